@@ -1,0 +1,1 @@
+"""Temporal activities: thin, repeatable calls into the core."""

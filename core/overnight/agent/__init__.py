@@ -1,0 +1,1 @@
+"""The one agent loop, its tools, and the roles that it plays."""

@@ -1,0 +1,63 @@
+"""What a tool is."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from overnight.models.types import ToolSpec
+from overnight.sandbox.types import Refusal, Sandbox
+
+Arguments = TypeVar("Arguments", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    sandbox: Sandbox
+    key: str
+    """The same whenever this call is tried again, so that its effect happens once."""
+    resumed: bool = False
+    """An earlier attempt may have started this call."""
+    output_limit: int = 16_000
+    """The most characters that a result should have."""
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    text: str
+    is_error: bool = False
+    waiting: bool = False
+    """Something is still running, so asking the same again is patience and not a loop."""
+    refusals: tuple[Refusal, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Arguments]):
+    name: str
+    description: str
+    arguments: type[Arguments]
+    run: Callable[[ToolContext, Arguments], Awaitable[ToolOutput]]
+
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, _compact(self.arguments.model_json_schema()))
+
+    async def call(self, context: ToolContext, arguments: dict[str, Any]) -> ToolOutput:
+        try:
+            parsed = self.arguments.model_validate(arguments)
+        except ValidationError as error:
+            problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+            names = ", ".join(self.arguments.model_fields)
+            return ToolOutput(f"Nothing was done. {problems}. The arguments of {self.name} are: {names}.", True)
+        return await self.run(context, parsed)
+
+
+def _compact(schema: dict[str, Any]) -> dict[str, Any]:
+    """Drop what pydantic adds and a model does not need; every request pays for it."""
+    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    if len(options) == 1:
+        schema = options[0] | {key: value for key, value in schema.items() if key != "anyOf"}
+    compact = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    if "properties" in compact:
+        compact["properties"] = {name: _compact(value) for name, value in compact["properties"].items()}
+    return compact

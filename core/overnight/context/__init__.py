@@ -1,0 +1,1 @@
+"""What the model is told: the task and the repository's rules."""

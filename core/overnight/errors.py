@@ -1,0 +1,30 @@
+"""Failures that a person can act on. Anything else that is raised is a bug in Overnight."""
+
+
+class OvernightError(Exception):
+    """`code` is stable and safe to log anywhere. `message` names the cause and the fix."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class InputError(OvernightError):
+    """Wrong usage or configuration: HTTP 400, exit status 2."""
+
+
+class NotFoundError(InputError):
+    """HTTP 404."""
+
+
+class ConflictError(InputError):
+    """The request is well formed but the state does not allow it: HTTP 409."""
+
+
+class TransientError(OvernightError):
+    """Worth another try. Only the workflow retries, so that attempts never multiply."""
+
+    def __init__(self, code: str, message: str, *, retry_after: float | None = None) -> None:
+        super().__init__(code, message)
+        self.retry_after = retry_after

@@ -1,0 +1,1 @@
+"""A run from submission to its end, one module for each stage."""

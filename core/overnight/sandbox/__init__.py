@@ -1,0 +1,1 @@
+"""Where untrusted code runs, and its only way out."""

@@ -1,0 +1,1 @@
+"""A repository on its way into and out of sandboxes."""

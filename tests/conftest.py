@@ -1,0 +1,32 @@
+import os
+import pkgutil
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from overnight.settings import PREFIX, Connections, load
+from tests import fixtures
+
+pytest_plugins = [f"tests.fixtures.{module.name}" for module in pkgutil.iter_modules(fixtures.__path__)]
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+# A developer's own keys and servers must be out of every test's reach.
+for name in list(os.environ):
+    if (name.startswith(PREFIX) and name != "OVERNIGHT_CACHE") or name.lower() in Connections.model_fields:
+        del os.environ[name]
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return load(os.environ | {"OVERNIGHT_HOME": str(tmp_path / "home")})
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
+    return report

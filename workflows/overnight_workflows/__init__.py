@@ -1,0 +1,1 @@
+"""Temporal workflows. They decide what happens next, and touch nothing."""
