@@ -1,0 +1,147 @@
+"""Sandboxes that hold a repository, set up and ready to run its checks."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field
+
+from pathspec import GitIgnoreSpec
+
+from overnight.errors import OvernightError
+from overnight.sandbox.types import CommandResult, Egress, Sandbox, Sandboxes
+from overnight.schema import Schema
+from overnight.text import clip, from_output, headline
+from overnight.workspace import checkout
+from overnight.workspace.mirror import Mirror
+from overnight.workspace.recipe import Recipe
+
+Progress = Callable[[str], Awaitable[None]]
+
+_LOG_BYTES_AT_EACH_END = 512 * 1024
+_ENDINGS = {
+    "timed_out": "ran out of time (OVERNIGHT_SETUP_TIMEOUT)",
+    "out_of_memory": "ran out of memory (OVERNIGHT_SANDBOX_MEMORY_MB)",
+    "too_many_processes": "started too many processes (OVERNIGHT_SANDBOX_PROCESSES)",
+    "too_much_output": "printed too much (OVERNIGHT_SANDBOX_OUTPUT_MB)",
+    "unknown": "was interrupted",
+}
+
+
+class SetupError(OvernightError):
+    def __init__(self, message: str, log: str) -> None:
+        super().__init__("setup_failed", message)
+        self.log = log
+
+
+class SetupResult(Schema):
+    """What set-up on the base commit taught us."""
+
+    hosts: frozenset[str] = frozenset()
+    problem: str | None = None
+    """Why a detected set-up failed."""
+
+
+async def _quietly(_: str) -> None:
+    return None
+
+
+@dataclass
+class Environment:
+    sandboxes: Sandboxes
+    mirror: Mirror
+    base: str
+    recipe: Recipe
+    name: str
+    """The start of the name of every sandbox and image made here."""
+    setup_timeout: float
+    setup: SetupResult = field(default_factory=SetupResult)
+
+    async def prepare(self, on_progress: Progress = _quietly) -> str:
+        """Set the base commit up, with the internet open, and keep the result. Returns the log."""
+        name = f"{self.name}-setup"
+        egress = Egress(any_public_host=True, hosts=frozenset(self.recipe.hosts))
+        async with aclosing(await self.sandboxes.create(name, egress=egress, env=self.recipe.env)) as sandbox:
+            await checkout.clone(sandbox, self.mirror, self.base)
+            try:
+                log, problem = await self._set_up(sandbox, on_progress), None
+            except SetupError as error:
+                if not self.recipe.setup_detected:
+                    raise
+                log, problem = error.log, error.message
+            await checkout.settle(sandbox, self.mirror, self.base)
+            self.setup = SetupResult(hosts=await sandbox.hosts_reached(), problem=problem)
+        await self.sandboxes.freeze(name, self._image)
+        return log
+
+    async def start(self, name: str, *, epoch: int = 0) -> Sandbox:
+        """A sandbox as set-up left the base commit."""
+        return await self.sandboxes.create(
+            name, egress=self._egress, env=self.recipe.env, image=self._image, epoch=epoch
+        )
+
+    @asynccontextmanager
+    async def fresh(self, commit: str) -> AsyncIterator[Sandbox]:
+        """A sandbox that no agent has touched, holding the base commit or a descendant of it."""
+        name = f"{self.name}-check-{uuid.uuid4().hex[:8]}"
+        try:
+            if await self._changes_setup(commit):
+                # From nothing, because set-up need not be repeatable, and with the agent's hosts: it is the agent's code.
+                sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
+                async with aclosing(sandbox):
+                    await checkout.clone(sandbox, self.mirror, commit)
+                    await self._set_up_again(sandbox)
+                    yield sandbox
+            else:
+                async with aclosing(await self.start(name)) as sandbox:
+                    if commit != self.base:
+                        await checkout.switch(sandbox, self.mirror, self.base, commit)
+                    yield sandbox
+        finally:
+            await asyncio.shield(self.sandboxes.destroy(name))
+
+    @property
+    def _image(self) -> str:
+        return f"{self.name}-base"
+
+    @property
+    def _egress(self) -> Egress:
+        return Egress(hosts=self.setup.hosts | frozenset(self.recipe.hosts))
+
+    async def _changes_setup(self, commit: str) -> bool:
+        if commit == self.base or not self.recipe.setup:
+            return False
+        if self.recipe.setup_inputs is None:
+            return True
+        inputs = GitIgnoreSpec.from_lines(self.recipe.setup_inputs)
+        return any(inputs.match_file(change.path) for change in await self.mirror.changes(self.base, commit))
+
+    async def _set_up_again(self, sandbox: Sandbox) -> None:
+        try:
+            await self._set_up(sandbox, _quietly)
+        except SetupError:
+            # A change is not to blame for a set-up that fails on the base too.
+            if self.setup.problem is None:
+                raise
+
+    async def _set_up(self, sandbox: Sandbox, on_progress: Progress) -> str:
+        log = ""
+        for command in self.recipe.setup:
+            await on_progress(f"Set-up: {headline(command, 100)}")
+            result = await sandbox.run(command, timeout=self.setup_timeout, keep=_LOG_BYTES_AT_EACH_END)
+            output = from_output(result.head + (b"\n[...]\n" if result.omitted else b"") + result.tail)
+            log += f"$ {command}\n{output}\n"
+            if not result.ok:
+                raise SetupError(_explain(command, result, output), log)
+        return log
+
+
+def _explain(command: str, result: CommandResult, output: str) -> str:
+    ending = _ENDINGS.get(result.ending, f"exited with {result.exit_code}")
+    lines = [
+        f"The set-up command `{headline(command, 200)}` {ending}. "
+        "Commit a `setup` that needs no input or terminal in .overnight.toml.",
+        *(refusal.message for refusal in result.refusals),
+        clip(output.strip(), 2000),
+    ]
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,64 @@
+"""Git on the host. Never point it at a folder that an agent could write: its config can run commands."""
+
+import asyncio
+import contextlib
+import os
+import signal
+from collections.abc import Mapping
+from pathlib import Path
+
+from overnight.errors import OvernightError
+from overnight.text import clip, from_output
+
+TIMEOUT = 1800
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+# Set when Overnight is started from a git hook; they would redirect our commands to the user's repository.
+_REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+)
+
+
+class GitError(OvernightError):
+    def __init__(self, output: str) -> None:
+        super().__init__("git_failed", f"git failed: {output}")
+        self.output = output
+
+
+async def git(
+    folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, as_user: bool = False
+) -> bytes:
+    """`as_user` brings in the user's git configuration, for their credentials, proxies and trusted folders."""
+    environ = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
+    environ |= ({} if as_user else _NO_USER_CONFIG) | dict(env or {})
+    pipe = asyncio.subprocess.PIPE
+    # Its own session has no terminal for ssh to prompt on, and can be ended as a whole.
+    process = await asyncio.create_subprocess_exec(
+        "git", "-C", folder, *words, stdin=pipe, stdout=pipe, stderr=pipe, env=environ, start_new_session=True
+    )
+    try:
+        output, complaint = await asyncio.wait_for(process.communicate(stdin), TIMEOUT)
+    except TimeoutError:
+        raise GitError(f"timed out after {TIMEOUT} s") from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+    if process.returncode:
+        lines = [line.rstrip() for line in from_output(complaint).splitlines() if not line.startswith("hint:")]
+        raise GitError(clip("\n".join(filter(None, lines)), 2000))
+    return output
+
+
+async def git_line(folder: Path, *words: str, as_user: bool = False) -> str | None:
+    """The answer to a question that git may fail to answer."""
+    try:
+        return os.fsdecode(await git(folder, *words, as_user=as_user)).removesuffix("\n")
+    except GitError:
+        return None

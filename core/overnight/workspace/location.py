@@ -1,0 +1,66 @@
+"""Where a repository is: a folder on this machine, or a git remote."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from overnight.errors import InputError
+
+_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
+_SCP_STYLE = re.compile(r"(?:\w[\w.+-]*@)?(?P<host>\w[\w.-]*):(?!//|:)\S+")
+_WITHOUT_SCHEME = re.compile(r"\w[\w-]*(\.[\w-]+)+/[^/\s]+/\S+")
+_TOKEN_LENGTH = 32
+
+
+@dataclass(frozen=True)
+class Location:
+    url: str
+    """An absolute path when `host` is None."""
+    host: str | None = None
+    port: int = 0
+
+    @property
+    def is_local(self) -> bool:
+        return self.host is None
+
+    @property
+    def display(self) -> str:
+        """Without the scheme, as the API's `repoUrl` has it."""
+        return self.url.split("://", 1)[-1].removesuffix(".git") if self.host else self.url
+
+
+def locate(text: str) -> Location:
+    text = text.strip()
+    if not text or not text.isprintable():
+        raise _invalid("The repository's address is empty or has control characters.")
+    if text.lower().startswith("file://"):
+        text = unquote(text[len("file://") :])
+    if text.startswith("/"):
+        return Location(str(Path(text).resolve()))
+    if _WITHOUT_SCHEME.fullmatch(text):
+        text = f"https://{text}"
+    if scp := _SCP_STYLE.fullmatch(text):
+        return Location(text, scp["host"].lower(), _PORTS["ssh"])
+    return _locate_url(text)
+
+
+def _locate_url(text: str) -> Location:
+    try:
+        parts = urlsplit(text)
+        port = parts.port
+    except ValueError:
+        raise _invalid("The repository's URL has a malformed host or port.") from None
+    if parts.password is not None or len(parts.username or "") >= _TOKEN_LENGTH:
+        raise InputError(
+            "validation_error",
+            "The repository's URL holds a password or token, which would be stored and shown with the run. "
+            "Take it out, and set GITHUB_TOKEN or GITEA_TOKEN, or use a git credential helper.",
+        )
+    if parts.scheme not in _PORTS or not parts.hostname or parts.hostname.startswith("-"):
+        raise _invalid(f"{text!r} is not a repository's address.")
+    return Location(parts._replace(path=parts.path.rstrip("/")).geturl(), parts.hostname, port or _PORTS[parts.scheme])
+
+
+def _invalid(cause: str) -> InputError:
+    return InputError("validation_error", f"{cause} Give an absolute path, or an https, ssh or git URL.")

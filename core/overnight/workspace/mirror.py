@@ -1,0 +1,150 @@
+"""The worker's own bare copy of a repository: the only place where it reads code and makes commits."""
+
+import asyncio
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from overnight.workspace.git import GitError, git
+
+T = TypeVar("T")
+Read = Callable[[str], bytes | None]
+
+MAX_READ_BYTES = 32 * 1024 * 1024
+_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Overnight"), ("EMAIL", "overnight@localhost"))
+}
+# A background gc would outlive the stack.
+_CONFIG = "[core]\nrepositoryformatversion = 0\nbare = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
+_KINDS: dict[bytes, Literal["added", "deleted"]] = {b"A": "added", b"D": "deleted"}
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    kind: Literal["added", "modified", "deleted"]
+
+
+class Mirror:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.lock = asyncio.Lock()
+        """Held while refs change: git refuses to wait for its own locks."""
+
+    async def paths(self, commit: str) -> list[str]:
+        return _names(await git(self.folder, "ls-tree", "-r", "-z", "--name-only", commit))
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        """A file's bytes, through links that stay in the repository. None if it is no file, or over 32 MB."""
+        if "\n" in path or "\0" in path:
+            return None
+        question = os.fsencode(f"{commit}:{path}\n")
+        try:
+            found = (await git(self.folder, "cat-file", "--batch-check", "--follow-symlinks", stdin=question)).split()
+        except GitError:
+            return None
+        if len(found) != 3 or found[1] != b"blob" or not found[2].isdigit() or int(found[2]) > MAX_READ_BYTES:
+            return None
+        return await git(self.folder, "cat-file", "blob", found[0].decode())
+
+    async def examine(self, commit: str, reader: Callable[[Collection[str], Read], T]) -> T:
+        """Give a plain function a commit's paths and a way to read them."""
+        paths = await self.paths(commit)
+        loop = asyncio.get_running_loop()
+
+        def read(path: str) -> bytes | None:
+            return asyncio.run_coroutine_threadsafe(self.read(commit, path), loop).result()
+
+        return await asyncio.to_thread(reader, dict.fromkeys(paths).keys(), read)
+
+    async def changes(self, old: str, new: str) -> list[Change]:
+        """A rename is a deletion and an addition."""
+        fields = (await git(self.folder, "diff-tree", "-r", "-z", "--name-status", old, new)).split(b"\0")
+        return [
+            Change(os.fsdecode(path), _KINDS.get(status, "modified"))
+            for status, path in zip(fields[:-1:2], fields[1::2], strict=True)
+        ]
+
+    async def diff(self, old: str, new: str, paths: Sequence[str] = ()) -> str:
+        words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-p", old, new, "--", *paths)
+        return (await git(self.folder, *words)).decode(errors="replace")
+
+    async def patch(self, old: str, new: str) -> bytes:
+        return await git(self.folder, "format-patch", "--stdout", "--binary", "--no-signature", f"{old}..{new}")
+
+    async def graft(self, commit: str, source: str, paths: Collection[str], message: str = "Graft") -> str:
+        """A child of `commit` in which `paths` are as in `source`, or absent as they are there."""
+        wanted = {os.fsencode(path) for path in paths}
+        listing = (await git(self.folder, "ls-tree", "-r", "-z", source)).split(b"\0")[:-1]
+        removals = [b"0 " + b"0" * len(commit) + b"\t" + path for path in wanted]
+        additions = [entry for entry in listing if entry.split(b"\t", 1)[1] in wanted]
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            # The index drops names such as `.git/config`, so a tree that a sandbox forged is never pushed.
+            index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+            await git(self.folder, "read-tree", commit, env=index)
+            entries = b"".join(entry + b"\0" for entry in removals + additions)
+            await git(self.folder, "update-index", "-z", "--index-info", stdin=entries, env=index)
+            tree = (await git(self.folder, "write-tree", env=index)).decode().strip()
+        made = await git(self.folder, "commit-tree", tree, "-p", commit, stdin=message.encode(), env=_IDENTITY)
+        return made.decode().strip()
+
+    async def keep(self, commit: str) -> str:
+        """Name a commit, which bundles need and which protects it from pruning."""
+        ref = f"refs/overnight/{commit}"
+        async with self.lock:
+            await git(self.folder, "update-ref", ref, commit)
+        return ref
+
+    async def write_bundle(self, target: Path, commit: str, *, after: str | None = None) -> None:
+        revisions = await self.keep(commit) + "\n"
+        if after:
+            revisions += f"^{after}\n"
+        else:
+            # Builds that take their version from `git describe` need the tags.
+            tags = await git(self.folder, "for-each-ref", "--format=%(refname)", f"--merged={commit}", "refs/tags")
+            revisions += os.fsdecode(tags)
+        await git(self.folder, "bundle", "create", "-q", str(target), "--stdin", stdin=os.fsencode(revisions))
+
+    async def read_bundle(self, source: Path) -> str:
+        """Take a bundle's objects, and none of its refs. Returns its commit."""
+        return (await git(self.folder, "bundle", "unbundle", str(source))).split()[0].decode()
+
+    def shallow_commits(self) -> bytes:
+        """Where history is cut off, if the repository is a shallow clone."""
+        boundary = self.folder / "shallow"
+        return boundary.read_bytes() if boundary.exists() else b""
+
+
+class Mirrors:
+    """One process owns the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._open: dict[str, Mirror] = {}
+
+    def of(self, url: str) -> Mirror:
+        if url not in self._open:
+            folder = self._folder / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:24]}.git"
+            _initialise(folder)
+            self._open[url] = Mirror(folder)
+        return self._open[url]
+
+
+def _initialise(folder: Path) -> None:
+    for part in ("objects", "refs"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    (folder / "HEAD").write_text("ref: refs/overnight/unborn\n")
+    (folder / "config").write_text(_CONFIG)
+    # A git that was killed leaves its locks, and they would refuse every later fetch.
+    for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
+        stale.unlink(missing_ok=True)
+
+
+def _names(listing: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in listing.split(b"\0")[:-1]]

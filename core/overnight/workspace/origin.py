@@ -1,0 +1,132 @@
+"""Fetching from and pushing to the repository that a person named."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from overnight.errors import InputError, OvernightError, TransientError
+from overnight.workspace.git import GitError, git, git_line
+from overnight.workspace.location import Location
+from overnight.workspace.mirror import Mirror
+
+_NETWORK_TROUBLE = re.compile(
+    r"could not resolve|failed to connect|unable to connect|connection (refused|reset|closed)|timed out|early eof"
+    r"|empty reply|(error:|http) (5\d\d|429)|cannot lock ref.*\.lock",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Start:
+    commit: str
+    branch: str | None
+    """What a pull request targets: the ref if it is a branch, else the default branch."""
+    branches: frozenset[str]
+
+
+class Origin:
+    def __init__(self, location: Location, mirror: Mirror, authorization: str | None = None) -> None:
+        self._location = location
+        self._mirror = mirror
+        self._authorization = authorization
+
+    async def fetch(self, ref: str | None) -> Start:
+        """Bring the commit that work starts from into the mirror."""
+        try:
+            async with self._mirror.lock:
+                start = await (self._fetch_local(ref) if self._location.is_local else self._fetch_remote(ref))
+        except GitError as error:
+            raise InputError(
+                "repository_access",
+                f"Could not read {self._location.url}. Check the address, and the token or git credentials for it. "
+                f"git said: {error.output}",
+            ) from None
+        await self._mirror.keep(start.commit)
+        return start
+
+    async def push(self, commit: str, branch: str) -> None:
+        """Never by force: commits that a person added to the branch stay."""
+        try:
+            await self._transfer("push", "--no-follow-tags", self._location.url, f"{commit}:refs/heads/{branch}")
+        except GitError as error:
+            if _NETWORK_TROUBLE.search(error.output) and "[remote rejected]" not in error.output:
+                raise TransientError("push_failed", f"Could not push to {self._location.url}: {error.output}") from None
+            if "[rejected]" not in error.output or not await self._has(commit, branch):
+                raise OvernightError("push_refused", f"The push of {branch} was refused: {error.output}") from None
+
+    async def _has(self, commit: str, branch: str) -> bool:
+        ref = f"refs/heads/{branch}"
+        async with self._mirror.lock:
+            await self._transfer("fetch", "-q", self._location.url, f"+{ref}:{ref}")
+        return await git_line(self._mirror.folder, "merge-base", "--is-ancestor", commit, ref) is not None
+
+    async def _fetch_local(self, ref: str | None) -> Start:
+        folder = Path(self._location.url)
+        listed = await git(folder, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", as_user=True)
+        branches = frozenset(os.fsdecode(listed).split())
+        current = await git_line(folder, "symbolic-ref", "--short", "HEAD", as_user=True)
+        commit = await self._resolve(folder, ref, branches, "HEAD")
+        await self._transfer("fetch", "-q", "--update-shallow", str(folder), f"+{commit}:refs/overnight/{commit}")
+        return Start(commit, ref if ref in branches else current, branches)
+
+    async def _fetch_remote(self, ref: str | None) -> Start:
+        url = self._location.url
+        listed = os.fsdecode(await self._transfer("ls-remote", "--symref", url, "HEAD", "refs/heads/*"))
+        branches = frozenset(re.findall(r"^\w+\trefs/heads/(\S+)$", listed, re.MULTILINE))
+        default = next(iter(re.findall(r"^ref: refs/heads/(\S+)\tHEAD$", listed, re.MULTILINE)), None)
+        if branches:
+            wanted = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            await self._transfer("fetch", "-q", "--prune", "--update-shallow", url, *wanted)
+        ref = None if ref == "HEAD" else ref
+        commit = await self._resolve(self._mirror.folder, ref, branches, f"refs/heads/{default}")
+        return Start(commit, ref if ref in branches else default, branches)
+
+    async def _resolve(self, folder: Path, ref: str | None, branches: frozenset[str], default: str) -> str:
+        # Git would prefer a tag to a branch of the same name.
+        name = f"refs/heads/{ref}" if ref in branches else ref or default
+        words = ("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        commit = await git_line(folder, *words, as_user=True)
+        if commit and commit.isalnum():
+            return commit
+        url = self._location.url
+        if not branches:
+            raise InputError("repository_empty", f"{url} has no commits. Make a first commit, then try again.")
+        cause = f"has no branch, tag or commit {ref!r}" if ref else "has no commit at HEAD"
+        some = ", ".join(sorted(branches)[:8])
+        raise InputError("invalid_branch_name", f"{url} {cause}. Start from one of its branches, such as: {some}")
+
+    async def _transfer(self, *words: str) -> bytes:
+        # The user's hooks are meant for their own clones. A stalled transfer should fail, not hang.
+        config = ("-c", f"core.hooksPath={os.devnull}", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300")
+        env = {"GIT_DIR": str(self._mirror.folder)}
+        if self._authorization:
+            # In the environment, because anyone on the machine can read a process's arguments.
+            index = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
+            env |= {
+                "GIT_CONFIG_COUNT": str(index + 1),
+                f"GIT_CONFIG_KEY_{index}": f"http.{self._location.url}.extraHeader",
+                f"GIT_CONFIG_VALUE_{index}": f"Authorization: {self._authorization}",
+            }
+        return await git(self._mirror.folder, *config, *words, env=env, as_user=True)
+
+
+async def repository_root(folder: Path) -> Path:
+    """The repository that a folder is in."""
+    fix = "Give the path of a git repository, or run `git init` there and make a commit."
+    if not os.path.isdir(folder):  # noqa: PTH112  Path.is_dir raises for names that are too long or forbidden.
+        raise InputError("repository_access", f"There is no folder {folder}. {fix}")
+    try:
+        git_dir = await git(folder, "rev-parse", "--absolute-git-dir", as_user=True)
+    except GitError as error:
+        cause = "is not a git repository" if "not a git repository" in error.output else f"is closed: {error.output}"
+        raise InputError("repository_access", f"{folder} {cause}. {fix}") from None
+    top = await git_line(folder, "rev-parse", "--show-toplevel", as_user=True)
+    return Path(top or os.fsdecode(git_dir).removesuffix("\n"))
+
+
+async def uncommitted_paths(folder: Path) -> list[str]:
+    # Without that option, `status` would rewrite the user's index.
+    words = ("--no-optional-locks", "-c", "core.fsmonitor=false", "status", "--porcelain", "-z", "--no-renames")
+    listing = await git_line(folder, *words, as_user=True) or ""
+    return [entry[3:] for entry in listing.split("\0") if entry]
