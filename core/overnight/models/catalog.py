@@ -1,0 +1,92 @@
+"""From a model's name to a model. The libraries take seconds to import, so only the one in use is loaded, late."""
+
+import asyncio
+import importlib
+
+from overnight.errors import InputError
+from overnight.models.recorded import open_recording
+from overnight.models.types import Model
+from overnight.settings import Settings, variable
+from overnight.text import headline
+
+MAX_NAME_LENGTH = 200
+
+_RECORDED = "recorded"
+# A prefix's module, and the setting that it cannot do without.
+_PROVIDERS = {
+    "anthropic": ("overnight.models.providers.anthropic", "anthropic_api_key"),
+    "openai": ("overnight.models.providers.responses", "openai_api_key"),
+    "openai-compatible": ("overnight.models.providers.chat", "openai_base_url"),
+}
+_FORMS = (
+    "Set OVERNIGHT_MODEL to anthropic:NAME (with ANTHROPIC_API_KEY), openai:NAME (with OPENAI_API_KEY) "
+    "or openai-compatible:NAME (with OPENAI_BASE_URL)."
+)
+
+
+def check_model(name: str | None, settings: Settings) -> str:
+    """The name in its normal form, if the settings are enough to use it. Touches no network."""
+    prefix, model = _split(name)
+    if prefix == _RECORDED:
+        open_recording(model)
+    else:
+        _check_settings(prefix, settings)
+    return f"{prefix}:{model}"
+
+
+async def open_model(name: str | None, settings: Settings) -> Model:
+    """A model for one conversation at a time: it keeps that conversation's encoding and connection."""
+    return await asyncio.to_thread(_open, name, settings)
+
+
+def preload(name: str | None) -> None:
+    """Import what `open_model` will need. Blocks. A wrong name is left for `check_model` to explain."""
+    if provider := _PROVIDERS.get(_normal_prefix((name or "").partition(":")[0])):
+        importlib.import_module("overnight.models.adapter")
+        importlib.import_module(provider[0])
+
+
+def _open(name: str | None, settings: Settings) -> Model:
+    prefix, model = _split(check_model(name, settings))
+    if prefix == _RECORDED:
+        return open_recording(model)
+    from overnight.models.adapter import HostedModel
+
+    return HostedModel(importlib.import_module(_PROVIDERS[prefix][0]).connect(model, settings), settings)
+
+
+def _split(name: str | None) -> tuple[str, str]:
+    # Files of variables, unlike shells, often leave the quotes on.
+    name = (name or "").strip().strip("\"'")
+    if not name:
+        raise _invalid(f"No model is set. {_FORMS}")
+    if len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        raise _invalid(f"A model's name is one line of at most {MAX_NAME_LENGTH} characters. {_FORMS}")
+    written, _, model = name.partition(":")
+    prefix = _normal_prefix(written)
+    if prefix not in _PROVIDERS and prefix != _RECORDED:
+        raise _invalid(f"The model `{headline(name, 80)}` does not start with a known provider. {_FORMS}")
+    if not model.strip():
+        raise _invalid(f"The model `{name}` has no name after its provider. {_FORMS}")
+    return prefix, model.strip()
+
+
+def _normal_prefix(written: str) -> str:
+    return written.strip(" \"'").lower().replace("_", "-")
+
+
+def _check_settings(prefix: str, settings: Settings) -> None:
+    needed = _PROVIDERS[prefix][1]
+    if getattr(settings, needed) is None:
+        fix = "the server's address, such as http://localhost:8080/v1" if needed.endswith("url") else "your key"
+        raise _invalid(f"Models that start with `{prefix}:` need {variable(needed)}. Set it to {fix}.")
+    prices = (settings.input_price, settings.output_price)
+    if None in prices and any(price is not None for price in (*prices, settings.cached_input_price)):
+        raise _invalid(
+            "The model's price is only partly set. Set both OVERNIGHT_INPUT_PRICE and OVERNIGHT_OUTPUT_PRICE, "
+            "in US dollars per million tokens, or no price at all."
+        )
+
+
+def _invalid(message: str) -> InputError:
+    return InputError("invalid_model", message)
