@@ -3,11 +3,12 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from pathspec import GitIgnoreSpec
 
+from overnight.closing import closing
 from overnight.errors import OvernightError
 from overnight.sandbox.types import CommandResult, Egress, Sandbox, Sandboxes
 from overnight.schema import Schema
@@ -61,7 +62,7 @@ class Environment:
         """Set the base commit up, with the internet open, and keep the result. Returns the log."""
         name = f"{self.name}-setup"
         egress = Egress(any_public_host=True, hosts=frozenset(self.recipe.hosts))
-        async with aclosing(await self.sandboxes.create(name, egress=egress, env=self.recipe.env)) as sandbox:
+        async with closing(await self.sandboxes.create(name, egress=egress, env=self.recipe.env)) as sandbox:
             await checkout.clone(sandbox, self.mirror, self.base)
             try:
                 log, problem = await self._set_up(sandbox, on_progress), None
@@ -86,14 +87,14 @@ class Environment:
         name = f"{self.name}-check-{uuid.uuid4().hex[:8]}"
         try:
             if await self._changes_setup(commit):
-                # From nothing, because set-up need not be repeatable, and with the agent's hosts: it is the agent's code.
+                # From nothing, because set-up need not be repeatable. It now runs the agent's code, so egress is shut.
                 sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
-                async with aclosing(sandbox):
+                async with closing(sandbox):
                     await checkout.clone(sandbox, self.mirror, commit)
                     await self._set_up_again(sandbox)
                     yield sandbox
             else:
-                async with aclosing(await self.start(name)) as sandbox:
+                async with closing(await self.start(name)) as sandbox:
                     if commit != self.base:
                         await checkout.switch(sandbox, self.mirror, self.base, commit)
                     yield sandbox
