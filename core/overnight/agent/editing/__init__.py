@@ -1,0 +1,1 @@
+"""Changing text files without touching any byte that the change does not name."""
