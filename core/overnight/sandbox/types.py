@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
+from overnight.errors import FencedError as FencedError
 from overnight.errors import OvernightError, TransientError
 
 WORKSPACE = "/workspace"
@@ -63,10 +64,6 @@ class SandboxGoneError(OvernightError):
 
 class SandboxUnreachableError(TransientError):
     """The sandbox did not answer. Its files may well be intact, so nothing may replace it."""
-
-
-class FencedError(OvernightError):
-    """A newer attempt has taken over; this one must stop."""
 
 
 class FileError(OvernightError):

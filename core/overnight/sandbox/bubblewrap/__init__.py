@@ -1,0 +1,1 @@
+"""Sandboxes on this machine, in Linux namespaces."""

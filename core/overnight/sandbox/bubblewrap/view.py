@@ -1,0 +1,161 @@
+"""What a sandbox sees of the host, all of it read-only."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from overnight.errors import InputError
+from overnight.sandbox import environment, mirrors
+from overnight.sandbox.bubblewrap import toolchains
+from overnight.sandbox.bubblewrap.toolchains import SYSTEM
+from overnight.sandbox.hosts import Endpoint
+from overnight.sandbox.types import HOME, STATE, WORKSPACE
+from overnight.settings import Settings
+
+PLATFORM = Path("/run/overnight")
+JOURNAL = "/var/log/overnight"
+
+_ETC = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "debian_version", "localtime"),
+    *("protocols", "services", "mime.types", "magic", "terminfo", "fonts", "locale.alias", "xml", "perl", "R"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
+    *("pki/ca-trust", "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
+    *("python3*", "java*", "maven/m2.conf", "maven/logging", "m2.conf", "php"),
+)
+_CA_VARIABLES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT"),
+    *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "AWS_CA_BUNDLE"),
+)
+_CREDENTIALS = (
+    *("credentials", "credentials.toml", ".env", ".netrc", ".npmrc", ".pypirc", ".condarc", ".git/config"),
+    *("etc/npmrc", "etc/pip.conf", "etc/gitconfig", "pip.conf", "conf/settings.xml", "conda-meta/state"),
+)
+# After `pip install`, pyenv would fail the command because it cannot rewrite its shims.
+_HOOKS = ("pyenv.d/exec/pip-rehash.bash",)
+_RESERVED = tuple(map(Path, (WORKSPACE, STATE, JOURNAL, PLATFORM, "/proc", "/dev", "/sys")))
+_SHARED = tuple(map(Path, (HOME, "/tmp", "/var/tmp", "/etc")))
+_PRIVATE = (".ssh", ".gnupg", ".aws", ".config", ".local/share", ".cache")
+
+
+@dataclass(frozen=True)
+class View:
+    shown: tuple[Path, ...]
+    """Each at its own path, since toolchains have theirs built in."""
+    hidden: tuple[Path, ...]
+    """Folders within those, shown empty."""
+    files: dict[str, str]
+    """Read-only files of our own making, some in place of the host's."""
+    home_files: dict[str, str]
+    """What a new sandbox's home starts with."""
+    ripgrep: Path | None
+    """Its installation, if Overnight had to provide it."""
+    variables: dict[str, str]
+    tunnels: list[tuple[int, str]]
+    """Mirrors on the host's loopback, which tools expect on the same port of their own."""
+
+
+def interpreter() -> Path:
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: int) -> View:
+    home = Path(environ.get("HOME") or Path.home())
+    configured = mirrors.configured(environ)
+    authorities = {name: environ[name] for name in _CA_VARIABLES if environ.get(name, "").startswith("/")}
+    wanted = [
+        *(path for pattern in _ETC for path in Path("/etc").glob(pattern)),
+        *toolchains.folders(environ, home),
+        *(interpreter(), Path(sys.base_prefix, "lib"), Path(sys.base_prefix, sys.platlibdir)),
+        *map(Path, [*authorities.values(), *configured.pip.get("find-links", "").split()]),
+    ]
+    allowed = [path for path in wanted if _may_show(path, home, settings.home)]
+    allowed += [_chosen(path, home, settings.home) for path in settings.sandbox_paths]
+    shown = _outermost([*SYSTEM, *allowed, *(path.resolve() for path in allowed)])
+
+    search = [entry for entry in toolchains.search_path(environ) if _is_within(entry, shown)]
+    provided = ripgrep.parents[1] if ripgrep.is_relative_to(settings.cache) else None
+    path = [f"{HOME}/.local/bin", f"{HOME}/.cargo/bin", f"{HOME}/go/bin", *map(str, search)]
+    path += ["/usr/local/bin", "/usr/bin", "/bin", *([f"{PLATFORM}/ripgrep/bin"] if provided else [])]
+    variables = environment.VARIABLES | toolchains.variables(environ, home) | authorities | configured.variables
+
+    prefixes = {*shown, Path("/usr/local"), *(entry.parent for entry in search), *map(Path, _folders(variables))}
+    files = _blanks(prefixes, shown) | _identity(user) | environment.settings_files(configured)
+    home_files = {".m2/settings.xml": environment.maven_settings(configured)}
+    if "ASDF_DATA_DIR" in variables and (home / ".tool-versions").is_file():
+        home_files[".tool-versions"] = (home / ".tool-versions").read_text(errors="replace")
+    return View(
+        shown=shown,
+        hidden=tuple(alias for secret in (settings.home, home) for alias in _aliases(secret, shown)),
+        files=files,
+        home_files=home_files,
+        ripgrep=provided,
+        variables=variables | {"PATH": ":".join(dict.fromkeys(path))},
+        tunnels=[
+            (port, str(Endpoint(host, port)))
+            for host, port in sorted(configured.endpoints())
+            if host in ("localhost", "127.0.0.1")
+        ],
+    )
+
+
+def _may_show(path: Path, home: Path, overnight_home: Path) -> bool:
+    if not path.is_absolute() or not os.access(path, os.F_OK):
+        return False
+    never_whole = [home, home.resolve(), *(home / name for name in _PRIVATE), *_SHARED, *_RESERVED]
+    return not any(
+        _is_within(form, [overnight_home, *_RESERVED]) or any(whole.is_relative_to(form) for whole in never_whole)
+        for form in (path, path.resolve())
+    )
+
+
+def _chosen(path: Path, home: Path, overnight_home: Path) -> Path:
+    path = path.expanduser().absolute()
+    if not _may_show(path, home, overnight_home):
+        raise InputError(
+            "invalid_setting",
+            f"OVERNIGHT_SANDBOX_PATHS names {path}, which does not exist or cannot be shown to a sandbox. "
+            "Name a toolchain's own folder: not a home, Overnight's state, or a folder that sandboxes have themselves.",
+        )
+    return path
+
+
+def _is_within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not (kept and path.is_relative_to(kept[-1])) and path.exists():
+            kept.append(path)
+    return tuple(kept)
+
+
+def _aliases(path: Path, shown: Iterable[Path]) -> list[Path]:
+    """Everywhere that a sandbox would see something of the host's."""
+    real = path.resolve()
+    return [root / real.relative_to(root.resolve()) for root in shown if real.is_relative_to(root.resolve())]
+
+
+def _folders(variables: Mapping[str, str]) -> list[str]:
+    return [value for name, value in variables.items() if name.endswith(("_HOME", "_ROOT", "_DIR"))]
+
+
+def _blanks(prefixes: Iterable[Path], shown: tuple[Path, ...]) -> dict[str, str]:
+    """Empty stand-ins for the files in which toolchains keep credentials."""
+    candidates = [prefix / name for prefix in prefixes for name in (*_CREDENTIALS, *_HOOKS)]
+    found = [path for path in candidates if os.access(path, os.F_OK) and path.is_file()]
+    blanks = {str(alias): "" for path in found for alias in _aliases(path, shown)}
+    # Debian's Maven links to this file, and Maven needs it to be well formed.
+    return {name: "<settings/>" if name.endswith(".xml") else "" for name in [*blanks, "/etc/maven/settings.xml"]}
+
+
+def _identity(user: int) -> dict[str, str]:
+    return {
+        "/etc/passwd": f"root:x:0:0::/root:/bin/bash\nagent:x:{user}:{user}::{HOME}:/bin/bash\n",
+        "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
+        "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+        "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    }

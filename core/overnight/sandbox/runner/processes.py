@@ -1,0 +1,103 @@
+"""The sandbox's processes, as its first process sees them."""
+
+import contextlib
+import ctypes
+import os
+import re
+import signal
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+_PR_SET_DUMPABLE = 4
+_PR_SET_CHILD_SUBREAPER = 36
+_PROC = Path("/proc")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    stopped: bool
+    threads: int
+    resident: int
+
+
+def become_untraceable() -> None:
+    """Closes this process's memory and descriptors to commands, though they run as the same user."""
+    _prctl(_PR_SET_DUMPABLE, 0)
+
+
+def adopt_orphans() -> None:
+    """Lasts through exec, so that all a command starts stays below it, even after setsid or a double fork."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def scan() -> list[Process]:
+    """Every living process but the runner."""
+    found = []
+    for entry in _PROC.iterdir():
+        if entry.name.isdigit() and entry.name != "1":
+            with contextlib.suppress(OSError, IndexError):
+                fields = (entry / "stat").read_bytes().rpartition(b") ")[2].split()
+                state, parent, threads, pages = fields[0], int(fields[1]), int(fields[17]), int(fields[21])
+                if state != b"Z" or threads > 1:
+                    found.append(Process(int(entry.name), parent, state == b"T", threads, pages * _PAGE))
+    return found
+
+
+def group(processes: list[Process], roots: Iterable[int]) -> dict[int | None, list[Process]]:
+    """Each root with its descendants, and all other processes under `None`."""
+    children = defaultdict(list)
+    for process in processes:
+        children[process.parent].append(process.pid)
+    root_of = {}
+    for root in roots:
+        pending = [root]
+        while pending:
+            root_of[pid := pending.pop()] = root
+            pending += children.pop(pid, [])
+    groups = defaultdict(list)
+    for process in processes:
+        groups[root_of.get(process.pid)].append(process)
+    return groups
+
+
+def memory(process: Process) -> int:
+    """Bytes that the kernel cannot drop, with shared pages divided among those who share them."""
+    try:
+        sizes = re.findall(r"^(?:Pss_Anon|Pss_Shmem|SwapPss): +(\d+)", _read(process, "smaps_rollup"), re.MULTILINE)
+    except OSError:
+        return process.resident
+    return 1024 * sum(map(int, sizes)) if len(sizes) == 3 else process.resident
+
+
+def kill_group(root: int | None, roots: Iterable[int]) -> set[int]:
+    """Kill one group and return its ids. The whole sandbox stands still meanwhile, so that nothing forks away."""
+    stopped_before = {process.pid for process in scan() if process.stopped}
+    _signal(-1, signal.SIGSTOP)
+    try:
+        doomed = {process.pid for process in group(scan(), roots).get(root, [])}
+        for pid in doomed:
+            _signal(pid, signal.SIGKILL)
+    finally:
+        _signal(-1, signal.SIGCONT)
+    for pid in stopped_before:
+        _signal(pid, signal.SIGSTOP)
+    return doomed
+
+
+def _read(process: Process, name: str) -> str:
+    return (_PROC / str(process.pid) / name).read_text()
+
+
+def _signal(pid: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
+def _prctl(option: int, value: int) -> None:
+    if _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0))):
+        raise OSError(ctypes.get_errno(), "prctl failed")
