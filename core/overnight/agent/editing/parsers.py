@@ -19,6 +19,8 @@ _MEMORY = 2 * 1024**3
 _NEWER_PYTHON = re.compile(
     r"""^\s*(type\s+\w|(async\s+def|def|class)\s+\w+\s*\[|except\b.*,|lazy\s)|\b(?i:r?[ft]r?)["']"""
 )
+# These grammars reject much valid code, mostly for its macros, so they judge only files that they could read before.
+_STRICTER_THAN_THE_LANGUAGE = {"c", "cpp", "css"}
 _JSON_STRING = r'("(?:[^"\\\n]|\\.)*")'
 
 
@@ -83,7 +85,7 @@ def _introduced_by_grammar(language: str, before: str, after: str) -> Error | No
     """Grammars stumble on some valid code, so only an additional error, on a line that had none, is blamed."""
     errors = _grammar_errors(language, after)
     earlier = _grammar_errors(language, before) if errors and before.strip() else []
-    if len(errors) <= len(earlier):
+    if len(errors) <= len(earlier) or (language in _STRICTER_THAN_THE_LANGUAGE and (earlier or not before.strip())):
         return None
     old_lines, new_lines = before.split("\n"), after.split("\n")
     known = {old_lines[line - 1].strip() for line, _ in earlier}
@@ -102,7 +104,8 @@ def _grammar_errors(language: str, text: str) -> list[Error]:
         pending += reversed(broken)
         if node.has_error and not broken:
             message = f"`{node.type}` seems to be missing" if node.is_missing else "the code from here does not parse"
-            errors.append((min(node.start_point[0] + 1, last_line), message))
+            line = min(node.start_point[0] + 1, last_line)
+            errors.append((line, f"{message}. This check is approximate; the language's own tools decide."))
     return errors
 
 

@@ -33,6 +33,8 @@ class Edited:
 
 
 def edit(document: Document, old: str, new: str, *, every: bool = False) -> Edited:
+    if document.marked:
+        old, new = old.removeprefix("\ufeff"), new.removeprefix("\ufeff")
     if not old:
         raise EditError("empty_old", "`old` is empty. Quote the text to replace, or use write for a whole file.")
     if old == new:

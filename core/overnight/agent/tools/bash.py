@@ -54,7 +54,7 @@ async def _bash(context: ToolContext, arguments: BashArguments) -> ToolOutput:
 
 
 def _notes(result: CommandResult, timeout: float) -> list[str]:
-    notes = [f"Network access to {each.host} was refused: {each.message}" for each in result.refusals[:_MOST_REFUSALS]]
+    notes = [f"Network: {each.message}" for each in result.refusals[:_MOST_REFUSALS]]
     if len(result.refusals) > _MOST_REFUSALS:
         notes.append(f"Also refused: {count(len(result.refusals) - _MOST_REFUSALS, 'other host')}.")
     if result.background:
