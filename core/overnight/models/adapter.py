@@ -5,9 +5,7 @@ from dataclasses import replace
 from typing import Literal
 
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.exceptions import AgentRunError
 from pydantic_ai.messages import (
-    InstructionPart,
     ModelRequest,
     ModelResponse,
     ModelResponseStreamEvent,
@@ -18,8 +16,6 @@ from pydantic_ai.messages import (
     ThinkingPart,
     ThinkingPartDelta,
 )
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.tools import ToolDefinition
 
 from overnight.models import failures
 from overnight.models.connection import sending
@@ -35,6 +31,9 @@ DEFAULT_OUTPUT_TOKENS = 32_000
 SMALLEST_WINDOW = 2000
 """A server that reports fewer input tokens than this is not counting; no real window is so small."""
 TRUNCATED_BELOW = 0.4
+"""The share of a cautious estimate under which a server cannot have read the whole request."""
+EVENTS_PER_TOKEN = 8
+"""A stream with more events than this for each token allowed will never end by itself."""
 
 
 class HostedModel:
@@ -57,7 +56,7 @@ class HostedModel:
         transcript = self._transcript
         prompt = transcript.prompt(request)
         with sending(prompt.encoded):
-            response = await self._stream(transcript, request.cache_key, on_delta)
+            response = await self._stream(request.cache_key, on_delta)
         stop = self._stop(response)
         self._check_all_was_read(response.usage.input_tokens, prompt, request.messages)
         parts = repaired_parts(response, transcript.call_ids)
@@ -73,29 +72,26 @@ class HostedModel:
     async def close(self) -> None:
         await self._provider.connection.aclose()
 
-    async def _stream(self, transcript: Transcript, cache_key: str, on_delta: OnDelta) -> ModelResponse:
-        parameters = ModelRequestParameters(
-            instruction_parts=[InstructionPart(transcript.system)] if transcript.system else [],
-            # Strict mode would make every optional argument required.
-            function_tools=[
-                ToolDefinition(
-                    name=t.name, description=t.description, parameters_json_schema=t.parameters, strict=False
-                )
-                for t in transcript.tools
-            ],
-        )
+    async def _stream(self, cache_key: str, on_delta: OnDelta) -> ModelResponse:
+        events_left = self._output_tokens * EVENTS_PER_TOKEN
+        in_listener = False
         try:
             async with model_request_stream(
                 self._provider.model,
-                [ModelRequest.user_text_prompt(BLANK)],  # The connection puts the conversation in its place.
+                [ModelRequest.user_text_prompt(BLANK)],  # The connection puts the prompt in its place.
                 model_settings=self._provider.options(self._output_tokens, cache_key),
-                model_request_parameters=parameters,
                 instrument=False,
             ) as stream:
                 async for event in stream:
+                    in_listener = True
                     _report(event, on_delta)
+                    in_listener = False
+                    if (events_left := events_left - 1) == 0:
+                        return replace(stream.get(), finish_reason="length")
                 return stream.get()
-        except AgentRunError as error:
+        except Exception as error:  # The SDKs do not validate what a server sends, so nonsense fails in any way.
+            if in_listener:
+                raise
             # Not chained: the provider's own words may quote the key.
             raise failures.explain(error, self._provider) from None
 

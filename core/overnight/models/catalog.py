@@ -2,6 +2,8 @@
 
 import asyncio
 import importlib
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from overnight.errors import InputError
 from overnight.models.recorded import open_recording
@@ -12,11 +14,18 @@ from overnight.text import headline
 MAX_NAME_LENGTH = 200
 
 _RECORDED = "recorded"
-# A prefix's module, and the setting that it cannot do without.
+
+
+class _Provider(NamedTuple):
+    module: str
+    needed_setting: str
+    url_setting: str
+
+
 _PROVIDERS = {
-    "anthropic": ("overnight.models.providers.anthropic", "anthropic_api_key"),
-    "openai": ("overnight.models.providers.responses", "openai_api_key"),
-    "openai-compatible": ("overnight.models.providers.chat", "openai_base_url"),
+    "anthropic": _Provider("overnight.models.providers.anthropic", "anthropic_api_key", "anthropic_base_url"),
+    "openai": _Provider("overnight.models.providers.responses", "openai_api_key", "openai_base_url"),
+    "openai-compatible": _Provider("overnight.models.providers.chat", "openai_base_url", "openai_base_url"),
 }
 _FORMS = (
     "Set OVERNIGHT_MODEL to anthropic:NAME (with ANTHROPIC_API_KEY), openai:NAME (with OPENAI_API_KEY) "
@@ -43,7 +52,7 @@ def preload(name: str | None) -> None:
     """Import what `open_model` will need. Blocks. A wrong name is left for `check_model` to explain."""
     if provider := _PROVIDERS.get(_normal_prefix((name or "").partition(":")[0])):
         importlib.import_module("overnight.models.adapter")
-        importlib.import_module(provider[0])
+        importlib.import_module(provider.module)
 
 
 def _open(name: str | None, settings: Settings) -> Model:
@@ -52,7 +61,7 @@ def _open(name: str | None, settings: Settings) -> Model:
         return open_recording(model)
     from overnight.models.adapter import HostedModel
 
-    return HostedModel(importlib.import_module(_PROVIDERS[prefix][0]).connect(model, settings), settings)
+    return HostedModel(importlib.import_module(_PROVIDERS[prefix].module).connect(model, settings), settings)
 
 
 def _split(name: str | None) -> tuple[str, str]:
@@ -76,10 +85,14 @@ def _normal_prefix(written: str) -> str:
 
 
 def _check_settings(prefix: str, settings: Settings) -> None:
-    needed = _PROVIDERS[prefix][1]
+    _, needed, url = _PROVIDERS[prefix]
     if getattr(settings, needed) is None:
         fix = "the server's address, such as http://localhost:8080/v1" if needed.endswith("url") else "your key"
         raise _invalid(f"Models that start with `{prefix}:` need {variable(needed)}. Set it to {fix}.")
+    try:
+        _ = urlsplit(getattr(settings, url) or "").port
+    except ValueError:
+        raise _invalid(f"{variable(url)} has a wrong host or port. Write it like http://localhost:8080/v1.") from None
     prices = (settings.input_price, settings.output_price)
     if None in prices and any(price is not None for price in (*prices, settings.cached_input_price)):
         raise _invalid(

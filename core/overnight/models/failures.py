@@ -22,6 +22,7 @@ _OVERFLOW = re.compile(
 )
 _BILLING = re.compile("insufficient_quota|credit balance|billing_|usage limits|spend(ing)? limit", re.IGNORECASE)
 _WORTH_RETRYING = (408, 409, 429)
+_SHORTEST_KEY = 8  # Anything shorter is a placeholder for a server that needs no key.
 
 
 def explain(error: Exception, provider: Provider) -> OvernightError:
@@ -30,7 +31,7 @@ def explain(error: Exception, provider: Provider) -> OvernightError:
         if error.phase == "connect":
             return TransientError(
                 "model_unreachable",
-                f"No connection could be made to {provider.name}. "
+                f"No connection could be made to {provider.name} ({_words(_root(error), provider) or 'timed out'}). "
                 f"Check {provider.url_variable}, the network, and that the server is running.",
             )
         if isinstance(error, library.ModelTimeoutError):
@@ -113,12 +114,16 @@ def _lasting(error: library.ModelAPIError, provider: Provider, said: str) -> Ove
     return None
 
 
-def _words(error: Exception, provider: Provider) -> str:
+def _root(error: BaseException) -> BaseException:
+    return _root(error.__cause__) if error.__cause__ else error
+
+
+def _words(error: BaseException, provider: Provider) -> str:
     said = getattr(error, "body", None) or str(error)
     while isinstance(said, dict) and (inner := said.get("error") or said.get("message") or said.get("detail")):
         said = inner
     text = " ".join(str(said).split())
-    if provider.key:
+    if provider.key and len(provider.key) >= _SHORTEST_KEY:
         text = text.replace(provider.key.get_secret_value(), "[key]")
     status = f"HTTP {error.status_code}, " if isinstance(error, library.ModelHTTPError) else ""
     return status + headline(text, 400)

@@ -38,7 +38,7 @@ def repaired_parts(response: ModelResponse, earlier_ids: Collection[str]) -> lis
     return parts
 
 
-def parse_arguments(written: str | dict[str, Any] | None) -> dict[str, Any] | None:
+def parse_arguments(written: object) -> dict[str, Any] | None:
     """A JSON object that any store can hold, or None. NUL stays: a model may mean to write one to a file."""
     try:
         # Not strict, because small models put raw line breaks in strings.

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from pydantic_ai.messages import TextPart, ThinkingPart
 
@@ -32,23 +32,24 @@ class Transcript:
 
     def __init__(self, provider: Provider, request: Request) -> None:
         self._provider = provider
-        self.tools = tuple(request.tools)
         self._system = request.system
-        self.system = storable(request.system) if request.system.strip() else ""
-        frame = _encode([{"system": self.system}, *map(asdict, self.tools)])
-        opening = provider.opening(self.system)
-        self._frame_bytes = len(frame) - (len(self.system) if opening else 0)
+        self._tools = tuple(request.tools)
+        fields, opening = provider.system(storable(request.system)) if request.system.strip() else ({}, [])
+        if request.tools:
+            fields["tools"] = [provider.tool(spec) for spec in request.tools]
+        # Everything up to the open bracket of the conversation.
+        self._head = _encode(fields | {provider.conversation_field: []})[:-1]
 
         # All that follows covers the messages up to the last reply. Those after it may yet be joined by others.
         self._settled: list[Message] = []
         self._turns = [_encode(opening)] if opening else []
-        self._digest = hashlib.sha256(frame)
-        self._dense_characters = _dense_length(self.system)
+        self._digest = hashlib.sha256(self._head)
+        self._dense_characters = _dense_length(request.system)
         self._last_user_turn: list[Item] = []
         self.call_ids: set[str] = set()
 
     def leads_to(self, request: Request) -> bool:
-        same_frame = request.system == self._system and tuple(request.tools) == self.tools
+        same_frame = request.system == self._system and tuple(request.tools) == self._tools
         return same_frame and list(request.messages[: len(self._settled)]) == self._settled
 
     def prompt(self, request: Request) -> Prompt:
@@ -64,12 +65,12 @@ class Transcript:
         if self._last_user_turn:
             # A cache is searched only 20 blocks back, which one turn of many calls exceeds: name the last entry too.
             turns[-3] = _encode(self._provider.cached(self._last_user_turn))
-        encoded = b",".join(turns)
+        encoded = b"%b%b]" % (self._head, b",".join(turns))
         dense = self._dense_characters + sum(_dense_length(message.text) for message in waiting)
         return Prompt(
             encoded,
             origin=self._origin(_encode(user_turn)),
-            likely_tokens=(len(encoded) + self._frame_bytes) // CHARACTERS_PER_TOKEN,
+            likely_tokens=len(encoded) // CHARACTERS_PER_TOKEN,
             cautious_tokens=dense // CHARACTERS_PER_TOKEN,
         )
 
@@ -116,9 +117,9 @@ class Transcript:
         return self._provider.model_turn(kept)
 
 
-def _encode(items: list[Item]) -> bytes:
-    """The items of a JSON array, without its brackets."""
-    return json.dumps(items, ensure_ascii=False, separators=(",", ":"))[1:-1].encode(errors="replace")
+def _encode(value: list[Item] | Item) -> bytes:
+    """JSON without its outer brackets, so that pieces can be joined."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))[1:-1].encode(errors="replace")
 
 
 def _dense_length(text: str) -> int:

@@ -9,10 +9,12 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from overnight.models.connection import Connection
 from overnight.models.providers.base import UNUSED_KEY, CallPart, Item, Part, Provider, identifier
-from overnight.models.types import ToolResult
+from overnight.models.types import ToolResult, ToolSpec
 from overnight.settings import Settings
 
 URL = "https://api.anthropic.com"
+
+_BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 
 
 class Anthropic(Provider):
@@ -20,13 +22,20 @@ class Anthropic(Provider):
     key_variable = "ANTHROPIC_API_KEY"
     url_variable = "ANTHROPIC_BASE_URL"
     price_list = "anthropic"
+    conversation_field = "messages"
     binds_reasoning = True
 
     def options(self, max_tokens: int, cache_key: str) -> AnthropicModelSettings:
-        options = AnthropicModelSettings(max_tokens=max_tokens, anthropic_cache_instructions=True)
+        options = AnthropicModelSettings(max_tokens=max_tokens)
         if self.model.profile.get("anthropic_supports_adaptive_thinking"):
             options["anthropic_thinking"] = {"type": "adaptive"}
         return options
+
+    def system(self, text: str) -> tuple[Item, list[Item]]:
+        return {"system": [{"type": "text", "text": text} | _BREAKPOINT]}, []
+
+    def tool(self, spec: ToolSpec) -> Item:
+        return {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
 
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
         blocks: list[Item] = [
@@ -43,7 +52,7 @@ class Anthropic(Provider):
 
     def cached(self, user_turn: list[Item]) -> list[Item]:
         *blocks, last = user_turn[0]["content"]
-        return [{"role": "user", "content": [*blocks, last | {"cache_control": {"type": "ephemeral"}}]}]
+        return [{"role": "user", "content": [*blocks, last | _BREAKPOINT]}]
 
 
 def _block(part: Part) -> Item | None:
@@ -66,11 +75,7 @@ def _block(part: Part) -> Item | None:
 
 def connect(model: str, settings: Settings) -> Provider:
     key = settings.anthropic_api_key
-    connection = Connection(
-        conversation_field="messages",
-        credentials={"x-api-key": key.get_secret_value()} if key else {},
-        read_timeout=settings.model_timeout,
-    )
+    connection = Connection({"x-api-key": key.get_secret_value()} if key else {}, settings.model_timeout)
     url = (settings.anthropic_base_url or URL).removesuffix("/messages").removesuffix("/v1")
     client = AsyncAnthropic(
         api_key=UNUSED_KEY, base_url=url, http_client=connection, timeout=connection.timeout, max_retries=0

@@ -13,7 +13,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from overnight.models.connection import Connection
-from overnight.models.types import ToolCall, ToolResult
+from overnight.models.types import ToolCall, ToolResult, ToolSpec
 
 BLANK = "(empty)"
 """Stands for text that says nothing: providers refuse a blank block, and some refuse a missing turn."""
@@ -42,6 +42,7 @@ class Provider(ABC):
     url_variable: ClassVar[str]
     price_list: ClassVar[str | None]
     """The provider's id in genai-prices."""
+    conversation_field: ClassVar[str]
     binds_reasoning: ClassVar[bool] = False
     """Whether reasoning is valid only after the very prompt and messages that led to it."""
 
@@ -57,15 +58,18 @@ class Provider(ABC):
     def options(self, max_tokens: int, cache_key: str) -> ModelSettings: ...
 
     @abstractmethod
+    def tool(self, spec: ToolSpec) -> Item: ...
+
+    @abstractmethod
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]: ...
 
     @abstractmethod
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:
         """`parts` has a call or a text, and no blank text."""
 
-    def opening(self, system: str) -> list[Item]:
-        """The system prompt, where the protocol makes it part of the conversation."""
-        return []
+    def system(self, text: str) -> tuple[Item, list[Item]]:
+        """The system prompt, as fields of the request or as the start of the conversation."""
+        return {}, [{"role": "system", "content": text}]
 
     def cached(self, user_turn: list[Item]) -> list[Item]:
         """The turn with a request to cache everything up to its end, where that must be asked for."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import httpx2
@@ -27,7 +27,7 @@ from overnight.models.providers.base import (
     bearer,
     identifier,
 )
-from overnight.models.types import ToolResult
+from overnight.models.types import ToolResult, ToolSpec
 from overnight.settings import Settings
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -47,18 +47,16 @@ class Chat(Provider):
     key_variable = "OPENAI_API_KEY"
     url_variable = "OPENAI_BASE_URL"
     price_list = None
+    conversation_field = "messages"
 
     limits_output: bool
     """Only when asked: servers refuse a limit that is above the model's, or that does not fit in the window."""
 
     def options(self, max_tokens: int, cache_key: str) -> ModelSettings:
-        options = ModelSettings(extra_body={"tool_choice": openai.omit})
-        if self.limits_output:
-            options["max_tokens"] = max_tokens
-        return options
+        return ModelSettings(max_tokens=max_tokens) if self.limits_output else ModelSettings()
 
-    def opening(self, system: str) -> list[Item]:
-        return [{"role": "system", "content": system}] if system else []
+    def tool(self, spec: ToolSpec) -> Item:
+        return {"type": "function", "function": asdict(spec)}
 
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
         items = [{"role": "tool", "tool_call_id": result.call_id, "content": result.text} for result in results]
@@ -128,9 +126,7 @@ class _Connection(Connection):
 
 def connect(model: str, settings: Settings) -> Provider:
     key = settings.openai_api_key
-    connection = _Connection(
-        conversation_field="messages", credentials=bearer(key), read_timeout=settings.model_timeout
-    )
+    connection = _Connection(bearer(key), settings.model_timeout)
     url = (settings.openai_base_url or "").removesuffix("/chat/completions")
     client = openai.AsyncOpenAI(
         api_key=UNUSED_KEY, base_url=url, http_client=connection, timeout=connection.timeout, max_retries=0

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import asdict
 
 # The SDK would import this on first use; here, `preload` covers it.
 import openai.resources.responses
@@ -20,7 +21,7 @@ from overnight.models.providers.base import (
     bearer,
     identifier,
 )
-from overnight.models.types import ToolResult
+from overnight.models.types import ToolResult, ToolSpec
 from overnight.settings import Settings
 
 URL = "https://api.openai.com/v1"
@@ -32,6 +33,7 @@ class Responses(Provider):
     key_variable = "OPENAI_API_KEY"
     url_variable = "OPENAI_BASE_URL"
     price_list = "openai"
+    conversation_field = "input"
 
     def options(self, max_tokens: int, cache_key: str) -> OpenAIResponsesModelSettings:
         if len(cache_key) > MAX_CACHE_KEY_LENGTH:
@@ -39,6 +41,10 @@ class Responses(Provider):
         return OpenAIResponsesModelSettings(
             max_tokens=max_tokens, openai_store=False, openai_prompt_cache_key=cache_key
         )
+
+    def tool(self, spec: ToolSpec) -> Item:
+        # Strict mode, the default, would make every optional argument required.
+        return {"type": "function", **asdict(spec), "strict": False}
 
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
         items = [{"type": "function_call_output", "call_id": r.call_id, "output": r.text} for r in results]
@@ -85,7 +91,7 @@ def _output(part: TextPart | CallPart) -> Item:
 
 def connect(model: str, settings: Settings) -> Provider:
     key = settings.openai_api_key
-    connection = Connection(conversation_field="input", credentials=bearer(key), read_timeout=settings.model_timeout)
+    connection = Connection(bearer(key), settings.model_timeout)
     url = (settings.openai_base_url or URL).removesuffix("/responses")
     client = openai.AsyncOpenAI(
         api_key=UNUSED_KEY, base_url=url, http_client=connection, timeout=connection.timeout, max_retries=0
