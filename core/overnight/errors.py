@@ -28,3 +28,7 @@ class TransientError(OvernightError):
     def __init__(self, code: str, message: str, *, retry_after: float | None = None) -> None:
         super().__init__(code, message)
         self.retry_after = retry_after
+
+
+class FencedError(OvernightError):
+    """A newer attempt has taken over; this one must stop."""

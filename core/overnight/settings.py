@@ -16,6 +16,8 @@ from overnight.text import from_document
 PREFIX = "OVERNIGHT_"
 FILE_NAME = "settings.toml"
 MAX_FILE_BYTES = 1024 * 1024
+# Ignoring these would leave data where the operator does not expect it.
+_NOT_AVAILABLE = ("DATABASE_URL", "REDIS_URL", "BLOB_URL")
 
 
 def _split(value: object) -> object:
@@ -41,6 +43,10 @@ def _header_safe(value: SecretStr) -> SecretStr:
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
+Steps = Annotated[int, Field(ge=1, le=10_000_000)]
+Tokens = Annotated[int, Field(ge=1, le=10**13)]
+Cost = Annotated[float, Field(gt=0, le=1_000_000)]
 
 
 class Connections(BaseModel):
@@ -59,25 +65,32 @@ class Connections(BaseModel):
     gitea_url: WebAddress | None = None
 
 
-class Settings(Connections):
+class RunSettings(Connections):
+    """What may differ between two runs on one stack."""
+
+    model: str | None = None
+    context_window: int | None = Field(default=None, ge=1024)
+    max_output_tokens: int | None = Field(default=None, ge=16)
+    model_timeout: Seconds = 1800
+    input_price: Price | None = None
+    cached_input_price: Price | None = None
+    output_price: Price | None = None
+
+    max_steps: Steps = 1000
+    max_cost: Cost = 20
+    max_tokens: Tokens = 100_000_000
+    repair_rounds: int = Field(default=2, ge=0, le=20)
+    setup_timeout: Seconds = 1800
+    check_timeout: Seconds = 1800
+
+
+class Settings(RunSettings):
     home: Path
     cache: Path
     url: WebAddress | None = None
     api_key: Key | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
-
-    model: str | None = None
-    context_window: int | None = Field(default=None, ge=1024)
-    max_output_tokens: int | None = Field(default=None, ge=16)
-    model_timeout: float = Field(default=1800, gt=0)
-    input_price: Price | None = None
-    cached_input_price: Price | None = None
-    output_price: Price | None = None
-
-    max_steps: int = Field(default=1000, ge=1)
-    max_cost: float = Field(default=20, gt=0, allow_inf_nan=False)
-    max_tokens: int = Field(default=100_000_000, ge=1)
-    repair_rounds: int = Field(default=2, ge=0, le=20)
+    temporal_address: str | None = None
 
     sandbox: Annotated[Literal["bubblewrap", "bwrap"], BeforeValidator(_lower)] = "bubblewrap"
     sandbox_memory_mb: int = Field(default=8192, ge=64)
@@ -85,16 +98,41 @@ class Settings(Connections):
     sandbox_output_mb: int = Field(default=256, ge=1)
     sandbox_paths: Annotated[tuple[Path, ...], BeforeValidator(_split)] = ()
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split)] = ()
-    setup_timeout: float = Field(default=1800, gt=0)
-    check_timeout: float = Field(default=1800, gt=0)
 
-    database_url: str | None = None
-    temporal_address: str | None = None
+    def overrides(self) -> dict[str, Any]:
+        """The run settings that a person gave, keys included, for a stack that was started without them."""
+        given = {key: getattr(self, key) for key in RunSettings.model_fields if key in self.model_fields_set}
+        return {
+            key: value.get_secret_value() if isinstance(value, SecretStr) else value for key, value in given.items()
+        }
+
+    def overridden(self, overrides: Mapping[str, Any]) -> "Settings":
+        given = RunSettings.model_validate(overrides)
+        keys = set(given.model_fields_set)
+        for leaders, followers in _TOGETHER:
+            if any(key in given.model_fields_set and getattr(given, key) != getattr(self, key) for key in leaders):
+                keys.update(followers)
+        return self.model_copy(update={key: getattr(given, key) for key in keys})
+
+
+# A key is meant for one server, and a window and prices for one model: changing the first drops the second.
+_TOGETHER = (
+    (("anthropic_base_url",), ("anthropic_api_key",)),
+    (("openai_base_url",), ("openai_api_key",)),
+    (("github_url", "github_api_url"), ("github_token", "github_url", "github_api_url")),
+    (("gitea_url",), ("gitea_token",)),
+    (("model",), ("context_window", "max_output_tokens", "input_price", "cached_input_price", "output_price")),
+)
 
 
 def load(environ: Mapping[str, str] = os.environ) -> Settings:
     given = {name: value.strip() for name, value in environ.items() if value.strip()}
     home = _folder(given.get(f"{PREFIX}HOME", "~/.overnight"))
+    if unsupported := next((name for name in _NOT_AVAILABLE if PREFIX + name in given), None):
+        raise InputError(
+            "feature_unavailable",
+            f"{PREFIX}{unsupported} is set, but this version keeps all its state in OVERNIGHT_HOME. Unset it.",
+        )
     values: dict[str, Any] = {"cache": Path(given.get("XDG_CACHE_HOME", "~/.cache"), "overnight")}
     values |= _read_file(home / FILE_NAME)
     values |= {key: given[key.upper()] for key in Connections.model_fields if key.upper() in given}

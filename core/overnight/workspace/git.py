@@ -7,7 +7,7 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
-from overnight.errors import OvernightError
+from overnight.errors import InputError, OvernightError
 from overnight.text import clip, from_output
 
 TIMEOUT = 1800
@@ -38,10 +38,13 @@ async def git(
     environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
     environ |= ({} if as_user else _NO_USER_CONFIG) | dict(env or {})
     pipe = asyncio.subprocess.PIPE
-    # Its own session has no terminal for ssh to prompt on, and can be ended as a whole.
-    process = await asyncio.create_subprocess_exec(
-        "git", "-C", folder, *words, stdin=pipe, stdout=pipe, stderr=pipe, env=environ, start_new_session=True
-    )
+    try:
+        # Its own session has no terminal for ssh to prompt on, and can be ended as a whole.
+        process = await asyncio.create_subprocess_exec(
+            "git", "-C", folder, *words, stdin=pipe, stdout=pipe, stderr=pipe, env=environ, start_new_session=True
+        )
+    except FileNotFoundError:
+        raise InputError("program_missing", "`git` is not on PATH. Install it.") from None
     try:
         output, complaint = await asyncio.wait_for(process.communicate(stdin), TIMEOUT)
     except TimeoutError:

@@ -10,6 +10,7 @@ from overnight.errors import InputError
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _SCP_STYLE = re.compile(r"(?:\w[\w.+-]*@)?(?P<host>\w[\w.-]*):(?!//|:)\S+")
 _WITHOUT_SCHEME = re.compile(r"\w[\w-]*(\.[\w-]+)+/[^/\s]+/\S+")
+_CONTROL = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 _TOKEN_LENGTH = 32
 
 
@@ -30,12 +31,17 @@ class Location:
         return self.url.split("://", 1)[-1].removesuffix(".git") if self.host else self.url
 
 
+def is_remote(text: str) -> bool:
+    """Whether it is meant as an address, well formed or not, rather than as a path."""
+    return "://" in text or bool(_SCP_STYLE.fullmatch(text) or _WITHOUT_SCHEME.fullmatch(text))
+
+
 def locate(text: str) -> Location:
     text = text.strip()
-    if not text or not text.isprintable():
-        raise _invalid("The repository's address is empty or has control characters.")
     if text.lower().startswith("file://"):
         text = unquote(text[len("file://") :])
+    if not text or _CONTROL.search(text):
+        raise _invalid("The repository's address is empty or has control characters.")
     if text.startswith("/"):
         return Location(str(Path(text).resolve()))
     if _WITHOUT_SCHEME.fullmatch(text):

@@ -114,7 +114,7 @@ class Origin:
 async def repository_root(folder: Path) -> Path:
     """The repository that a folder is in."""
     fix = "Give the path of a git repository, or run `git init` there and make a commit."
-    if not os.path.isdir(folder):  # noqa: PTH112  Path.is_dir raises for names that are too long or forbidden.
+    if not os.path.isdir(folder):
         raise InputError("repository_access", f"There is no folder {folder}. {fix}")
     try:
         git_dir = await git(folder, "rev-parse", "--absolute-git-dir", as_user=True)

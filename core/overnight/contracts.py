@@ -1,0 +1,41 @@
+"""All that workflows and activities know of each other. Temporal sees identifiers and codes, nothing else."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+TASK_QUEUE = "overnight"
+RUN_WORKFLOW = "run"
+WAKE_SIGNAL = "wake"
+
+READ_ORDERS = "read_orders"
+HOLD = "hold"
+
+
+class Stage(StrEnum):
+    """What a run does next. Each but the last is also the name of the activity that does it."""
+
+    PREPARE = "prepare"
+    WORK = "work"
+    VERIFY = "verify"
+    PUBLISH = "publish"
+    CLOSE = "close"
+    DONE = "done"
+
+
+class Intent(StrEnum):
+    GO = "go"
+    PAUSE = "pause"
+    CANCEL = "cancel"
+
+
+@dataclass(frozen=True)
+class RunRef:
+    run_id: str
+
+
+@dataclass(frozen=True)
+class Orders:
+    stage: Stage
+    intent: Intent
+    delay: float = 0
+    """Seconds to wait before trying the stage again."""

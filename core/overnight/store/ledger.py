@@ -1,0 +1,87 @@
+"""Changes to a run. Each is one transaction with the events that tell of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from sqlmodel import Session
+
+from overnight.contracts import Stage
+from overnight.errors import FencedError
+from overnight.states import Phase
+from overnight.store import outbox
+from overnight.store.database import Database, notify
+from overnight.store.tables import Agent, Event, Run, now
+
+T = TypeVar("T")
+
+EventType = Literal["phase", "progress", "notice", "assistant", "thinking", "tool_call", "plan", "result", "error"]
+
+
+@dataclass(frozen=True)
+class Transaction:
+    session: Session
+    agent: Agent
+    run: Run
+
+    @classmethod
+    def on(cls, session: Session, run_id: str) -> "Transaction":
+        run = session.get_one(Run, run_id, with_for_update=True)
+        agent = session.get_one(Agent, run.agent_id, with_for_update=True)
+        run.updated_at = now()
+        return cls(session, agent, run)
+
+    def emit(self, type: EventType, **data: Any) -> None:
+        self.agent.last_event += 1
+        number = self.agent.last_event
+        self.session.add(Event(agent_id=self.agent.id, number=number, run_id=self.run.id, type=type, data=data))
+        notify(self.session, self.run.id)
+
+    def enter(self, phase: Phase) -> None:
+        if self.run.phase != phase:
+            self.run.phase = phase
+            self.emit("phase", runId=self.run.id, phase=phase)
+
+    def advance(self, stage: Stage) -> None:
+        self.run.stage = stage
+        self.run.failures = 0
+
+    def wake(self) -> None:
+        outbox.add(self.session, self.run.id)
+
+
+class Ledger:
+    """One attempt's right to change a run, which ends when a later attempt claims it."""
+
+    def __init__(self, database: Database, agent: Agent, run: Run) -> None:
+        self.database = database
+        self.agent = agent
+        self.run = run
+        """As this attempt last wrote them."""
+        self.epoch = run.epoch
+
+    @classmethod
+    async def claim(cls, database: Database, run_id: str) -> "Ledger":
+        def take(session: Session) -> "Ledger":
+            tx = Transaction.on(session, run_id)
+            tx.run.epoch += 1
+            return cls(database, tx.agent, tx.run)
+
+        return await database.write(take)
+
+    async def write(self, change: Callable[[Transaction], T]) -> T:
+        def fenced(session: Session) -> tuple[Transaction, T]:
+            tx = Transaction.on(session, self.run.id)
+            if tx.run.epoch != self.epoch:
+                raise FencedError("fenced", "A later attempt has taken this run over.")
+            return tx, change(tx)
+
+        tx, result = await self.database.write(fenced)
+        self.agent, self.run = tx.agent, tx.run
+        return result
+
+    async def emit(self, type: EventType, **data: Any) -> None:
+        await self.write(lambda tx: tx.emit(type, **data))
+
+    async def progress(self, text: str) -> None:
+        await self.emit("progress", text=text)

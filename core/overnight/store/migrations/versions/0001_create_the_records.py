@@ -1,0 +1,171 @@
+"""Create the records"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "agent",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("idempotency_key", sa.String(), nullable=True),
+        sa.Column("request_hash", sa.String(), nullable=True),
+        sa.Column("model", sa.String(), nullable=False),
+        sa.Column("repo_url", sa.String(), nullable=False),
+        sa.Column("starting_ref", sa.String(), nullable=True),
+        sa.Column("base_commit", sa.String(), nullable=False),
+        sa.Column("base_branch", sa.String(), nullable=True),
+        sa.Column("recipe", sa.JSON(), nullable=False),
+        sa.Column("branch", sa.String(), nullable=False),
+        sa.Column("auto_create_pr", sa.Boolean(), nullable=False),
+        sa.Column("pushed_commit", sa.String(), nullable=True),
+        sa.Column("pr_url", sa.String(), nullable=True),
+        sa.Column("latest_run_id", sa.String(), nullable=False),
+        sa.Column("last_event", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_agent")),
+        sa.UniqueConstraint("idempotency_key", name=op.f("uq_agent_idempotency_key")),
+    )
+    with op.batch_alter_table("agent", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_agent_created_at_id"), ["created_at", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_agent_pr_url"), ["pr_url"], unique=False)
+
+    op.create_table(
+        "allowed_host",
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("host", name=op.f("pk_allowed_host")),
+    )
+    op.create_table(
+        "api_key",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_api_key")),
+    )
+    with op.batch_alter_table("api_key", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_api_key_digest"), ["digest"], unique=False)
+
+    op.create_table(
+        "conversation",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("system", sa.String(), nullable=False),
+        sa.Column("tools", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_conversation_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "number", name=op.f("pk_conversation")),
+    )
+    op.create_table(
+        "message",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("conversation", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_message_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "conversation", "position", name=op.f("pk_message")),
+    )
+    op.create_table(
+        "run",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("prompt", sa.String(), nullable=False),
+        sa.Column("checks", sa.JSON(), nullable=False),
+        sa.Column(
+            "status",
+            sa.Enum(
+                "CREATING", "RUNNING", "FINISHED", "ERROR", "CANCELLED", name="status", native_enum=False, length=32
+            ),
+            nullable=False,
+        ),
+        sa.Column(
+            "phase",
+            sa.Enum(
+                "queued",
+                "preparing",
+                "working",
+                "verifying",
+                "publishing",
+                "paused",
+                "done",
+                name="phase",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column(
+            "stage",
+            sa.Enum(
+                "prepare", "work", "verify", "publish", "close", "done", name="stage", native_enum=False, length=32
+            ),
+            nullable=False,
+        ),
+        sa.Column(
+            "intent", sa.Enum("go", "pause", "cancel", name="intent", native_enum=False, length=32), nullable=False
+        ),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("pause_code", sa.String(), nullable=True),
+        sa.Column("pause_message", sa.String(), nullable=True),
+        sa.Column("error_code", sa.String(), nullable=True),
+        sa.Column("error_message", sa.String(), nullable=True),
+        sa.Column("max_steps", sa.Integer(), nullable=False),
+        sa.Column("max_cost_usd", sa.Float(), nullable=False),
+        sa.Column("max_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cache_write_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cache_read_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost_usd", sa.Float(), nullable=True),
+        sa.Column("setup", sa.JSON(), nullable=True),
+        sa.Column("plan", sa.JSON(), nullable=False),
+        sa.Column("title", sa.String(), nullable=True),
+        sa.Column("result", sa.String(), nullable=True),
+        sa.Column("friction", sa.String(), nullable=True),
+        sa.Column("stopped_early", sa.String(), nullable=True),
+        sa.Column("repair_rounds", sa.Integer(), nullable=False),
+        sa.Column("head_commit", sa.String(), nullable=True),
+        sa.Column("verification", sa.JSON(), nullable=True),
+        sa.Column("settled", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_run_agent_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
+    )
+    with op.batch_alter_table("run", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_run_agent_id_created_at_id"), ["agent_id", "created_at", "id"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_run_created_at_id"), ["created_at", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_run_phase"), ["phase"], unique=False)
+
+    op.create_table(
+        "event",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("type", sa.String(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_event_agent_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_event_run_id")),
+        sa.PrimaryKeyConstraint("agent_id", "number", name=op.f("pk_event")),
+    )
+    with op.batch_alter_table("event", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_event_run_id_number"), ["run_id", "number"], unique=False)
+
+    op.create_table(
+        "wakeup",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_wakeup_run_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_wakeup")),
+    )

@@ -1,0 +1,96 @@
+import asyncio
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlmodel import SQLModel, select
+
+from overnight.errors import FencedError, InputError
+from overnight.store import outbox, queries
+from overnight.store.database import Database
+from overnight.store.ledger import Ledger
+from overnight.store.tables import Agent, Run, Wakeup
+
+
+@pytest.fixture
+async def database(tmp_path):
+    database = Database(tmp_path / "odd ?name%.db")
+    database.migrate()
+    names = dict.fromkeys(["name", "created_by", "model", "repo_url", "base_commit", "branch"], "x")
+    agent = Agent(id="agent", recipe={}, auto_create_pr=False, latest_run_id="run", **names)
+    run = Run(id="run", agent_id="agent", prompt="x", checks=[], max_steps=1, max_cost_usd=1, max_tokens=1)
+    for record in (agent, run):
+        await database.write(lambda session, record=record: session.add(record))
+    yield database
+    database.close()
+
+
+async def texts(database):
+    events = await database.read(lambda session: queries.events(session, "run", 0, 1000))
+    assert [event.number for event in events] == list(range(1, len(events) + 1))
+    return [event.data["text"] for event in events]
+
+
+async def test_the_migrations_build_exactly_the_tables(database):
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+async def test_a_database_from_a_newer_version_is_refused(database):
+    with database.engine.begin() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+
+    with pytest.raises(InputError, match="Upgrade Overnight"):
+        database.migrate()
+
+
+def test_a_damaged_database_is_named_and_left_alone(tmp_path):
+    path = tmp_path / "damaged.db"
+    path.write_text("not a database, " * 100)
+
+    with pytest.raises(InputError, match=r"damaged\.db cannot be used"):
+        Database(path).migrate()
+    assert path.read_text() == "not a database, " * 100
+
+
+async def test_an_earlier_attempt_can_write_nothing(database):
+    earlier, later = await Ledger.claim(database, "run"), await Ledger.claim(database, "run")
+
+    with pytest.raises(FencedError):
+        await earlier.progress("stale")
+    await later.progress("fresh")
+
+    assert await texts(database) == ["fresh"]
+
+
+async def test_a_failed_change_leaves_no_event_no_wake_up_and_no_gap(database):
+    def half_done(tx):
+        tx.emit("progress", text="lost")
+        tx.wake()
+        tx.session.flush()
+        raise ZeroDivisionError
+
+    ledger = await Ledger.claim(database, "run")
+    with pytest.raises(ZeroDivisionError):
+        await ledger.write(half_done)
+    await asyncio.gather(*(ledger.progress(str(n)) for n in range(20)))
+
+    assert await texts(database) == [str(n) for n in range(20)]
+    assert not await database.read(lambda session: session.exec(select(Wakeup)).all())
+
+
+async def test_a_wake_up_is_kept_until_it_is_delivered(database):
+    tries, delivered = [], asyncio.Event()
+
+    async def wake(run_id):
+        tries.append(run_id)
+        if len(tries) == 1:
+            raise ConnectionError
+        delivered.set()
+
+    await database.write(lambda session: outbox.add(session, "run"))
+    relay = asyncio.create_task(outbox.relay(database, wake))
+    await delivered.wait()
+    relay.cancel()
+
+    assert tries == ["run", "run"]
