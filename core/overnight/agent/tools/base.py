@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from overnight.models.types import ToolSpec
 from overnight.sandbox.types import Refusal, Sandbox
+from overnight.store.ledger import Transaction
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
@@ -29,7 +30,11 @@ class ToolOutput:
     is_error: bool = False
     waiting: bool = False
     """Something is still running, so asking the same again is patience and not a loop."""
+    incidental: str = ""
+    """A part of the text that differs on every call, and so is no sign of progress."""
     refusals: tuple[Refusal, ...] = ()
+    record: Callable[[Transaction], None] | None = None
+    """A change to the run's records, committed with the result."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ async def _bash(context: ToolContext, arguments: BashArguments) -> ToolOutput:
         within((output if output.strip() else "[No output.]") + notes, context.output_limit),
         is_error=not result.ok,
         waiting=result.background > 0,
+        incidental=result.log_path,
         refusals=result.refusals,
     )
 

@@ -1,0 +1,53 @@
+"""A run's caps, checked before each request, so that the cost cap is never passed."""
+
+from dataclasses import dataclass
+
+from overnight.models.types import Model, Reply, Request, Usage
+from overnight.store.tables import Run
+from overnight.text import count
+
+# Fewer than real text has, so that the estimate errs towards stopping early.
+_BYTES_PER_TOKEN = 2
+
+
+@dataclass(frozen=True)
+class OverBudget:
+    code: str
+    message: str
+
+
+def check(run: Run, model: Model, request: Request) -> OverBudget | None:
+    if run.steps >= run.max_steps:
+        return OverBudget("step_limit", f"The run reached its cap of {count(run.max_steps, 'step')}.")
+    tokens = estimate_tokens(request)
+    if run.total_tokens + tokens > run.max_tokens:
+        return OverBudget("token_limit", f"One more step would pass the run's cap of {run.max_tokens:,} tokens.")
+    ceiling = model.cost_ceiling(tokens)
+    spent = run.cost_usd or 0.0
+    if ceiling is not None and spent + ceiling > run.max_cost_usd:
+        return OverBudget(
+            "cost_limit",
+            f"The run has spent ${spent:.2f}, and one more step could cost ${ceiling:.2f}, "
+            f"which would pass its cap of ${run.max_cost_usd:.2f}.",
+        )
+    return None
+
+
+def charge(run: Run, usage: Usage) -> None:
+    known = usage.cost_usd is not None and (run.steps == 0 or run.cost_usd is not None)
+    run.cost_usd = (run.cost_usd or 0.0) + (usage.cost_usd or 0.0) if known else None
+    run.steps += 1
+    run.input_tokens += usage.input_tokens
+    run.output_tokens += usage.output_tokens
+    run.cache_write_tokens += usage.cache_write_tokens
+    run.cache_read_tokens += usage.cache_read_tokens
+
+
+def estimate_tokens(request: Request) -> int:
+    """What the provider counted for the last reply, plus a cautious guess for all that came after it."""
+    size = 0
+    for message in reversed(request.messages):
+        if isinstance(message, Reply):
+            return message.usage.context_tokens + message.usage.output_tokens + size // _BYTES_PER_TOKEN
+        size += len(message.text.encode())
+    return (size + len(request.system) + len(repr(request.tools))) // _BYTES_PER_TOKEN

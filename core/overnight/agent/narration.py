@@ -1,0 +1,65 @@
+"""The events through which people watch an agent work."""
+
+import asyncio
+from collections.abc import Awaitable
+from itertools import groupby
+from typing import Any, Literal, TypeVar
+
+from overnight.agent.tools.base import ToolOutput
+from overnight.models.types import ToolCall
+from overnight.store.ledger import Ledger, Transaction
+from overnight.text import clip, storable
+
+T = TypeVar("T")
+
+FLUSH_SECONDS = 0.2
+MAX_ARGUMENT_CHARACTERS = 16_000
+
+
+class LiveText:
+    """Streamed text, written a few times a second rather than once a token."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._pieces: list[tuple[Literal["assistant", "thinking"], str]] = []
+
+    def add(self, kind: Literal["assistant", "thinking"], text: str) -> None:
+        if text:
+            self._pieces.append((kind, text))
+
+    async def during(self, reply: Awaitable[T]) -> T:
+        """Await a reply. What is left over is for `flush`, in the transaction that stores the reply."""
+        task = asyncio.ensure_future(reply)
+        try:
+            while not (await asyncio.wait([task], timeout=FLUSH_SECONDS))[0]:
+                if self._pieces:
+                    await self._ledger.write(self.flush)
+            return task.result()
+        finally:
+            task.cancel()
+
+    def flush(self, tx: Transaction) -> None:
+        # This runs in the database's thread while the stream may still append.
+        ready = self._pieces[:]
+        del self._pieces[: len(ready)]
+        for kind, pieces in groupby(ready, key=lambda piece: piece[0]):
+            tx.emit(kind, text=storable("".join(text for _, text in pieces)))
+
+
+def call_started(tx: Transaction, call: ToolCall) -> None:
+    tx.emit("tool_call", status="running", **_describe(call))
+
+
+def call_completed(tx: Transaction, call: ToolCall, output: ToolOutput) -> None:
+    tx.emit("tool_call", status="completed", result=output.text, isError=output.is_error, **_describe(call))
+    for refusal in output.refusals:
+        tx.emit("notice", code="host_refused", message=refusal.message)
+
+
+def _describe(call: ToolCall) -> dict[str, Any]:
+    given = call.arguments or {}
+    shown = {
+        name: storable(clip(value, MAX_ARGUMENT_CHARACTERS)) if isinstance(value, str) else value
+        for name, value in given.items()
+    }
+    return {"callId": call.id, "name": call.name, "args": shown} | ({"truncated": True} if shown != given else {})
