@@ -12,9 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from xml.etree.ElementTree import ParseError
-
-from defusedxml import ElementTree
+from xml.etree import ElementTree
 
 from overnight.sandbox.hosts import WEB_PORTS, normalize
 from overnight.text import from_document
@@ -22,8 +20,9 @@ from overnight.text import from_document
 Environ = Mapping[str, str]
 
 _URL = re.compile(r"https?://[^\s,|\"'<>)]+")
-_PIP_KEYS = ("index-url", "extra-index-url", "find-links", "trusted-host")
-_NPM_KEYS = re.compile(r"(@[\w.-]+:)?registry|nodedir|omit-lockfile-registry-resolved")
+_PIP_KEYS = ("index-url", "extra-index-url", "find-links", "trusted-host", "cert")
+_PACKAGES = ("files", "packages")
+_NPM_KEYS = re.compile(r"(@[\w.-]+:)?registry|cafile|nodedir|omit-lockfile-registry-resolved")
 _GO_VARIABLES = ("GOPROXY", "GOSUMDB", "GONOSUMDB", "GONOPROXY", "GOPRIVATE")
 _VARIABLES = (
     *("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"),
@@ -52,6 +51,14 @@ class Mirrors:
     def endpoints(self) -> frozenset[tuple[str, int]]:
         tables = (self.variables, self.pip, self.npm, self.cargo, self.maven)
         return _endpoints([*self.conda, *(value for table in tables for value in table.values())])
+
+    def paths(self) -> list[str]:
+        """Indexes and certificates that are files on the host."""
+        words = [*" ".join(self.pip.values()).split(), self.npm.get("cafile", "")]
+        paths = [word.removeprefix("file://") for word in words if word.startswith(("/", "file:///"))]
+        # The pages of an index on disk link to files in a folder beside it.
+        siblings = [Path(path).with_name(name) for path in paths if Path(path).name == "simple" for name in _PACKAGES]
+        return [*paths, *map(str, siblings)]
 
 
 def configured(environ: Environ) -> Mirrors:
@@ -154,7 +161,7 @@ def _cargo(cargo_home: Path) -> dict[str, str]:
 def _maven(home: Path) -> dict[str, str]:
     found = {}
     for path in (Path("/etc/maven/settings.xml"), home / ".m2/settings.xml"):
-        with contextlib.suppress(ParseError, ValueError):
+        with contextlib.suppress(ElementTree.ParseError, ValueError):
             for mirror in ElementTree.fromstring(_text(path)).iterfind("{*}mirrors/{*}mirror"):
                 if mirror.findtext("{*}blocked", "").strip() != "true":
                     found[mirror.findtext("{*}mirrorOf", "*").strip()] = mirror.findtext("{*}url", "").strip()

@@ -77,7 +77,9 @@ class Bubblewrap:
                 _fence(await asyncio.to_thread(folder.load), epoch)
             await self._remove(name)
             folder.path.mkdir(parents=True)
-            if image is not None:
+            if image is None:
+                folder.files.mkdir()
+            else:
                 await folders.copy(self._image(image), folder.files)
             record = Record(egress=egress, env=dict(env), epoch=epoch)
             await asyncio.to_thread(folder.save, record)
@@ -107,7 +109,7 @@ class Bubblewrap:
         folder, target = self._folder(name), self._image(image)
         async with self._lock(name):
             await self._stop(name, gone(name))
-            if folder.exists() and folder.files.exists():
+            if folder.exists():
                 with await folder.claim():
                     await folders.make_readable(folder.files)
                     target.parent.mkdir(exist_ok=True)

@@ -31,7 +31,7 @@ _CLAIM_TRIES = 50
 
 
 class Record(BaseModel):
-    """Out of the sandbox's sight. A sandbox exists once this does."""
+    """Out of the sandbox's sight, and written last, so that a half-made sandbox does not exist."""
 
     egress: Egress
     env: dict[str, str]
@@ -49,13 +49,12 @@ class Folder:
         self._saving = threading.Lock()
 
     def exists(self) -> bool:
-        return self._record.exists()
+        return self._record.exists() and self.files.exists()
 
     def load(self) -> Record:
-        try:
-            return Record.model_validate_json(self._record.read_bytes())
-        except FileNotFoundError:
-            raise gone(self.path.name) from None
+        if not self.exists():
+            raise gone(self.path.name)
+        return Record.model_validate_json(self._record.read_bytes())
 
     def save(self, record: Record) -> None:
         with self._saving:

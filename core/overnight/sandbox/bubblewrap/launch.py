@@ -79,7 +79,7 @@ async def launch(machine: Machine, folder: Folder, lock: BinaryIO) -> Process:
                 bwrap = await asyncio.create_subprocess_exec(
                     machine.bwrap,
                     *arguments,
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=log,
                     stderr=log,
                     env={},
@@ -178,29 +178,25 @@ def _arguments(machine: Machine, folder: Folder, made: dict[str, Path], info: in
     if user.owner is None:
         words += ["--uid", user.id, "--gid", user.id]
     else:
-        # The runner's first act is to change user, which ends these two as well.
-        words += ["--userns-block-fd", gate, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+        # The runner's first act is to change user, which needs these and ends them.
+        words += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"]
+        words += ["--userns-block-fd", gate]
     words += _mounts(machine.view, folder, made)
     words += ["--chdir", "/", "--", interpreter(), "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT]
     return [str(word) for word in (*words, *([] if user.owner is None else [user.id]))]
 
 
 def _mounts(view: View, folder: Folder, made: dict[str, Path]) -> list[object]:
-    words: list[object] = ["--proc", "/proc", "--dev", "/dev"]
-    # bwrap would make the folders above a mount point for their owner alone.
-    points = [*view.shown, *map(Path, [*WRITABLE, *made, PROXY_SOCKET])]
-    for parent in sorted({parent for point in points for parent in point.parents[:-1]}):
-        words += ["--dir", parent]
-    for inside, name in WRITABLE.items():
-        words += ["--bind", folder.path / name, inside]
-    for path in view.shown:
-        words += ["--ro-bind-try", path, path]
-    for inside, source in made.items():
-        words += ["--ro-bind", source, inside]
-    for path in view.hidden:
-        words += ["--tmpfs", path, "--remount-ro", path]
+    ours = {**made, PROXY_SOCKET: folder.proxy_socket, f"{PLATFORM}/runner": Path(runner.__file__).parent}
     if view.ripgrep:
-        words += ["--ro-bind", view.ripgrep, PLATFORM / "ripgrep"]
-    words += ["--ro-bind", Path(runner.__file__).parent, PLATFORM / "runner"]
-    words += ["--ro-bind", folder.proxy_socket, PROXY_SOCKET]
-    return [*words, "--remount-ro", "/dev", "--remount-ro", "/"]
+        ours[f"{PLATFORM}/ripgrep"] = view.ripgrep
+    mounts: dict[Path, tuple[object, ...]] = {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}
+    mounts |= {path: ("--ro-bind-try", path) for path in view.shown}
+    mounts |= dict.fromkeys(view.hidden, ("--tmpfs",))
+    mounts |= {Path(inside): ("--bind", folder.path / name) for inside, name in WRITABLE.items()}
+    mounts |= {Path(inside): ("--ro-bind", source) for inside, source in ours.items()}
+    # Left to itself, bwrap makes the folders above a mount point for their owner alone.
+    mounts = {parent: ("--dir",) for point in mounts for parent in point.parents[:-1]} | mounts
+    words = [word for point in sorted(mounts) for word in (*mounts[point], point)]
+    # These are memory that no limit counts.
+    return words + [word for point in (*view.hidden, "/dev", "/") for word in ("--remount-ro", point)]

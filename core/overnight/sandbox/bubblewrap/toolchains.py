@@ -56,17 +56,17 @@ def folders(environ: Mapping[str, str], home: Path) -> Iterator[Path]:
 def _installation(programs: Path, home: Path) -> list[Path]:
     """What the programs in a folder need. A project's own `bin` must not bring the whole project."""
     prefix = programs.parent
-    if any(programs.is_relative_to(folder) for folder in SYSTEM) or prefix in (home, home / ".local"):
+    if prefix in (home, home / ".local", Path("/"), Path("/usr"), Path("/usr/local")):
         return []
     if stores := [store for store in _STORES if programs.is_relative_to(store)]:
         return [*stores, programs]
-    if programs.parts[:2] == ("/", "opt") and len(programs.parts) > 2:
-        return [Path(*programs.parts[:3]), *_base_python(prefix, home)]
-    if programs.name not in ("bin", "sbin", "condabin"):
-        return []
-    if any(next(prefix.glob(sign), None) for sign in _SIGNS_OF_AN_INSTALLATION):
+    is_bin = programs.name in ("bin", "sbin", "condabin")
+    if is_bin and any(next(prefix.glob(sign), None) for sign in _SIGNS_OF_AN_INSTALLATION):
         return [prefix, *_base_python(prefix, home)]
-    return [programs, prefix / "lib", prefix / "libexec"]
+    package = Path(*programs.parts[:3])
+    if package.parent == Path("/opt") and not home.is_relative_to(package):
+        return [package]
+    return [programs, prefix / "lib", prefix / "libexec"] if is_bin else []
 
 
 def _base_python(prefix: Path, home: Path) -> list[Path]:

@@ -34,7 +34,7 @@ _CREDENTIALS = (
 )
 # After `pip install`, pyenv would fail the command because it cannot rewrite its shims.
 _HOOKS = ("pyenv.d/exec/pip-rehash.bash",)
-_RESERVED = tuple(map(Path, (WORKSPACE, STATE, JOURNAL, PLATFORM, "/proc", "/dev", "/sys")))
+_RESERVED = tuple(map(Path, (WORKSPACE, STATE, JOURNAL, str(PLATFORM), "/proc", "/dev", "/sys")))
 _SHARED = tuple(map(Path, (HOME, "/tmp", "/var/tmp", "/etc")))
 _PRIVATE = (".ssh", ".gnupg", ".aws", ".config", ".local/share", ".cache")
 
@@ -44,7 +44,7 @@ class View:
     shown: tuple[Path, ...]
     """Each at its own path, since toolchains have theirs built in."""
     hidden: tuple[Path, ...]
-    """Folders within those, shown empty."""
+    """Private folders within those, which show only what is named above."""
     files: dict[str, str]
     """Read-only files of our own making, some in place of the host's."""
     home_files: dict[str, str]
@@ -68,11 +68,16 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
         *(path for pattern in _ETC for path in Path("/etc").glob(pattern)),
         *toolchains.folders(environ, home),
         *(interpreter(), Path(sys.base_prefix, "lib"), Path(sys.base_prefix, sys.platlibdir)),
-        *map(Path, [*authorities.values(), *configured.pip.get("find-links", "").split()]),
+        *map(Path, [*authorities.values(), *configured.paths()]),
     ]
     allowed = [path for path in wanted if _may_show(path, home, settings.home)]
     allowed += [_chosen(path, home, settings.home) for path in settings.sandbox_paths]
-    shown = _outermost([*SYSTEM, *allowed, *(path.resolve() for path in allowed)])
+    allowed += [path.resolve() for path in allowed]
+    shown = _outermost([*SYSTEM, *allowed])
+    # Containers keep their application in /usr/src, and a service's home can be anywhere.
+    private = [path for path in (settings.home, home, Path("/usr/src")) if path.is_dir() and path not in SYSTEM]
+    hidden = _outermost(alias for path in private for alias in _aliases(path, shown))
+    shown += _outermost(path for path in allowed if _is_within(path, hidden))
 
     search = [entry for entry in toolchains.search_path(environ) if _is_within(entry, shown)]
     provided = ripgrep.parents[1] if ripgrep.is_relative_to(settings.cache) else None
@@ -87,7 +92,7 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
         home_files[".tool-versions"] = (home / ".tool-versions").read_text(errors="replace")
     return View(
         shown=shown,
-        hidden=tuple(alias for secret in (settings.home, home) for alias in _aliases(secret, shown)),
+        hidden=hidden,
         files=files,
         home_files=home_files,
         ripgrep=provided,

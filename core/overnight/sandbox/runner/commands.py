@@ -128,7 +128,7 @@ class Commands:
             if not os.access(self._workspace, os.X_OK):
                 self._workspace.chmod(0o755)
             os.chdir(self._workspace)
-            os.execve("/bin/bash", ["bash", script], env)
+            os.execve("/bin/bash", ["bash", str(script)], env)
         except (OSError, ValueError) as error:
             os.write(2, f"The command could not start: {error}\n".encode())
         finally:

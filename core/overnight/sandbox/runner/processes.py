@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PR_SET_DUMPABLE = 4
+_PR_CAPBSET_DROP = 24
 _PR_SET_CHILD_SUBREAPER = 36
+_CAPABILITY_VERSION = 0x20080522
 _PROC = Path("/proc")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -23,6 +25,18 @@ class Process(NamedTuple):
     stopped: bool
     threads: int
     resident: int
+
+
+def become(user: int) -> None:
+    """Give up root, and every capability for good."""
+    for capability in range(int((_PROC / "sys/kernel/cap_last_cap").read_text()) + 1):
+        _prctl(_PR_CAPBSET_DROP, capability)
+    os.setgroups([])
+    os.setgid(user)
+    os.setuid(user)
+    # A change of user leaves the inheritable set.
+    if _libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()):
+        raise OSError(ctypes.get_errno(), "capset failed")
 
 
 def become_untraceable() -> None:

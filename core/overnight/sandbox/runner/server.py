@@ -54,6 +54,10 @@ class Runner:
                 self._stage(request["upload"], payload)
             case "has_done":
                 return {"done": self._journal.find(f"write {request['id']}") is not None}, b""
+            case "attach":
+                pass  # Its epoch is all that it brings.
+            case unknown:
+                raise RequestError("unknown_request", f"This runner does not know the request {unknown!r}.")
         return {}, b""
 
     def _fence(self, epoch: int) -> None:
@@ -63,6 +67,8 @@ class Runner:
             self._epoch = epoch
             self._superseded.set_result(None)
             self._superseded = asyncio.get_running_loop().create_future()
+            while self._uploads:
+                self._uploads.popitem()[1].close()
 
     async def _run(self, request: Header, script: bytes) -> Frame:
         id = f"run {request['id']}"
@@ -139,10 +145,7 @@ def main() -> None:
     if os.getpid() != 1:
         sys.exit("The runner signals every process that it can see, so it runs only as a sandbox's first process.")
     if sys.argv[1:]:
-        user = int(sys.argv[1])
-        os.setgroups([])
-        os.setgid(user)
-        os.setuid(user)
+        processes.become(int(sys.argv[1]))
     processes.become_untraceable()
     # From inside the sandbox, its first process gets only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
