@@ -10,8 +10,8 @@ from overnight.text import printable
 
 BODY_LIMIT = 58_000
 """In UTF-8 bytes. GitHub states 65,536 characters, and has been seen to refuse fewer."""
-TITLE_LIMIT = 250
-"""In characters. Gitea keeps 255, its draft prefix included."""
+TITLE_LIMIT = 240
+"""In characters. Gitea cuts a title a little before 255, its draft prefix included."""
 CLIPPED = "*… the rest is left out for length.*"
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])

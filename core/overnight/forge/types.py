@@ -1,7 +1,7 @@
 """What publishing needs from a place where repositories live."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Proposal:
 class PullRequest:
     number: int
     url: str
+    state: Literal["open", "closed", "merged"] = "open"
+    draft: bool = False
+    """As it is on the forge, which may not offer drafts."""
 
 
 class Forge(Protocol):
