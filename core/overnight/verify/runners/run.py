@@ -1,0 +1,58 @@
+"""Runs a check with the hooks in place, and gathers what its runners reported."""
+
+import asyncio
+import uuid
+from dataclasses import replace
+from importlib.resources import files
+
+from overnight.sandbox.types import STATE, CommandResult, FileError, Sandbox
+from overnight.verify.runners import events, output, python
+from overnight.verify.runners.findings import Findings
+from overnight.verify.runners.types import CheckRun
+
+MAX_BYTES = 64 * 1024 * 1024
+"""Of the output, and of the hooks' events. Past it, a run is incomplete."""
+
+_CHORE_SECONDS = 120
+
+
+async def run_check(sandbox: Sandbox, command: str, *, timeout: float) -> CheckRun:
+    folder = f"{STATE}/checks/{uuid.uuid4().hex}"
+    for hook in files("overnight.verify.runners.hooks").iterdir():
+        if hook.is_file() and hook.name != "__init__.py":
+            await sandbox.write_file(f"{folder}/{hook.name}", hook.read_bytes())
+    await sandbox.write_file(f"{folder}/events", b"")
+    prelude = ["exec 199>&1", f"ln -s /proc/$$/fd/199 {folder}/output", *python.prelude(folder, command)]
+    # On the command's first line, so that the line numbers in bash's messages are right.
+    result = await sandbox.run("; ".join([*prelude, command]), timeout=timeout)
+    reported = await _read(sandbox, f"{folder}/events")
+    printed = await _read(sandbox, result.log_path) if result.omitted else result.head + result.tail
+    await sandbox.run(f"rm -rf {folder}", timeout=_CHORE_SECONDS)
+    return await asyncio.to_thread(_interpret, result, reported, printed)
+
+
+async def _read(sandbox: Sandbox, path: str) -> bytes | None:
+    try:
+        return await sandbox.read_file(path, limit=MAX_BYTES)
+    except FileError:
+        return None
+
+
+def _interpret(result: CommandResult, reported: bytes | None, printed: bytes | None) -> CheckRun:
+    found = Findings(complete=result.ending == "exited" and reported is not None)
+    events.read(reported or b"", found)
+    hooked = bool(reported)
+    if printed is None and not hooked:
+        found.complete = False
+    text = output.outside_hooks(printed or b"")
+    if not hooked:
+        python.read(text, found)
+    return CheckRun(
+        result=replace(result, head=output.unmarked(result.head), tail=output.unmarked(result.tail)),
+        log=output.both_ends(result),
+        tests=found.tests if found.named else None,
+        files=found.files,
+        complete=found.complete,
+        counts=found.counts(),
+        unloaded=frozenset(found.unloaded),
+    )
