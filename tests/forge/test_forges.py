@@ -75,6 +75,15 @@ async def test_an_oversized_title_and_body_are_cut_to_fit(site, forge):
     assert BODY_LIMIT - 10 < len(body.encode()) <= BODY_LIMIT
 
 
+async def test_long_text_in_any_script_arrives_whole(site, forge):
+    for shift in range(13):
+        body = "a" * shift + "🌙é語" * 3000
+
+        await forge.propose(proposal(body=body))
+
+        assert set(site.pulls()[0][1]) == set(body)
+
+
 async def test_a_blank_title_becomes_the_branchs_name(site, forge):
     await forge.propose(proposal(title=" \n"))
 
@@ -144,10 +153,10 @@ async def test_an_archived_repository_is_refused_before_any_work(site, forge):
         await forge.check_access()
 
 
-async def test_two_at_once_open_one_pull_request(site, connect):
+async def test_two_at_once_leave_one_pull_request_open(site, connect):
     forges = [connect(site.url, site.environ) for _ in range(2)]
 
     first, second = await asyncio.gather(*(forge.propose(proposal()) for forge in forges))
 
-    assert first == second
-    assert len(site.pulls()) == 1
+    assert first == second == await forges[0].propose(proposal())
+    assert [state for *_, state in site.pulls()] in (["open"], ["open", "closed"])

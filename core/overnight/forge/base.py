@@ -125,6 +125,6 @@ class RestForge(ABC):
 
 
 def standing(pulls: list[Pull], repository: Repository) -> Pull | None:
-    """Of the pull requests from branches of one name, the repository's own: the open one, else the latest."""
+    """Of the pull requests from branches of one name, the repository's own: open, else merged, else the latest."""
     own = [pull for pull in pulls if pull.head.repo and pull.head.repo.full_name == repository.full_name]
-    return max(own, key=lambda pull: (pull.state == "open", pull.number), default=None)
+    return max(own, key=lambda pull: (pull.state == "open", bool(pull.merged_at), pull.number), default=None)

@@ -47,10 +47,12 @@ class Gitea(RestForge):
     async def _create(self, repository: Repository, proposal: Proposal) -> Pull:
         body = {"head": proposal.head, "base": proposal.base, "title": _title(proposal), "body": proposal.body}
         try:
-            return await self._client.call(Pull, "POST", f"{repository.path}/pulls", body=body)
+            created = await self._client.call(Pull, "POST", f"{repository.path}/pulls", body=body)
         except InputError as error:
             if error.code != "forge_not_found":
                 raise
+        else:
+            return await self._yield_to_twin(repository, created)
         # Gitea does not say which branch it misses, and learns of a push in the background.
         if not await self._has_branch(repository, proposal.base):
             raise RefusedError(self._api.name, f"{repository.full_name} has no branch {proposal.base}")
@@ -59,6 +61,16 @@ class Gitea(RestForge):
     async def _update(self, repository: Repository, pull: Pull, proposal: Proposal) -> bool:
         await self._edit(repository, pull, _title(proposal), proposal.body)
         return proposal.draft
+
+    async def _yield_to_twin(self, repository: Repository, created: Pull) -> Pull:
+        """Gitea accepts both of two requests that overlap, as a retry may with a slow first try."""
+        newest = await self._list(repository, {"state": "open", "limit": PAGE_SIZE})
+        earlier = [pull for pull in newest if pull.head.ref == created.head.ref and pull.number < created.number]
+        if twin := standing(earlier, repository):
+            await self._client.call(
+                Pull, "PATCH", f"{repository.path}/pulls/{created.number}", body={"state": "closed"}
+            )
+        return twin or created
 
     async def _has_branch(self, repository: Repository, branch: str) -> bool:
         try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import httpx2
+from pydantic import SecretStr
 
 from overnight.errors import InputError
 from overnight.forge import gitea, github
@@ -21,10 +22,12 @@ _SSH = re.compile(rf"(?:ssh|git\+ssh)://{_USER}{_HOST}(?::\d+)?(?P<path>/.*)", _
 _SCP = re.compile(rf"(?:[\w.+-]+@)?{_HOST}:(?!//)(?P<path>.*)", _FLAGS)
 _REPOSITORY = re.compile(r"/?(?P<name>\w[\w.-]*/(?!\.+(?:git)?/?$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
 
+_Kind = Literal["github", "gitea"]
+
 
 @dataclass(frozen=True)
 class _Site:
-    kind: Literal["github", "gitea"]
+    kind: _Kind
     address: str
     url: httpx2.URL
     token: str | None
@@ -57,10 +60,10 @@ def forge_hosts(settings: Connections) -> frozenset[str]:
 def _sites(settings: Connections) -> list[_Site]:
     if settings.github_api_url:
         _parse("github_api_url", settings.github_api_url)
-    configured = (
+    configured: list[tuple[_Kind, str | None, SecretStr | None]] = [
         ("github", settings.github_url, settings.github_token),
         ("gitea", settings.gitea_url, settings.gitea_token),
-    )
+    ]
     return [
         _Site(kind, address, _parse(f"{kind}_url", address), token.get_secret_value() if token else None)
         for kind, address, token in configured

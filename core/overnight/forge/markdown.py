@@ -29,7 +29,8 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _ENTITIES = {"<": "&lt;", "[": "&#91;", "]": "&#93;"}
 _BARE_LINK = re.compile(r"(https?://[\w.-]+[\w./:%?#=&+~-]*[\w/=])", re.ASCII)
 _DRAWN_LANGUAGES = {"mermaid", "math", "geojson", "topojson", "stl"}
-_WHOLE_SPANS = re.compile(r"(?:[^\\`]|\\.|(`++).*?(?<!`)\1(?!`))*+")
+# No possessive quantifiers: Python 3.11.2, which Debian 12 ships, gets them wrong here.
+_WHOLE_SPANS = re.compile(r"(?:[^\\`]|\\.|(`+)(?!`).*?(?<!`)\1(?!`))*")
 _MARKS = {"em": "*", "strong": "**", "s": "~~"}
 
 

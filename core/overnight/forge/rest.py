@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -93,6 +94,8 @@ class Client:
         return TransientError("forge_unavailable", message, retry_after=retry_after)
 
     async def _send(self, method: str, url: httpx2.URL, body: Mapping[str, object] | None) -> httpx2.Response:
+        # As ASCII, because Gitea garbles a character whose bytes straddle the end of its read buffer.
+        content, headers = (None, {}) if body is None else (json.dumps(body), {"Content-Type": "application/json"})
         # Redirects are followed here because the library would turn a POST into a GET and carry
         # the token from http to https.
         http = await self._open()
@@ -100,7 +103,7 @@ class Client:
             if origin(url) != origin(httpx2.URL(self._api.url)):
                 raise self._misconfigured(f"redirects to {url.scheme}://{url.netloc.decode()}, where no token is sent")
             try:
-                response = await http.request(method, url, json=body)
+                response = await http.request(method, url, content=content, headers=headers)
             except httpx2.RequestError as error:
                 raise self.unavailable(self._shown(str(error)) or type(error).__name__) from None
             if not response.next_request:
