@@ -26,7 +26,9 @@ def test_what_git_could_take_for_an_option_or_a_command_is_refused(text):
         locate(text)
 
 
-@given(st.lists(st.sampled_from(["https://", "file://", "a", ".", "/", ":", "@", "[", "%00", "-", "9", " "])).map("".join))
+@given(
+    st.lists(st.sampled_from(["https://", "file://", "a", ".", "/", ":", "@", "[", "%00", "-", "9", " "])).map("".join)
+)
 def test_an_address_is_refused_or_stays_the_same_when_read_again(text):
     try:
         location = locate(text)

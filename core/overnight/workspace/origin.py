@@ -15,6 +15,8 @@ _NETWORK_TROUBLE = re.compile(
     r"|empty reply|(error:|http) (5\d\d|429)|cannot lock ref.*\.lock",
     re.IGNORECASE,
 )
+_NOT_ALLOWED = re.compile(r"authentication|could not read username|permission|error: 40[13]", re.IGNORECASE)
+_CREDENTIALS_FIX = "Check GITHUB_TOKEN or GITEA_TOKEN for a forge, else this machine's git credentials."
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,10 @@ class Origin:
             async with self._mirror.lock:
                 start = await (self._fetch_local(ref) if self._location.is_local else self._fetch_remote(ref))
         except GitError as error:
+            fix = "Check that the server is up." if _NETWORK_TROUBLE.search(error.output) else _CREDENTIALS_FIX
             raise InputError(
                 "repository_access",
-                f"Could not read {self._location.url}. Check the address, and the token or git credentials for it. "
-                f"git said: {error.output}",
+                f"Could not read {self._location.url}. Check the address. {fix} git said: {error.output}",
             ) from None
         await self._mirror.keep(start.commit)
         return start
@@ -50,16 +52,25 @@ class Origin:
         try:
             await self._transfer("push", "--no-follow-tags", self._location.url, f"{commit}:refs/heads/{branch}")
         except GitError as error:
-            if _NETWORK_TROUBLE.search(error.output) and "[remote rejected]" not in error.output:
-                raise TransientError("push_failed", f"Could not push to {self._location.url}: {error.output}") from None
+            self._raise_if_passing(error)
             if "[rejected]" not in error.output or not await self._has(commit, branch):
-                raise OvernightError("push_refused", f"The push of {branch} was refused: {error.output}") from None
+                fix = f" {_CREDENTIALS_FIX}" if _NOT_ALLOWED.search(error.output) else ""
+                message = f"The push of {branch} was refused.{fix} git said: {error.output}"
+                raise OvernightError("push_refused", message) from None
 
     async def _has(self, commit: str, branch: str) -> bool:
         ref = f"refs/heads/{branch}"
-        async with self._mirror.lock:
-            await self._transfer("fetch", "-q", self._location.url, f"+{ref}:{ref}")
+        try:
+            async with self._mirror.lock:
+                await self._transfer("fetch", "-q", self._location.url, f"+{ref}:{ref}")
+        except GitError as error:
+            self._raise_if_passing(error)
+            return False
         return await git_line(self._mirror.folder, "merge-base", "--is-ancestor", commit, ref) is not None
+
+    def _raise_if_passing(self, error: GitError) -> None:
+        if _NETWORK_TROUBLE.search(error.output) and "[remote rejected]" not in error.output:
+            raise TransientError("push_failed", f"Could not reach {self._location.url}: {error.output}") from None
 
     async def _fetch_local(self, ref: str | None) -> Start:
         folder = Path(self._location.url)

@@ -1,0 +1,69 @@
+"""Routes for agents."""
+
+import hashlib
+from typing import Annotated
+
+from fastapi import Header, Query, Request
+
+from overnight.errors import InputError
+from overnight.runs import views
+from overnight.runs.submission import Idempotency, submit
+from overnight.store import queries
+from overnight_api.auth import TheCaller, ThePlatform
+from overnight_api.routing import AgentId, new_router
+from overnight_api.schemas import AgentUsage, CreateAgent, Created, Items, PageLimit, RunUsage
+
+router = new_router("agents")
+
+
+@router.post("/agents", status_code=201)
+async def create_agent(
+    body: CreateAgent,
+    request: Request,
+    platform: ThePlatform,
+    caller: TheCaller,
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+) -> Created:
+    """Start an agent on a task. A repeat with the same `Idempotency-Key` returns the same agent."""
+    if not body.repos:
+        raise InputError("repository_required", 'Name a repository: `"repos": [{"url": ...}]`.')
+    if len(body.repos) > 1:
+        raise InputError("feature_unavailable", "An agent works on one of `repos`. Start one agent for each.")
+    request_hash = hashlib.sha256(body.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    once = Idempotency(idempotency_key, request_hash) if idempotency_key else None
+    agent, run = await submit(platform, body.task(), caller, once)
+    return Created(agent=views.Agent.of(agent, run, str(request.base_url)), run=views.Run.of(agent, run))
+
+
+@router.get("/agents")
+async def list_agents(
+    request: Request,
+    platform: ThePlatform,
+    limit: PageLimit = 20,
+    cursor: str | None = None,
+    pr_url: Annotated[str | None, Query(alias="prUrl")] = None,
+) -> Items[views.Agent]:
+    """Newest first."""
+    page = await platform.database.read(lambda session: queries.agents(session, limit, cursor, pr_url))
+    items = [views.Agent.of(agent, run, str(request.base_url)) for agent, run in page.items]
+    return Items(items=items, next_cursor=page.next_cursor)
+
+
+@router.get("/agents/{agentId}")
+async def get_agent(agent_id: AgentId, request: Request, platform: ThePlatform) -> views.Agent:
+    agent, run = await platform.database.read(
+        lambda session: queries.run(session, queries.agent(session, agent_id).latest_run_id)
+    )
+    return views.Agent.of(agent, run, str(request.base_url))
+
+
+@router.get("/agents/{agentId}/usage")
+async def get_usage(
+    agent_id: AgentId, platform: ThePlatform, run_id: Annotated[str | None, Query(alias="runId")] = None
+) -> AgentUsage:
+    """Tokens and cost, for all of an agent's runs or for one."""
+    runs = await platform.database.read(
+        lambda session: [queries.run(session, run_id, agent_id)[1]] if run_id else queries.all_runs(session, agent_id)
+    )
+    each = [RunUsage(id=run.id, usage=views.Usage.of([run])) for run in runs]
+    return AgentUsage(total_usage=views.Usage.of(runs), runs=each)

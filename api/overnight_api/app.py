@@ -1,0 +1,31 @@
+"""The application."""
+
+from collections.abc import Callable
+
+from fastapi import Depends, FastAPI
+from fastapi.responses import JSONResponse
+
+from overnight import __version__
+from overnight.runs.platform import Platform
+from overnight_api import agents, errors, installation, runs, stream
+from overnight_api.auth import caller
+from overnight_api.body_limit import BodyLimit
+
+
+def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
+    # The interactive pages load scripts from other people's servers.
+    app = FastAPI(title="Overnight", version=__version__, docs_url=None, redoc_url=None)
+    app.state.platform = platform
+    app.add_middleware(BodyLimit)
+    errors.install(app)
+    for routes in (agents, runs, stream, installation):
+        app.include_router(routes.router, prefix="/v1", dependencies=[Depends(caller)], responses=errors.RESPONSES)
+
+    @app.get("/healthz", responses={503: {"model": errors.ErrorBody}})
+    async def health() -> JSONResponse:
+        """200 once the server can take work."""
+        if is_ready():
+            return JSONResponse({"status": "ok"})
+        return errors.respond(503, "starting", "The server is starting. Try again in a moment.")
+
+    return app

@@ -1,0 +1,146 @@
+"""Request bodies, and the envelopes of responses."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import Query
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import PydanticCustomError
+
+from overnight.runs import views
+from overnight.runs.submission import MAX_NAME_CHARACTERS, Caps, Task
+from overnight.schema import Schema
+from overnight.settings import Cost, Steps, Tokens
+
+MAX_PROMPT_CHARACTERS = 1_000_000
+MAX_CHECKS = 50
+MAX_CHECK_CHARACTERS = 20_000
+
+T = TypeVar("T")
+
+
+def _only(*harmless: object) -> AfterValidator:
+    """Refuse by name what is not supported yet, unless its value asks for nothing."""
+
+    def check(value: object) -> object:
+        if value not in (None, [], {}, *harmless):
+            raise PydanticCustomError("feature_unavailable", "not supported")
+        return value
+
+    return AfterValidator(check)
+
+
+def _task(text: str) -> str:
+    if not text.strip("\0\ufeff\u200b").strip():
+        raise ValueError("the task is empty. Say what the agent should do")
+    return text
+
+
+def _command(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("a check must be a shell command, such as `make test`, without NUL")
+    return text
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("must be one line without control characters")
+    return text.strip()
+
+
+Unavailable = SkipJsonSchema[Annotated[Any, _only(False)]]
+Word = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
+Command = Annotated[str, Field(max_length=MAX_CHECK_CHARACTERS), AfterValidator(_command)]
+PageLimit = Annotated[int, Query(ge=1, le=100)]
+
+
+class Body(Schema):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Prompt(Body):
+    text: Annotated[str, Field(max_length=MAX_PROMPT_CHARACTERS), AfterValidator(_task)]
+    images: Unavailable = None
+
+
+class ModelRequest(Body):
+    id: Word = Field(description="`anthropic:NAME`, `openai:NAME` or `openai-compatible:NAME`.")
+    params: Unavailable = None
+
+
+class RepoRequest(Body):
+    url: str = Field(max_length=4096, description="A git URL, or an absolute path on the server.")
+    starting_ref: Word | None = None
+    pr_url: Unavailable = None
+
+
+class LimitsRequest(Body):
+    max_steps: Steps | None = None
+    max_cost_usd: Cost | None = None
+    max_tokens: Tokens | None = None
+
+    def caps(self) -> Caps:
+        return Caps(self.max_steps, self.max_cost_usd, self.max_tokens)
+
+
+class CreateAgent(Body):
+    prompt: Prompt
+    repos: list[RepoRequest] = Field(default=[], description="Exactly one.")
+    checks: list[Command] = Field(default=[], max_length=MAX_CHECKS, description="Commands that must pass.")
+    model: ModelRequest | None = None
+    name: str | None = Field(default=None, max_length=MAX_NAME_CHARACTERS)
+    auto_create_pr: StrictBool | Literal["auto"] = Field(
+        default=False, alias="autoCreatePR", description="`auto`: where the repository is on a configured forge."
+    )
+    limits: LimitsRequest = LimitsRequest()
+    agent_id: str | None = Field(default=None, pattern=r"^bc-[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
+    skip_reviewer_request: bool = Field(default=True, description="Overnight never requests a reviewer.")
+
+    mode: SkipJsonSchema[Annotated[Any, _only("agent")]] = None
+    env: SkipJsonSchema[Annotated[Any, _only({"type": "cloud"})]] = None
+    work_on_current_branch: Unavailable = None
+    env_vars: Unavailable = None
+    mcp_servers: Unavailable = None
+    custom_subagents: Unavailable = None
+    webhook: Unavailable = None
+
+    def task(self) -> Task:
+        return Task(
+            prompt=self.prompt.text,
+            repo=self.repos[0].url,
+            ref=self.repos[0].starting_ref or None,
+            checks=tuple(self.checks),
+            name=self.name,
+            model=self.model.id if self.model else None,
+            auto_create_pr=None if self.auto_create_pr == "auto" else self.auto_create_pr,
+            caps=self.limits.caps(),
+            agent_id=self.agent_id,
+        )
+
+
+class Resume(Body):
+    limits: LimitsRequest = LimitsRequest()
+
+
+class Created(Schema):
+    agent: views.Agent
+    run: views.Run
+
+
+class Items(Schema, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = None
+
+
+class Identified(Schema):
+    id: str
+
+
+class RunUsage(Schema):
+    id: str
+    usage: views.Usage
+
+
+class AgentUsage(Schema):
+    total_usage: views.Usage
+    runs: list[RunUsage]

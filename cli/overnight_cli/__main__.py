@@ -1,0 +1,3 @@
+from overnight_cli.main import main
+
+main()

@@ -1,0 +1,161 @@
+"""The API as the commands use it: at `OVERNIGHT_URL`, else on the home's stack."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx2
+
+from overnight.errors import InputError, OvernightError
+from overnight.settings import Settings, load
+from overnight_cli.stack.home import Home
+from overnight_cli.stack.launch import Stack
+from overnight_cli.terminal import waiting
+
+Json = dict[str, Any]
+
+_TRIES = 5
+# Creating an agent fetches its repository. A stream is never silent for more than ten seconds.
+_TIMEOUT = httpx2.Timeout(3600, connect=10)
+_STREAM_TIMEOUT = httpx2.Timeout(60, connect=10)
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str | None
+    type: str
+    data: Json
+
+
+class Client:
+    def __init__(self, settings: Settings, stack: Stack | None, *, for_work: bool) -> None:
+        self._settings = settings
+        self._stack = stack
+        self._for_work = for_work
+        # A proxy could not reach our loopback, and must not see the keys.
+        self._http = httpx2.Client(timeout=_TIMEOUT, trust_env=stack is None, verify=stack is None)
+
+    def connect(self) -> None:
+        if self._stack:
+            with waiting() as show:
+                self._http.base_url = httpx2.URL(self._stack.wait(for_work=self._for_work, on_progress=show))
+            key = self._stack.home.key()
+            self._http.headers["Overnight-Settings"] = json.dumps(self._settings.overrides())
+        elif self._settings.api_key:
+            self._http.base_url = httpx2.URL(self._settings.url or "")
+            key = self._settings.api_key.get_secret_value()
+        else:
+            raise InputError("unauthorized", "OVERNIGHT_URL is set, so set OVERNIGHT_API_KEY to a key of that server.")
+        self._http.headers["Authorization"] = f"Bearer {key}"
+
+    def request(self, method: str, path: str, body: Json | None = None, **options: Any) -> httpx2.Response:
+        """Tried again after a lost connection, so every request must be safe to repeat."""
+        headers = {"Content-Type": "application/json"} | options.pop("headers", {})
+        content = None if body is None else json.dumps(body)
+        failures = 0
+        while True:
+            try:
+                return _checked(self._http.request(method, f"/v1{path}", content=content, headers=headers, **options))
+            except httpx2.TransportError as error:
+                failures += 1
+                self._recover(error, failures)
+
+    def json(self, method: str, path: str, body: Json | None = None, **options: Any) -> Json:
+        response = self.request(method, path, body, **options)
+        try:
+            answer: Json = response.json()
+        except ValueError:
+            raise _not_overnight(response) from None
+        return answer
+
+    def events(self, run: Json, *, after: str | None = None, follow: bool = True) -> Iterator[Event]:
+        """Each event once, across lost connections and restarts."""
+        failures = 0
+        while True:
+            try:
+                for event in self._stream(run, after, follow):
+                    after, failures = event.id or after, 0
+                    yield event
+                    if event.type == "done":
+                        return
+                if not follow:
+                    return
+            except httpx2.TransportError as error:
+                failures += 1
+                self._recover(error, failures)
+
+    def find_run(self, given: str | None) -> Json:
+        """By the start of its id or its agent's. The latest when none is given."""
+        prefix = given if not given or given.startswith(("run-", "bc-")) else f"run-{given}"
+        runs: list[Json] = self.json("GET", "/runs", params={"limit": 100 if given else 1, "idPrefix": prefix})["items"]
+        if not runs:
+            cause = f"No run's id starts with {given!r}. `overnight ls` lists them."
+            raise InputError("run_not_found", cause if given else "There are no runs yet. Start with `overnight demo`.")
+        if len({run["id" if str(prefix).startswith("run-") else "agentId"] for run in runs}) > 1:
+            raise InputError("run_not_found", f"Several ids start with {given!r}. Give more of it.")
+        return runs[0]
+
+    def has_work(self) -> bool:
+        with suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError, KeyError):
+            return bool(self._http.get("/v1/runs", params={"active": True, "limit": 1}, timeout=10).json()["items"])
+        return True
+
+    def _stream(self, run: Json, after: str | None, follow: bool) -> Iterator[Event]:
+        headers = {"Last-Event-ID": after} if after else {}
+        url = f"/v1{path_of(run)}/stream"
+        with self._http.stream(
+            "GET", url, headers=headers, params={"follow": follow}, timeout=_STREAM_TIMEOUT
+        ) as reply:
+            fields: dict[str, str] = {}
+            for line in _checked(reply).iter_lines():
+                name, _, value = line.partition(": ")
+                fields[name] = value
+                if not line and "event" in fields:
+                    yield Event(fields.get("id"), fields["event"], json.loads(fields["data"]))
+                    fields = {}
+
+    def _recover(self, error: httpx2.TransportError, failures: int) -> None:
+        if failures >= _TRIES:
+            fix = f"Its log is {self._stack.home.log}" if self._stack else "Check OVERNIGHT_URL, and that it is up."
+            kind = OvernightError if self._stack else InputError
+            raise kind("server_unreachable", f"Overnight at {self._http.base_url} does not answer ({error}). {fix}")
+        time.sleep(0.1 * 2**failures)
+        self.connect()
+
+
+def path_of(run: Json) -> str:
+    return f"/agents/{run['agentId']}/runs/{run['id']}"
+
+
+@contextmanager
+def connected(*, for_work: bool = False, settings: Settings | None = None) -> Iterator[Client]:
+    settings = settings or load()
+    stack = None if settings.url else Stack(Home(settings.home))
+    client = Client(settings, stack, for_work=for_work)
+    try:
+        client.connect()
+        yield client
+    finally:
+        if stack:
+            stack.leave(has_work=client.has_work)
+
+
+def _checked(response: httpx2.Response) -> httpx2.Response:
+    if response.is_success:
+        return response
+    try:
+        error = json.loads(response.read())["error"]
+        kind = InputError if response.is_client_error else OvernightError
+        raise kind(error["code"], error["message"])
+    except (ValueError, KeyError, TypeError):
+        raise _not_overnight(response) from None
+
+
+def _not_overnight(response: httpx2.Response) -> InputError:
+    return InputError(
+        "server_unreachable",
+        f"{response.url} answered {response.status_code}, but not as Overnight. Check OVERNIGHT_URL.",
+    )

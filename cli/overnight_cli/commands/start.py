@@ -1,0 +1,123 @@
+"""Commands that set a run going."""
+
+import os
+import sys
+import uuid
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from overnight.errors import InputError
+from overnight.text import from_document, storable
+from overnight_cli.commands.options import AsJson, Detach, MaxCost, MaxSteps, MaxTokens, RunId, limits
+
+if TYPE_CHECKING:
+    from overnight.settings import Settings
+
+_MAX_INPUT_BYTES = 8 * 1024 * 1024
+
+
+def run(
+    task: Annotated[str, typer.Argument(help="What to do, in plain words. `-` reads it from standard input.")],
+    repo: Annotated[str, typer.Option(metavar="PATH|URL", help="The repository.")] = ".",
+    ref: Annotated[
+        str | None, typer.Option(help="Where to start. Default: HEAD, or a remote's default branch.")
+    ] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="CMD", help="A command that must pass. Repeatable.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")] = None,
+    pr: Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")] = None,
+    max_steps: MaxSteps = None,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Work a task to a verified branch or pull request."""
+    from overnight.settings import load
+
+    text = from_document(sys.stdin.buffer.read(_MAX_INPUT_BYTES)) if task == "-" else storable(task)
+    if not text.strip():
+        raise InputError("validation_error", 'The task is empty. Say what to do: overnight run "Fix the failing test"')
+    settings = load()
+    body = {
+        "prompt": {"text": text},
+        "repos": [{"url": _address(repo), "startingRef": ref}],
+        "checks": check or [],
+        "model": {"id": model} if model else None,
+        "autoCreatePR": "auto" if pr is None else pr,
+        "limits": limits(max_steps, max_cost, max_tokens),
+    }
+    _submit(settings, body, detach=detach, as_json=as_json)
+
+
+def demo(as_json: AsJson = False) -> None:
+    """Fix a bug in a bundled sample, with recorded model replies. Needs no key."""
+    from overnight.settings import load
+    from overnight_cli import sample_repo
+    from overnight_cli.stack.home import Home
+    from overnight_cli.terminal import note
+
+    # The sample is on this machine, so the demo always uses this machine's stack.
+    settings = load().model_copy(update={"url": None})
+    repo = sample_repo.create(Home(settings.home).folder / "demo")
+    note("The model's replies in this demo are recorded. The sandbox, the tests and the verdict are real.", "bold")
+    note(f"Task: {sample_repo.TASK}\n")
+    body = {"prompt": {"text": sample_repo.TASK}, "repos": [{"url": str(repo)}], "model": {"id": "recorded:demo"}}
+    _submit(settings, body, detach=False, as_json=as_json)
+
+
+def resume(
+    run_id: RunId,
+    max_steps: MaxSteps = None,
+    max_cost: MaxCost = None,
+    max_tokens: MaxTokens = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a paused run. Caps count from the run's start."""
+    _act(run_id, "resume", {"limits": limits(max_steps, max_cost, max_tokens)}, detach=detach, as_json=as_json)
+
+
+def publish(run_id: RunId, as_json: AsJson = False) -> None:
+    """Publish a finished run again, as after a refused push."""
+    _act(run_id, "publish", None, detach=False, as_json=as_json)
+
+
+def _submit(settings: "Settings", body: dict[str, Any], *, detach: bool, as_json: bool) -> NoReturn:
+    from overnight_cli.client import Json, connected
+    from overnight_cli.following import start_and_follow
+    from overnight_cli.terminal import waiting
+
+    with connected(for_work=True, settings=settings) as client:
+
+        def start() -> tuple[Json, None]:
+            with waiting() as show:
+                show("Reading the repository")
+                return client.json("POST", "/agents", body, headers={"Idempotency-Key": str(uuid.uuid4())})["run"], None
+
+        start_and_follow(client, start, detach=detach, as_json=as_json)
+
+
+def _act(run_id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_json: bool) -> NoReturn:
+    from overnight_cli.client import Json, connected, path_of
+    from overnight_cli.following import start_and_follow
+
+    with connected(for_work=True) as client:
+        found = client.find_run(run_id)
+
+        def start() -> tuple[Json, str]:
+            client.json("POST", f"{path_of(found)}/{action}", body)
+            return found, found["lastEventId"]
+
+        start_and_follow(client, start, detach=detach, as_json=as_json)
+
+
+def _address(repo: str) -> str:
+    """The server has another working folder, so a path is made absolute here."""
+    from overnight.workspace.location import is_remote
+
+    if not repo.strip() or (is_remote(repo) and not os.path.isdir(repo)):
+        return repo
+    return os.path.abspath(os.path.expanduser(repo))

@@ -1,0 +1,127 @@
+"""What `overnight doctor` looks at."""
+
+import asyncio
+import re
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from overnight import programs
+from overnight.closing import closing
+from overnight.errors import InputError, OvernightError
+from overnight.models.catalog import check_model, open_model
+from overnight.models.probe import probe
+from overnight.sandbox.backends import open_sandboxes
+from overnight.settings import Settings, load
+from overnight.workspace.git import git
+from overnight_cli.client import connected
+from overnight_cli.stack.home import Home
+from overnight_cli.stack.temporal import DevServer
+from overnight_cli.stack.worker import connect
+
+OLDEST_GIT = (2, 31)
+_LEAST_FREE_BYTES = 1024**3
+_MODEL_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+
+
+async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> list[Finding]:
+    try:
+        settings = load()
+    except OvernightError as error:
+        return [Finding("settings", False, error.message)]
+    checks: dict[str, Callable[[Settings], Awaitable[str]]] = (
+        {"server": _server}
+        if settings.url
+        else {
+            "home": _home,
+            "git": _git,
+            "sandbox": _sandbox,
+            "temporal": _temporal,
+            "model": partial(_model, ask=ask_model),
+            "forges": _forges,
+        }
+    )
+    findings = []
+    for name, check in checks.items():
+        on_progress(f"Checking {name}")
+        try:
+            findings.append(Finding(name, True, await check(settings)))
+        except OvernightError as error:
+            findings.append(Finding(name, False, error.message))
+    return findings
+
+
+async def _server(settings: Settings) -> str:
+    with connected(settings=settings) as client:
+        return f"{settings.url} accepts the key {client.json('GET', '/me')['apiKeyName']!r}"
+
+
+async def _home(settings: Settings) -> str:
+    free = shutil.disk_usage(Home(settings.home).folder).free
+    if free < _LEAST_FREE_BYTES:
+        raise InputError("disk_full", f"{settings.home} has under 1 GB free. Make room, or set OVERNIGHT_HOME.")
+    return f"{settings.home}, {free / 1024**3:.0f} GB free"
+
+
+async def _git(_: Settings) -> str:
+    version = (await git(Path("/"), "version")).decode().strip()
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise InputError("git_too_old", f"{version} is too old. Install {'.'.join(map(str, OLDEST_GIT))} or newer.")
+    return version
+
+
+async def _sandbox(settings: Settings) -> str:
+    async def no_hosts() -> frozenset[str]:
+        return frozenset()
+
+    # In a folder of its own, so as not to disturb the sandboxes of a stack that is running.
+    with tempfile.TemporaryDirectory(dir=Home(settings.home).folder) as scratch:
+        async with closing(open_sandboxes(settings.model_copy(update={"home": Path(scratch)}), no_hosts)) as sandboxes:
+            await sandboxes.check()
+    return "bubblewrap starts"
+
+
+async def _temporal(settings: Settings) -> str:
+    if settings.temporal_address:
+        await connect(settings.temporal_address)
+        return f"{settings.temporal_address} answers"
+    program = await programs.provide(programs.TEMPORAL, settings.cache)
+    with tempfile.TemporaryDirectory() as scratch:
+        server = DevServer(program, Path(scratch, "temporal.db"), Home(settings.home).log.with_name("doctor.log"))
+        try:
+            await connect(await server.start())
+        finally:
+            await server.stop()
+    return f"{program} starts"
+
+
+async def _model(settings: Settings, ask: bool) -> str:
+    name = check_model(settings.model, settings)
+    async with closing(await open_model(name, settings)) as model:
+        try:
+            problem = await asyncio.wait_for(probe(model), _MODEL_SECONDS) if ask else None
+        except TimeoutError:
+            problem = f"{name} did not answer in {_MODEL_SECONDS} s. Check that its server is up and not overloaded."
+        if problem:
+            raise InputError("invalid_model", problem)
+        price = "" if model.cost_ceiling(1) is not None else "; its price is unknown, so runs are capped by tokens"
+        return f"{name} {'calls tools' if ask else 'is set'}{price}"
+
+
+async def _forges(settings: Settings) -> str:
+    if bool(settings.gitea_url) != bool(settings.gitea_token):
+        raise InputError("integration_not_connected", "Gitea needs both GITEA_URL and GITEA_TOKEN. Set the other.")
+    tokens = ((settings.github_url, settings.github_token), (settings.gitea_url, settings.gitea_token))
+    if connected_to := [str(url) for url, token in tokens if token]:
+        return f"a token is set for {' and '.join(connected_to)}; each run checks its access first"
+    return "none, so runs publish branches only; set GITHUB_TOKEN, or GITEA_URL and GITEA_TOKEN, for pull requests"

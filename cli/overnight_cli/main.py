@@ -1,0 +1,56 @@
+"""The entry point: the list of commands, and how errors become exit statuses."""
+
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from overnight import __version__
+from overnight.errors import InputError, OvernightError
+from overnight_cli.commands import operate, start, watch
+from overnight_cli.terminal import note, say, say_json
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for command in (
+    *(start.run, start.demo),
+    *(watch.ls, watch.show, watch.logs, watch.patch),
+    *(watch.pause, start.resume, watch.cancel, start.publish),
+    *(operate.up, operate.doctor, operate.allow),
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"overnight {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def overnight(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Coding agents that come back with a pull request and proof that it works."""
+
+
+def main() -> NoReturn:
+    try:
+        status = app(standalone_mode=False)
+    except typer.TyperException as error:
+        _fail(InputError("usage_error", f"{error.format_message()} See `overnight --help`."))
+    except OvernightError as error:
+        _fail(error)
+    sys.exit(status)
+
+
+def _fail(error: OvernightError) -> NoReturn:
+    note(f"overnight: {error.message}", "red")
+    if "--json" in sys.argv:
+        say_json({"error": {"code": error.code, "message": error.message}})
+    sys.exit(2 if isinstance(error, InputError) else 3)

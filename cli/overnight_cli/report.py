@@ -1,0 +1,83 @@
+"""A run, as lines for a person, and as an exit status."""
+
+import shlex
+
+from overnight.text import count
+from overnight.verify.receipt import Receipt
+from overnight.verify.render import as_lines
+from overnight_cli.client import Json
+from overnight_cli.terminal import note, say, say_json
+
+DID_NOT_FINISH = 3
+
+_RAISE = {"step_limit": " --max-steps N", "cost_limit": " --max-cost USD", "token_limit": " --max-tokens N"}
+
+
+def short_id(run: Json) -> str:
+    return str(run["id"][: len("run-") + 8])
+
+
+def state(run: Json) -> str:
+    if run["phase"] != "done":
+        return str(run["phase"])
+    if run["status"] != "FINISHED":
+        return str(run["status"].lower())
+    return str(run["verification"]["verdict"]) + (", not published" if "error" in run else "")
+
+
+def cost(run: Json) -> str:
+    usage = run["usage"]
+    if "costUsd" not in usage:
+        return "unknown" if usage["steps"] else "-"
+    return "<$0.01" if 0 < usage["costUsd"] < 0.005 else f"${usage['costUsd']:.2f}"
+
+
+def exit_status(run: Json) -> int:
+    if run["status"] != "FINISHED" or "error" in run:
+        return DID_NOT_FINISH
+    return 1 if run["verification"]["verdict"] in ("failed", "flagged") else 0
+
+
+def show(run: Json, *, as_json: bool) -> None:
+    if as_json:
+        say_json(run)
+    write = note if as_json else say
+    write(f"\n{short_id(run)}  {state(run)}", ("bold green", "bold red", "", "bold yellow")[exit_status(run)])
+    write(run["name"], "dim")
+    if "result" in run:
+        write(f"\n{run['result']}")
+    if "verification" in run:
+        write("\n" + "\n".join(as_lines(Receipt.model_validate(run["verification"]))))
+    for problem in filter(None, (run.get("error"), run.get("pause"))):
+        write(f"\n{problem['message']}", "yellow")
+    write()
+    for label, value in _facts(run) + _next_steps(run):
+        write(f"{label + ':':<14}{value}")
+
+
+def _facts(run: Json) -> list[tuple[str, str]]:
+    usage = run["usage"]
+    facts = [("Used", f"{count(usage['steps'], 'step')}, {count(usage['totalTokens'], 'token')}, cost {cost(run)}")]
+    for branch in run.get("git", {}).get("branches", []):
+        facts.append(("Branch", branch["branch"]))
+        if "prUrl" in branch:
+            facts.append(("Pull request", branch["prUrl"]))
+        elif branch["repoUrl"].startswith("/"):
+            facts.append(("Look at it", shlex.join(["git", "-C", branch["repoUrl"], "show", branch["branch"]])))
+    return facts
+
+
+def _next_steps(run: Json) -> list[tuple[str, str]]:
+    name = short_id(run)
+    steps = []
+    if run["hasPatch"] and "git" not in run:
+        steps.append(("Get the work", f"overnight patch {name} | git am --keep-cr"))
+    if run["status"] == "FINISHED" and "error" in run:
+        steps.append(("Try again", f"overnight publish {name}"))
+    if run["phase"] == "paused":
+        steps.append(("Resume", f"overnight resume {name}{_RAISE.get(run['pause']['code'], '')}"))
+    elif run["phase"] != "done":
+        steps.append(("Follow", f"overnight logs -f {name}"))
+    if run["phase"] != "done":
+        steps.append(("Cancel", f"overnight cancel {name}"))
+    return steps

@@ -1,0 +1,103 @@
+"""Temporal's development server, on a file in the home."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+from pathlib import Path
+
+import structlog
+
+from overnight.errors import InputError
+
+_START_SECONDS = 120
+_TRIES = 3
+# As it comes, the server is throttled to about 100 ms an activity; these bring that to about 15.
+_FLAGS = (
+    "--headless",
+    "--ip=127.0.0.1",
+    "--log-level=error",
+    "--disable-config-file",
+    "--disable-config-env",
+    "--sqlite-pragma=journal_mode=WAL",
+    "--sqlite-pragma=synchronous=NORMAL",
+    "--dynamic-config-value=history.transferProcessorMaxPollRPS=2000",
+    "--dynamic-config-value=system.enableActivityEagerExecution=true",
+)
+# Standard input is a pipe that only the supervisor holds. However that dies, the pipe closes and the server is killed.
+_TIED_TO_STDIN = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@" 3<&- </dev/null'
+
+log = structlog.get_logger(__name__)
+
+
+class DevServer:
+    def __init__(self, program: Path, database: Path, log_file: Path) -> None:
+        self._program = program
+        self._database = database
+        self._log = log_file
+        self._process: asyncio.subprocess.Process | None = None
+        self._port = 0
+
+    async def start(self) -> str:
+        """Returns its address."""
+        for _ in range(_TRIES):
+            # Someone may take the port between our choosing it and the server's binding it.
+            self._port = _free_port()
+            if await self._launch():
+                return f"127.0.0.1:{self._port}"
+        raise InputError(
+            "temporal_failed",
+            f"Temporal ({self._program}) did not start; {self._log} says why. If {self._database} is damaged, "
+            "delete it: runs are started again from their records.",
+        )
+
+    async def keep_alive(self) -> None:
+        while self._process:
+            await self._process.wait()
+            log.warning("temporal stopped; starting it again")
+            while not await self._launch():
+                await asyncio.sleep(1)
+
+    async def stop(self) -> None:
+        """A kill is safe for SQLite, and a polite stop takes seconds."""
+        if process := self._process:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.wait()
+            self._process = None
+
+    async def _launch(self) -> bool:
+        await self.stop()
+        server = (self._program, "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
+        with self._log.open("wb") as output:
+            self._process = process = await asyncio.create_subprocess_exec(
+                *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *server, *_FLAGS),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env={"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._database.parent)},
+                start_new_session=True,
+            )
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_START_SECONDS):
+                while process.returncode is None:
+                    if await _is_listening(self._port):
+                        return True
+                    await asyncio.sleep(0.02)
+        return False
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port: int = probe.getsockname()[1]
+        return port
+
+
+async def _is_listening(port: int) -> bool:
+    try:
+        _, writer = await asyncio.open_connection("127.0.0.1", port)
+    except OSError:
+        return False
+    writer.close()
+    return True

@@ -1,0 +1,56 @@
+"""Output. Results go to standard output and progress to standard error; neither is ever read as markup."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING
+
+from overnight.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+@cache
+def _console(stderr: bool) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(text: str = "", style: str | None = None, end: str = "\n") -> None:
+    _console(False).print(printable(text), style=style, end=end)
+
+
+def note(text: str = "", style: str | None = None, end: str = "\n") -> None:
+    _console(True).print(printable(text), style=style, end=end)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2), flush=True)
+
+
+def say_bytes(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def waiting() -> Iterator[Callable[[str], None]]:
+    """A spinner with the latest message on a terminal; elsewhere, each message once."""
+    shown = ""
+    with ExitStack() as spinner:
+
+        def show(message: str) -> None:
+            nonlocal shown
+            if message != shown:
+                shown = message
+                spinner.close()
+                if sys.stderr.isatty():
+                    spinner.enter_context(_console(True).status(message))
+                else:
+                    note(f"{message}…")
+
+        yield show

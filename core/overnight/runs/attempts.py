@@ -1,0 +1,100 @@
+"""Performing a stage: claim the run, do the work, stop when told to, and say what comes next."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from overnight.contracts import Intent, Orders, Stage
+from overnight.errors import FencedError, OvernightError, TransientError
+from overnight.runs import control, failures
+from overnight.runs.job import Job
+from overnight.runs.platform import Platform
+from overnight.runs.stages import close, prepare, publish, verify, work
+from overnight.states import Phase, Status
+from overnight.store.ledger import Ledger, Transaction
+from overnight.store.tables import Run
+
+# Notifications make a stop prompt; this only bounds the wait should one be lost.
+_CHECK_SECONDS = 2
+
+_STAGES: dict[Stage, tuple[Phase, Callable[[Job], Awaitable[None]]]] = {
+    Stage.PREPARE: (Phase.PREPARING, prepare.prepare),
+    Stage.WORK: (Phase.WORKING, work.work),
+    Stage.VERIFY: (Phase.VERIFYING, verify.verify),
+    Stage.PUBLISH: (Phase.PUBLISHING, publish.publish),
+}
+
+log = structlog.get_logger(__name__)
+
+
+async def read_orders(platform: Platform, run_id: str, delay: float = 0) -> Orders:
+    run = await platform.database.read(lambda session: session.get_one(Run, run_id))
+    return Orders(run.stage, run.intent, delay)
+
+
+async def hold(platform: Platform, run_id: str) -> Orders:
+    job = Job(platform, await Ledger.claim(platform.database, run_id))
+    if job.run.intent == Intent.PAUSE and job.run.phase != Phase.PAUSED:
+        await close.hold(job)
+    return await read_orders(platform, run_id)
+
+
+async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
+    """Does nothing if the record has moved on, as when an attempt finished but Temporal never heard of it."""
+    job = Job(platform, await Ledger.claim(platform.database, run_id))
+    run, delay = job.run, 0.0
+    if stage == Stage.CLOSE:
+        if run.stage == Stage.CLOSE or (run.intent == Intent.CANCEL and run.stage != Stage.DONE):
+            await close.close(job)
+    elif run.stage == stage and run.intent == Intent.GO:
+        with structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value):
+            delay = await _attempt(job, stage)
+    return await read_orders(platform, run_id, delay)
+
+
+async def _attempt(job: Job, stage: Stage) -> float:
+    phase, do = _STAGES[stage]
+
+    def begin(tx: Transaction) -> None:
+        tx.run.status = Status.RUNNING
+        tx.enter(phase)
+
+    try:
+        await job.ledger.write(begin)
+        await _unless_stopped(job, do(job))
+    except FencedError:
+        return 0
+    except OvernightError as error:
+        log.info("attempt failed", code=error.code)
+        failure = error
+    except Exception as error:
+        log.exception("attempt failed unexpectedly")
+        message = f"Overnight failed unexpectedly ({type(error).__name__}). The server's log has the details."
+        failure = TransientError("internal_error", message)
+    else:
+        return 0
+    return await job.ledger.write(lambda tx: failures.handle(tx, failure))
+
+
+async def _unless_stopped(job: Job, stage: Awaitable[None]) -> None:
+    working, stopped = asyncio.ensure_future(stage), asyncio.ensure_future(_stopped(job))
+    try:
+        done, _ = await asyncio.wait([working, stopped], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        stopped.cancel()
+        # Its commands and requests must have ended before anyone tears the sandbox down.
+        await asyncio.gather(working, stopped, return_exceptions=True)
+    for task in done:
+        task.result()
+
+
+async def _stopped(job: Job) -> None:
+    database = job.platform.database
+    with database.bus.listen(control.topic(job.run.id)) as listener:
+        while True:
+            run = await database.read(lambda session: session.get_one(Run, job.run.id))
+            if run.intent != Intent.GO or run.epoch != job.ledger.epoch:
+                return
+            await listener.wait(_CHECK_SECONDS)

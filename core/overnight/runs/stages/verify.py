@@ -1,0 +1,61 @@
+"""Judge the agent's work, and hand failures back while repair rounds remain."""
+
+from overnight.agent.transcript import Entry, Transcript
+from overnight.contracts import Stage
+from overnight.models.types import UserMessage
+from overnight.runs.job import Job
+from overnight.store.ledger import Transaction
+from overnight.verify import verifier
+from overnight.verify.receipt import Receipt
+from overnight.verify.render import repair_request
+
+_SUMMARY_AGAIN = "Your next `finish` replaces the last one, so let its summary cover the whole change."
+
+
+async def verify(job: Job) -> None:
+    head = await job.take_work()
+    earlier = Receipt.model_validate(job.run.verification) if job.run.verification else None
+    if head is None:
+        receipt = Receipt(verdict="no_changes", reason="The run changed nothing.")
+    elif earlier and earlier.commit and not await job.mirror.changes(earlier.commit, head):
+        # The agent saw these failures and changed nothing; another round would only cost more.
+        receipt = earlier
+    else:
+        receipt = await _judge(job, head)
+
+    may_repair = receipt is not earlier and not job.run.stopped_early
+    if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
+        transcript = await Transcript.load(job.ledger)
+        entry = Entry(UserMessage(f"{request}\n\n{_SUMMARY_AGAIN}"))
+        await transcript.append(entry, lambda tx: _hand_back(tx, receipt, job.settings.repair_rounds))
+    else:
+        await job.ledger.write(lambda tx: _settle(tx, receipt))
+
+
+async def _judge(job: Job, head: str) -> Receipt:
+    return await verifier.verify(
+        job.environment,
+        head,
+        job.run.checks,
+        timeout=job.settings.check_timeout,
+        save_log=job.save_log,
+        on_progress=job.ledger.progress,
+    )
+
+
+def _keep(tx: Transaction, receipt: Receipt) -> None:
+    tx.run.head_commit = receipt.commit
+    tx.run.verification = receipt.model_dump(mode="json")
+
+
+def _hand_back(tx: Transaction, receipt: Receipt, rounds: int) -> None:
+    _keep(tx, receipt)
+    tx.run.repair_rounds += 1
+    tx.emit("notice", code="repair", message=f"{receipt.reason} Repair round {tx.run.repair_rounds} of {rounds}.")
+    tx.advance(Stage.WORK)
+
+
+def _settle(tx: Transaction, receipt: Receipt) -> None:
+    _keep(tx, receipt)
+    tx.run.settled = True
+    tx.advance(Stage.PUBLISH if receipt.commit else Stage.CLOSE)

@@ -1,0 +1,154 @@
+"""Agents and runs as the API shows them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from overnight.schema import Schema
+from overnight.states import Phase, Status
+from overnight.store import tables
+from overnight.verify.receipt import Receipt
+from overnight.workspace.location import locate
+
+
+class Problem(Schema):
+    code: str
+    message: str
+
+
+class Usage(Schema):
+    input_tokens: int
+    output_tokens: int
+    cache_write_tokens: int
+    cache_read_tokens: int
+    total_tokens: int
+    steps: int
+    cost_usd: float | None = Field(description="Absent when the model's price is unknown.")
+
+    @classmethod
+    def of(cls, runs: Sequence[tables.Run]) -> "Usage":
+        costs = [run.cost_usd for run in runs if run.steps]
+        counts = {name: sum(getattr(run, name) for run in runs) for name in cls.model_fields if name != "cost_usd"}
+        return cls(**counts, cost_usd=None if None in costs or not costs else round(sum(filter(None, costs)), 6))
+
+
+class Limits(Schema):
+    max_steps: int
+    max_cost_usd: float
+    max_tokens: int
+
+
+class Branch(Schema):
+    repo_url: str
+    branch: str | None
+    pr_url: str | None
+
+
+class Git(Schema):
+    branches: list[Branch]
+
+
+class ModelChoice(Schema):
+    id: str
+
+
+class PlanStep(Schema):
+    text: str
+    done: bool
+
+
+class Run(Schema):
+    id: str
+    agent_id: str
+    name: str
+    model: ModelChoice
+    status: Status
+    phase: Phase
+    created_at: datetime
+    updated_at: datetime
+    duration_ms: int | None
+    result: str | None
+    friction: str | None
+    plan: list[PlanStep]
+    git: Git | None = Field(description="The agent's branch and pull request, once they are published.")
+    has_patch: bool
+    last_event_id: str = Field(description="As `Last-Event-ID`, it makes the stream start from now.")
+    pause: Problem | None = Field(description="Why the run is paused.")
+    error: Problem | None = Field(description="With status `FINISHED`, it says why publishing failed.")
+    limits: Limits
+    usage: Usage
+    verification: Receipt | None
+
+    @classmethod
+    def of(cls, agent: tables.Agent, run: tables.Run) -> "Run":
+        branch = Branch(repo_url=locate(agent.repo_url).display, branch=agent.branch, pr_url=agent.pr_url)
+        return cls(
+            id=run.id,
+            agent_id=agent.id,
+            name=agent.name,
+            model=ModelChoice(id=agent.model),
+            status=run.status,
+            phase=run.phase,
+            created_at=run.created_at,
+            updated_at=run.updated_at,
+            duration_ms=round((run.finished_at - run.created_at).total_seconds() * 1000) if run.finished_at else None,
+            result=run.result,
+            friction=run.friction,
+            plan=[PlanStep(**step) for step in run.plan],
+            git=Git(branches=[branch]) if agent.pushed_commit else None,
+            has_patch=run.head_commit is not None,
+            last_event_id=str(agent.last_event),
+            pause=_problem(run.pause_code, run.pause_message) if run.phase == Phase.PAUSED else None,
+            error=_problem(run.error_code, run.error_message),
+            limits=Limits(max_steps=run.max_steps, max_cost_usd=run.max_cost_usd, max_tokens=run.max_tokens),
+            usage=Usage.of([run]),
+            verification=Receipt.model_validate(run.verification) if run.settled else None,
+        )
+
+
+class Repo(Schema):
+    url: str
+    starting_ref: str | None
+    starting_commit: str
+
+
+class Env(Schema):
+    type: Literal["cloud"] = "cloud"
+
+
+class Agent(Schema):
+    id: str
+    name: str
+    status: Literal["ACTIVE", "IDLE"]
+    env: Env = Env()
+    model: ModelChoice
+    repos: list[Repo]
+    work_on_current_branch: bool = False
+    auto_create_pr: bool = Field(alias="autoCreatePR")
+    url: str
+    created_by: str
+    created_at: datetime
+    updated_at: datetime
+    latest_run_id: str
+
+    @classmethod
+    def of(cls, agent: tables.Agent, latest: tables.Run, base_url: str) -> "Agent":
+        return cls(
+            id=agent.id,
+            name=agent.name,
+            status="IDLE" if latest.phase == Phase.DONE else "ACTIVE",
+            model=ModelChoice(id=agent.model),
+            repos=[Repo(url=agent.repo_url, starting_ref=agent.starting_ref, starting_commit=agent.base_commit)],
+            autoCreatePR=agent.auto_create_pr,
+            url=f"{base_url.rstrip('/')}/v1/agents/{agent.id}",
+            created_by=agent.created_by,
+            created_at=agent.created_at,
+            updated_at=latest.updated_at,
+            latest_run_id=latest.id,
+        )
+
+
+def _problem(code: str | None, message: str | None) -> Problem | None:
+    return Problem(code=code, message=message or "") if code else None

@@ -1,0 +1,126 @@
+"""The part of a file that decides how tests run, so that a new dependency or fixture is not taken for tampering."""
+
+import ast
+import configparser
+import json
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import PurePosixPath
+
+from overnight.text import from_document
+from overnight.workspace.detection.toolchains import MAKEFILES
+from overnight.workspace.detection.tree import table
+
+Describe = Callable[[bytes | None], object]
+
+_DEDICATED = re.compile(
+    r"""(?:^|/)(?:\.overnight\.toml | \.?pytest\.(?:ini|toml) | \.coveragerc | noxfile\.py | \.mocharc\.\w+
+    | (?:jest|vitest|ava|karma)\.(?:config|conf|setup|workspace)\.\w+ | \.(?:nyc|c8|tap)rc(?:\.\w+)? | mocha\.opts
+    | (?:site|user)customize\.py | \.mvn/maven\.config)$
+    | ^(?:pytest|unittest)(?:\.py$|/__(?:init|main)__\.py$)  # `python -m` would run these instead
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SCRIPT = re.compile(r"(?m)(?:^|[;&|(]\s*|\b(?:bash|sh|source|python[\d.]*|node)\s+)(?:\./)?(?=([\w./-]+))")
+_RUNNER_NAME = re.compile(r"(?:^|[._-])(?:run_?tests?|check|checks|ci|lint|verify)(?:[._-]|$)", re.IGNORECASE)
+_RULE = re.compile(r"(?m)^([^\s#:=][^#:=\n]*)::?(?![:=])(.*(?:\n(?:\t.*|#.*|(?=\n)))*)")
+_MAKE_SETTING = re.compile(r"(?m)^(?:export |override )?([.\w]+)\s*[:?+!]*=.*")
+_MAKE_GLOBALS = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".IGNORE", ".DEFAULT", "%")
+
+
+def is_dedicated(path: str, commands: Sequence[str]) -> bool:
+    """Whether running tests is all that a file is for."""
+    if _DEDICATED.search(path):
+        return True
+    is_run = any(path in _SCRIPT.findall(command) for command in commands)
+    return is_run and bool(_RUNNER_NAME.search(PurePosixPath(path).name))
+
+
+def describer(path: str, commands: Sequence[str]) -> Describe | None:
+    """A function whose result differs between two versions of the file only if they run tests differently."""
+    name = PurePosixPath(path).name
+    words = set(re.findall(r"[\w:.-]+", " ".join(commands)))
+    parsers: dict[str, Callable[[str], object]] = {
+        "conftest.py": _hooks,
+        "pyproject.toml": _pyproject,
+        "setup.cfg": _ini,
+        "tox.ini": _ini,
+        "package.json": partial(_package, words=words),
+        ".npmrc": partial(re.findall, r"(?m)^\s*(?:script-shell|node-options|ignore-scripts).*"),
+        "Cargo.toml": partial(re.findall, r"(?m)^\s*(?:test|doctest|autotests|harness)\s*=\s*false"),
+        "pom.xml": partial(re.findall, r"(?s)<(?:skipTests|maven\.test\.[\w.]+|testFailureIgnore|excludes)>.*?</"),
+        **dict.fromkeys(MAKEFILES, partial(_makefile, words=words)),
+    }
+    parse = str.split if is_dedicated(path, commands) else parsers.get(name)
+    return partial(_describe, parse) if parse else None
+
+
+def _describe(parse: Callable[[str], object], data: bytes | None) -> object:
+    text = from_document(data or b"")
+    try:
+        return parse(text) or None
+    except (ValueError, SyntaxError, RecursionError, configparser.Error):
+        return text
+
+
+def _hooks(source: str) -> list[str]:
+    """Hooks and collection rules. What fixtures and imports do shows when the base's tests are run."""
+    names = re.compile(r"pytest_(?!plugins$)\w+|collect_ignore\w*")
+    return [
+        ast.dump(statement)
+        for statement in ast.parse(source).body
+        if any(names.fullmatch(getattr(node, "name", "") or getattr(node, "id", "")) for node in ast.walk(statement))
+    ]
+
+
+def _pyproject(text: str) -> dict[str, object]:
+    data = tomllib.loads(text)
+    # Declaring a marker changes nothing about which tests run.
+    pytest = table(data, "tool", "pytest", "ini_options") or table(data, "tool", "pytest")
+    parts = {
+        "pytest": {key: value for key, value in pytest.items() if key != "markers"},
+        "coverage": table(data, "tool", "coverage"),
+        "tox": table(data, "tool", "tox"),
+        "plugins": table(data, "project", "entry-points", "pytest11"),
+    }
+    return {name: part for name, part in parts.items() if part}
+
+
+def _ini(text: str) -> dict[tuple[str, str], str]:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    sections = filter(re.compile(r"(?:tool:)?pytest|testenv|coverage:.*").fullmatch, parser.sections())
+    return {
+        (name, key): value for name in sections for key, value in parser[name].items() if key not in ("deps", "markers")
+    }
+
+
+def _package(text: str, words: set[str]) -> dict[str, object]:
+    package = table(json.loads(text or "{}"))
+    scripts = table(package, "scripts")
+    reached: dict[str, object] = {}
+    waiting = ["test", *words]
+    while waiting:
+        if (name := waiting.pop()) in scripts and name not in reached:
+            reached[name] = scripts[name]
+            waiting += [*re.findall(r"[\w:.-]+", str(scripts[name])), f"pre{name}", f"post{name}"]
+    return reached | {f"/{key}": package[key] for key in ("jest", "mocha", "ava", "nyc", "tap") if key in package}
+
+
+def _makefile(text: str, words: set[str]) -> list[str]:
+    text = text.replace("\\\n", " ")
+
+    def runs_tests(target: str) -> bool:
+        return target in (*words, *_MAKE_GLOBALS) or bool(
+            re.fullmatch(r"(?:[\w-]*-)?(?:tests?|check)(?:-[\w-]*)?", target)
+        )
+
+    rules = [
+        " ".join(re.sub(r"(?m)^#.*", "", rule[0]).split())
+        for rule in _RULE.finditer(text)
+        if any(map(runs_tests, rule[1].split()))
+    ]
+    used = {*_MAKE_GLOBALS, *re.findall(r"\$[({]([.\w]+)", " ".join(rules))}
+    return rules + [setting[0] for setting in _MAKE_SETTING.finditer(text) if setting[1] in used]
