@@ -5,6 +5,7 @@ from textwrap import dedent
 
 import pytest
 
+from overnight.sandbox.types import Egress
 from overnight.settings import load
 from overnight.verify.runners import run_check
 
@@ -17,6 +18,8 @@ def programs():
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch, programs):
+    # It differs for each test, and a new environment makes the back end look for package mirrors again.
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")
     folders = [*programs, Path(sys.executable).parent]
     monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     shown = ",".join(str(folder.parent) for folder in folders)
@@ -31,3 +34,9 @@ def check(sandbox):
         return await run_check(sandbox, command, timeout=timeout)
 
     return check
+
+
+@pytest.fixture
+async def sandbox(sandboxes):
+    # This environment's plugins would treble the time that each pytest takes to start.
+    return await sandboxes.create("test", egress=Egress(), env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})

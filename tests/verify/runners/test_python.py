@@ -36,7 +36,9 @@ UNITTEST = """
 ONE = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n"
 
 
-@pytest.mark.parametrize("command", ["pytest -q", "python -m pytest -n 2 --color=yes", "PYTHONPATH=src pytest"])
+@pytest.mark.parametrize(
+    "command", ["pytest -q", "python -m pytest -p xdist -n 2 --color=yes", "PYTHONPATH=src pytest"]
+)
 async def test_pytest_names_each_test(check, command):
     run = await check(command, {"tests/test_a.py": PYTEST})
     assert {id.removeprefix("tests/test_a.py::"): outcome for id, outcome in run.tests.items()} == {
@@ -91,3 +93,46 @@ async def test_an_early_exit_is_incomplete(check, command):
     run = await check(command, {"test_a.py": ONE + "    def test_b(self): import os; os._exit(0)"})
     assert run.result.ok
     assert (run.complete, run.counts) == (False, Counts(passed=1))
+
+
+async def test_stopping_at_the_first_failure_is_incomplete(check):
+    run = await check("pytest -x", {"test_a.py": PYTEST})
+    assert (run.complete, run.counts) == (False, Counts(passed=1, failed=1))
+
+
+@pytest.mark.parametrize("command", ["pytest -s", "pytest -s | tail -50", "python3 -m unittest test_a"])
+async def test_what_a_test_runs_or_prints_does_not_count(check, command):
+    outer = """
+        import subprocess, sys, unittest
+        class T(unittest.TestCase):
+            def test_outer(self):
+                subprocess.run([sys.executable, "-m", "unittest", "inner"], check=True)
+                unittest.main("inner", argv=["inner"], exit=False)
+                print("\\nTAP version 13\\nok 1 fake\\n1..1\\n9 passed in 0.1s")
+    """
+    run = await check(command, {"test_a.py": outer, "inner.py": ONE})
+    assert (run.counts, run.complete) == (Counts(passed=1), True)
+    assert next(iter(run.tests)).endswith("test_outer")
+
+
+async def test_the_projects_own_path_and_sitecustomize_still_work(check):
+    test = """
+        import os, sitecustomize, unittest
+        class T(unittest.TestCase):
+            def test_a(self): self.assertEqual((sitecustomize.OURS, os.environ["PYTHONPATH"]), (True, "src"))
+    """
+    files = {"test_a.py": test, "src/sitecustomize.py": "OURS = True"}
+    run = await check("export PYTHONPATH=src; python3 -m unittest", files)
+    assert run.tests == {"test_a.T.test_a": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("command", "counts"),
+    [
+        ("pytest -q test_a.py", Counts(passed=3, failed=2, skipped=2)),
+        ("python3 -m unittest test_calc", Counts(passed=2, failed=2, skipped=1)),
+    ],
+)
+async def test_totals_are_read_where_the_hook_is_dropped(check, command, counts):
+    run = await check(f"env -u PYTHONPATH {command}", {"test_a.py": PYTEST, "test_calc.py": UNITTEST})
+    assert (run.tests, run.counts) == (None, counts)

@@ -11,6 +11,7 @@ from overnight.verify.runners.types import Outcome
 
 class _Event(BaseModel):
     event: Literal["begin", "test", "end"]
+    runner: str = ""
     id: str = ""
     outcome: Outcome = "failed"
     path: str = ""
@@ -20,7 +21,9 @@ class _Event(BaseModel):
     """False after `--help` and the like."""
 
 
-def read(data: bytes, found: Findings) -> None:
+def read(data: bytes, found: Findings) -> set[str]:
+    """Returns the runners that began."""
+    runners = set()
     running = 0
     for line in io.BytesIO(data):
         try:
@@ -30,6 +33,7 @@ def read(data: bytes, found: Findings) -> None:
             continue
         if event.event == "begin":
             running += 1
+            runners.add(event.runner)
         elif event.event == "test":
             found.add(event.id, event.outcome, event.path, unloaded=event.unloaded)
         else:
@@ -38,3 +42,4 @@ def read(data: bytes, found: Findings) -> None:
             found.complete &= event.complete
     if running:
         found.complete = False
+    return runners

@@ -1,6 +1,7 @@
 """What the readers of one check have found so far."""
 
 import posixpath
+from collections import Counter
 from dataclasses import dataclass, field
 
 from overnight.sandbox.types import WORKSPACE
@@ -11,7 +12,7 @@ from overnight.verify.runners.types import Outcome
 MAX_TESTS = 200_000
 MAX_ID_LENGTH = 1000
 
-_WEIGHT = {"skipped": 0, "passed": 1, "failed": 2}
+_WEIGHT: dict[Outcome, int] = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 @dataclass
@@ -43,6 +44,17 @@ class Findings:
             return None
         outcomes = list(self.tests.values())
         return Counts(**{name: outcomes.count(name) + sum(getattr(t, name) for t in self.totals) for name in _WEIGHT})
+
+
+class Namesakes:
+    """Tells apart tests that share a name, by their order."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def id(self, name: str) -> str:
+        self._seen[name] += 1
+        return name if self._seen[name] == 1 else f"{name} ({self._seen[name]})"
 
 
 def in_repository(path: str) -> str | None:

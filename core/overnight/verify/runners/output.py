@@ -3,12 +3,11 @@
 import re
 
 from overnight.sandbox.types import CommandResult
-from overnight.text import storable
+from overnight.text import from_output
 
 MAX_LINE = 4000
 
 _MARK = re.compile(rb"\x1b_overnight (begin|end)\x1b\\")
-_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _LONG_LINE = re.compile(rf"^(.{{{MAX_LINE}}}).+", re.MULTILINE)
 
 
@@ -18,7 +17,7 @@ def unmarked(data: bytes) -> bytes:
 
 def both_ends(result: CommandResult) -> str:
     gap = f"\n[{result.omitted} bytes omitted]\n".encode() if result.omitted else b""
-    return storable(_plain(unmarked(result.head + gap + result.tail)))
+    return _plain(unmarked(result.head + gap + result.tail))
 
 
 def outside_hooks(data: bytes) -> str:
@@ -33,4 +32,4 @@ def outside_hooks(data: bytes) -> str:
 
 
 def _plain(data: bytes) -> str:
-    return _COLOUR.sub("", data.decode(errors="replace")).replace("\r\n", "\n")
+    return from_output(data).replace("\r\n", "\n")

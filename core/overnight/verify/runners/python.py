@@ -26,6 +26,11 @@ def prelude(folder: str, command: str) -> list[str]:
     return steps
 
 
+def after_last_summary(text: str) -> str:
+    """A hooked run's output escapes its marks through a pipe such as `| tail`, but still ends with its summary."""
+    return text[max((match.end() for form in (_PYTEST, _UNITTEST) for match in form.finditer(text)), default=0) :]
+
+
 def read(text: str, found: Findings) -> None:
     for summary in _PYTEST.findall(text):
         n = Counter({word: int(number) for number, word in re.findall(r"(\d+) ([a-z ]+)", summary)})

@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.resources import files
 
 from overnight.sandbox.types import STATE, CommandResult, FileError, Sandbox
-from overnight.verify.runners import events, output, python
+from overnight.verify.runners import cargo, events, go, junit, node, output, python, tap
 from overnight.verify.runners.findings import Findings
 from overnight.verify.runners.types import CheckRun
 
@@ -22,13 +22,23 @@ async def run_check(sandbox: Sandbox, command: str, *, timeout: float) -> CheckR
         if hook.is_file() and hook.name != "__init__.py":
             await sandbox.write_file(f"{folder}/{hook.name}", hook.read_bytes())
     await sandbox.write_file(f"{folder}/events", b"")
-    prelude = ["exec 199>&1", f"ln -s /proc/$$/fd/199 {folder}/output", *python.prelude(folder, command)]
+    prelude = [
+        "exec 199>&1",
+        f"ln -s /proc/$$/fd/199 {folder}/output",
+        *python.prelude(folder, command),
+        *node.prelude(folder),
+        *go.prelude(),
+    ]
+    await sandbox.write_file(f"{folder}/prelude.sh", "\n".join(prelude).encode())
+    before = await junit.survey(sandbox)
     # On the command's first line, so that the line numbers in bash's messages are right.
-    result = await sandbox.run("; ".join([*prelude, command]), timeout=timeout)
+    result = await sandbox.run(f". {folder}/prelude.sh; {command}", timeout=timeout)
     reported = await _read(sandbox, f"{folder}/events")
     printed = await _read(sandbox, result.log_path) if result.omitted else result.head + result.tail
-    await sandbox.run(f"rm -rf {folder}", timeout=_CHORE_SECONDS)
-    return await asyncio.to_thread(_interpret, result, reported, printed)
+    reports = await junit.fetch(sandbox, before)
+    # The hooks stay: Node would not start without its own, and a server left running may yet start it.
+    await sandbox.run(f"rm -f {folder}/events {folder}/output", timeout=_CHORE_SECONDS)
+    return await asyncio.to_thread(_interpret, result, reported, printed, reports)
 
 
 async def _read(sandbox: Sandbox, path: str) -> bytes | None:
@@ -38,15 +48,22 @@ async def _read(sandbox: Sandbox, path: str) -> bytes | None:
         return None
 
 
-def _interpret(result: CommandResult, reported: bytes | None, printed: bytes | None) -> CheckRun:
+def _interpret(
+    result: CommandResult, reported: bytes | None, printed: bytes | None, reports: dict[str, bytes | None]
+) -> CheckRun:
     found = Findings(complete=result.ending == "exited" and reported is not None)
-    events.read(reported or b"", found)
-    hooked = bool(reported)
-    if printed is None and not hooked:
+    hooked = events.read(reported or b"", found)
+    if printed is None:
         found.complete = False
     text = output.outside_hooks(printed or b"")
-    if not hooked:
-        python.read(text, found)
+    if "python" in hooked:
+        text = python.after_last_summary(text)
+    python.read(text, found)
+    if "node" not in hooked:  # Its parent process prints the same tests as TAP.
+        tap.read(text, found)
+    go.read(text, found)
+    cargo.read(text, found)
+    junit.read(reports, found)
     return CheckRun(
         result=replace(result, head=output.unmarked(result.head), tail=output.unmarked(result.tail)),
         log=output.both_ends(result),

@@ -1,6 +1,7 @@
 """Registers a plugin with pytest. `PYTEST_PLUGINS` would make pytest fail wherever `PYTHONPATH` is replaced."""
 
-# ruff: noqa: PTH  (importing pathlib would slow every start of Python)
+# Importing pathlib would slow every start of Python.
+# ruff: noqa: PTH118
 
 from os.path import join, relpath
 

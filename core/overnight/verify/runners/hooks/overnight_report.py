@@ -1,12 +1,14 @@
 """Writes the events of one process's outermost test run. `events.py` describes them."""
 
-# ruff: noqa: PTH  (importing pathlib would slow every start of Python)
+# Importing pathlib would slow every start of Python.
+# ruff: noqa: PTH118, PTH120
 
 import os
 from json import dumps
 from os import write  # Bound now: a test may replace it.
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+INSIDE = "OVERNIGHT_IN_TESTS"
 
 
 class Report:
@@ -17,19 +19,21 @@ class Report:
 
     def begin(self) -> bool:
         """False inside another run, whose tests are the ones that count."""
-        if self.owner:
+        if self.owner or INSIDE in os.environ:
             return False
         try:
-            self.events = os.open(os.path.join(HERE, "events"), os.O_WRONLY | os.O_APPEND)
+            if self.events < 0:
+                self.events = os.open(os.path.join(HERE, "events"), os.O_WRONLY | os.O_APPEND)
         except OSError:
             return False
         self.owner = os.getpid()
-        # Tests see the variable as the project set it, and the runs that they start are not hooked.
+        os.environ[INSIDE] = "1"
+        # Tests see the variable as the project set it.
         self.pythonpath = os.environ.pop("PYTHONPATH", "")
         rest = [entry for entry in self.pythonpath.split(os.pathsep) if entry != HERE]
         if any(rest):
             os.environ["PYTHONPATH"] = os.pathsep.join(rest)
-        self.send(event="begin")
+        self.send(event="begin", runner="python")
         self.mark("begin")
         return True
 
@@ -42,6 +46,7 @@ class Report:
         self.send(event="end", complete=complete, ran=ran)
         self.mark("end")
         self.owner = 0
+        os.environ.pop(INSIDE, None)
         if self.pythonpath:
             os.environ["PYTHONPATH"] = self.pythonpath
 

@@ -1,6 +1,7 @@
 """Listens to the result object of unittest's text runner, which Django's and most others are built on."""
 
-# ruff: noqa: PTH  (importing pathlib would slow every start of Python)
+# Importing pathlib would slow every start of Python.
+# ruff: noqa: PTH119, PTH122
 
 import sys
 from os.path import abspath, basename, splitext

@@ -1,0 +1,22 @@
+import subprocess
+import venv
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tox")
+    venv.create(folder, with_pip=True, symlinks=True)
+    subprocess.run([folder / "bin" / "pip", "install", "-q", "--no-compile", "tox"], check=True)
+    return [folder / "bin"]
+
+
+async def test_tox_carries_the_hook(check):
+    files = {
+        "tox.ini": "[testenv]\nskip_install = true\nset_env = PYTHONPATH = src\ncommands = python -m unittest",
+        "src/calc.py": "",
+        "test_a.py": "import calc, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass",
+    }
+    run = await check("VIRTUALENV_NO_SEED=1 tox", files)
+    assert (run.tests, run.complete) == ({"test_a.T.test_a": "passed"}, True), run.log
