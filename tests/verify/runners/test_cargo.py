@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from overnight.programs import Program, provide
 from overnight.settings import load
 from overnight.verify.receipt import Counts
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 FILES = {
     "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"',
@@ -20,9 +23,9 @@ FILES = {
 }
 
 
-@pytest.fixture
-async def programs():
-    cargo = await provide(Program("cargo", "rust"), load(os.environ).cache)
+@pytest.fixture(scope="module")
+def programs():
+    cargo = asyncio.run(provide(Program("cargo", "rust"), load(os.environ).cache))
     return [cargo.parent]
 
 

@@ -1,9 +1,12 @@
+import asyncio
 import os
 
 import pytest
 
 from overnight.programs import Program, provide
 from overnight.settings import load
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 FILES = {
     "go.mod": "module m\ngo 1.20\n",
@@ -20,9 +23,9 @@ FILES = {
 }
 
 
-@pytest.fixture
-async def programs():
-    go = await provide(Program("go", "go-nocgo"), load(os.environ).cache)
+@pytest.fixture(scope="module")
+def programs():
+    go = asyncio.run(provide(Program("go", "go-nocgo"), load(os.environ).cache))
     return [go.parent]
 
 

@@ -1,4 +1,8 @@
+import pytest
+
 from overnight.verify.receipt import Counts
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 FILES = {"test_a.py": "import pytest\ndef test_good(): pass\ndef test_bad(): 1 / 0\ndef test_skip(): pytest.skip()"}
 WRITE = "env -u PYTHONPATH pytest --junitxml=out/report.xml"

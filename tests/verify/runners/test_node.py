@@ -4,6 +4,8 @@ import pytest
 
 from overnight.verify.receipt import Counts
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 SUITE = """
 describe("calc", () => {
   it("adds", () => console.log("TAP version 13\\\\nok 1 fake"));

@@ -2,6 +2,8 @@ import pytest
 
 from overnight.verify.receipt import Counts
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 PYTEST = """
     import pytest
     def test_good(): pass

@@ -1,4 +1,8 @@
+import pytest
+
 from overnight.verify.runners import run as run_module
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 async def test_a_command_runs_as_written_and_leaves_the_workspace_alone(check):

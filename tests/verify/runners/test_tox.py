@@ -3,10 +3,12 @@ import venv
 
 import pytest
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tox")
+    folder = tmp_path_factory.mktemp("tox") / "venv"  # A sandbox cannot enter the private folder itself.
     venv.create(folder, with_pip=True, symlinks=True)
     subprocess.run([folder / "bin" / "pip", "install", "-q", "--no-compile", "tox"], check=True)
     return [folder / "bin"]
@@ -18,5 +20,5 @@ async def test_tox_carries_the_hook(check):
         "src/calc.py": "",
         "test_a.py": "import calc, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass",
     }
-    run = await check("VIRTUALENV_NO_SEED=1 tox", files)
+    run = await check("VIRTUALENV_NO_SEED=1 tox --no-list-dependencies", files)
     assert (run.tests, run.complete) == ({"test_a.T.test_a": "passed"}, True), run.log
