@@ -202,7 +202,8 @@ def test_a_refused_host_is_shown_with_the_command_that_allows_it(overnight, mode
     host = model_server.url.removeprefix("http://")
     fetch = call(
         "bash",
-        command="python3 -c \"import os, http.client as h; c = h.HTTPConnection(os.environ['http_proxy'][7:].strip('/'));"
+        command='python3 -c "import os, http.client as h;'
+        "c = h.HTTPConnection(os.environ['http_proxy'][7:].strip('/'));"
         f" c.request('POST', 'http://{host}/none', 'x'); print('status', c.getresponse().status)\"",
     )
 

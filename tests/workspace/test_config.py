@@ -7,6 +7,7 @@ from overnight.verify.runners import run_check
 from overnight.workspace.config import load_recipe
 
 UNITTEST = "import unittest\n\n\nclass T(unittest.TestCase):\n    def test_a(self):\n        pass\n"
+PYTEST = "python3 -m pytest --continue-on-collection-errors"
 PYPROJECT = """\
 [build-system]
 requires = ["flit_core"]
@@ -70,10 +71,10 @@ def test_a_mistake_is_named_with_its_fix(text, expected):
         ({"README": ""}, []),
         ({"test_a.py": UNITTEST}, ["python3 -m unittest"]),
         ({"tests/test_a.py": UNITTEST}, ["python3 -m unittest discover -s tests"]),
-        ({"tests/test_a.py": "def test_a(): pass"}, ["python3 -m pytest"]),
+        ({"tests/test_a.py": "def test_a(): pass"}, [PYTEST]),
         ({"manage.py": "", "app/tests.py": ""}, ["python3 manage.py test"]),
         ({"test_a.py": UNITTEST, "Makefile": "test:\n\ttrue"}, ["make test"]),
-        ({"test_a.py": UNITTEST, "Makefile": "test:\n\ttrue", "setup.py": ""}, ["python3 -m pytest"]),
+        ({"test_a.py": UNITTEST, "Makefile": "test:\n\ttrue", "setup.py": ""}, [PYTEST]),
         ({"Makefile": "test := 1\nall check: a\n"}, ["make check"]),
         (package(scripts={"test": "jest"}), ["npm test"]),
         (package(scripts={"test": "jest"}) | {"yarn.lock": ""}, ["yarn test"]),
@@ -87,6 +88,12 @@ def test_a_mistake_is_named_with_its_fix(text, expected):
 )
 def test_checks_are_detected(files, checks):
     assert [check.command for check in recipe_of(files).checks] == checks
+
+
+def test_test_tools_are_installed_at_their_locked_versions():
+    lock = '[[package]]\nname = "pytest"\nversion = "8.3.5"\n'
+
+    assert recipe_of({"pyproject.toml": PYPROJECT, "uv.lock": lock}).setup[1].endswith(" pytest==8.3.5")
 
 
 def test_a_check_that_names_pytest_gets_it_installed():

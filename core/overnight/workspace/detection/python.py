@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,7 +14,7 @@ _TEST_FILE = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_test)\.py$")
 _TEST_NAMES = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = ("requirements.txt", "requirements/base.txt")
 _TEST_REQUIREMENTS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
-_INPUTS = ("/pyproject.toml", "/setup.py", "/setup.cfg", "*requirements*.txt", "/requirements/")
+_INPUTS = ("/pyproject.toml", "/setup.py", "/setup.cfg", "/*.lock", "*requirements*.txt", "/requirements/")
 # An editable install follows Python sources by itself, but not what it compiled.
 _COMPILED = ("*.c", "*.cc", "*.cpp", "*.h", "*.hpp", "*.pyx", "*.pxd", "*.rs")
 _FILES_SAMPLED = 20
@@ -30,6 +31,8 @@ def detect(tree: Tree) -> Guess | None:
     check = _check(tree, tests, is_package)
     if wants_pytest or "pytest" in check:
         installs.insert(0, ["pytest"])
+    locked = _locked_versions(tree)
+    installs = [list(words) for words in dict.fromkeys(tuple(locked.get(w, w) for w in each) for each in installs)]
     # What an undeclared project imports can only be where its author installed it.
     venv = f"python3 -m venv {'' if is_package else '--system-site-packages '}{_VENV}"
     env = {"PATH": f"{_VENV}/bin:$PATH", "VIRTUAL_ENV": _VENV} if installs else {}
@@ -53,7 +56,8 @@ def _check(tree: Tree, tests: list[str], is_package: bool) -> str:
             return "python3 manage.py test"
         if not is_package and (command := _unittest(tree, tests)):
             return command
-    return "python3 -m pytest"
+    # Without the flag, one file that needs an optional package keeps every test from running.
+    return "python3 -m pytest --continue-on-collection-errors"
 
 
 def _unittest(tree: Tree, tests: list[str]) -> str | None:
@@ -86,6 +90,19 @@ def _installs(tree: Tree, pyproject: dict[str, Any]) -> list[list[str]]:
         if "project" in pyproject and any(path.startswith("src/") for path in tree.paths):
             project = ["-e", "."]
     return list(filter(None, ([word for file in files for word in ("-r", file)], named, project)))
+
+
+def _locked_versions(tree: Tree) -> dict[str, str]:
+    """A project's tests are known to pass with the tools that it locked, and often fail on newer ones' warnings."""
+    entries = tree.data("uv.lock").get("package") or tree.data("poetry.lock").get("package")
+    packages = [table(entry) for entry in entries] if isinstance(entries, list) else []
+    names = Counter(str(package.get("name")) for package in packages)
+    # Several versions of one package are for several versions of Python.
+    return {
+        name: f"{name}=={package['version']}"
+        for package in packages
+        if names[name := str(package.get("name"))] == 1 and "version" in package
+    }
 
 
 def _for_tests(choices: dict[str, Any]) -> str:
