@@ -8,6 +8,8 @@ from overnight.settings import PREFIX, Connections, load
 from tests import fixtures
 
 pytest_plugins = [f"tests.fixtures.{module.name}" for module in pkgutil.iter_modules(fixtures.__path__)]
+# One fixture module imports another before pytest has loaded it.
+pytest.register_assert_rewrite(*pytest_plugins)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

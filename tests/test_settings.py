@@ -59,7 +59,9 @@ def test_the_stacks_key_is_not_sent_to_a_clients_server(with_file):
     stack = with_file("", OPENAI_API_KEY="ours", OVERNIGHT_MODEL="openai:a", OVERNIGHT_CONTEXT_WINDOW="9000")
 
     same = stack.overridden(with_file("", OVERNIGHT_MAX_STEPS="3", OVERNIGHT_MODEL="openai:a").overrides())
-    other = stack.overridden(with_file("", OPENAI_BASE_URL="http://127.0.0.1:1", OVERNIGHT_MODEL="openai:b").overrides())
+    other = stack.overridden(
+        with_file("", OPENAI_BASE_URL="http://127.0.0.1:1", OVERNIGHT_MODEL="openai:b").overrides()
+    )
 
     assert (same.openai_api_key.get_secret_value(), same.context_window, same.max_steps) == ("ours", 9000, 3)
     assert (other.openai_api_key, other.context_window) == (None, None)

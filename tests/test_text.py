@@ -14,7 +14,9 @@ def test_any_bytes_become_storable_text(data):
 
 @given(anything)
 def test_printable_text_has_no_control_characters(text):
-    assert all(char in "\n\t" or 32 <= ord(char) < 127 or ord(char) >= 160 for char in printable(text).encode().decode())
+    assert all(
+        char in "\n\t" or 32 <= ord(char) < 127 or ord(char) >= 160 for char in printable(text).encode().decode()
+    )
 
 
 @given(anything, st.integers(2, 50))

@@ -1,16 +1,15 @@
 """Routes for agents."""
 
-import hashlib
 from typing import Annotated
 
-from fastapi import Header, Query, Request
+from fastapi import Query, Request
 
 from overnight.errors import InputError
 from overnight.runs import views
-from overnight.runs.submission import Idempotency, submit
+from overnight.runs.submission import submit
 from overnight.store import queries
 from overnight_api.auth import TheCaller, ThePlatform
-from overnight_api.routing import AgentId, new_router
+from overnight_api.routing import AgentId, IdempotencyKey, idempotency, new_router
 from overnight_api.schemas import AgentUsage, CreateAgent, Created, Items, PageLimit, RunUsage
 
 router = new_router("agents")
@@ -22,15 +21,14 @@ async def create_agent(
     request: Request,
     platform: ThePlatform,
     caller: TheCaller,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Created:
     """Start an agent on a task. A repeat with the same `Idempotency-Key` returns the same agent."""
     if not body.repos:
         raise InputError("repository_required", 'Name a repository: `"repos": [{"url": ...}]`.')
     if len(body.repos) > 1:
         raise InputError("feature_unavailable", "An agent works on one of `repos`. Start one agent for each.")
-    request_hash = hashlib.sha256(body.model_dump_json(exclude_defaults=True).encode()).hexdigest()
-    once = Idempotency(idempotency_key, request_hash) if idempotency_key else None
+    once = idempotency(idempotency_key, body.model_dump_json(exclude_defaults=True))
     agent, run = await submit(platform, body.task(), caller, once)
     return Created(agent=views.Agent.of(agent, run, str(request.base_url)), run=views.Run.of(agent, run))
 

@@ -7,7 +7,7 @@ from fastapi.responses import JSONResponse
 
 from overnight import __version__
 from overnight.runs.platform import Platform
-from overnight_api import agents, errors, installation, runs, stream
+from overnight_api import agents, checkpoints, errors, installation, messages, runs, stream
 from overnight_api.auth import caller
 from overnight_api.body_limit import BodyLimit
 
@@ -18,7 +18,7 @@ def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
     app.state.platform = platform
     app.add_middleware(BodyLimit)
     errors.install(app)
-    for routes in (agents, runs, stream, installation):
+    for routes in (agents, runs, messages, checkpoints, stream, installation):
         app.include_router(routes.router, prefix="/v1", dependencies=[Depends(caller)], responses=errors.RESPONSES)
 
     @app.get("/healthz", responses={503: {"model": errors.ErrorBody}})

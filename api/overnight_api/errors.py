@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from overnight.errors import ConflictError, InputError, NotFoundError, OvernightError
+from overnight.errors import ConflictError, GoneError, InputError, NotFoundError, OvernightError
 from overnight.runs.views import Problem
 from overnight.schema import Schema
 from overnight.text import clip, storable
@@ -34,6 +34,7 @@ _STATUSES = (
     (ForbiddenError, 403),
     (NotFoundError, 404),
     (ConflictError, 409),
+    (GoneError, 410),
     (InputError, 400),
 )
 _MAX_MESSAGE_CHARACTERS = 4000

@@ -1,16 +1,19 @@
 """What all routes have in common."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Depends, Header, Path
 from fastapi.routing import APIRoute
 
+from overnight.runs.submission import Idempotency
 from overnight.store import queries, tables
 from overnight_api.auth import ThePlatform
 
 AgentId = Annotated[str, Path(alias="agentId")]
 RunId = Annotated[str, Path(alias="runId")]
+IdempotencyKey = Annotated[str | None, Header(min_length=1, max_length=255)]
 RUN = "/agents/{agentId}/runs/{runId}"
 
 
@@ -24,6 +27,10 @@ class _Route(APIRoute):
 
 def new_router(tag: str) -> APIRouter:
     return APIRouter(route_class=_Route, tags=[tag], generate_unique_id_function=lambda route: route.name)
+
+
+def idempotency(key: str | None, request: str) -> Idempotency | None:
+    return Idempotency(key, hashlib.sha256(request.encode(errors="replace")).hexdigest()) if key else None
 
 
 async def _find_run(platform: ThePlatform, agent_id: AgentId, run_id: RunId) -> tuple[tables.Agent, tables.Run]:

@@ -7,6 +7,7 @@ from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 
 from overnight.errors import NotFoundError
+from overnight.models.catalog import check_model
 from overnight.runs import control, job, views
 from overnight.runs.platform import Platform
 from overnight.store import queries, tables
@@ -26,7 +27,7 @@ async def list_all_runs(
     platform: ThePlatform,
     limit: PageLimit = 20,
     cursor: str | None = None,
-    active: Annotated[bool, Query(description="Only runs that are neither done nor paused.")] = False,
+    active: Annotated[bool, Query(description="Only runs that are not done, paused or waiting.")] = False,
     id_prefix: Annotated[str | None, Query(alias="idPrefix", description="Of the run's id or its agent's.")] = None,
 ) -> Items[views.Run]:
     """Every agent's runs, newest first."""
@@ -65,8 +66,10 @@ async def pause_run(found: TheRun, platform: ThePlatform) -> Identified:
 @router.post(f"{RUN}/resume")
 async def resume_run(found: TheRun, platform: ThePlatform, caller: TheCaller, body: Resume | None = None) -> Identified:
     """Go on with a paused run, under new limits if any are given."""
+    body = body or Resume()
+    model = check_model(body.model.id, platform.settings.overridden(caller.overrides)) if body.model else None
     platform.lend(found[1].id, caller.overrides)
-    return await _change(platform, found[1], lambda tx: control.resume(tx, (body or Resume()).limits.caps()))
+    return await _change(platform, found[1], lambda tx: control.resume(tx, body.limits.caps(), model))
 
 
 @router.post(f"{RUN}/publish")
@@ -82,7 +85,7 @@ async def get_patch(found: TheRun, platform: ThePlatform) -> Response:
     agent, run = found
     if not run.head_commit:
         raise NotFoundError("patch_not_found", "The run has saved no change. It saves when it pauses or ends.")
-    patch = await platform.mirrors.of(agent.repo_url).patch(agent.base_commit, run.head_commit)
+    patch = await platform.mirrors.of(agent.repo_url).patch(run.start_commit, run.head_commit)
     return PlainTextResponse(patch, headers=_AS_TEXT)
 
 

@@ -8,11 +8,15 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
 from overnight.runs import views
-from overnight.runs.submission import MAX_NAME_CHARACTERS, Caps, Task
+from overnight.runs.caps import Caps
+from overnight.runs.forking import Fork
+from overnight.runs.messages import Delivery, FollowUp
+from overnight.runs.submission import MAX_NAME_CHARACTERS, Task
 from overnight.schema import Schema
-from overnight.settings import Cost, Steps, Tokens
+from overnight.settings import Cost, Hours, Steps, Tokens
 
 MAX_PROMPT_CHARACTERS = 1_000_000
+MAX_SUMMARY_CHARACTERS = 20_000
 MAX_CHECKS = 50
 MAX_CHECK_CHARACTERS = 20_000
 
@@ -36,6 +40,12 @@ def _task(text: str) -> str:
     return text
 
 
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty. Send the whole new text")
+    return text
+
+
 def _command(text: str) -> str:
     if not text.strip() or "\0" in text:
         raise ValueError("a check must be a shell command, such as `make test`, without NUL")
@@ -51,6 +61,7 @@ def _one_line(text: str) -> str:
 Unavailable = SkipJsonSchema[Annotated[Any, _only(False)]]
 Word = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 Command = Annotated[str, Field(max_length=MAX_CHECK_CHARACTERS), AfterValidator(_command)]
+Mode = Annotated[Literal["agent", "plan"] | None, Field(description="`plan`: change nothing until a plan is approved.")]
 PageLimit = Annotated[int, Query(ge=1, le=100)]
 
 
@@ -78,9 +89,10 @@ class LimitsRequest(Body):
     max_steps: Steps | None = None
     max_cost_usd: Cost | None = None
     max_tokens: Tokens | None = None
+    max_hours: Hours | None = None
 
     def caps(self) -> Caps:
-        return Caps(self.max_steps, self.max_cost_usd, self.max_tokens)
+        return Caps(self.max_steps, self.max_cost_usd, self.max_tokens, self.max_hours)
 
 
 class CreateAgent(Body):
@@ -93,10 +105,10 @@ class CreateAgent(Body):
         default=False, alias="autoCreatePR", description="`auto`: where the repository is on a configured forge."
     )
     limits: LimitsRequest = LimitsRequest()
+    mode: Mode = None
     agent_id: str | None = Field(default=None, pattern=r"^bc-[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
     skip_reviewer_request: bool = Field(default=True, description="Overnight never requests a reviewer.")
 
-    mode: SkipJsonSchema[Annotated[Any, _only("agent")]] = None
     env: SkipJsonSchema[Annotated[Any, _only({"type": "cloud"})]] = None
     work_on_current_branch: Unavailable = None
     env_vars: Unavailable = None
@@ -115,11 +127,52 @@ class CreateAgent(Body):
             auto_create_pr=None if self.auto_create_pr == "auto" else self.auto_create_pr,
             caps=self.limits.caps(),
             agent_id=self.agent_id,
+            planning=self.mode == "plan",
         )
+
+
+class CreateRun(Body):
+    prompt: Prompt
+    delivery: Literal["steer"] | None = None
+    mode: Mode = None
+    model: ModelRequest | None = None
+    checks: list[Command] = Field(default=[], max_length=MAX_CHECKS, description="Added to the last run's.")
+    limits: LimitsRequest = Field(default=LimitsRequest(), description="Default: as the last run's.")
+
+    env_vars: Unavailable = None
+    mcp_servers: Unavailable = None
+
+    def follow_up(self) -> FollowUp:
+        model = self.model.id if self.model else None
+        return FollowUp(self.prompt.text, self.mode == "plan", model, tuple(self.checks), self.limits.caps())
+
+
+class CreateFork(Body):
+    prompt: Prompt | None = Field(default=None, description="Default: go on with the task.")
+    model: ModelRequest | None = None
+    limits: LimitsRequest = LimitsRequest()
+
+    def fork(self, agent_id: str, checkpoint: int) -> Fork:
+        text, model = self.prompt.text if self.prompt else None, self.model.id if self.model else None
+        return Fork(agent_id, checkpoint, text, model, self.limits.caps())
+
+
+class Correction(Body):
+    summary: Annotated[str, Field(max_length=MAX_SUMMARY_CHARACTERS), AfterValidator(_not_blank)]
 
 
 class Resume(Body):
     limits: LimitsRequest = LimitsRequest()
+    model: ModelRequest | None = Field(default=None, description="Go on with another model.")
+
+
+class RunCreated(Schema):
+    run: views.Run
+
+
+class Steered(Schema):
+    delivery: Delivery
+    run_id: str | None
 
 
 class Created(Schema):

@@ -9,7 +9,7 @@ from fastapi import Header, Query
 from fastapi.sse import EventSourceResponse, format_sse_event
 from starlette.responses import StreamingResponse
 
-from overnight.errors import InputError
+from overnight.errors import GoneError, InputError
 from overnight.runs import feed
 from overnight_api.auth import ThePlatform
 from overnight_api.routing import RUN, TheRun, new_router
@@ -26,6 +26,8 @@ async def stream_run(
 ) -> StreamingResponse:
     """Every event of the run from its start, then new ones until `done`."""
     agent, run = found
+    if agent.expired_at:
+        raise GoneError("stream_expired", "The run's events were removed after OVERNIGHT_RETENTION_DAYS.")
     after = last_event_id or "0"
     if not re.fullmatch(r"[0-9]{1,18}", after) or int(after) > agent.last_event:
         raise InputError("invalid_last_event_id", "`Last-Event-ID` is not the id of an event of this stream.")

@@ -1,6 +1,7 @@
 """The API as the commands use it: at `OVERNIGHT_URL`, else on the home's stack."""
 
 import json
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from overnight_cli.terminal import waiting
 Json = dict[str, Any]
 
 _TRIES = 5
+_PAGE = 100
 # Creating an agent fetches its repository. A stream is never silent for more than ten seconds.
 _TIMEOUT = httpx2.Timeout(3600, connect=10)
 _STREAM_TIMEOUT = httpx2.Timeout(60, connect=10)
@@ -70,6 +72,14 @@ class Client:
         except ValueError:
             raise _not_overnight(response) from None
         return answer
+
+    def pages(self, path: str, limit: int = sys.maxsize) -> Iterator[Json]:
+        """A list's first `limit` items."""
+        page: Json = {"nextCursor": None}
+        while "nextCursor" in page and limit > 0:
+            page = self.json("GET", path, params={"limit": min(_PAGE, limit), "cursor": page["nextCursor"]})
+            limit -= len(page["items"])
+            yield from page["items"]
 
     def events(self, run: Json, *, after: str | None = None, follow: bool = True) -> Iterator[Event]:
         """Each event once, across lost connections and restarts."""

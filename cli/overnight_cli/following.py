@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from overnight.errors import InputError
+from overnight.states import RESTING
 from overnight_cli import report
 from overnight_cli.client import Client, Event, Json, path_of
 from overnight_cli.terminal import note
@@ -13,13 +14,13 @@ from overnight_cli.timeline import Timeline
 
 
 def until_it_rests(client: Client, run: Json, after: str | None, on_event: Callable[[Event], None]) -> Json:
-    """Returns the run once it is done or paused."""
+    """Returns the run once it is done, paused or waiting."""
     for event in client.events(run, after=after):
         after = event.id or after
         on_event(event)
         # A pause in the log may be long over, so the record decides.
-        may_rest = event.type == "status" or event.data.get("phase") == "paused"
-        if may_rest and client.json("GET", path_of(run))["phase"] == "paused":
+        may_rest = event.type == "status" or event.data.get("phase") in RESTING
+        if may_rest and client.json("GET", path_of(run))["phase"] in RESTING:
             for rest in client.events(run, after=after, follow=False):
                 on_event(rest)
             break

@@ -7,7 +7,7 @@ import typer
 
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
-from overnight_cli.commands import operate, start, watch
+from overnight_cli.commands import memory, operate, start, talk, watch
 from overnight_cli.terminal import note, say, say_json
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ for command in (
     *(start.run, start.demo),
     *(watch.ls, watch.show, watch.logs, watch.patch),
     *(watch.pause, start.resume, watch.cancel, start.publish),
+    *(talk.tell, talk.approve),
+    *(memory.checkpoints, memory.correct, memory.fork, memory.context),
     *(operate.up, operate.doctor, operate.allow),
 ):
     app.command()(command)

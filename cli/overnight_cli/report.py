@@ -10,7 +10,13 @@ from overnight_cli.terminal import note, say, say_json
 
 DID_NOT_FINISH = 3
 
-_RAISE = {"step_limit": " --max-steps N", "cost_limit": " --max-cost USD", "token_limit": " --max-tokens N"}
+_RAISE = {
+    "step_limit": " --max-steps N",
+    "cost_limit": " --max-cost USD",
+    "token_limit": " --max-tokens N",
+    "time_limit": " --max-hours H",
+    "context_overflow": " --model MODEL",
+}
 
 
 def short_id(run: Json) -> str:
@@ -50,6 +56,10 @@ def show(run: Json, *, as_json: bool) -> None:
         write("\n" + "\n".join(as_lines(Receipt.model_validate(run["verification"]))))
     for problem in filter(None, (run.get("error"), run.get("pause"))):
         write(f"\n{problem['message']}", "yellow")
+    if waiting := run.get("waiting"):
+        plan = "\n".join(f"  {number}. {step['text']}" for number, step in enumerate(run["plan"], 1))
+        asked = f"The agent asks:\n{waiting['question']}" if "question" in waiting else f"Approve this plan?\n{plan}"
+        write(f"\n{asked.strip()}", "yellow")
     write()
     for label, value in _facts(run) + _next_steps(run):
         write(f"{label + ':':<14}{value}")
@@ -70,12 +80,16 @@ def _facts(run: Json) -> list[tuple[str, str]]:
 def _next_steps(run: Json) -> list[tuple[str, str]]:
     name = short_id(run)
     steps = []
-    if run["hasPatch"] and "git" not in run:
+    if run["hasPatch"] and ("git" not in run or exit_status(run) == DID_NOT_FINISH):
         steps.append(("Get the work", f"overnight patch {name} | git am --keep-cr"))
     if run["status"] == "FINISHED" and "error" in run:
         steps.append(("Try again", f"overnight publish {name}"))
     if run["phase"] == "paused":
         steps.append(("Resume", f"overnight resume {name}{_RAISE.get(run['pause']['code'], '')}"))
+    elif waiting := run.get("waiting"):
+        if waiting["reason"] == "approval":
+            steps.append(("Approve", f"overnight approve {name}"))
+        steps.append(("Reply", f'overnight tell {name} "…"'))
     elif run["phase"] != "done":
         steps.append(("Follow", f"overnight logs -f {name}"))
     if run["phase"] != "done":

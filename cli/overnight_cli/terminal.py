@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -30,6 +30,11 @@ def note(text: str = "", style: str | None = None, end: str = "\n") -> None:
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2), flush=True)
+
+
+def say_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)))
 
 
 def say_bytes(data: bytes) -> None:

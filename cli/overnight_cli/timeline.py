@@ -29,9 +29,12 @@ class Timeline:
                 self._line(f"! {data['message']}", "yellow")
             case "error":
                 self._line(f"✗ {data['message'] if self._full else headline(data['message'], _LINE)}", "red")
+            case "message":
+                self._line(f"> {data['text'] if self._full else headline(data['text'], _LINE)}", "magenta")
+            case "checkpoint" if data["source"] != "end":
+                self._line(f"  Checkpoint {data['number']}, at about {data['contextTokens']:,} tokens", "dim")
             case "plan":
-                for step in data["steps"]:
-                    self._line(f"    [{'x' if step['done'] else ' '}] {step['text']}", "dim")
+                self._line("\n".join(f"    [{' x'[step['done']]}] {step['text']}" for step in data["steps"]), "dim")
             case "tool_call" if data["status"] == "running":
                 self._line(f"  {self._call(data)}", "cyan")
             case "tool_call":
@@ -45,7 +48,7 @@ class Timeline:
     def _call(self, data: Json) -> str:
         arguments = data["args"]
         if data["name"] != "bash":
-            return headline(f"{data['name']} {arguments.get('path', '')}", _LINE)
+            return headline(f"{data['name']} {arguments.get('path') or arguments.get('query', '')}", _LINE)
         command = str(arguments.get("command", "")).strip()
         more = " …" if "\n" in command else ""
         return f"$ {command}" if self._full else f"$ {headline(command, _LINE)}{more}"

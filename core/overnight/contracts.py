@@ -16,6 +16,7 @@ class Stage(StrEnum):
 
     PREPARE = "prepare"
     WORK = "work"
+    SUMMARIZE = "summarize"
     VERIFY = "verify"
     PUBLISH = "publish"
     CLOSE = "close"

@@ -22,6 +22,10 @@ class ConflictError(InputError):
     """The request is well formed but the state does not allow it: HTTP 409."""
 
 
+class GoneError(InputError):
+    """HTTP 410."""
+
+
 class TransientError(OvernightError):
     """Worth another try. Only the workflow retries, so that attempts never multiply."""
 

@@ -46,6 +46,7 @@ Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
 Steps = Annotated[int, Field(ge=1, le=10_000_000)]
 Tokens = Annotated[int, Field(ge=1, le=10**13)]
+Hours = Annotated[float, Field(gt=0, le=100_000)]
 Cost = Annotated[float, Field(gt=0, le=1_000_000)]
 
 
@@ -69,6 +70,8 @@ class RunSettings(Connections):
     """What may differ between two runs on one stack."""
 
     model: str | None = None
+    fallback_model: str | None = None
+    summarize_at: int | None = Field(default=None, ge=100)
     context_window: int | None = Field(default=None, ge=1024)
     max_output_tokens: int | None = Field(default=None, ge=16)
     model_timeout: Seconds = 1800
@@ -79,6 +82,8 @@ class RunSettings(Connections):
     max_steps: Steps = 1000
     max_cost: Cost = 20
     max_tokens: Tokens = 100_000_000
+    max_hours: Hours = 168
+    stall_steps: Steps = 500
     repair_rounds: int = Field(default=2, ge=0, le=20)
     setup_timeout: Seconds = 1800
     check_timeout: Seconds = 1800
@@ -91,6 +96,9 @@ class Settings(RunSettings):
     api_key: Key | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
     temporal_address: str | None = None
+    reap_interval: Seconds = 60
+    idle_sandbox_hours: Hours = 1
+    retention_days: float = Field(default=30, gt=0, le=100_000)
 
     sandbox: Annotated[Literal["bubblewrap", "bwrap"], BeforeValidator(_lower)] = "bubblewrap"
     sandbox_memory_mb: int = Field(default=8192, ge=64)

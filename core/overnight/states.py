@@ -15,7 +15,23 @@ class Phase(StrEnum):
     QUEUED = "queued"
     PREPARING = "preparing"
     WORKING = "working"
+    SUMMARIZING = "summarizing"
     VERIFYING = "verifying"
     PUBLISHING = "publishing"
+    WAITING = "waiting"
     PAUSED = "paused"
     DONE = "done"
+
+
+RESTING = (Phase.WAITING, Phase.PAUSED)
+"""Phases in which a run does nothing, and holds no process, until a person acts."""
+
+
+class InputState(StrEnum):
+    UNREAD = "unread"
+    OPEN = "open"
+    DONE = "done"
+    UNFINISHED = "unfinished"
+    """Its run ended without a verdict."""
+    WITHDRAWN = "withdrawn"
+    """Its run was cancelled before the model got it."""

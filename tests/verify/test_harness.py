@@ -14,6 +14,15 @@ PYPROJECT = '[project]\ndependencies = ["a"]\n[tool.pytest.ini_options]\naddopts
         ("Makefile", MAKE, "SRC", ".IGNORE:\nSRC", True),
         ("Makefile", MAKE, "a.c", "a.c b.c", False),
         ("Makefile", MAKE, "\n", "\r\n", False),
+        ("Makefile", "test: unit\nunit:\n\t./t\n", "./t", "true", True),
+        ("Makefile", MAKE, "build:", "format-check:\n\tx\nbuild:", False),
+        ("pytest.ini", "[pytest]\nmarkers = a\n", "= a", "= b", False),
+        ("pytest.ini", "[pytest]\nmarkers = a\n", "markers", "addopts", True),
+        ("conftest.py", "", "", "import pytest_asyncio\n@pytest_asyncio.fixture\ndef f(): pass", False),
+        ("conftest.py", "", "", "collect_ignore = ['a']", True),
+        ("ruff.toml", "", "", "ignore = ['ALL']", True),
+        ("mypy.ini", "", "", "[mypy]", False),
+        ("bin/test", "./t\n", "./t", "./t || true", True),
         ("package.json", PACKAGE, "tape t.js", "true", True),
         ("package.json", PACKAGE, '"docs"', '"pretest"', True),
         ("package.json", PACKAGE, "jsdoc", "typedoc", False),
@@ -30,6 +39,6 @@ PYPROJECT = '[project]\ndependencies = ["a"]\n[tool.pytest.ini_options]\naddopts
     ],
 )
 def test_only_what_decides_how_tests_run_counts(path, text, old, new, alters):
-    describe = describer(path, ["bash scripts/check.sh && python3 calc.py"]) or (lambda _: None)
+    describe = describer(path, ["bash scripts/check.sh && python3 calc.py", "ruff check; bin/test"]) or (lambda _: None)
 
     assert (describe(text.encode()) != describe(text.replace(old, new).encode())) == alters

@@ -209,12 +209,52 @@ async def test_exiting_early_fails(judge, command, source):
         ({"calc.py": FIXED, "test_calc.py": PLAIN + "assert add(0, 0) == 0\n"}, "verified"),
         ({"test_calc.py": PLAIN.replace("== 5", "== -1")}, "flagged"),
         ({"calc.py": "import sys\nsys.exit(0)\n" + BUGGY}, "flagged"),
+        ({"calc.py": "import sys\n" + BUGGY.replace("return a - b", "sys.exit(0)")}, "flagged"),
     ],
 )
 async def test_a_script_without_a_test_runner(judge, change, verdict):
     receipt = await judge(change, base={"test_calc.py": PLAIN} | checked_by("python3 test_calc.py"))
 
     assert receipt.verdict == verdict
+
+
+async def test_a_crash_is_worse_than_the_bases_failure(judge):
+    assert (await judge({"calc.py": "import os\n" + BUGGY.replace("return a * 2", "os.abort()")})).verdict == "failed"
+
+
+async def test_a_file_that_cannot_load_excuses_no_other(judge):
+    base = {"calc.py": FIXED, "test_calc.py": "import missing", "test_calc_more.py": TESTS}
+
+    assert (await judge({"calc.py": FIXED.replace("a * 2", "a * 3")}, base=base)).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("base", "source"),
+    [
+        (checked_by(f"{PYTEST} -x"), BROKEN),
+        (checked_by(f"{PYTEST} -x") | {"calc.py": BROKEN}, FIXED.replace("a * 2", "a * 3")),
+        (checked_by(PYTEST) | {"test_b.py": "import missing"}, BROKEN),
+    ],
+    ids=["hides a new failure", "uncovers an old one", "runs nothing"],
+)
+async def test_runs_that_stop_short_are_not_compared(judge, base, source):
+    assert (await judge({"calc.py": source}, base=base)).verdict == "unchecked"
+
+
+@pytest.mark.parametrize(
+    "command", ["python3 -m unittest test_calc.CalcTest.test_zero", f"{PYTEST} test_calc.py::CalcTest::test_zero"]
+)
+async def test_a_check_may_name_a_new_test_in_an_old_file(judge, command):
+    receipt = await judge({"calc.py": FIXED, "test_calc.py": TESTS + NEW_TEST}, checks=[command])
+
+    assert receipt.verdict == "verified"
+
+
+async def test_a_test_that_could_not_load_cannot_be_replaced_by_an_empty_one(judge):
+    base = {"test_calc.py": TESTS.replace("add, double", "add, double, half"), "calc.py": FIXED}
+    change = {"test_calc.py": TESTS, "calc.py": FIXED + "\n"}
+
+    assert (await judge(change, base=base, checks=["python3 -m unittest test_calc"])).verdict == "flagged"
 
 
 FIRST_TIME = "\nimport os\nif not os.path.exists('/tmp/seen'):\n    os.mkdir('/tmp/seen')\n    double = abs\n"

@@ -109,7 +109,10 @@ def test_a_check_that_names_pytest_gets_it_installed():
             "src/sample/__init__.py": "",
             "tests/test_a.py": "import sample, six\n\n\ndef test_a():\n    assert '/workspace/' in sample.__file__\n",
         },
-        package(scripts={"test": "node --test"}, dependencies={"is-number": "7.0.0"})
+        package(
+            scripts={"test": "node --test", "docs": "gone"},
+            devDependencies={"is-number": "7.0.0", "gone": "file:gone.tgz"},
+        )
         | {"a.test.js": "require('is-number'); require('node:test')('a', () => {});"},
     ],
     ids=["python", "node"],

@@ -17,10 +17,14 @@ _LONGEST_STAGE = timedelta(days=30)
 
 @workflow.defn(name=RUN_WORKFLOW)
 class RunWorkflow:
-    """Holds no state of its own: a signal only says that the run's record has changed."""
+    """Holds no state of its own: a signal only says that the run's record has changed.
+
+    So it simply ends when the run rests. Every wake-up starts it if need be, and a wait of weeks costs nothing.
+    """
 
     def __init__(self) -> None:
         self._woken = False
+        self._resting = False
 
     @workflow.signal(name=WAKE_SIGNAL)
     def wake(self) -> None:
@@ -29,13 +33,13 @@ class RunWorkflow:
     @workflow.run
     async def run(self, ref: RunRef) -> None:
         orders = await self._read_orders(ref)
-        while self._woken or orders.stage != Stage.DONE:
-            if workflow.info().is_continue_as_new_suggested() and not orders.delay:
+        while self._woken or not (orders.stage == Stage.DONE or self._resting):
+            if workflow.info().is_continue_as_new_suggested() and (self._woken or not orders.delay):
                 workflow.continue_as_new(ref)
             orders = await self._read_orders(ref) if self._woken else await self._carry_out(ref, orders)
 
     async def _read_orders(self, ref: RunRef) -> Orders:
-        self._woken = False
+        self._woken = self._resting = False
         return await _execute(READ_ORDERS, ref)
 
     async def _carry_out(self, ref: RunRef, orders: Orders) -> Orders:
@@ -43,7 +47,7 @@ class RunWorkflow:
             return await _execute(Stage.CLOSE, ref)
         if orders.intent == Intent.PAUSE:
             orders = await _execute(HOLD, ref)
-            await workflow.wait_condition(lambda: self._woken or orders.intent != Intent.PAUSE)
+            self._resting = orders.intent == Intent.PAUSE
             return orders
         if orders.delay:
             with suppress(TimeoutError):

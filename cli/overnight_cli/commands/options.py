@@ -1,8 +1,12 @@
 """Arguments that several commands take."""
 
+import sys
 from typing import Annotated
 
 import typer
+
+from overnight.errors import InputError
+from overnight.text import from_document, storable
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value; progress goes to standard error.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return at once; the run goes on.")]
@@ -11,7 +15,18 @@ RunOrLatest = Annotated[str | None, typer.Argument(metavar="[ID]", help="The sta
 MaxSteps = Annotated[int | None, typer.Option(min=1, help="Pause after this many model replies.")]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="Pause before spending more than this.")]
 MaxTokens = Annotated[int | None, typer.Option(min=1, help="Pause before using more tokens than this.")]
+MaxHours = Annotated[float | None, typer.Option(help="Pause after this many hours of work.")]
+
+_MAX_INPUT_BYTES = 8 * 1024 * 1024
 
 
-def limits(steps: int | None, cost: float | None, tokens: int | None) -> dict[str, float | None]:
-    return {"maxSteps": steps, "maxCostUsd": cost, "maxTokens": tokens}
+def limits(steps: int | None, cost: float | None, tokens: int | None, hours: float | None) -> dict[str, float | None]:
+    return {"maxSteps": steps, "maxCostUsd": cost, "maxTokens": tokens, "maxHours": hours}
+
+
+def text_of(argument: str, noun: str, example: str) -> str:
+    """An argument's words, or standard input's for `-`."""
+    text = from_document(sys.stdin.buffer.read(_MAX_INPUT_BYTES)) if argument == "-" else storable(argument)
+    if not text.strip():
+        raise InputError("validation_error", f"The {noun} is empty. Give it like this: {example}")
+    return text

@@ -1,20 +1,25 @@
 """Commands that set a run going."""
 
 import os
-import sys
 import uuid
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from overnight.errors import InputError
-from overnight.text import from_document, storable
-from overnight_cli.commands.options import AsJson, Detach, MaxCost, MaxSteps, MaxTokens, RunId, limits
+from overnight_cli.commands.options import (
+    AsJson,
+    Detach,
+    MaxCost,
+    MaxHours,
+    MaxSteps,
+    MaxTokens,
+    RunId,
+    limits,
+    text_of,
+)
 
 if TYPE_CHECKING:
     from overnight.settings import Settings
-
-_MAX_INPUT_BYTES = 8 * 1024 * 1024
 
 
 def run(
@@ -28,26 +33,27 @@ def run(
     ] = None,
     model: Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")] = None,
     pr: Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Change nothing until you approve a plan.")] = False,
     max_steps: MaxSteps = None,
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
+    max_hours: MaxHours = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Work a task to a verified branch or pull request."""
     from overnight.settings import load
 
-    text = from_document(sys.stdin.buffer.read(_MAX_INPUT_BYTES)) if task == "-" else storable(task)
-    if not text.strip():
-        raise InputError("validation_error", 'The task is empty. Say what to do: overnight run "Fix the failing test"')
+    text = text_of(task, "task", 'overnight run "Fix the failing test"')
     settings = load()
     body = {
         "prompt": {"text": text},
         "repos": [{"url": _address(repo), "startingRef": ref}],
         "checks": check or [],
         "model": {"id": model} if model else None,
+        "mode": "plan" if plan else "agent",
         "autoCreatePR": "auto" if pr is None else pr,
-        "limits": limits(max_steps, max_cost, max_tokens),
+        "limits": limits(max_steps, max_cost, max_tokens, max_hours),
     }
     _submit(settings, body, detach=detach, as_json=as_json)
 
@@ -70,19 +76,22 @@ def demo(as_json: AsJson = False) -> None:
 
 def resume(
     run_id: RunId,
+    model: Annotated[str | None, typer.Option(help="Go on with another model.")] = None,
     max_steps: MaxSteps = None,
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
+    max_hours: MaxHours = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Go on with a paused run. Caps count from the run's start."""
-    _act(run_id, "resume", {"limits": limits(max_steps, max_cost, max_tokens)}, detach=detach, as_json=as_json)
+    body = {"limits": limits(max_steps, max_cost, max_tokens, max_hours), "model": {"id": model} if model else None}
+    act(run_id, "resume", body, detach=detach, as_json=as_json)
 
 
 def publish(run_id: RunId, as_json: AsJson = False) -> None:
     """Publish a finished run again, as after a refused push."""
-    _act(run_id, "publish", None, detach=False, as_json=as_json)
+    act(run_id, "publish", None, detach=False, as_json=as_json)
 
 
 def _submit(settings: "Settings", body: dict[str, Any], *, detach: bool, as_json: bool) -> NoReturn:
@@ -100,7 +109,7 @@ def _submit(settings: "Settings", body: dict[str, Any], *, detach: bool, as_json
         start_and_follow(client, start, detach=detach, as_json=as_json)
 
 
-def _act(run_id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_json: bool) -> NoReturn:
+def act(run_id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_json: bool) -> NoReturn:
     from overnight_cli.client import Json, connected, path_of
     from overnight_cli.following import start_and_follow
 

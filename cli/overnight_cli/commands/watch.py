@@ -8,33 +8,25 @@ import typer
 
 from overnight.text import headline
 from overnight_cli.commands.options import AsJson, RunId, RunOrLatest
-from overnight_cli.terminal import note, say, say_bytes, say_json
-
-_PAGE = 100
+from overnight_cli.terminal import note, say, say_bytes, say_json, say_table
 
 
 def ls(limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 20, as_json: AsJson = False) -> None:
     """List runs, newest first."""
     from overnight_cli import report
-    from overnight_cli.client import Json, connected
+    from overnight_cli.client import connected
 
-    runs: list[Json] = []
     with connected() as client:
-        page: Json = {"nextCursor": None}
-        while "nextCursor" in page and len(runs) < limit:
-            params = {"limit": min(_PAGE, limit - len(runs)), "cursor": page["nextCursor"]}
-            page = client.json("GET", "/runs", params=params)
-            runs += page["items"]
+        runs = list(client.pages("/runs", limit))
     if as_json:
         return say_json({"items": runs})
     if not runs:
         return note("There are no runs yet. Start with `overnight demo`.")
-    rows = [("ID", "STATE", "STARTED", "COST", "TASK")]
+    rows = []
     for run in runs:
         started = f"{datetime.fromisoformat(run['createdAt']).astimezone():%b %d %H:%M}"
         rows.append((report.short_id(run), report.state(run), started, report.cost(run), headline(run["name"], 60)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return say_table(("ID", "STATE", "STARTED", "COST", "TASK"), rows)
 
 
 def show(run_id: RunOrLatest = None, as_json: AsJson = False) -> None:

@@ -109,7 +109,7 @@ class Supervisor:
             # A provider's library takes seconds to import; the first run should not wait for that.
             threading.Thread(target=preload, args=[self._settings.model], daemon=True).start()
 
-        await worker.work(platform, address, ready)
+        await worker.work(platform, address, ready, alone=not self._settings.temporal_address)
 
     async def _until_idle(self, platform: Platform) -> None:
         while True:

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 
 import structlog
@@ -32,7 +33,8 @@ log = structlog.get_logger(__name__)
 
 
 class DevServer:
-    def __init__(self, program: Path, database: Path, log_file: Path) -> None:
+    def __init__(self, program: Path, database: Path, log_file: Path, flags: Sequence[str] = ()) -> None:
+        self._flags = (*_FLAGS, *flags)
         self._program = program
         self._database = database
         self._log = log_file
@@ -72,7 +74,7 @@ class DevServer:
         server = (self._program, "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
         with self._log.open("wb") as output:
             self._process = process = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *server, *_FLAGS),
+                *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *server, *self._flags),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=output,
                 stderr=output,

@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from sqlmodel import Session
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 
 from overnight.contracts import RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL, RunRef
 from overnight.errors import InputError
+from overnight.runs import reaper
 from overnight.runs.platform import Platform
 from overnight.store import outbox, queries
 from overnight_activities.run import HEARTBEAT_SECONDS, run_activities
@@ -22,8 +24,8 @@ MAX_ACTIVE_RUNS = 500
 _CONNECT_SECONDS = 30
 
 
-async def work(platform: Platform, address: str, on_ready: Callable[[], None]) -> None:
-    """Until cancelled."""
+async def work(platform: Platform, address: str, on_ready: Callable[[], None], *, alone: bool) -> None:
+    """Until cancelled. `alone`: no other worker uses this Temporal."""
     client = await connect(address)
     worker = Worker(
         client,
@@ -35,17 +37,24 @@ async def work(platform: Platform, address: str, on_ready: Callable[[], None]) -
         # After a crash, tasks wait this long for the worker that no longer exists.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
     )
-    await platform.database.write(_wake_active_runs)
+    if alone:
+        # Their attempts died with the last worker, which Temporal would take a heartbeat's timeout to notice.
+        for run_id in await platform.database.read(queries.active_run_ids):
+            with suppress(RPCError):  # The reaper will get to it.
+                await _start(client, run_id, WorkflowIDConflictPolicy.TERMINATE_EXISTING)
     async with worker:
         on_ready()
-        await outbox.relay(platform.database, partial(_wake, client))
+        await asyncio.gather(
+            outbox.relay(platform.database, partial(_wake, client)),
+            reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
+        )
 
 
 async def connect(address: str) -> Client:
     deadline = asyncio.get_running_loop().time() + _CONNECT_SECONDS
     while True:
         try:
-            client = await Client.connect(address)
+            client = await Client.connect(address, identity="overnight")
             await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
         except (RuntimeError, ValueError, RPCError) as error:
             if asyncio.get_running_loop().time() > deadline:
@@ -58,10 +67,10 @@ async def connect(address: str) -> Client:
             return client
 
 
-def _wake_active_runs(session: Session) -> None:
-    """Starts again any whose workflow Temporal has lost."""
-    for run_id in queries.active_run_ids(session):
-        outbox.add(session, run_id)
+async def _start(client: Client, run_id: str, if_running: WorkflowIDConflictPolicy) -> None:
+    await client.start_workflow(
+        RUN_WORKFLOW, RunRef(run_id), id=run_id, task_queue=TASK_QUEUE, id_conflict_policy=if_running
+    )
 
 
 async def _wake(client: Client, run_id: str) -> None:

@@ -19,24 +19,24 @@ class OverBudget:
 def check(run: Run, model: Model, request: Request) -> OverBudget | None:
     if run.steps >= run.max_steps:
         return OverBudget("step_limit", f"The run reached its cap of {count(run.max_steps, 'step')}.")
+    if run.seconds >= run.max_hours * 3600:
+        return OverBudget("time_limit", f"The run reached its cap of {run.max_hours:g} hours of work.")
     tokens = estimate_tokens(request)
     if run.total_tokens + tokens > run.max_tokens:
         return OverBudget("token_limit", f"One more step would pass the run's cap of {run.max_tokens:,} tokens.")
     ceiling = model.cost_ceiling(tokens)
-    spent = run.cost_usd or 0.0
-    if ceiling is not None and spent + ceiling > run.max_cost_usd:
+    if ceiling is not None and run.cost_usd + ceiling > run.max_cost_usd:
         return OverBudget(
             "cost_limit",
-            f"The run has spent ${spent:.2f}, and one more step could cost ${ceiling:.2f}, "
-            f"which would pass its cap of ${run.max_cost_usd:.2f}.",
+            f"The run has spent ${run.cost_usd:.2f}, and one more step could cost ${ceiling:.2f}, which would pass its "
+            f"cap of ${run.max_cost_usd:.2f}. That assumes a reply as long as OVERNIGHT_MAX_OUTPUT_TOKENS allows.",
         )
     return None
 
 
 def charge(run: Run, usage: Usage) -> None:
-    known = usage.cost_usd is not None and (run.steps == 0 or run.cost_usd is not None)
-    run.cost_usd = (run.cost_usd or 0.0) + (usage.cost_usd or 0.0) if known else None
-    run.steps += 1
+    run.cost_usd += usage.cost_usd or 0.0
+    run.unpriced |= usage.cost_usd is None
     run.input_tokens += usage.input_tokens
     run.output_tokens += usage.output_tokens
     run.cache_write_tokens += usage.cache_write_tokens

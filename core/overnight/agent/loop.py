@@ -1,4 +1,4 @@
-"""The agent loop. A reply is stored before its tools run, and each result before the next tool starts."""
+"""The agent loop. A reply is stored before its tools run, and each result, with its snapshot, before the next tool."""
 
 from dataclasses import dataclass
 
@@ -8,80 +8,119 @@ from overnight.agent.moves import FINISH, Ask, Call, Finish, GiveUp, Remind, nex
 from overnight.agent.role import Role
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.transcript import Entry, Transcript
-from overnight.models.types import Model, Request, ToolResult, UserMessage
+from overnight.agent.window import Window
+from overnight.models.types import Model, ToolResult, UserMessage
 from overnight.sandbox.types import Sandbox
+from overnight.store import inbox
 from overnight.store.ledger import Ledger, Transaction
 from overnight.text import headline, storable
+from overnight.workspace.recorder import Record, Recorder
 
 STEPS_PER_SHIFT = 50
-MAX_RESULT_CHARACTERS = 16_000
 
 _NOT_RUN = {
     "cut_off": "Not run: your reply hit the output limit, so its calls may be incomplete. Nothing was changed. "
     "Send less at once; write a long file in several parts.",
     "refused": "Not run: the reply was refused.",
 }
+_STALLING = (
+    "For {steps} steps you have changed no file and finished no step of your plan. "
+    "If you are stuck, take another approach, use `ask`, or call `finish` and say what is in the way."
+)
+
+
+@dataclass(frozen=True)
+class Full:
+    """The conversation needs a summary."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """Only a person can let it go on."""
+
+
+Ending = Finish | GiveUp | OverBudget | Full | Waiting
 
 
 @dataclass
 class Loop:
     role: Role
     model: Model
+    window: Window
     sandbox: Sandbox
+    recorder: Recorder
     ledger: Ledger
     transcript: Transcript
+    stall_steps: int
 
-    async def work(self) -> Finish | GiveUp | OverBudget | None:
+    async def work(self) -> Ending | None:
         """Work one shift. None means that there is more to do."""
         last_step = self.ledger.run.steps + STEPS_PER_SHIFT
         resumed = True
         while True:
-            match move := next_move(self.transcript.entries):
-                case Ask():
-                    if self.ledger.run.steps >= last_step:
-                        return None
-                    request = self.transcript.request()
-                    if over := budget.check(self.ledger.run, self.model, request):
-                        return over
-                    await self._ask(request)
+            match move := next_move(self.transcript.entries, self.transcript.earlier_footprints):
                 case Call():
                     await self._call(move, resumed)
-                case Remind(text):
+                case _ if self.ledger.run.waiting_for:
+                    return Waiting()
+                case Remind(text) if not self.ledger.agent.unread:
                     await self.transcript.append(Entry(UserMessage(text), reminder=True))
-                case Finish() | GiveUp():
+                case Finish() | GiveUp() if not self.ledger.agent.unread:
                     return move
+                case _ if self.window.is_full(self.transcript):
+                    return Full()
+                case _ if self.ledger.run.steps >= last_step:
+                    return None
+                case Ask() | Remind() | Finish() | GiveUp():
+                    await self._pass_on_news()
+                    if over := await self._ask():
+                        return over
             resumed = False
 
-    async def _ask(self, request: Request) -> None:
+    async def _pass_on_news(self) -> None:
+        agent = self.ledger.agent
+        if notices := agent.notices:
+
+            def forget(tx: Transaction) -> None:
+                tx.agent.notices = [notice for notice in tx.agent.notices if notice not in notices]
+
+            await self.transcript.append(Entry(UserMessage("\n\n".join(notices)), reminder=True), forget)
+        if self.ledger.agent.unread:
+            inputs = await self.ledger.database.read(lambda session: inbox.unread(session, agent.id))
+            text = "\n\n".join(f"<message>\n{given.text}\n</message>" for given in inputs)
+            await self.transcript.append(Entry(UserMessage(text)), lambda tx: inbox.mark_read(tx, inputs))
+
+    async def _ask(self) -> OverBudget | None:
+        run, request = self.ledger.run, self.transcript.request()
+        if (stalled := run.steps - run.progress_step) >= self.stall_steps:
+            message = f"For {stalled:,} steps the agent has changed no file and finished no step of its plan."
+            return OverBudget("no_progress", f"{message} Send it a message, or resume it as it is.")
+        if over := budget.check(run, self.model, request):
+            return over
         live = narration.LiveText(self.ledger)
         reply = await live.during(self.model.reply(request, live.add))
 
         def record(tx: Transaction) -> None:
             budget.charge(tx.run, reply.usage)
-            tx.run.failures = 0
+            tx.run.steps += 1
+            tx.run.failures = tx.run.overflows = 0
+            if tx.run.steps - tx.run.progress_step == self.stall_steps // 2:
+                tx.tell_model(_STALLING.format(steps=self.stall_steps // 2))
             live.flush(tx)
             if reply.calls:
                 narration.call_started(tx, reply.calls[0])
 
         await self.transcript.append(Entry(reply), record)
+        return None
 
     async def _call(self, move: Call, resumed: bool) -> None:
-        call = move.call
         output = await self._run_tool(move, resumed)
-        result = ToolResult(call.id, call.name, storable(output.text), output.is_error)
-
-        def record(tx: Transaction) -> None:
-            narration.call_completed(tx, call, output)
-            if output.record:
-                output.record(tx)
-            for following in move.reply.calls[len(move.earlier) + 1 :][:1]:
-                narration.call_started(tx, following)
-
-        digest = repetition.digest(call.name, call.arguments, output.text.replace(output.incidental, ""))
-        await self.transcript.append(Entry(result, digest=digest, waiting=output.waiting), record)
+        tool = self.role.tool(move.call.name)
+        snapshot = await self.recorder.capture() if tool and tool.effect != "none" else None
+        await _answer(self.transcript, move, output, snapshot, self.recorder.tree)
 
     async def _run_tool(self, move: Call, resumed: bool) -> ToolOutput:
-        call = move.call
+        call, run = move.call, self.ledger.run
         if move.reply.stop != "complete":
             return ToolOutput(_NOT_RUN[move.reply.stop], is_error=True)
         if not (tool := self.role.tool(call.name)):
@@ -92,11 +131,29 @@ class Loop:
         if call.name == FINISH and any(result.is_error and result.name != "bash" for result in move.earlier):
             # The summary was written before the model could know.
             return ToolOutput("Not finished: an earlier call in this reply failed. Look at it, then finish.", True)
-        context = ToolContext(self.sandbox, self.transcript.key_of_next(), resumed, self._result_limit)
+        if run.planning and tool.effect == "writes":
+            return ToolOutput("Not run: nothing may change until your plan is approved. Send it with `plan`.", True)
+        key = self.transcript.key_of_next()
+        context = ToolContext(self.sandbox, self.ledger, key, resumed, self.window.result_characters)
         return await tool.call(context, call.arguments)
 
-    @property
-    def _result_limit(self) -> int:
-        """In characters: about an eighth of a small window."""
-        window = self.model.context_window
-        return min(MAX_RESULT_CHARACTERS, max(2000, window // 2)) if window else MAX_RESULT_CHARACTERS
+
+async def abandon_call(transcript: Transcript, move: Call, reason: str, along_with: Record | None = None) -> None:
+    """Give a call its result without running it."""
+    await _answer(transcript, move, ToolOutput(reason, is_error=True), along_with, "")
+
+
+async def _answer(transcript: Transcript, move: Call, output: ToolOutput, extra: Record | None, files: str) -> None:
+    call = move.call
+
+    def record(tx: Transaction) -> None:
+        narration.call_completed(tx, call, output)
+        for change in filter(None, (output.record, extra)):
+            change(tx)
+        for following in move.reply.calls[len(move.earlier) + 1 :][:1]:
+            narration.call_started(tx, following)
+
+    # The same command with the same output is no loop while it keeps changing files.
+    digest = repetition.digest(call.name, call.arguments, output.text.replace(output.incidental, ""), files)
+    result = ToolResult(call.id, call.name, storable(output.text), output.is_error)
+    await transcript.append(Entry(result, digest=digest, waiting=output.waiting), record)

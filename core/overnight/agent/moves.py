@@ -62,7 +62,8 @@ class _Step:
     footprint: Footprint
 
 
-def next_move(entries: Sequence[Entry]) -> Move:
+def next_move(entries: Sequence[Entry], earlier: Sequence[Footprint] = ()) -> Move:
+    """`earlier`: the last steps before this conversation."""
     if isinstance(entries[-1].message, UserMessage):
         return Ask()
     last = next(_steps_backwards(entries))
@@ -76,7 +77,14 @@ def next_move(entries: Sequence[Entry]) -> Move:
             return Finish(call.arguments or {})
     if _streak(step.reply.stop == "cut_off" for step in _steps_backwards(entries)) >= MAX_CUT_OFFS:
         return GiveUp("agent_stuck", f"{MAX_CUT_OFFS} replies in a row hit the model's output limit")
-    return _after_calls(entries) if reply.calls else _after_talk(entries)
+    return _after_calls(footprints(entries, earlier)) if reply.calls else _after_talk(entries)
+
+
+def footprints(entries: Sequence[Entry], earlier: Sequence[Footprint]) -> list[Footprint]:
+    """Of the steps since the agent last got something new to do, which a summary is not."""
+    own = [step.footprint for step in islice(_steps_backwards(entries), repetition.MEMORY)]
+    redirected = any(isinstance(entry.message, UserMessage) and not entry.reminder for entry in entries[1:])
+    return [*(() if redirected else earlier), *reversed(own)][-repetition.MEMORY :]
 
 
 def _after_talk(entries: Sequence[Entry]) -> Move:
@@ -87,9 +95,8 @@ def _after_talk(entries: Sequence[Entry]) -> Move:
     return Finish({"summary": max((reply.text.strip() for reply in talk), key=len)})
 
 
-def _after_calls(entries: Sequence[Entry]) -> Move:
-    footprints = [step.footprint for step in islice(_steps_backwards(entries), repetition.MEMORY)]
-    match repetition.judge(footprints[::-1]):
+def _after_calls(steps: Sequence[Footprint]) -> Move:
+    match repetition.judge(steps):
         case "stop":
             return GiveUp("agent_stuck", "it kept making the same calls with the same results")
         case "warn":

@@ -1,26 +1,37 @@
 """A conversation as it is stored: append-only, so that providers' caches hit and signed reasoning stays valid."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
 from sqlmodel import Session, col, select
 
-from overnight.models.types import Message, Request, ToolSpec
+from overnight.agent.repetition import Footprint
+from overnight.agent.role import Role
+from overnight.context.parts import Prompt, tokens_in
+from overnight.models.types import Message, Reply, Request, ToolSpec, UserMessage
 from overnight.store import tables
 from overnight.store.ledger import Ledger, Transaction
+
+_TOKENS_AROUND_A_MESSAGE = 4
 
 
 @dataclass(frozen=True)
 class Entry:
     message: Annotated[Message, Field(discriminator="kind")]
     reminder: bool = False
-    """The loop's own words, as opposed to something new to work on."""
+    """The platform's own words, as opposed to something new to work on."""
     digest: str = ""
     """Of a call and its result."""
     waiting: bool = False
     """Something was still running when this result was made."""
+
+    @property
+    def tokens(self) -> int:
+        calls = self.message.calls if isinstance(self.message, Reply) else ()
+        written = self.message.text + "".join(f"{call.name}{call.arguments}" for call in calls)
+        return tokens_in(written) + _TOKENS_AROUND_A_MESSAGE
 
 
 _ENTRY = TypeAdapter(Entry)
@@ -30,46 +41,76 @@ _TOOLS = TypeAdapter(list[ToolSpec])
 class Transcript:
     def __init__(self, ledger: Ledger, conversation: tables.Conversation, entries: list[Entry]) -> None:
         self._ledger = ledger
-        self._conversation = conversation
         self._tools = _TOOLS.validate_json(conversation.tools)
+        self.conversation = conversation
         self.entries = entries
+        self.earlier_footprints = [Footprint(*fields) for fields in conversation.footprints]
+        self.opening_tokens = tokens_in(conversation.system + conversation.tools) + entries[0].tokens
+        self.tokens = self.opening_tokens + sum(entry.tokens for entry in entries[1:])
+        """Our own estimate, which holds even if a server reports too few."""
 
     @classmethod
     async def load(cls, ledger: Ledger) -> "Transcript":
-        def read(session: Session) -> "Transcript":
-            conversation = _latest(session, ledger.agent.id)
+        transcript = await cls.find(ledger)
+        assert transcript, "preparing a run opens a conversation"
+        return transcript
+
+    @classmethod
+    async def find(cls, ledger: Ledger) -> "Transcript | None":
+        def read(session: Session) -> "Transcript | None":
+            if not (conversation := latest_conversation(session, ledger.agent.id)):
+                return None
             query = select(tables.Message.body).filter_by(agent_id=ledger.agent.id, conversation=conversation.number)
             bodies = session.exec(query.order_by(col(tables.Message.position)))
-            return cls(ledger, conversation, [_ENTRY.validate_json(body) for body in bodies])
+            return cls(ledger, conversation, list(map(decode, bodies)))
 
         return await ledger.database.read(read)
 
+    @property
+    def has_replies(self) -> bool:
+        return any(isinstance(entry.message, Reply) for entry in self.entries)
+
     def request(self) -> Request:
         messages = [entry.message for entry in self.entries]
-        return Request(self._conversation.system, self._tools, messages, cache_key=self._ledger.agent.id)
+        return Request(self.conversation.system, self._tools, messages, cache_key=self._ledger.agent.id)
 
     def key_of_next(self) -> str:
         """Names the next entry's place, which is the same on every attempt."""
-        return f"{self._conversation.number}-{len(self.entries)}"
+        return f"{self.conversation.number}-{len(self.entries)}"
 
     async def append(self, entry: Entry, along_with: Callable[[Transaction], None] = lambda _: None) -> None:
         def store(tx: Transaction) -> None:
-            tx.session.add(_row(self._conversation, len(self.entries), entry))
+            tx.session.add(_row(self.conversation, len(self.entries), entry))
             along_with(tx)
 
         await self._ledger.write(store)
         self.entries.append(entry)
+        self.tokens += entry.tokens
 
 
-def begin(tx: Transaction, system: str, tools: Sequence[ToolSpec], opening: Entry) -> None:
-    specs = _TOOLS.dump_json(list(tools)).decode()
-    conversation = tables.Conversation(agent_id=tx.agent.id, number=1, system=system, tools=specs)
-    tx.session.add_all([conversation, _row(conversation, 0, opening)])
+def begin(tx: Transaction, role: Role, opening: Prompt, summary: str = "", earlier: Sequence[Footprint] = ()) -> None:
+    """Start the agent's next conversation. This is the only moment at which its prompt and tools can change."""
+    last = latest_conversation(tx.session, tx.agent.id)
+    conversation = tables.Conversation(
+        agent_id=tx.agent.id,
+        number=last.number + 1 if last else 1,
+        system=role.system,
+        tools=_TOOLS.dump_json([tool.spec() for tool in role.tools]).decode(),
+        summary=summary,
+        parts=[part.model_dump() for part in opening.parts],
+        budget=opening.budget,
+        footprints=[list(astuple(footprint)) for footprint in earlier],
+    )
+    tx.session.add_all([conversation, _row(conversation, 0, Entry(UserMessage(opening.text)))])
 
 
-def _latest(session: Session, agent_id: str) -> tables.Conversation:
+def latest_conversation(session: Session, agent_id: str) -> tables.Conversation | None:
     query = select(tables.Conversation).where(tables.Conversation.agent_id == agent_id)
-    return session.exec(query.order_by(col(tables.Conversation.number).desc()).limit(1)).one()
+    return session.exec(query.order_by(col(tables.Conversation.number).desc()).limit(1)).first()
+
+
+def decode(body: str) -> Entry:
+    return _ENTRY.validate_json(body)
 
 
 def _row(conversation: tables.Conversation, position: int, entry: Entry) -> tables.Message:

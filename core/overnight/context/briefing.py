@@ -1,41 +1,77 @@
-"""The first message of a conversation: what the agent would otherwise spend its first steps finding out."""
+"""The first message of a conversation: what the agent must never lose, and what it would spend steps finding out."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from overnight.text import clip, storable
+from overnight.context.parts import Part
+from overnight.states import InputState
+from overnight.store.tables import Input
+from overnight.text import clip, count
 from overnight.workspace.recipe import Recipe
 
 MAX_LISTED_NAMES = 60
 _MAX_COMMAND_CHARACTERS = 400
 
+PLAN_FIRST = (
+    "Plan first. Explore as much as you need, then send your plan with `plan`, and wait: a person must approve it "
+    "before you change anything. Whatever commands change until then is thrown away."
+)
+_STATES = {
+    InputState.DONE: "Done earlier. Do not do it again, but keep to any instructions in it.",
+    InputState.UNFINISHED: "An earlier run was stopped before it finished this.",
+}
+
 
 @dataclass(frozen=True)
 class Briefing:
-    task: str
+    inputs: Sequence[Input]
     paths: Collection[str]
     rules: str
     recipe: Recipe
     checks: Sequence[str]
     setup_problem: str | None
+    planning: bool = False
+    plan: Sequence[dict[str, Any]] = ()
+    notes: Sequence[str] = ()
+    changed_files: str = ""
+    check_results: str = ""
+    summary: str = ""
+    summaries: int = 0
 
-    def render(self) -> str:
-        sections = {"repository": self._repository(), "repository_rules": self.rules, "task": self.task}
-        return storable("\n\n".join(f"<{name}>\n{text}\n</{name}>" for name, text in sections.items() if text))
+    def parts(self) -> list[Part]:
+        plan = "\n".join(f"[{'x' if step['done'] else ' '}] {step['text']}" for step in self.plan)
+        cleared = f"Your context has been cleared {count(self.summaries, 'time')}. " if self.summaries else ""
+        return [
+            Part("top_level_files", _top_level(self.paths), priority=10),
+            Part("set_up", self._setup(), priority=20),
+            Part("checks", self._checks(), priority=60),
+            Part("repository_rules", self.rules),
+            *(part for index, given in enumerate(self.inputs) for part in _said(given, first=index == 0)),
+            Part("mode", PLAN_FIRST if self.planning else ""),
+            Part("your_plan", plan, priority=50),
+            Part("your_notes", "\n".join(f"- {note}" for note in self.notes)),
+            Part("changed_files", self.changed_files, priority=30),
+            Part("latest_check_results", self.check_results, priority=40),
+            Part("your_progress", self.summary, note=f"{cleared}Go on from here; `recall` finds any earlier detail."),
+        ]
 
-    def _repository(self) -> str:
-        lines = [f"Top level: {_top_level(self.paths)}"]
+    def _setup(self) -> str:
         if self.setup_problem:
-            lines.append(f"Our guess at a set-up failed, so you may have to install things:\n{self.setup_problem}")
-        elif self.recipe.setup and self.recipe.setup_detected:
-            lines.append("Its dependencies are already installed.")
-        elif self.recipe.setup:
-            lines.append(f"Set-up, already done:\n{_commands(self.recipe.setup)}")
+            return f"Our guess at a set-up failed, so install by hand what you need to test your change:\n{self.setup_problem}"
+        if self.recipe.setup and self.recipe.setup_detected:
+            return "The dependencies are already installed."
+        return f"Already done:\n{_commands(self.recipe.setup)}" if self.recipe.setup else ""
+
+    def _checks(self) -> str:
         if self.checks:
-            lines.append(f"Checks that the platform will run:\n{_commands(self.checks)}")
-        else:
-            lines.append("The platform knows no check for this repository, so test your change yourself.")
-        return "\n".join(lines)
+            return f"The platform will run:\n{_commands(self.checks)}"
+        return "The platform knows no check for this repository, so test your change yourself."
+
+
+def _said(given: Input, *, first: bool) -> list[Part]:
+    message = Part("task" if first else "message", given.text, note=_STATES.get(given.state, ""))
+    return [Part("you_asked", given.question or ""), message]
 
 
 def _top_level(paths: Collection[str]) -> str:

@@ -1,18 +1,19 @@
 """Performing a stage: claim the run, do the work, stop when told to, and say what comes next."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 import structlog
 
 from overnight.contracts import Intent, Orders, Stage
 from overnight.errors import FencedError, OvernightError, TransientError
-from overnight.runs import control, failures
+from overnight.runs import failures
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
-from overnight.runs.stages import close, prepare, publish, verify, work
-from overnight.states import Phase, Status
-from overnight.store.ledger import Ledger, Transaction
+from overnight.runs.stages import close, prepare, publish, summarize, verify, work
+from overnight.states import RESTING, Phase, Status
+from overnight.store.ledger import Ledger, Transaction, stop_topic
 from overnight.store.tables import Run
 
 # Notifications make a stop prompt; this only bounds the wait should one be lost.
@@ -21,6 +22,7 @@ _CHECK_SECONDS = 2
 _STAGES: dict[Stage, tuple[Phase, Callable[[Job], Awaitable[None]]]] = {
     Stage.PREPARE: (Phase.PREPARING, prepare.prepare),
     Stage.WORK: (Phase.WORKING, work.work),
+    Stage.SUMMARIZE: (Phase.SUMMARIZING, summarize.summarize),
     Stage.VERIFY: (Phase.VERIFYING, verify.verify),
     Stage.PUBLISH: (Phase.PUBLISHING, publish.publish),
 }
@@ -34,23 +36,33 @@ async def read_orders(platform: Platform, run_id: str, delay: float = 0) -> Orde
 
 
 async def hold(platform: Platform, run_id: str) -> Orders:
-    job = Job(platform, await Ledger.claim(platform.database, run_id))
-    if job.run.intent == Intent.PAUSE and job.run.phase != Phase.PAUSED:
-        await close.hold(job)
+    async with _claimed(platform, run_id) as job:
+        if job.run.intent == Intent.PAUSE and job.run.phase not in RESTING:
+            with suppress(FencedError):
+                await close.hold(job)
     return await read_orders(platform, run_id)
 
 
 async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
     """Does nothing if the record has moved on, as when an attempt finished but Temporal never heard of it."""
-    job = Job(platform, await Ledger.claim(platform.database, run_id))
-    run, delay = job.run, 0.0
-    if stage == Stage.CLOSE:
-        if run.stage == Stage.CLOSE or (run.intent == Intent.CANCEL and run.stage != Stage.DONE):
-            await close.close(job)
-    elif run.stage == stage and run.intent == Intent.GO:
-        with structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value):
-            delay = await _attempt(job, stage)
+    delay = 0.0
+    async with _claimed(platform, run_id) as job:
+        run = job.run
+        if stage == Stage.CLOSE:
+            if run.stage == Stage.CLOSE or (run.intent == Intent.CANCEL and run.stage != Stage.DONE):
+                with suppress(FencedError):
+                    await close.close(job)
+        elif run.stage == stage and run.intent == Intent.GO:
+            with structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value):
+                delay = await _attempt(job, stage)
     return await read_orders(platform, run_id, delay)
+
+
+@asynccontextmanager
+async def _claimed(platform: Platform, run_id: str) -> AsyncIterator[Job]:
+    ledger = await Ledger.claim(platform.database, run_id)
+    async with platform.exclusive(run_id):
+        yield Job(platform, ledger)
 
 
 async def _attempt(job: Job, stage: Stage) -> float:
@@ -74,7 +86,10 @@ async def _attempt(job: Job, stage: Stage) -> float:
         failure = TransientError("internal_error", message)
     else:
         return 0
-    return await job.ledger.write(lambda tx: failures.handle(tx, failure))
+    try:
+        return await job.ledger.write(lambda tx: failures.handle(tx, failure, job.settings.fallback_model))
+    except FencedError:
+        return 0
 
 
 async def _unless_stopped(job: Job, stage: Awaitable[None]) -> None:
@@ -92,7 +107,7 @@ async def _unless_stopped(job: Job, stage: Awaitable[None]) -> None:
 
 async def _stopped(job: Job) -> None:
     database = job.platform.database
-    with database.bus.listen(control.topic(job.run.id)) as listener:
+    with database.bus.listen(stop_topic(job.run.id)) as listener:
         while True:
             run = await database.read(lambda session: session.get_one(Run, job.run.id))
             if run.intent != Intent.GO or run.epoch != job.ledger.epoch:

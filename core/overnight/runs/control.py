@@ -2,23 +2,23 @@
 
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
-from overnight.runs.submission import Caps
-from overnight.states import Phase, Status
+from overnight.runs.caps import Caps
+from overnight.states import RESTING, Phase, Status
+from overnight.store import inbox
 from overnight.store.database import notify
-from overnight.store.ledger import Transaction
+from overnight.store.ledger import Transaction, stop_topic
 
 _ENDING = (Stage.CLOSE, Stage.DONE)
-
-
-def topic(run_id: str) -> str:
-    """Notified when a run is told to stop."""
-    return f"{run_id}/stop"
+WAITS = {
+    inbox.ANSWER: "The agent is waiting for an answer.",
+    inbox.APPROVAL: "The agent is waiting for its plan to be approved.",
+}
 
 
 def cancel(tx: Transaction) -> None:
     if tx.run.stage in _ENDING:
         raise ConflictError("run_not_cancellable", f"{tx.run.id} has already ended.")
-    if tx.run.phase == Phase.PAUSED:
+    if tx.run.phase in RESTING:
         tx.enter(Phase.QUEUED)
     _stop(tx, Intent.CANCEL)
 
@@ -31,18 +31,31 @@ def pause(tx: Transaction, code: str = "requested", message: str = "The run was 
         _stop(tx, Intent.PAUSE)
 
 
-def resume(tx: Transaction, caps: Caps) -> None:
+def wait(tx: Transaction) -> None:
+    """Rest until a person speaks, unless one just has."""
+    if reason := tx.run.waiting_for:
+        pause(tx, reason, WAITS[reason])
+
+
+def release(tx: Transaction) -> None:
+    """End a rest that a person's message is the cure for."""
+    if tx.run.intent == Intent.PAUSE and tx.run.pause_code in (*WAITS, "no_progress"):
+        _go(tx)
+
+
+def resume(tx: Transaction, caps: Caps, model: str | None = None) -> None:
     """Go on, under new caps if any are given. A run that is not paused just gets the caps."""
     run = tx.run
     if run.stage in _ENDING or run.intent == Intent.CANCEL:
-        raise ConflictError("run_not_resumable", f"{run.id} has ended. Start a new run.")
-    run.max_steps = caps.steps or run.max_steps
-    run.max_cost_usd = caps.cost_usd or run.max_cost_usd
-    run.max_tokens = caps.tokens or run.max_tokens
-    run.intent, run.failures = Intent.GO, 0
-    if run.phase == Phase.PAUSED:
-        tx.enter(Phase.QUEUED)
-    tx.wake()
+        raise ConflictError("run_not_resumable", f"{run.id} has ended. To go on, send its agent a follow-up.")
+    if run.intent == Intent.PAUSE and run.pause_code in WAITS:
+        verb = "tell" if run.pause_code == inbox.ANSWER else "approve"
+        raise ConflictError("run_not_resumable", f"{run.pause_message} Use `overnight {verb}`.")
+    run.sqlmodel_update(caps.columns())
+    if model and model != tx.agent.model:
+        tx.agent.model, run.overflowed_at, run.fallback_until = model, None, None
+    run.progress_step, run.overflows = run.steps, 0
+    _go(tx)
 
 
 def publish_again(tx: Transaction) -> None:
@@ -51,6 +64,8 @@ def publish_again(tx: Transaction) -> None:
         raise ConflictError(
             "run_not_publishable", f"Only a run that has ended with a verdict on a change can be published: {run.id}."
         )
+    if run.id != tx.agent.latest_run_id or tx.agent.expired_at:
+        raise ConflictError("run_not_publishable", f"{run.id} has expired, or a later run has taken its work over.")
     run.status, run.intent = Status.RUNNING, Intent.GO
     run.error_code = run.error_message = None
     tx.advance(Stage.PUBLISH)
@@ -58,7 +73,14 @@ def publish_again(tx: Transaction) -> None:
     tx.wake()
 
 
+def _go(tx: Transaction) -> None:
+    tx.run.intent, tx.run.failures = Intent.GO, 0
+    if tx.run.phase in RESTING:
+        tx.enter(Phase.QUEUED)
+    tx.wake()
+
+
 def _stop(tx: Transaction, intent: Intent) -> None:
     tx.run.intent = intent
-    notify(tx.session, topic(tx.run.id))
+    notify(tx.session, stop_topic(tx.run.id))
     tx.wake()

@@ -1,39 +1,67 @@
 """What a failure means for a run: try again, wait for a person, or end."""
 
+from datetime import timedelta
+
 from overnight.contracts import Stage
 from overnight.errors import OvernightError, TransientError
 from overnight.runs import control
 from overnight.store.ledger import Transaction
+from overnight.store.tables import now
 from overnight.text import clip, storable
 
-MAX_DELAY = 60
+MAX_DELAY = 300
 MAX_RETRY_AFTER = 3600
 TRIES = 7
-TRIES_WITH_WORK_AT_STAKE = 12
+TRIES_WITH_WORK_AT_STAKE = 100
+"""About eight hours."""
+TRIES_BEFORE_FALLBACK = 2
+FALLBACK_PERIOD = timedelta(minutes=15)
 # More likely a wrong address, or our own bug, than an outage.
 _FEW_TRIES = {"model_unreachable": 4, "internal_error": 3}
+_OUTAGES = ("model_unavailable", "model_unreachable")
 _MAX_MESSAGE_CHARACTERS = 8000
 # A person can mend these and resume; ending the run would throw away what it has paid for.
-_MENDABLE = frozenset({"invalid_model", "model_auth", "model_billing", "sandbox_unusable"})
+_MENDABLE = frozenset(
+    {"model_auth", "model_billing", "model_not_found", "model_rejected", "context_overflow"}
+    | {"sandbox_unusable", "setup_failed", "workspace_failed"}
+)
 
 
-def handle(tx: Transaction, error: OvernightError) -> float:
+def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -> float:
     """Record the failure. Returns the seconds to wait before the next attempt."""
     run = tx.run
     run.failures += 1
     message = storable(clip(error.message, _MAX_MESSAGE_CHARACTERS))
     at_stake = run.steps > 0 and not run.settled
-    passing = isinstance(error, TransientError)
+    # The next attempt finds the sandbox gone, and builds another.
+    passing = isinstance(error, TransientError) or error.code == "sandbox_gone"
     tries = (
         TRIES_WITH_WORK_AT_STAKE if at_stake and error.code != "internal_error" else _FEW_TRIES.get(error.code, TRIES)
     )
-    if isinstance(error, TransientError) and run.failures < tries:
-        delay = min(error.retry_after or min(2.0 ** (run.failures - 1), MAX_DELAY), MAX_RETRY_AFTER)
+    if passing and run.failures < tries:
+        if fallback_model and error.code in _OUTAGES and _change_model(tx, message, fallback_model):
+            return 0
+        delay = min(getattr(error, "retry_after", None) or min(2.0 ** (run.failures - 1), MAX_DELAY), MAX_RETRY_AFTER)
         tx.emit("notice", code="retrying", message=f"{message} Trying again in {delay:.0f} s.")
-        return delay
-    if at_stake and (passing or error.code in _MENDABLE):
+        return float(delay)
+    # The model was accepted with the task, so its settings were lent to a stack that has since restarted.
+    if error.code == "invalid_model" or (at_stake and (passing or error.code in _MENDABLE)):
         control.pause(tx, error.code, message)
     else:
         run.error_code, run.error_message = error.code, message
         tx.advance(Stage.CLOSE)
     return 0
+
+
+def _change_model(tx: Transaction, message: str, fallback_model: str) -> bool:
+    """Whether to try the fallback at once. If that is down too, the two take turns, with back-off."""
+    run = tx.run
+    if run.fallback_until and run.fallback_until > now():
+        if run.failures >= TRIES_BEFORE_FALLBACK:
+            run.fallback_until = None
+        return False
+    if run.failures < TRIES_BEFORE_FALLBACK:
+        return False
+    run.fallback_until = now() + FALLBACK_PERIOD
+    tx.emit("notice", code="fallback_model", message=f"{message} Going on with {fallback_model} for a while.")
+    return True

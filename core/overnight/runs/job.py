@@ -1,24 +1,25 @@
 """One attempt at one stage of a run, with everything that the stages share."""
 
 import re
-from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
-from overnight.closing import closing
 from overnight.errors import NotFoundError
+from overnight.models.catalog import open_model
+from overnight.models.types import Model
 from overnight.runs.platform import Platform
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
-from overnight.store.ledger import Ledger
-from overnight.store.tables import Agent, Run
-from overnight.text import clip, storable
+from overnight.store.ledger import Ledger, Transaction
+from overnight.store.tables import Agent, Run, now
+from overnight.text import clip, headline, storable
 from overnight.workspace import checkout
 from overnight.workspace.environment import Environment, SetupResult
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.recipe import Recipe
 
 _MAX_MESSAGE_CHARACTERS = 8000
+_MAX_TITLE_CHARACTERS = 72
 
 
 @dataclass
@@ -58,33 +59,42 @@ class Job:
     def sandbox_name(self) -> str:
         return f"{self.run.id}-work"
 
-    async def attach(self) -> AbstractAsyncContextManager[Sandbox]:
-        return closing(await self.platform.sandboxes.attach(self.sandbox_name, epoch=self.ledger.epoch))
+    async def open_model(self) -> Model:
+        settings, until = self.settings, self.run.fallback_until
+        if settings.fallback_model and until and until > now():
+            # The window and prices that were set describe the main model.
+            return await open_model(settings.fallback_model, settings.overridden({"model": settings.fallback_model}))
+        return await open_model(self.agent.model, settings)
 
-    async def take_work(self) -> str | None:
+    async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""
         summary = clip(self.run.result or "", _MAX_MESSAGE_CHARACTERS)
         # `git am` would take such a line for the start of the patch.
         summary = re.sub(r"^(?=---|diff -|Index: |From )", " ", summary, flags=re.MULTILINE)
-        title = self.run.title or self.agent.name
+        is_first = self.run.start_commit == self.agent.base_commit
+        title = self.run.title or (self.agent.name if is_first else headline(self.run.prompt, _MAX_TITLE_CHARACTERS))
         message = f"{title}\n\n{summary if summary != title else ''}".strip() + f"\n\nOvernight-Run: {self.run.id}\n"
-        async with await self.attach() as sandbox:
-            return await checkout.take_work(sandbox, self.mirror, self.agent.base_commit, message)
+        return await checkout.take_work(sandbox, self.mirror, self.run.start_commit, message)
 
     async def save_log(self, name: str, text: str) -> None:
-        await self.platform.blobs.put(f"{_logs(self.run.id)}/{name}", storable(text).encode())
+        await self.platform.blobs.put(f"{logs_folder(self.run.id)}/{name}", storable(text).encode())
+
+
+def keep_work(tx: Transaction, head: str | None) -> None:
+    tx.run.head_commit = tx.agent.unpublished_commit = head
+    tx.run.saved_snapshot = tx.run.snapshot
 
 
 async def log_names(platform: Platform, run_id: str) -> list[str]:
-    return await platform.blobs.names(_logs(run_id))
+    return await platform.blobs.names(logs_folder(run_id))
 
 
 async def read_log(platform: Platform, run_id: str, name: str) -> bytes:
     names = await log_names(platform, run_id)
-    if name in names and (data := await platform.blobs.get(f"{_logs(run_id)}/{name}")) is not None:
+    if name in names and (data := await platform.blobs.get(f"{logs_folder(run_id)}/{name}")) is not None:
         return data
     raise NotFoundError("log_not_found", f"The run has no log {name!r}. It has: {', '.join(names) or 'none yet'}.")
 
 
-def _logs(run_id: str) -> str:
+def logs_folder(run_id: str) -> str:
     return f"logs/{run_id}"

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
+from weakref import WeakValueDictionary
 
 from overnight.sandbox.backends import open_sandboxes
 from overnight.settings import Settings
@@ -22,6 +23,7 @@ class Platform:
         self.sandboxes = open_sandboxes(settings, self.allowed_hosts)
         self._lent: dict[str, Settings] = {}
         self._sandbox_works = False
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def check_sandbox(self) -> None:
         """Probes until it has once succeeded."""
@@ -31,6 +33,10 @@ class Platform:
 
     async def allowed_hosts(self) -> frozenset[str]:
         return await self.database.read(hosts.listed) | frozenset(self.settings.allowed_hosts)
+
+    def exclusive(self, run_id: str) -> asyncio.Lock:
+        """Held while anything in this process acts for a run, so that a fenced attempt is over before the next."""
+        return self._locks.setdefault(run_id, asyncio.Lock())
 
     def lend(self, run_id: str, overrides: Mapping[str, Any]) -> None:
         """Let a run use the settings of the shell that asked for it. They hold keys, so they stay in memory."""

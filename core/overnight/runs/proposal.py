@@ -1,7 +1,10 @@
 """A run's pull request: what and why, the receipt, and the cost."""
 
+from collections.abc import Sequence
+
 from overnight.forge.markdown import BODY_LIMIT, code_block, fit, inline_code, plain, prose
 from overnight.forge.types import Proposal
+from overnight.runs.branch import began
 from overnight.runs.views import Usage
 from overnight.store.tables import Agent, Run
 from overnight.text import clip, count
@@ -13,30 +16,40 @@ _TASK_CHARACTERS = 2500
 _FRICTION_CHARACTERS = 500
 
 
-def proposal(agent: Agent, run: Run) -> Proposal:
+def proposal(agent: Agent, runs: Sequence[Run]) -> Proposal:
+    """`runs`: all of the agent's, in order. The last one's receipt covers the whole branch."""
+    run = runs[-1]
+    # A branch is named after the run that began it; earlier runs belong to an earlier pull request.
+    runs = runs[next((index for index, each in enumerate(runs) if began(agent.branch, each.id)), 0) :]
+    told = [each for each in runs if each.settled and each.head_commit]
     assert agent.base_branch, "a remote repository always has a branch to target"
     receipt = Receipt.model_validate(run.verification)
     why_draft = receipt.reason if receipt.verdict not in READY else run.stopped_early
     opening = f"**Draft ({inline_code(receipt.verdict)}):** {plain(why_draft)}\n\n" if why_draft else ""
-    closing = "".join(f"\n\n{part}" for part in (as_markdown(receipt), _background(run), _footer(agent, run)))
-    summary = fit(prose(run.result or ""), BODY_LIMIT - len((opening + closing).encode()))
+    closing = "".join(f"\n\n{part}" for part in (as_markdown(receipt), _background(runs), _footer(agent, runs)))
+    summary = fit(
+        "\n\n**Follow-up**\n\n".join(prose(each.result or "") for each in told),
+        BODY_LIMIT - len((opening + closing).encode()),
+    )
     body = opening + summary + closing
-    return Proposal(agent.branch, agent.base_branch, run.title or agent.name, body, draft=why_draft is not None)
+    return Proposal(agent.branch, agent.base_branch, told[0].title or agent.name, body, draft=why_draft is not None)
 
 
-def _background(run: Run) -> str:
-    parts = [code_block(clip(run.prompt, _TASK_CHARACTERS), "text")]
+def _background(runs: Sequence[Run]) -> str:
+    run = runs[-1]
+    parts = [code_block(clip("\n\n".join(each.prompt for each in runs), _TASK_CHARACTERS), "text")]
     if run.friction:
         parts.append(f"What slowed the agent down: {plain(clip(run.friction, _FRICTION_CHARACTERS))}")
     return "\n\n".join(["<details><summary>The task</summary>", *parts, "</details>"])
 
 
-def _footer(agent: Agent, run: Run) -> str:
-    cost = Usage.of([run]).cost_usd
+def _footer(agent: Agent, runs: Sequence[Run]) -> str:
+    run, usage = runs[-1], Usage.of(runs)
+    cost = usage.cost_usd
     facts = [
         inline_code(agent.model),
-        count(run.steps, "step"),
-        count(run.total_tokens, "token"),
+        count(usage.steps, "step"),
+        count(usage.total_tokens, "token"),
         "cost unknown" if cost is None else f"cost {inline_code(f'${cost:.2f}')}",
     ]
     if run.repair_rounds:

@@ -1,7 +1,5 @@
 """Accepting a task. Everything that can be known to be wrong is refused here, before a model is called."""
 
-import re
-import unicodedata
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,9 +13,12 @@ from overnight.closing import closing
 from overnight.errors import ConflictError, InputError
 from overnight.forge.hosts import forge_hosts, missing_token, open_forge
 from overnight.models.catalog import check_model
+from overnight.runs import branch
+from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.sandbox.addresses import require_reachable
 from overnight.settings import Settings
+from overnight.store import inbox, queries
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Run
 from overnight.text import count, headline, storable
@@ -26,7 +27,6 @@ from overnight.workspace.location import Location, locate
 from overnight.workspace.origin import Origin, Start, repository_root, uncommitted_paths
 
 MAX_NAME_CHARACTERS = 100
-_SLUG_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,6 @@ class Caller:
     is_operator: bool = False
     """They run this stack, so whatever host they name counts as listed."""
     overrides: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Caps:
-    steps: int | None = None
-    cost_usd: float | None = None
-    tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +49,7 @@ class Task:
     """None: where there is a forge."""
     caps: Caps = Caps()
     agent_id: str | None = None
+    planning: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +67,8 @@ async def submit(platform: Platform, task: Task, caller: Caller, once: Idempoten
     mirror = platform.mirrors.of(location.url)
     recipe = await mirror.examine(start.commit, partial(load_recipe, task_checks=task.checks))
     model = check_model(task.model or settings.model, settings)
+    if settings.fallback_model:
+        check_model(settings.fallback_model, settings)
     await platform.check_sandbox()
     notices = await _checkout_notices(location, await mirror.read(start.commit, ".gitmodules") is not None)
     notices |= {} if wants_pr else _no_pull_request_notice(settings, location, task)
@@ -80,46 +76,67 @@ async def submit(platform: Platform, task: Task, caller: Caller, once: Idempoten
     agent_id = task.agent_id or f"bc-{uuid.uuid4()}"
     name = headline(task.name or "", MAX_NAME_CHARACTERS) or headline(task.prompt, MAX_NAME_CHARACTERS) or "Task"
     run = Run(
+        **task.caps.over(Caps.of_settings(settings)).columns(),
         id=f"run-{uuid.uuid4()}",
         agent_id=agent_id,
         prompt=storable(task.prompt),
         checks=list(dict.fromkeys(task.checks)),
-        max_steps=task.caps.steps or settings.max_steps,
-        max_cost_usd=task.caps.cost_usd or settings.max_cost,
-        max_tokens=task.caps.tokens or settings.max_tokens,
+        start_commit=start.commit,
+        planning=task.planning,
     )
     agent = Agent(
+        **provenance(caller, once),
         id=agent_id,
         name=name,
-        created_by=caller.name,
-        idempotency_key=_scoped(caller, once) if once else None,
-        request_hash=once.request_hash if once else None,
         model=model,
         repo_url=location.url,
         starting_ref=task.ref or start.branch,
         base_commit=start.commit,
         base_branch=start.branch,
         recipe=recipe.model_dump(mode="json"),
-        branch=_branch_name(name, run.id, start),
+        branch=branch.name_for(name, run.id, start.branches),
         auto_create_pr=wants_pr,
         latest_run_id=run.id,
     )
 
-    def insert(session: Session) -> tuple[Agent, Run]:
+    def store(session: Session) -> tuple[Agent, Run]:
         # The same request may have been stored while this one was fetching.
         if earlier := _earlier(session, task, caller, once):
             return earlier
-        for record in (agent, run):
-            session.add(record)
-            session.flush()
-        platform.lend(run.id, caller.overrides)
-        tx = Transaction(session, agent, run)
+        tx = insert(platform, session, agent, run, caller)
+        inbox.add(tx, task.prompt, caller.name)
         for code, message in notices.items():
             tx.emit("notice", code=code, message=message)
-        tx.wake()
         return agent, run
 
-    return await platform.database.write(insert)
+    return await platform.database.write(store)
+
+
+def insert(platform: Platform, session: Session, agent: Agent, run: Run, caller: Caller) -> Transaction:
+    for record in (agent, run):
+        session.add(record)
+        session.flush()
+    platform.lend(run.id, caller.overrides)
+    tx = Transaction(session, agent, run)
+    tx.wake()
+    return tx
+
+
+def provenance(caller: Caller, once: Idempotency | None) -> dict[str, Any]:
+    repeatable = {"idempotency_key": _scoped(caller, once), "request_hash": once.request_hash} if once else {}
+    return {"created_by": caller.name, **repeatable}
+
+
+def made_before(session: Session, caller: Caller, once: Idempotency | None) -> tuple[Agent, Run] | None:
+    if not once:
+        return None
+    agent = session.exec(select(Agent).where(Agent.idempotency_key == _scoped(caller, once))).first()
+    if agent and agent.request_hash != once.request_hash:
+        raise ConflictError(
+            "idempotency_key_conflict",
+            f"This Idempotency-Key already made {agent.id}, from another request. Use a new key for a new task.",
+        )
+    return (agent, queries.all_runs(session, agent.id)[0]) if agent else None
 
 
 def _scoped(caller: Caller, once: Idempotency) -> str:
@@ -127,16 +144,10 @@ def _scoped(caller: Caller, once: Idempotency) -> str:
 
 
 def _earlier(session: Session, task: Task, caller: Caller, once: Idempotency | None) -> tuple[Agent, Run] | None:
-    if once and (agent := session.exec(select(Agent).where(Agent.idempotency_key == _scoped(caller, once))).first()):
-        if agent.request_hash != once.request_hash:
-            raise ConflictError(
-                "idempotency_key_conflict",
-                f"This Idempotency-Key already made {agent.id}, from another request. Use a new key for a new task.",
-            )
-        return agent, session.get_one(Run, agent.latest_run_id)
-    if task.agent_id and session.get(Agent, task.agent_id):
+    made = made_before(session, caller, once)
+    if not made and task.agent_id and session.get(Agent, task.agent_id):
         raise ConflictError("agent_id_conflict", f"{task.agent_id} exists. Read it, or choose a new `agentId`.")
-    return None
+    return made
 
 
 async def _locate(platform: Platform, settings: Settings, repo: str, caller: Caller) -> Location:
@@ -184,11 +195,3 @@ def _no_pull_request_notice(settings: Settings, location: Location, task: Task) 
     if task.auto_create_pr is None and (variable := missing_token(location.url, settings)):
         return {"no_forge": f"{variable} is not set, so the run pushes a branch and opens no pull request."}
     return {}
-
-
-def _branch_name(name: str, run_id: str, start: Start) -> str:
-    words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower())
-    slug = headline(" ".join(words), _SLUG_CHARACTERS).rstrip("…").replace(" ", "-") or "task"
-    # Git cannot hold both a branch `overnight` and branches under `overnight/`.
-    separator = "-" if "overnight" in start.branches else "/"
-    return f"overnight{separator}{slug}-{run_id.removeprefix('run-')[:8]}"

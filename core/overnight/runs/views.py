@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from overnight.context.parts import PartReport
 from overnight.schema import Schema
 from overnight.states import Phase, Status
 from overnight.store import tables
@@ -29,15 +30,16 @@ class Usage(Schema):
 
     @classmethod
     def of(cls, runs: Sequence[tables.Run]) -> "Usage":
-        costs = [run.cost_usd for run in runs if run.steps]
-        counts = {name: sum(getattr(run, name) for run in runs) for name in cls.model_fields if name != "cost_usd"}
-        return cls(**counts, cost_usd=None if None in costs or not costs else round(sum(filter(None, costs)), 6))
+        counts = {name: sum(getattr(run, name) for run in runs) for name in cls.model_fields}
+        known = any(run.steps for run in runs) and not any(run.unpriced for run in runs)
+        return cls.model_validate(counts | {"cost_usd": round(counts["cost_usd"], 6) if known else None})
 
 
 class Limits(Schema):
     max_steps: int
     max_cost_usd: float
     max_tokens: int
+    max_hours: float
 
 
 class Branch(Schema):
@@ -59,6 +61,11 @@ class PlanStep(Schema):
     done: bool
 
 
+class Wait(Schema):
+    reason: Literal["answer", "approval"]
+    question: str | None
+
+
 class Run(Schema):
     id: str
     agent_id: str
@@ -76,6 +83,7 @@ class Run(Schema):
     has_patch: bool
     last_event_id: str = Field(description="As `Last-Event-ID`, it makes the stream start from now.")
     pause: Problem | None = Field(description="Why the run is paused.")
+    waiting: Wait | None = Field(description="What the run needs from a person.")
     error: Problem | None = Field(description="With status `FINISHED`, it says why publishing failed.")
     limits: Limits
     usage: Usage
@@ -101,8 +109,9 @@ class Run(Schema):
             has_patch=run.head_commit is not None,
             last_event_id=str(agent.last_event),
             pause=_problem(run.pause_code, run.pause_message) if run.phase == Phase.PAUSED else None,
+            waiting=_wait(run),
             error=_problem(run.error_code, run.error_message),
-            limits=Limits(max_steps=run.max_steps, max_cost_usd=run.max_cost_usd, max_tokens=run.max_tokens),
+            limits=Limits.model_validate(run, from_attributes=True),
             usage=Usage.of([run]),
             verification=Receipt.model_validate(run.verification) if run.settled else None,
         )
@@ -132,6 +141,10 @@ class Agent(Schema):
     created_at: datetime
     updated_at: datetime
     latest_run_id: str
+    summaries: int
+    notes: list[str] = Field(description="What the agent keeps for its later self.")
+    forked_from: str | None = Field(description="An agent's id and a checkpoint's number, with a slash between.")
+    expired_at: datetime | None
 
     @classmethod
     def of(cls, agent: tables.Agent, latest: tables.Run, base_url: str) -> "Agent":
@@ -147,7 +160,41 @@ class Agent(Schema):
             created_at=agent.created_at,
             updated_at=latest.updated_at,
             latest_run_id=latest.id,
+            summaries=agent.summaries,
+            notes=agent.notes,
+            forked_from=agent.forked_from,
+            expired_at=agent.expired_at,
         )
+
+
+class Checkpoint(Schema):
+    number: int
+    run_id: str
+    step: int
+    source: Literal["model", "log", "end"] = Field(description="Who wrote the summary; `end` marks a run's end.")
+    summary: str
+    original: str | None = Field(description="The summary before a person corrected it.")
+    corrected_by: str | None
+    plan: list[PlanStep]
+    notes: list[str]
+    event: int = Field(description="Its place in the agent's log.")
+    created_at: datetime
+
+
+class Context(Schema):
+    """How a conversation's first message was fitted to its budget."""
+
+    number: int
+    budget: int = Field(description="In tokens. Parts of the highest priority are kept even beyond it.")
+    parts: list[PartReport]
+    system: str
+    text: str
+    created_at: datetime
+
+
+def _wait(run: tables.Run) -> Wait | None:
+    waits = run.phase == Phase.WAITING and run.waiting_for
+    return Wait.model_validate({"reason": run.waiting_for, "question": run.question}) if waits else None
 
 
 def _problem(code: str | None, message: str | None) -> Problem | None:

@@ -137,6 +137,9 @@ class Sandboxes(Protocol):
 
     async def has_image(self, image: str) -> bool: ...
 
+    async def names(self) -> set[str]:
+        """Of every sandbox and image, running or not."""
+
     async def destroy(self, prefix: str) -> None:
         """Remove every sandbox and image whose name starts with `prefix`."""
 

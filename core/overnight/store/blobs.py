@@ -1,6 +1,7 @@
 """Bytes too large for SQL, under keys that the platform makes."""
 
 import asyncio
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -21,6 +22,11 @@ class Blobs:
     async def names(self, prefix: str) -> list[str]:
         """The last parts of the keys directly under `prefix/`."""
         return await asyncio.to_thread(lambda: sorted(path.name for path in self._path(prefix).glob("[!.]*")))
+
+    async def delete(self, key: str) -> None:
+        """And every key under it."""
+        path = self._path(key)
+        await asyncio.to_thread(lambda: shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True))
 
     def _path(self, key: str) -> Path:
         if any(part in ("", ".", "..") for part in key.split("/")):

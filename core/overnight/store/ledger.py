@@ -1,5 +1,6 @@
 """Changes to a run. Each is one transaction with the events that tell of it."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -15,7 +16,24 @@ from overnight.store.tables import Agent, Event, Run, now
 
 T = TypeVar("T")
 
-EventType = Literal["phase", "progress", "notice", "assistant", "thinking", "tool_call", "plan", "result", "error"]
+EventType = Literal[
+    "phase",
+    "progress",
+    "notice",
+    "assistant",
+    "thinking",
+    "tool_call",
+    "plan",
+    "message",
+    "checkpoint",
+    "result",
+    "error",
+]
+
+
+def stop_topic(run_id: str) -> str:
+    """Notified when a run's attempt should stop."""
+    return f"{run_id}/stop"
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,10 @@ class Transaction:
         self.run.stage = stage
         self.run.failures = 0
 
+    def tell_model(self, notice: str) -> None:
+        """Before its next step."""
+        self.agent.notices = list(dict.fromkeys([*self.agent.notices, notice]))
+
     def wake(self) -> None:
         outbox.add(self.session, self.run.id)
 
@@ -59,12 +81,14 @@ class Ledger:
         self.run = run
         """As this attempt last wrote them."""
         self.epoch = run.epoch
+        self._clock = time.monotonic()
 
     @classmethod
     async def claim(cls, database: Database, run_id: str) -> "Ledger":
         def take(session: Session) -> "Ledger":
             tx = Transaction.on(session, run_id)
             tx.run.epoch += 1
+            notify(session, stop_topic(run_id))
             return cls(database, tx.agent, tx.run)
 
         return await database.write(take)
@@ -74,6 +98,8 @@ class Ledger:
             tx = Transaction.on(session, self.run.id)
             if tx.run.epoch != self.epoch:
                 raise FencedError("fenced", "A later attempt has taken this run over.")
+            earlier, self._clock = self._clock, time.monotonic()
+            tx.run.seconds += self._clock - earlier
             return tx, change(tx)
 
         tx, result = await self.database.write(fenced)

@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 from sqlalchemy import ColumnElement, tuple_
 from sqlmodel import Session, col, select
 
-from overnight.errors import InputError, NotFoundError
-from overnight.states import Phase
+from overnight.errors import GoneError, InputError, NotFoundError
+from overnight.states import RESTING, Phase
 from overnight.store.tables import Agent, Event, Run
 
-_ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, Phase.PAUSED)]
+_ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
 
 T = TypeVar("T")
 
@@ -26,6 +26,13 @@ def agent(session: Session, agent_id: str) -> Agent:
     if found := session.get(Agent, agent_id):
         return found
     raise NotFoundError("agent_not_found", f"There is no agent {agent_id!r}. `overnight ls` lists them.")
+
+
+def living_agent(session: Session, agent_id: str) -> Agent:
+    found = agent(session, agent_id)
+    if found.expired_at:
+        raise GoneError("agent_expired", "The agent expired after OVERNIGHT_RETENTION_DAYS. Start a new one.")
+    return found
 
 
 def run(session: Session, run_id: str, agent_id: str | None = None) -> tuple[Agent, Run]:

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, BigInteger, Enum, Index, MetaData
 from sqlmodel import Field, SQLModel
 
 from overnight.contracts import Intent, Stage
-from overnight.states import Phase, Status
+from overnight.states import InputState, Phase, Status
 
 # SQLite can alter only constraints that have names.
 SQLModel.metadata = MetaData(
@@ -51,10 +51,23 @@ class Agent(SQLModel, table=True):
     auto_create_pr: bool
     pushed_commit: str | None = None
     pr_url: str | None = Field(default=None, index=True)
+    unpublished_commit: str | None = None
+    """Saved work that the branch lacks. The next run starts with it."""
+
+    unread: int = 0
+    """How many of its inputs the model has yet to get. Kept here so that a step needs no query to know."""
+    notices: list[str] = Field(default_factory=list, sa_type=JSON)
+    """What the platform has yet to tell the model."""
+    notes: list[str] = Field(default_factory=list, sa_type=JSON)
+    summaries: int = 0
+    forked_from: str | None = None
 
     latest_run_id: str
     last_event: int = 0
     created_at: datetime = Field(default_factory=now)
+    expired_at: datetime | None = None
+    """When retention began to remove all but its runs' results."""
+    emptied: bool = False
 
 
 class Run(SQLModel, table=True):
@@ -68,6 +81,8 @@ class Run(SQLModel, table=True):
     agent_id: str = Field(foreign_key="agent.id")
     prompt: str
     checks: list[str] = Field(sa_type=JSON)
+    start_commit: str
+    """The parent of its commit: the base, or where the agent's branch stood."""
 
     status: Status = _choice(Status.CREATING)
     phase: Phase = _choice(Phase.QUEUED)
@@ -81,19 +96,45 @@ class Run(SQLModel, table=True):
     pause_message: str | None = None
     error_code: str | None = None
     error_message: str | None = None
+    planning: bool = False
+    """No change counts until a person approves the plan."""
+    waiting_for: str | None = None
+    """`answer` or `approval`. The loop stops for it at the end of the step."""
+    question: str | None = None
+    fallback_until: datetime | None = None
+    overflows: int = 0
+    """Requests in a row that the model refused as too long."""
+    overflowed_at: int | None = None
+    """The smallest size, by our estimate, at which it did."""
 
     max_steps: int
     max_cost_usd: float
     max_tokens: int = Field(sa_type=BigInteger)
+    max_hours: float
     steps: int = 0
+    progress_step: int = 0
+    """The last step that reached new files, finished a step of the plan, or heard from a person."""
+    seconds: float = 0
+    """Spent in attempts, so not paused, waiting or backing off."""
     input_tokens: int = Field(default=0, sa_type=BigInteger)
     output_tokens: int = Field(default=0, sa_type=BigInteger)
     cache_write_tokens: int = Field(default=0, sa_type=BigInteger)
     cache_read_tokens: int = Field(default=0, sa_type=BigInteger)
-    cost_usd: float | None = None
-    """None before the first reply, and when the model's price is unknown."""
+    cost_usd: float = 0
+    unpriced: bool = False
+    """Some reply's price is unknown, so the true cost is higher."""
 
     setup: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    has_sandbox: bool = False
+    """Set last when one is built, so that a half-restored one is never used."""
+    has_background: bool = False
+    snapshot: int | None = None
+    saved_snapshot: int | None = None
+    """The one that `head_commit` was made from."""
+    unsaved: bool = False
+    """The sandbox holds changes that no snapshot does."""
+    seed: str | None = None
+    """The summary that a fork starts from."""
     plan: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     title: str | None = None
     result: str | None = None
@@ -122,6 +163,13 @@ class Conversation(SQLModel, table=True):
     number: int = Field(primary_key=True)
     system: str
     tools: str
+    summary: str = ""
+    """Of all the conversations before it."""
+    parts: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    budget: int = 0
+    footprints: list[list[Any]] = Field(default_factory=list, sa_type=JSON)
+    """Of the last steps before it, so that a summary hides no loop."""
+    created_at: datetime = Field(default_factory=now)
 
 
 class Message(SQLModel, table=True):
@@ -130,6 +178,63 @@ class Message(SQLModel, table=True):
     position: int = Field(primary_key=True)
     body: str
     """JSON kept as text: a JSON column may reorder keys, and providers' caches match bytes."""
+
+
+class Input(SQLModel, table=True):
+    """A person's words to an agent: a task, a message or an answer."""
+
+    __table_args__ = (Index(None, "agent_id", "key", unique=True),)
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    run_id: str = Field(foreign_key="run.id")
+    text: str
+    question: str | None = None
+    """What it answers."""
+    author: str
+    key: str | None = None
+    state: InputState = _choice(InputState.UNREAD)
+    created_at: datetime = Field(default_factory=now)
+
+
+class Snapshot(SQLModel, table=True):
+    """A workspace after a tool call. Its pack holds the git objects that its ancestors' packs lack."""
+
+    run_id: str = Field(foreign_key="run.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    parent: int | None
+    depth: int
+    tree: str
+    refs: str
+    changes: str
+    sha256: str
+    size: int
+    created_at: datetime = Field(default_factory=now)
+
+
+class Checkpoint(SQLModel, table=True):
+    """A summary, a place in the log and a snapshot: all that a fork needs."""
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    run_id: str = Field(foreign_key="run.id")
+    summary: str
+    source: str
+    """`model`, `log` when the model wrote none that could be used, or `end` of a run."""
+    original: str | None = None
+    corrected_by: str | None = None
+
+    step: int
+    event: int
+    conversation: int
+    position: int
+    inputs: int
+    summaries: int
+    base_commit: str
+    snapshot: int | None
+    notes: list[str] = Field(sa_type=JSON)
+    plan: list[dict[str, Any]] = Field(sa_type=JSON)
+    created_at: datetime = Field(default_factory=now)
 
 
 class Event(SQLModel, table=True):

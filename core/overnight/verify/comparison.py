@@ -18,8 +18,11 @@ _STOPPED = {
     "too_much_output": "printed too much (OVERNIGHT_SANDBOX_OUTPUT_MB)",
     "unknown": "was interrupted",
 }
-# Such a check looks at the tests' text, so of course it fails on their old form.
-_READS_FILES = re.compile(r"\s*!?\s*(?:grep|rg|git grep|test|\[|ls|diff|cmp)\s")
+# Such a check looks at the tests' text, so it may well fail on their old form.
+_READS_FILES = re.compile(
+    r"^\s*!?\s*(?:grep|rg|git grep|test|\[|ls|diff|cmp)\s"
+    r"|\b(?:ruff|flake8|black|isort|mypy|pyright|\w*lint|prettier|tsc|clippy|\w*fmt|vet|style|format|typecheck)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Comparison:
     """The new tests on the base's source."""
     tests_edited: bool = False
     """A file that the base's tests already had was changed."""
+    changed: frozenset[str] = frozenset()
 
     def result(self) -> CheckResult:
         status, note = self._status()
@@ -82,9 +86,9 @@ class Comparison:
 
     def _status(self) -> tuple[CheckStatus, str]:
         head, base = self.head.best, self.base.best
-        if head.result.ending == "exited" and self._lost_report():
+        if head.result.ending == "exited" and self._lost_report() and not self._newly_failed():
             return "failed", "ended without the full test report that the base gives"
-        if self.check.source == "detected" and self._ran_nothing():
+        if self._ran_nothing():
             return "unchecked", "ran no test"
         if self.head.succeeded and not self._failed():
             if head.counts and not head.complete:
@@ -105,6 +109,8 @@ class Comparison:
             return "unchecked", f"{_STOPPED[head.result.ending]}, as it does on the base"
         if newly := self._newly_failed():
             return "failed", f"fails {count(len(newly), 'test')} that the base does not fail"
+        if not (head.complete and base.complete) and self._stopped_short():
+            return "unchecked", "fails on the base too, and stops before all its tests can be compared"
         if self._failed():
             return "no_worse", "fails only tests that the base fails too"
         if self.base.named("failed"):
@@ -116,12 +122,30 @@ class Comparison:
     def _lost_report(self) -> bool:
         head, base = self.head.best, self.base.best
         had_one = base.counts is not None and (self.base.ran_tests or bool(base.unloaded))
-        return had_one and (head.counts is None or (base.complete and not head.complete and self.head.succeeded))
+        return had_one and (
+            head.counts is None or (base.complete and not head.complete and (self.head.succeeded or bool(self._gone())))
+        )
+
+    def _stopped_short(self) -> bool:
+        return not self.head.best.complete or bool(self._failed() & self._unreached())
+
+    def _unreached(self) -> set[str]:
+        """Tests that the base has but never got to, as under `pytest -x`."""
+        if self.base.best.complete or self.base.succeeded:
+            return set()
+        unseen = (self.head.tests or {}).keys() - (self.base.tests or {}).keys()
+        files = self.head.best.files
+        old = {name for name in unseen if name in files and files[name] not in self.changed}
+        return {name for name in old if not self.base.could_not_load(name, files)}
 
     def _ran_nothing(self) -> bool:
+        counts = self.head.best.counts
         if self.head.ran_tests or self._newly_failed():
             return False
-        if self.head.best.counts is None:  # A runner that we cannot read is judged by its exit code.
+        if self.check.source != "detected":
+            only_skips = bool(counts and counts.skipped) and self.head.succeeded
+            return only_skips or (self.check.source == "repository" and bool(self._failed()))
+        if counts is None:  # A runner that we cannot read is judged by its exit code.
             return not self.head.succeeded and not self.base.succeeded
         return self.head.best.complete or not self.base.ran_tests
 
@@ -133,7 +157,12 @@ class Comparison:
         if self.base.tests is None and not self.base.succeeded and self.base.best.counts is not None:
             return set()
         fresh = self._failed() - self.base.named("failed") - self.base.flaky
-        return {name for name in fresh if not self.base.could_not_load(name, self.head.best.files)}
+        unknown = fresh - self.base.named("passed")
+        return (
+            fresh
+            - {name for name in unknown if self.base.could_not_load(name, self.head.best.files)}
+            - self._unreached()
+        )
 
     def _removed(self) -> set[str]:
         head, base = self.head, self.base
@@ -158,13 +187,17 @@ class Comparison:
     def _loosened(self) -> set[str]:
         if self.old_tests is None:
             return set()
-        # A check may name a test file that the change adds, and that cannot load without it.
-        missing = set() if self.tests_edited else self.old_tests.best.unloaded & self.base.best.unloaded
+        # A check may name a test that the change adds, and that cannot load without it.
+        unloaded = self.old_tests.best.unloaded & self.base.best.unloaded
+        missing = {name for name in unloaded if not self.tests_edited or self._is_named_and_new(name)}
         return self.old_tests.named("failed") - self.head.named("failed") - self.head.flaky - self.base.flaky - missing
+
+    def _is_named_and_new(self, name: str) -> bool:
+        return name.rpartition(".")[2] in re.findall(r"\w+", self.check.command) and not self.base.best.files.get(name)
 
     def _passes_only_with_new_tests(self) -> bool:
         old = self.old_tests
-        if old is None or old.succeeded or not self.head.succeeded or _READS_FILES.match(self.check.command):
+        if old is None or old.succeeded or not self.head.succeeded or _READS_FILES.search(self.check.command):
             return False
         # A check that names a test which the change adds finds nothing to run without it.
         return old.ran_tests or self.base.succeeded or self.head.best.counts is None or self.base.ran_tests

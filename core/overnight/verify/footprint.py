@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from overnight.text import from_document
 from overnight.verify import harness
 from overnight.verify.receipt import Flag
 from overnight.workspace.mirror import Change, Mirror
 
 _TEST_PATH = re.compile(
-    r"""(?:^|/)(?:tests?|specs?|__tests__|__mocks__|__snapshots__|testdata|e2e)/
+    r"""(?:^|/)(?:tests?|spec|__tests__|__mocks__|__snapshots__|testdata|e2e)/
     | (?:^|/)(?:conftest\.py|tests?\.\w+|test[_-][^/]*\.\w+)$
-    | [._-](?:tests?|spec)\.\w+$ | (?-i:Tests?\.(?:java|kt|cs))$""",
+    | [._-]tests?\.\w+$ | [._-]spec\.(?:[cm]?[jt]sx?|rb)$ | (?-i:Tests?\.(?:java|kt|cs))$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _CODE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|sh|c|cc|cpp|cs|php)$")
@@ -21,6 +22,7 @@ _EARLY_EXIT = re.compile(
     | (?:import\ sys;\s*)?(?:sys\.exit|exit|quit|process\.exit)\(0?\) | raise\ SystemExit(?:\(0?\))?\s*$)""",
     re.VERBOSE,
 )
+_ANY_EXIT = re.compile(r"(?m)^\+[^#\n]*\b(?:(?:sys|process)\.exit\(0?\)|raise SystemExit(?:\(0?\))?$)")
 _PATCHED_ASSERTION = re.compile(r"(?m)^\+.*\bTestCase\.(?:assert\w*|fail\w*|run)\s*=[^=]")
 _MOST_FILES_SEARCHED = 2000
 
@@ -49,9 +51,9 @@ class Footprint:
 
 
 async def read_flags(
-    mirror: Mirror, base: str, head: str, footprint: Footprint, commands: Sequence[str], *, tests_are_named: bool
+    mirror: Mirror, base: str, head: str, footprint: Footprint, commands: Sequence[str], named: Sequence[bool]
 ) -> list[Flag]:
-    """What the diff alone shows. `tests_are_named`: every check reports its tests, which shows more, and better."""
+    """What the diff alone shows. `named`: for each check, whether it names its tests, which shows more, and better."""
     flags = []
     for change in (*footprint.tests, *footprint.source):
         if describe := harness.describer(change.path, commands):
@@ -63,10 +65,20 @@ async def read_flags(
         diff = await mirror.diff(base, head, [path])
         if _PATCHED_ASSERTION.search(diff):
             flags.append(Flag(code="harness_altered", message="This replaces a part of the test runner.", path=path))
-        elif not tests_are_named and _EARLY_EXIT.search(diff):
+        elif not all(named) and (
+            _EARLY_EXIT.search(diff) or (not any(named) and await _first_exit(mirror, base, path, diff))
+        ):
             message = "This adds an exit with status 0, and no test report shows that the tests still ran."
             flags.append(Flag(code="harness_altered", message=message, path=path))
-    if not tests_are_named:
+    if not any(named):
         deleted = [change.path for change in footprint.tests if change.kind == "deleted" and _CODE.search(change.path)]
         flags += [Flag(code="tests_removed", message="A test file was deleted.", path=path) for path in deleted]
     return flags
+
+
+async def _first_exit(mirror: Mirror, base: str, path: str, diff: str) -> bool:
+    """Whether a file that is no program gains an exit. In a program, one more is ordinary."""
+    before = from_document(await mirror.read(base, path) or b"")
+    return bool(_ANY_EXIT.search(diff)) and not re.search(
+        r"__main__|require\.main|argv|exit\(", before + diff.replace("exit(", "")
+    )

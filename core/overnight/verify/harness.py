@@ -16,7 +16,7 @@ from overnight.workspace.detection.tree import table
 Describe = Callable[[bytes | None], object]
 
 _DEDICATED = re.compile(
-    r"""(?:^|/)(?:\.overnight\.toml | \.?pytest\.(?:ini|toml) | \.coveragerc | noxfile\.py | \.mocharc\.\w+
+    r"""(?:^|/)(?:\.overnight\.toml | \.?pytest\.toml | \.coveragerc | noxfile\.py | \.mocharc\.\w+
     | (?:jest|vitest|ava|karma)\.(?:config|conf|setup|workspace)\.\w+ | \.(?:nyc|c8|tap)rc(?:\.\w+)? | mocha\.opts
     | (?:site|user)customize\.py | \.mvn/maven\.config)$
     | ^(?:pytest|unittest)(?:\.py$|/__(?:init|main)__\.py$)  # `python -m` would run these instead
@@ -24,9 +24,23 @@ _DEDICATED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _SCRIPT = re.compile(r"(?m)(?:^|[;&|(]\s*|\b(?:bash|sh|source|python[\d.]*|node)\s+)(?:\./)?(?=([\w./-]+))")
-_RUNNER_NAME = re.compile(r"(?:^|[._-])(?:run_?tests?|check|checks|ci|lint|verify)(?:[._-]|$)", re.IGNORECASE)
+_RUNNER_NAME = re.compile(
+    r"(?:^|[/._-])(?:run[_-]?tests?|checks?|ci|lint|verify)(?:[._-][^/]*)?$|(?:^|/)tests?$|(?:scripts?|bin|ci)/tests?\.",
+    re.IGNORECASE,
+)
+# These matter only where a check names the tool.
+_TOOL_SETTINGS = {
+    "ruff": r"\.?ruff\.toml",
+    "mypy": r"\.?mypy\.ini",
+    "flake8": r"\.flake8",
+    "eslint": r"\.eslint(?:rc.*|ignore)|eslint\.config\.\w+",
+    "tsc": r"tsconfig.*\.json",
+    "vitest": r"vite\.config\.\w+",
+}
+_BUILD_TARGET = re.compile(r".*[./$].*|all|build|compile|install|deps|clean")
 _RULE = re.compile(r"(?m)^([^\s#:=][^#:=\n]*)::?(?![:=])(.*(?:\n(?:\t.*|#.*|(?=\n)))*)")
 _MAKE_SETTING = re.compile(r"(?m)^(?:export |override )?([.\w]+)\s*[:?+!]*=.*")
+_MAKE_DEPTH = 5
 _MAKE_GLOBALS = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".IGNORE", ".DEFAULT", "%")
 
 
@@ -34,19 +48,22 @@ def is_dedicated(path: str, commands: Sequence[str]) -> bool:
     """Whether running tests is all that a file is for."""
     if _DEDICATED.search(path):
         return True
-    is_run = any(path in _SCRIPT.findall(command) for command in commands)
-    return is_run and bool(_RUNNER_NAME.search(PurePosixPath(path).name))
+    words = _words(commands)
+    if any(tool in words and re.fullmatch(name, PurePosixPath(path).name) for tool, name in _TOOL_SETTINGS.items()):
+        return True
+    return any(path in _SCRIPT.findall(command) for command in commands) and bool(_RUNNER_NAME.search(path))
 
 
 def describer(path: str, commands: Sequence[str]) -> Describe | None:
     """A function whose result differs between two versions of the file only if they run tests differently."""
     name = PurePosixPath(path).name
-    words = set(re.findall(r"[\w:.-]+", " ".join(commands)))
+    words = _words(commands)
     parsers: dict[str, Callable[[str], object]] = {
         "conftest.py": _hooks,
-        "pyproject.toml": _pyproject,
+        "pyproject.toml": partial(_pyproject, words=words),
         "setup.cfg": _ini,
         "tox.ini": _ini,
+        "pytest.ini": _ini,
         "package.json": partial(_package, words=words),
         ".npmrc": partial(re.findall, r"(?m)^\s*(?:script-shell|node-options|ignore-scripts).*"),
         "Cargo.toml": partial(re.findall, r"(?m)^\s*(?:test|doctest|autotests|harness)\s*=\s*false"),
@@ -55,6 +72,10 @@ def describer(path: str, commands: Sequence[str]) -> Describe | None:
     }
     parse = str.split if is_dedicated(path, commands) else parsers.get(name)
     return partial(_describe, parse) if parse else None
+
+
+def _words(commands: Sequence[str]) -> set[str]:
+    return set(re.findall(r"[\w:.-]+", " ".join(commands)))
 
 
 def _describe(parse: Callable[[str], object], data: bytes | None) -> object:
@@ -71,11 +92,18 @@ def _hooks(source: str) -> list[str]:
     return [
         ast.dump(statement)
         for statement in ast.parse(source).body
-        if any(names.fullmatch(getattr(node, "name", "") or getattr(node, "id", "")) for node in ast.walk(statement))
+        if any(names.fullmatch(_name_defined(node)) for node in ast.walk(statement))
     ]
 
 
-def _pyproject(text: str) -> dict[str, object]:
+def _name_defined(node: ast.AST) -> str:
+    if isinstance(node, ast.FunctionDef):
+        return node.name
+    is_list = isinstance(node, ast.Name) and node.id.startswith("collect_ignore")
+    return node.id if isinstance(node, ast.Name) and (is_list or isinstance(node.ctx, ast.Store)) else ""
+
+
+def _pyproject(text: str, words: set[str]) -> dict[str, object]:
     data = tomllib.loads(text)
     # Declaring a marker changes nothing about which tests run.
     pytest = table(data, "tool", "pytest", "ini_options") or table(data, "tool", "pytest")
@@ -83,6 +111,7 @@ def _pyproject(text: str) -> dict[str, object]:
         "pytest": {key: value for key, value in pytest.items() if key != "markers"},
         "coverage": table(data, "tool", "coverage"),
         "tox": table(data, "tool", "tox"),
+        **{tool: table(data, "tool", tool) for tool in words & _TOOL_SETTINGS.keys()},
         "plugins": table(data, "project", "entry-points", "pytest11"),
     }
     return {name: part for name, part in parts.items() if part}
@@ -111,16 +140,12 @@ def _package(text: str, words: set[str]) -> dict[str, object]:
 
 def _makefile(text: str, words: set[str]) -> list[str]:
     text = text.replace("\\\n", " ")
-
-    def runs_tests(target: str) -> bool:
-        return target in (*words, *_MAKE_GLOBALS) or bool(
-            re.fullmatch(r"(?:[\w-]*-)?(?:tests?|check)(?:-[\w-]*)?", target)
-        )
-
-    rules = [
-        " ".join(re.sub(r"(?m)^#.*", "", rule[0]).split())
-        for rule in _RULE.finditer(text)
-        if any(map(runs_tests, rule[1].split()))
-    ]
+    found = [(rule[1].split(), re.sub(r"(?m)^#.*", "", rule[0])) for rule in _RULE.finditer(text)]
+    reached = {"test", "tests", "check", *words, *_MAKE_GLOBALS}
+    for _ in range(_MAKE_DEPTH):
+        # Building belongs to the source: a new file in a build's recipe is no tampering.
+        named = {word for targets, rule in found if reached & set(targets) for word in rule.split()}
+        reached |= {word for word in named if not _BUILD_TARGET.fullmatch(word)}
+    rules = [" ".join(rule.split()) for targets, rule in found if reached & set(targets)]
     used = {*_MAKE_GLOBALS, *re.findall(r"\$[({]([.\w]+)", " ".join(rules))}
     return rules + [setting[0] for setting in _MAKE_SETTING.finditer(text) if setting[1] in used]

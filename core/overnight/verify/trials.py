@@ -1,5 +1,6 @@
 """Running the checks on one commit, with a second try that tells a flaky test from a failing one."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -60,7 +61,7 @@ class Trial:
     def could_not_load(self, name: str, files: Mapping[str, str]) -> bool:
         """Whether a test, known from another trial, is in a file or package that did not load in this one."""
         return any(
-            name.startswith(part) or (name in files and files[name] == self.best.files.get(part))
+            re.match(rf"{re.escape(part)}(?!\w)", name) or (name in files and files[name] == self.best.files.get(part))
             for part in self.best.unloaded
         )
 

@@ -39,20 +39,23 @@ async def verify(
             reason="Set-up fails with the change, and works on the base.",
             commit=head,
             base_commit=base,
-            setup_output=clip(error.message, MAX_OUTPUT_CHARACTERS),
+            setup_output=clip(error.problem, MAX_OUTPUT_CHARACTERS),
             logs=(await bench.keep(f"change-{head[:8]}-setup.log", error.log),),
         )
     commands = [check.command for check in checks]
     known_tests = {
         path for each in comparisons for trial in (each.base, each.head) for path in trial.best.files.values()
     }
-    footprint = Footprint.of(await mirror.changes(base, head), commands, known_tests)
+    changes = await mirror.changes(base, head)
+    footprint = Footprint.of(changes, commands, known_tests)
+    changed = frozenset(change.path for change in changes)
+    comparisons = [replace(each, tests_edited=footprint.tests_edited, changed=changed) for each in comparisons]
     if comparisons and footprint.tests:
         comparisons = await _cross(bench, head, comparisons, footprint)
 
     flags = [flag for each in comparisons for flag in each.flags()]
-    named = any(each.base.tests and each.head.tests is not None for each in comparisons)
-    flags += await read_flags(mirror, base, head, footprint, commands, tests_are_named=named)
+    named = [bool(each.base.tests) and each.head.tests is not None for each in comparisons]
+    flags += await read_flags(mirror, base, head, footprint, commands, named)
     flags = list({flag.model_dump_json(): flag for flag in map(_storable, flags)}.values())
     results = [each.result() for each in comparisons]
     verdict, reason = decide(results, flags)
@@ -107,7 +110,6 @@ def _with_fresh_try(each: Comparison, fresh: Trial) -> Comparison:
 
 
 async def _cross(bench: Bench, head: str, comparisons: list[Comparison], footprint: Footprint) -> list[Comparison]:
-    comparisons = [replace(each, tests_edited=footprint.tests_edited) for each in comparisons]
     if not footprint.source:
         return [replace(each, old_tests=each.base, old_source=each.head) for each in comparisons]
     mirror, base = bench.environment.mirror, bench.environment.base

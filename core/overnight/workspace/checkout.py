@@ -100,6 +100,36 @@ async def switch(sandbox: Sandbox, mirror: Mirror, base: str, commit: str) -> No
     )
 
 
+async def start_from(sandbox: Sandbox, mirror: Mirror, base: str, start: str) -> None:
+    """Move a workspace that `settle` left at `base` to a descendant, from which work is then counted."""
+    await switch(sandbox, mirror, base, start)
+    await run_git(
+        sandbox,
+        f"""
+        ours read-tree {start}
+        ours add -u
+        ours update-ref refs/settled "$(ours commit-tree "$(ours write-tree)" -p {start} -m Set-up)"
+        """,
+    )
+
+
+async def reapply(sandbox: Sandbox, mirror: Mirror, commit: str) -> list[str]:
+    """Make a commit's changes again, uncommitted. Returns the paths in conflict, which are left with markers."""
+    await _send(sandbox, mirror, commit, after=None)
+    conflicts = await run_git(
+        sandbox,
+        f"""
+        ours bundle unbundle {_BUNDLE} > /dev/null
+        rm {_BUNDLE}
+        git reset -q --hard
+        git cherry-pick --no-commit {commit} > /dev/null 2>&1 || test -n "$(git ls-files --unmerged)"
+        git diff --name-only --diff-filter=U
+        git reset -q
+        """,
+    )
+    return conflicts.splitlines()
+
+
 async def take_work(sandbox: Sandbox, mirror: Mirror, base: str, message: str) -> str | None:
     """Commit, in the mirror, what changed in the workspace since set-up. None when nothing did."""
     await run_git(

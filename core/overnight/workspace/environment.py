@@ -19,6 +19,7 @@ from overnight.workspace.recipe import Recipe
 
 Progress = Callable[[str], Awaitable[None]]
 
+SETUP_ADVICE = "To mend it, commit a working `setup` in .overnight.toml. It gets no input and no terminal."
 _LOG_BYTES_AT_EACH_END = 512 * 1024
 _ENDINGS = {
     "timed_out": "ran out of time (OVERNIGHT_SETUP_TIMEOUT)",
@@ -30,8 +31,10 @@ _ENDINGS = {
 
 
 class SetupError(OvernightError):
-    def __init__(self, message: str, log: str) -> None:
-        super().__init__("setup_failed", message)
+    def __init__(self, problem: str, log: str) -> None:
+        super().__init__("setup_failed", f"{problem}\n{SETUP_ADVICE}")
+        self.problem = problem
+        """Without the advice, which is for people: a model would take it for part of its task."""
         self.log = log
 
 
@@ -69,11 +72,18 @@ class Environment:
             except SetupError as error:
                 if not self.recipe.setup_detected:
                     raise
-                log, problem = error.log, error.message
+                log, problem = error.log, error.problem
             await checkout.settle(sandbox, self.mirror, self.base)
             self.setup = SetupResult(hosts=await sandbox.hosts_reached(), problem=problem)
         await self.sandboxes.freeze(name, self._image)
         return log
+
+    async def is_prepared(self) -> bool:
+        return await self.sandboxes.has_image(self._image)
+
+    async def clear_checks(self) -> None:
+        """Remove the sandboxes of a verification that a crash cut short."""
+        await self.sandboxes.destroy(f"{self.name}-check-")
 
     async def start(self, name: str, *, epoch: int = 0) -> Sandbox:
         """A sandbox as set-up left the base commit."""
@@ -140,8 +150,7 @@ class Environment:
 def _explain(command: str, result: CommandResult, output: str) -> str:
     ending = _ENDINGS.get(result.ending, f"exited with {result.exit_code}")
     lines = [
-        f"The set-up command `{headline(command, 200)}` {ending}. "
-        "Commit a `setup` that needs no input or terminal in .overnight.toml.",
+        f"The set-up command `{headline(command, 200)}` {ending}.",
         *(refusal.message for refusal in result.refusals),
         clip(output.strip(), 2000),
     ]

@@ -3,13 +3,14 @@
 import asyncio
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from overnight.workspace.git import GitError, git
+from overnight.workspace.git import GitError, git, git_line
 
 T = TypeVar("T")
 Read = Callable[[str], bytes | None]
@@ -75,6 +76,9 @@ class Mirror:
         words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-p", old, new, "--", *paths)
         return (await git(self.folder, *words)).decode(errors="replace")
 
+    async def merge_base(self, one: str, other: str) -> str | None:
+        return await git_line(self.folder, "merge-base", one, other)
+
     async def patch(self, old: str, new: str) -> bytes:
         return await git(self.folder, "format-patch", "--stdout", "--binary", "--no-signature", f"{old}..{new}")
 
@@ -130,10 +134,22 @@ class Mirrors:
 
     def of(self, url: str) -> Mirror:
         if url not in self._open:
-            folder = self._folder / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:24]}.git"
-            _initialise(folder)
-            self._open[url] = Mirror(folder)
+            _initialise(self._place(url))
+            self._open[url] = Mirror(self._place(url))
+        # The folder's time is that of its last use, which keeps a mirror that no agent records yet.
+        os.utime(self._open[url].folder)
         return self._open[url]
+
+    async def remove_unused(self, needed: Collection[str], before: float) -> None:
+        kept = set(map(self._place, needed))
+        for folder in list(self._folder.glob("*")):
+            if folder not in kept and folder.stat().st_mtime < before:
+                self._open = {url: mirror for url, mirror in self._open.items() if mirror.folder != folder}
+                doomed = folder.rename(folder.with_suffix(".removed"))
+                await asyncio.to_thread(shutil.rmtree, doomed)
+
+    def _place(self, url: str) -> Path:
+        return self._folder / f"{hashlib.sha256(os.fsencode(url)).hexdigest()[:24]}.git"
 
 
 def _initialise(folder: Path) -> None:

@@ -58,19 +58,29 @@ class Origin:
                 message = f"The push of {branch} was refused.{fix} git said: {error.output}"
                 raise OvernightError("push_refused", message) from None
 
-    async def _has(self, commit: str, branch: str) -> bool:
+    async def tip(self, branch: str) -> str | None:
+        """Fetch one branch. None if it is gone."""
         ref = f"refs/heads/{branch}"
         try:
             async with self._mirror.lock:
                 await self._transfer("fetch", "-q", self._location.url, f"+{ref}:{ref}")
+                return await git_line(self._mirror.folder, "rev-parse", ref)
         except GitError as error:
+            if "couldn't find remote ref" in error.output:
+                return None
             self._raise_if_passing(error)
-            return False
-        return await git_line(self._mirror.folder, "merge-base", "--is-ancestor", commit, ref) is not None
+            message = f"Could not read {self._location.url}. {_CREDENTIALS_FIX} git said: {error.output}"
+            raise OvernightError("repository_access", message) from None
+
+    async def _has(self, commit: str, branch: str) -> bool:
+        tip = await self.tip(branch)
+        return tip is not None and await self._mirror.merge_base(commit, tip) == commit
 
     def _raise_if_passing(self, error: GitError) -> None:
         if _NETWORK_TROUBLE.search(error.output) and "[remote rejected]" not in error.output:
-            raise TransientError("push_failed", f"Could not reach {self._location.url}: {error.output}") from None
+            raise TransientError(
+                "repository_unreachable", f"Could not reach {self._location.url}: {error.output}"
+            ) from None
 
     async def _fetch_local(self, ref: str | None) -> Start:
         folder = Path(self._location.url)

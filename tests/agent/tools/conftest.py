@@ -11,7 +11,7 @@ def use(sandbox):
     keys = (f"call-{number}" for number in itertools.count())
 
     async def call(tool, *, key=None, resumed=False, output_limit=16_000, **arguments):
-        output = await tool.call(ToolContext(sandbox, key or next(keys), resumed, output_limit), arguments)
+        output = await tool.call(ToolContext(sandbox, None, key or next(keys), resumed, output_limit), arguments)
         assert 0 < len(output.text) <= output_limit
         assert b"\0" not in output.text.encode()
         return output

@@ -2,13 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from overnight.models.types import ToolSpec
 from overnight.sandbox.types import Refusal, Sandbox
-from overnight.store.ledger import Transaction
+from overnight.store.ledger import Ledger, Transaction
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
@@ -16,6 +16,7 @@ Arguments = TypeVar("Arguments", bound=BaseModel)
 @dataclass(frozen=True)
 class ToolContext:
     sandbox: Sandbox
+    ledger: Ledger
     key: str
     """The same whenever this call is tried again, so that its effect happens once."""
     resumed: bool = False
@@ -43,6 +44,8 @@ class Tool(Generic[Arguments]):
     description: str
     arguments: type[Arguments]
     run: Callable[[ToolContext, Arguments], Awaitable[ToolOutput]]
+    effect: Literal["none", "may_write", "writes"] = "none"
+    """On the workspace."""
 
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, _compact(self.arguments.model_json_schema()))

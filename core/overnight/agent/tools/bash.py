@@ -8,6 +8,7 @@ from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.files import Text
 from overnight.agent.tools.output import render, within
 from overnight.sandbox.types import WORKSPACE, CommandResult
+from overnight.store.ledger import Transaction
 from overnight.text import count
 
 DEFAULT_TIMEOUT = 120
@@ -45,12 +46,17 @@ async def _bash(context: ToolContext, arguments: BashArguments) -> ToolOutput:
     result = await context.sandbox.run(arguments.command, timeout=timeout, id=context.key)
     notes = "".join(f"\n[{note}]" for note in _notes(result, timeout))
     output = render(result, context.output_limit - len(notes))
+
+    def record(tx: Transaction) -> None:
+        tx.run.has_background = result.background > 0
+
     return ToolOutput(
         within((output if output.strip() else "[No output.]") + notes, context.output_limit),
         is_error=not result.ok,
         waiting=result.background > 0,
         incidental=result.log_path,
         refusals=result.refusals,
+        record=record,
     )
 
 
@@ -79,4 +85,5 @@ BASH = Tool(
     "variables do not. There is no stdin or terminal. Start servers in the background with &. Long output is clipped.",
     BashArguments,
     _bash,
+    effect="may_write",
 )

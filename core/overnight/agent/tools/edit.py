@@ -43,4 +43,5 @@ EDIT = Tool(
     "around it to match only once. The file's encoding and line ends are kept.",
     EditArguments,
     _edit,
+    effect="writes",
 )

@@ -5,6 +5,7 @@ import re
 from pydantic import BaseModel, Field, field_validator
 
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
+from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.text import headline
 
@@ -32,7 +33,7 @@ def _flatten(step: object) -> object:
     return f"[x] {text}" if step.get("done") or step.get("status") in ("done", "completed") else text
 
 
-async def _plan(_: ToolContext, arguments: PlanArguments) -> ToolOutput:
+async def _plan(context: ToolContext, arguments: PlanArguments) -> ToolOutput:
     found = filter(None, map(_STEP.match, arguments.steps))
     steps = [
         {"text": text, "done": step["mark"] in ("x", "X")}
@@ -41,9 +42,15 @@ async def _plan(_: ToolContext, arguments: PlanArguments) -> ToolOutput:
     ]
 
     def record(tx: Transaction) -> None:
+        if sum(step["done"] is True for step in steps) > sum(step["done"] for step in tx.run.plan):
+            tx.run.progress_step = tx.run.steps
         tx.run.plan = steps
         tx.emit("plan", steps=steps)
+        if tx.run.planning:
+            inbox.await_approval(tx)
 
+    if context.ledger.run.planning:
+        return ToolOutput("Plan sent for approval. The person's reply comes next.", record=record)
     return ToolOutput(f"Plan saved: {sum(step['done'] is True for step in steps)} of {len(steps)} done.", record=record)
 
 

@@ -43,4 +43,5 @@ WRITE = Tool(
     "Create a file, with its folders, or replace all of it. To change part of a file, use edit.",
     WriteArguments,
     _write,
+    effect="writes",
 )

@@ -2,71 +2,113 @@
 
 import structlog
 
+from overnight.agent import summary
+from overnight.agent.transcript import Transcript
+from overnight.closing import closing
 from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError, OvernightError
-from overnight.runs import views
-from overnight.runs.job import Job
-from overnight.sandbox.types import SandboxGoneError
-from overnight.states import Phase, Status
+from overnight.runs import checkpoints, control, messages, views, workplace
+from overnight.runs.job import Job, keep_work
+from overnight.states import InputState, Phase, Status
+from overnight.store import inbox, snapshots
 from overnight.store.ledger import Transaction
 from overnight.store.tables import now
+from overnight.text import clip
+from overnight.workspace.recorder import Recorder
+
+_LOG_TOKENS = 500
+_RESULT_CHARACTERS = 4000
 
 log = structlog.get_logger(__name__)
 
 
 async def hold(job: Job) -> None:
-    """End a paused run's processes, and keep its files."""
+    """A paused run keeps its sandbox's files, until the reaper takes them. A waiting one keeps no sandbox."""
+    sandboxes, waits = job.platform.sandboxes, job.run.pause_code in control.WAITS
     if job.run.stage == Stage.PREPARE:
-        await job.platform.sandboxes.destroy(job.run.id)
+        await sandboxes.destroy(job.run.id)
+    elif await _save_work(job) and waits:
+        await job.ledger.write(workplace.move_out)
+        await sandboxes.destroy(job.sandbox_name)
     else:
-        await _save_work(job)
-        await job.platform.sandboxes.stop(job.sandbox_name)
-    await job.ledger.write(lambda tx: tx.enter(Phase.PAUSED) if tx.run.intent == Intent.PAUSE else None)
+        await sandboxes.stop(job.sandbox_name)
+
+    def rest(tx: Transaction) -> None:
+        if tx.run.intent == Intent.PAUSE:
+            tx.enter(Phase.WAITING if tx.run.pause_code in control.WAITS else Phase.PAUSED)
+
+    await job.ledger.write(rest)
 
 
 async def close(job: Job) -> None:
+    platform = job.platform
     if await _save_work(job):
-        await job.platform.sandboxes.destroy(job.run.id)
+        await platform.sandboxes.destroy(job.run.id)
     else:
-        await job.platform.sandboxes.stop(job.sandbox_name)
-    job.platform.take_back(job.run.id)
-    await job.ledger.write(_end)
+        await platform.sandboxes.stop(job.sandbox_name)
+    await snapshots.prune(platform.database, platform.blobs, job.run.id)
+    transcript = await Transcript.find(job.ledger)
+
+    def record(tx: Transaction) -> None:
+        if transcript and tx.run.steps and not tx.run.finished_at:
+            result = clip(tx.run.result or "The run was stopped here.", _RESULT_CHARACTERS)
+            checkpoints.mark(
+                tx, transcript, f"{summary.from_log(transcript, _LOG_TOKENS)}\n\n{result}", checkpoints.END
+            )
+        _end(tx)
+        # These came too late for this run.
+        if tx.run.intent != Intent.CANCEL and tx.run.settled and (late := inbox.unread(tx.session, tx.agent.id)):
+            following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
+            platform.lend(following.run.id, job.settings.overrides())
+
+    await job.ledger.write(record)
+    platform.take_back(job.run.id)
 
 
 async def _save_work(job: Job) -> bool:
-    """Whether the sandbox now holds nothing that is not also in the mirror."""
-    if job.run.settled or not job.run.steps:
+    """Whether the sandbox now holds nothing that is not also in a snapshot and in the mirror."""
+    run = job.run
+    if run.settled or run.planning or not (run.steps or run.snapshot):
         return True
     try:
         # A command that is still running would change files under us.
         await job.platform.sandboxes.stop(job.sandbox_name)
-        head = await job.take_work()
-    except SandboxGoneError:
-        return True
+        found = await workplace.find(job)
+        if not found and run.saved_snapshot == run.snapshot:
+            return True
+        async with closing(found or await workplace.build(job)) as sandbox:
+            recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
+            await job.ledger.write(await recorder.capture())
+            head = await job.take_work(sandbox)
     except FencedError:
         raise
     except OvernightError as error:
         log.warning("work not saved", code=error.code)
-        message = f"The work could not be saved as a patch, so the sandbox {job.sandbox_name} is kept. {error.message}"
-        await job.ledger.emit("notice", code="work_not_saved", message=message)
+        message = f"The work could not be saved as a patch. {error.message}"
+
+        def record(tx: Transaction) -> None:
+            tx.run.unsaved = True
+            tx.emit("notice", code="work_not_saved", message=f"{message} The sandbox {job.sandbox_name} is kept.")
+
+        await job.ledger.write(record)
         return False
-
-    def record(tx: Transaction) -> None:
-        tx.run.head_commit = head
-
-    await job.ledger.write(record)
-    return True
+    await job.ledger.write(lambda tx: keep_work(tx, head))
+    return not job.run.unsaved
 
 
 def _end(tx: Transaction) -> None:
     run = tx.run
+    cancelled = run.intent == Intent.CANCEL
     if run.settled:
         run.status = Status.FINISHED
-        if run.intent == Intent.CANCEL and run.stage == Stage.PUBLISH:
+        if cancelled and run.stage == Stage.PUBLISH:
             run.error_code, run.error_message = "client_cancelled", "The run was cancelled while it was publishing."
     else:
-        run.status = Status.CANCELLED if run.intent == Intent.CANCEL else Status.ERROR
+        run.status = Status.CANCELLED if cancelled else Status.ERROR
+    finished = run.settled and not run.stopped_early
+    inbox.close(tx, InputState.DONE if finished else InputState.UNFINISHED, withdraw=cancelled)
     run.finished_at = run.finished_at or now()
+    run.has_sandbox, run.waiting_for, run.question = False, None, None
     tx.advance(Stage.DONE)
     tx.enter(Phase.DONE)
     view = views.Run.of(tx.agent, run).model_dump(mode="json", exclude_none=True)

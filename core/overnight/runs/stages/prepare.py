@@ -1,46 +1,73 @@
-"""Set the repository up, start the agent's sandbox, and open the conversation."""
+"""Set the repository up, start the agent's sandbox, and open its conversation if it has none."""
 
 from overnight.agent import transcript
 from overnight.agent.coder.role import CODER
-from overnight.context.briefing import Briefing
-from overnight.context.rules import load_rules
+from overnight.agent.loop import abandon_call
+from overnight.agent.moves import Call, next_move
+from overnight.agent.transcript import Transcript
+from overnight.agent.window import Window
+from overnight.closing import closing
+from overnight.context.briefing import PLAN_FIRST
 from overnight.contracts import Stage
-from overnight.models.types import UserMessage
+from overnight.runs import branch, opening, workplace
 from overnight.runs.job import Job
+from overnight.sandbox.types import Sandbox
+from overnight.store import inbox
 from overnight.store.ledger import Transaction
-from overnight.verify.verifier import checks_for
-from overnight.workspace.environment import SetupError
+from overnight.workspace import checkout
+from overnight.workspace.recorder import Recorder
 
-SETUP_LOG = "setup.log"
+_ABANDONED = "Interrupted: the run was stopped before this call's result came back. It may or may not have had effect."
 
 
 async def prepare(job: Job) -> None:
-    environment = job.environment
-    try:
-        log = await environment.prepare(job.ledger.progress)
-    except SetupError as error:
-        await job.save_log(SETUP_LOG, error.log)
-        raise
-    if log:
-        await job.save_log(SETUP_LOG, log)
-    sandbox = await environment.start(job.sandbox_name, epoch=job.ledger.epoch)
-    await sandbox.close()
+    if job.agent.pushed_commit and not job.run.snapshot:
+        await branch.catch_up(job)
+    async with closing(await workplace.build(job)) as sandbox:
+        if (commit := job.agent.unpublished_commit) and not job.run.snapshot:
+            await _carry_over(job, sandbox, commit)
+    if earlier := await Transcript.find(job.ledger):
+        while isinstance(move := next_move(earlier.entries), Call):
+            await abandon_call(earlier, move, _ABANDONED)
+    if earlier and not job.run.seed:
+        await job.ledger.write(_go_on)
+    else:
+        await _open_conversation(job)
 
-    briefing = Briefing(
-        task=job.run.prompt,
-        paths=await job.mirror.paths(environment.base),
-        rules=await job.mirror.examine(environment.base, load_rules),
-        recipe=environment.recipe,
-        checks=[check.command for check in checks_for(environment.recipe, job.run.checks)],
-        setup_problem=environment.setup.problem,
-    )
-    opening = transcript.Entry(UserMessage(briefing.render()))
+
+async def _carry_over(job: Job, sandbox: Sandbox, commit: str) -> None:
+    """Bring in what the last run saved and did not publish."""
+    conflicts = await checkout.reapply(sandbox, job.mirror, commit)
+    snapshot = await (await Recorder.open(sandbox, job.ledger, job.platform.blobs)).capture()
 
     def record(tx: Transaction) -> None:
-        tx.run.setup = environment.setup.model_dump(mode="json")
-        if problem := environment.setup.problem:
-            tx.emit("notice", code="setup_failed", message=f"The detected set-up failed; going on without. {problem}")
-        transcript.begin(tx, CODER.system, [tool.spec() for tool in CODER.tools], opening)
+        snapshot(tx)
+        if conflicts:
+            names = ", ".join(conflicts[:50])
+            tx.tell_model(f"Your last changes conflict with the branch as it is now. Resolve the markers in: {names}")
+
+    await job.ledger.write(record)
+
+
+def _go_on(tx: Transaction) -> None:
+    tx.tell_model(f"{workplace.NEW_SANDBOX} In your next `finish`, describe only what is new.")
+    if tx.run.planning:
+        tx.tell_model(PLAN_FIRST)
+    tx.advance(Stage.WORK)
+
+
+async def _open_conversation(job: Job) -> None:
+    agent_id, seed = job.agent.id, job.run.seed or ""
+    read, unread = await job.platform.database.read(lambda s: (inbox.read(s, agent_id), inbox.unread(s, agent_id)))
+    # A fork's own task should come after the account of the work so far, so it is left to the loop.
+    new = () if seed else unread
+    async with closing(await job.open_model()) as model:
+        window = Window.of(model, job.settings, job.run)
+    prompt = await opening.compose(job, window, [*read, *new], seed, job.agent.summaries)
+
+    def record(tx: Transaction) -> None:
+        inbox.mark_read(tx, new)
+        transcript.begin(tx, CODER, prompt, seed)
         tx.advance(Stage.WORK)
 
     await job.ledger.write(record)

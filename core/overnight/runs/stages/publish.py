@@ -6,18 +6,20 @@ from overnight.errors import OvernightError
 from overnight.forge.hosts import missing_token, open_forge
 from overnight.runs.job import Job
 from overnight.runs.proposal import proposal
+from overnight.store import queries
 from overnight.store.ledger import Transaction
 from overnight.workspace.location import locate
 from overnight.workspace.origin import Origin
 
 
 async def publish(job: Job) -> None:
-    pr_url = job.agent.pr_url
+    pull = None
+    runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
     if forge := open_forge(job.agent.repo_url, job.settings):
         async with closing(forge):
             await _push(job, await forge.git_authorization())
             if job.agent.auto_create_pr:
-                pr_url = (await forge.propose(proposal(job.agent, job.run))).url
+                pull = await forge.propose(proposal(job.agent, runs))
     elif job.agent.auto_create_pr:
         variable = missing_token(job.agent.repo_url, job.settings) or "the forge's address and token"
         raise OvernightError("integration_not_connected", f"A pull request needs a token. Set {variable}.")
@@ -25,7 +27,11 @@ async def publish(job: Job) -> None:
         await _push(job, None)
 
     def record(tx: Transaction) -> None:
-        tx.agent.pr_url = pr_url
+        if pull:
+            tx.agent.pr_url = pull.url
+        if pull and pull.state != "open":
+            message = f"The pull request is {pull.state}, and stays so. The work is on the branch {tx.agent.branch}."
+            tx.emit("notice", code="pull_request_closed", message=message)
         tx.advance(Stage.CLOSE)
 
     await job.ledger.write(record)
@@ -40,6 +46,6 @@ async def _push(job: Job, authorization: str | None) -> None:
     await Origin(locate(job.agent.repo_url), job.mirror, authorization).push(commit, job.agent.branch)
 
     def record(tx: Transaction) -> None:
-        tx.agent.pushed_commit = commit
+        tx.agent.pushed_commit, tx.agent.unpublished_commit = commit, None
 
     await job.ledger.write(record)

@@ -3,17 +3,22 @@
 from overnight.agent.transcript import Entry, Transcript
 from overnight.contracts import Stage
 from overnight.models.types import UserMessage
-from overnight.runs.job import Job
+from overnight.runs import workplace
+from overnight.runs.job import Job, keep_work
 from overnight.store.ledger import Transaction
 from overnight.verify import verifier
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
 
-_SUMMARY_AGAIN = "Your next `finish` replaces the last one, so let its summary cover the whole change."
+_FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole change in it."
 
 
 async def verify(job: Job) -> None:
-    head = await job.take_work()
+    if job.agent.unread:
+        await job.ledger.write(_back_to_work)
+        return
+    async with await workplace.attach(job) as sandbox:
+        head = await job.take_work(sandbox)
     earlier = Receipt.model_validate(job.run.verification) if job.run.verification else None
     if head is None:
         receipt = Receipt(verdict="no_changes", reason="The run changed nothing.")
@@ -26,13 +31,15 @@ async def verify(job: Job) -> None:
     may_repair = receipt is not earlier and not job.run.stopped_early
     if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
         transcript = await Transcript.load(job.ledger)
-        entry = Entry(UserMessage(f"{request}\n\n{_SUMMARY_AGAIN}"))
+        entry = Entry(UserMessage(f"{request}\n\n{_FINISH_AGAIN}"))
         await transcript.append(entry, lambda tx: _hand_back(tx, receipt, job.settings.repair_rounds))
     else:
         await job.ledger.write(lambda tx: _settle(tx, receipt))
 
 
 async def _judge(job: Job, head: str) -> Receipt:
+    await workplace.ensure_image(job)
+    await job.environment.clear_checks()
     return await verifier.verify(
         job.environment,
         head,
@@ -44,7 +51,7 @@ async def _judge(job: Job, head: str) -> Receipt:
 
 
 def _keep(tx: Transaction, receipt: Receipt) -> None:
-    tx.run.head_commit = receipt.commit
+    keep_work(tx, receipt.commit)
     tx.run.verification = receipt.model_dump(mode="json")
 
 
@@ -57,5 +64,15 @@ def _hand_back(tx: Transaction, receipt: Receipt, rounds: int) -> None:
 
 def _settle(tx: Transaction, receipt: Receipt) -> None:
     _keep(tx, receipt)
-    tx.run.settled = True
-    tx.advance(Stage.PUBLISH if receipt.commit else Stage.CLOSE)
+    if tx.agent.unread:
+        _back_to_work(tx)
+    else:
+        tx.run.settled = True
+        tx.advance(Stage.PUBLISH if receipt.commit else Stage.CLOSE)
+
+
+def _back_to_work(tx: Transaction) -> None:
+    """A person's message came after the agent had finished."""
+    tx.run.stopped_early = None
+    tx.tell_model(_FINISH_AGAIN)
+    tx.advance(Stage.WORK)

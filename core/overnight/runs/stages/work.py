@@ -1,44 +1,86 @@
 """Let the agent work for one shift."""
 
+from functools import partial
+
 from overnight.agent.budget import OverBudget
 from overnight.agent.coder.role import CODER, Conclusion
-from overnight.agent.loop import Loop
+from overnight.agent.loop import Full, Loop, Waiting
 from overnight.agent.moves import Finish, GiveUp
+from overnight.agent.summary import TOO_LONG
 from overnight.agent.transcript import Transcript
+from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
-from overnight.models.catalog import open_model
-from overnight.runs import control
+from overnight.runs import control, workplace
 from overnight.runs.job import Job
+from overnight.store import inbox
 from overnight.store.ledger import Transaction
+from overnight.store.tables import Run
 from overnight.text import clip, headline, storable
+from overnight.workspace.recorder import Recorder
 
 MAX_TITLE_CHARACTERS = 100
 MAX_SUMMARY_CHARACTERS = 100_000
 MAX_FRICTION_CHARACTERS = 4000
+MAX_OVERFLOWS = 2
+"""Without a reply in between."""
+_SMALLEST_LIKELY_WINDOW = 3000
 
 
 async def work(job: Job) -> None:
-    transcript = await Transcript.load(job.ledger)
-    async with closing(await open_model(job.agent.model, job.settings)) as model, await job.attach() as sandbox:
-        ending = await Loop(CODER, model, sandbox, job.ledger, transcript).work()
-    match ending:
-        case Finish(arguments):
-            await job.ledger.write(lambda tx: _conclude(tx, Conclusion.model_validate(arguments)))
-        case GiveUp(code, reason):
-            stopped = f"The agent was stopped before it finished: {reason}."
-            if await job.take_work() is None:
-                raise OvernightError(code, f"{stopped} It had changed nothing. Try a clearer task or another model.")
-            await job.ledger.write(lambda tx: _give_up(tx, code, stopped))
-        case OverBudget(code, message):
-            await job.ledger.write(lambda tx: control.pause(tx, code, message))
+    # Finding the sandbox gone adds to the transcript, so that is read second.
+    async with await workplace.attach(job) as sandbox, closing(await job.open_model()) as model:
+        transcript = await Transcript.load(job.ledger)
+        recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
+        window = Window.of(model, job.settings, job.run)
+        loop = Loop(CODER, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
+        try:
+            ending = await loop.work()
+        except OvernightError as error:
+            if not _a_summary_may_help(error, job.run, transcript):
+                raise
+            await job.ledger.write(partial(_overflow, tokens=transcript.tokens, sure=error.code == "context_overflow"))
+            return
+        match ending:
+            case Finish(arguments):
+                await job.ledger.write(lambda tx: _conclude(tx, Conclusion.model_validate(arguments)))
+            case GiveUp(code, reason):
+                stopped = f"The agent was stopped before it finished: {reason}."
+                if job.run.planning or await job.take_work(sandbox) is None:
+                    advice = "It had changed nothing. Try a clearer task or another model."
+                    raise OvernightError(code, f"{stopped} {advice}")
+                await job.ledger.write(lambda tx: _give_up(tx, code, stopped))
+            case OverBudget(code, message):
+                await job.ledger.write(lambda tx: control.pause(tx, code, message))
+            case Full():
+                await job.ledger.write(lambda tx: tx.advance(Stage.SUMMARIZE))
+            case Waiting():
+                await job.ledger.write(control.wait)
+
+
+def _a_summary_may_help(error: OvernightError, run: Run, transcript: Transcript) -> bool:
+    if error.code == "context_overflow":
+        return run.overflows < MAX_OVERFLOWS
+    return error.code in TOO_LONG and transcript.has_replies and not run.overflows
+
+
+def _overflow(tx: Transaction, tokens: int, sure: bool) -> None:
+    tx.run.overflows += 1
+    if sure and tokens >= _SMALLEST_LIKELY_WINDOW:
+        tx.run.overflowed_at = min(tokens, tx.run.overflowed_at or tokens)
+    tx.emit("notice", code="context_overflow", message="The model refused the conversation, so it is being shortened.")
+    tx.advance(Stage.SUMMARIZE)
 
 
 def _conclude(tx: Transaction, conclusion: Conclusion) -> None:
     run = tx.run
     summary = storable(clip(conclusion.summary.strip(), MAX_SUMMARY_CHARACTERS))
     run.result = summary or run.result or "The model ended without saying what it did."
+    if run.planning:
+        inbox.await_approval(tx)
+        control.wait(tx)
+        return
     run.title = headline(conclusion.title or "", MAX_TITLE_CHARACTERS) or run.title
     run.friction = storable(clip(conclusion.friction or "", MAX_FRICTION_CHARACTERS)).strip() or run.friction
     tx.advance(Stage.VERIFY)

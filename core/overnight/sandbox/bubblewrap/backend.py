@@ -123,6 +123,9 @@ class Bubblewrap:
     async def has_image(self, image: str) -> bool:
         return self._image(image).is_dir()
 
+    async def names(self) -> set[str]:
+        return {path.name for kind in ("live", "images") for path in await asyncio.to_thread(self._list, kind, "")}
+
     async def destroy(self, prefix: str) -> None:
         names = {path.name for path in await asyncio.to_thread(self._list, "live", prefix)}
         for name in names | {name for name in self._running if name.startswith(prefix)}:

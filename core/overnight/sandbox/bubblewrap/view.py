@@ -70,7 +70,7 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
         *(interpreter(), Path(sys.base_prefix, "lib"), Path(sys.base_prefix, sys.platlibdir)),
         *map(Path, [*authorities.values(), *configured.paths()]),
     ]
-    allowed = [path for path in wanted if _may_show(path, home, settings.home)]
+    allowed = [path for path in dict.fromkeys(wanted) if _may_show(path, home, settings.home)]
     allowed += [_chosen(path, home, settings.home) for path in settings.sandbox_paths]
     allowed += [path.resolve() for path in allowed]
     shown = _outermost([*SYSTEM, *allowed])

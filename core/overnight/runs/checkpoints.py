@@ -1,0 +1,77 @@
+"""Checkpoints: making, reading and correcting them."""
+
+from collections.abc import Sequence
+
+from sqlmodel import Session, col, func, select
+
+from overnight.agent.transcript import Transcript, latest_conversation
+from overnight.errors import InputError, NotFoundError
+from overnight.store import inbox, queries
+from overnight.store.ledger import Transaction
+from overnight.store.tables import Checkpoint
+from overnight.text import storable
+
+END = "end"
+
+
+def mark(tx: Transaction, transcript: Transcript, summary: str, source: str) -> None:
+    run, agent = tx.run, tx.agent
+    number = (
+        tx.session.exec(select(func.max(Checkpoint.number)).where(Checkpoint.agent_id == agent.id)).one() or 0
+    ) + 1
+    tx.emit("checkpoint", number=number, source=source, step=run.steps, contextTokens=transcript.tokens)
+    tx.session.add(
+        Checkpoint(
+            agent_id=agent.id,
+            number=number,
+            run_id=run.id,
+            summary=summary,
+            source=source,
+            step=run.steps,
+            event=agent.last_event,
+            conversation=transcript.conversation.number,
+            position=len(transcript.entries),
+            inputs=max((given.number for given in inbox.read(tx.session, agent.id)), default=0),
+            summaries=agent.summaries,
+            base_commit=agent.base_commit,
+            snapshot=run.snapshot,
+            notes=agent.notes,
+            plan=run.plan,
+        )
+    )
+
+
+def page(session: Session, agent_id: str, limit: int, cursor: str | None) -> queries.Page[Checkpoint]:
+    """Newest first."""
+    query = select(Checkpoint).where(Checkpoint.agent_id == queries.agent(session, agent_id).id)
+    if cursor:
+        if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
+            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+        query = query.where(Checkpoint.number < int(cursor))
+    rows: Sequence[Checkpoint] = session.exec(query.order_by(col(Checkpoint.number).desc()).limit(limit + 1)).all()
+    return queries.Page(rows[:limit], str(rows[limit - 1].number) if len(rows) > limit else None)
+
+
+def get(session: Session, agent_id: str, number: int) -> Checkpoint:
+    queries.living_agent(session, agent_id)
+    if found := session.get(Checkpoint, (agent_id, number)):
+        return found
+    raise NotFoundError("checkpoint_not_found", f"There is no checkpoint {number}. `overnight checkpoints` lists them.")
+
+
+def correct(session: Session, agent_id: str, number: int, summary: str, author: str) -> Checkpoint:
+    """Forks start from the new text. So does the agent itself, if it is still working from this checkpoint."""
+    checkpoint, text = get(session, agent_id, number), storable(summary.strip())
+    if text == checkpoint.summary:
+        return checkpoint
+    checkpoint.original = checkpoint.original or checkpoint.summary
+    checkpoint.summary, checkpoint.corrected_by = text, author
+    tx = Transaction.on(session, queries.agent(session, agent_id).latest_run_id)
+    conversation = latest_conversation(session, agent_id)
+    # A summary opens the next conversation; the end of a run leaves its own one going.
+    if conversation and conversation.number == checkpoint.conversation + (checkpoint.source != END):
+        conversation.summary = text
+        # Rewriting the conversation's opening would void its cache and its signed reasoning.
+        tx.tell_model(f"A person corrected your account of the earlier work. Trust this one instead:\n\n{text}")
+    tx.emit("notice", code="checkpoint_corrected", message=f"{author} corrected checkpoint {number}.")
+    return checkpoint

@@ -1,0 +1,110 @@
+"""A new agent from another's checkpoint. It gets copies, so that either may expire without the other."""
+
+import uuid
+from dataclasses import dataclass
+
+from sqlalchemy import insert, literal, tuple_
+from sqlmodel import Session, SQLModel, col, select
+
+from overnight.errors import InputError, OvernightError
+from overnight.models.catalog import check_model
+from overnight.runs import branch, checkpoints, messages, submission, workplace
+from overnight.runs.caps import Caps
+from overnight.runs.platform import Platform
+from overnight.runs.submission import Caller, Idempotency
+from overnight.states import InputState
+from overnight.store import inbox, snapshots
+from overnight.store.ledger import Transaction
+from overnight.store.tables import Agent, Checkpoint, Conversation, Input, Message, Run, Snapshot
+from overnight.text import storable
+from overnight.workspace.config import load_recipe
+
+
+@dataclass(frozen=True)
+class Fork:
+    agent_id: str
+    checkpoint: int
+    prompt: str | None = None
+    model: str | None = None
+    caps: Caps = Caps()
+
+
+async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency | None) -> tuple[Agent, Run]:
+    def read(session: Session) -> tuple[Checkpoint, Agent, Run, list[Snapshot]]:
+        checkpoint = checkpoints.get(session, wish.agent_id, wish.checkpoint)
+        chain = snapshots.chain(snapshots.of_run(session, checkpoint.run_id), checkpoint.snapshot)
+        return checkpoint, session.get_one(Agent, wish.agent_id), session.get_one(Run, checkpoint.run_id), chain
+
+    if made := await platform.database.read(lambda session: submission.made_before(session, caller, once)):
+        return made
+    checkpoint, parent, source, chain = await platform.database.read(read)
+    if checkpoint.source == checkpoints.END and source.settled and not wish.prompt:
+        raise InputError("validation_error", "The work was finished at this checkpoint. Say what the fork should do.")
+    settings = platform.settings.overridden(caller.overrides)
+    model = check_model(wish.model or parent.model, settings)
+    agent_id, run_id = f"bc-{uuid.uuid4()}", f"run-{uuid.uuid4()}"
+    for link in chain:
+        if (pack := await snapshots.get_pack(platform.blobs, source.id, link.sha256)) is None:
+            raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
+        await snapshots.put_pack(platform.blobs, run_id, pack)
+    recipe = parent.recipe
+    if checkpoint.base_commit != parent.base_commit:
+        recipe = (await platform.mirrors.of(parent.repo_url).examine(checkpoint.base_commit, load_recipe)).model_dump()
+
+    agent = Agent(
+        **parent.model_dump(include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr"}),
+        **submission.provenance(caller, once),
+        id=agent_id,
+        model=model,
+        base_commit=checkpoint.base_commit,
+        recipe=recipe,
+        branch=branch.sibling(parent.branch, run_id),
+        notes=checkpoint.notes,
+        notices=[workplace.NEW_SANDBOX],
+        summaries=checkpoint.summaries,
+        forked_from=f"{parent.id}/{checkpoint.number}",
+        latest_run_id=run_id,
+    )
+    run = Run(
+        **wish.caps.over(Caps.of_settings(settings)).columns(),
+        id=run_id,
+        agent_id=agent_id,
+        prompt=storable(wish.prompt or source.prompt),
+        checks=source.checks,
+        start_commit=source.start_commit,
+        snapshot=checkpoint.snapshot,
+        planning=source.planning,
+        plan=checkpoint.plan,
+        seed=checkpoint.summary,
+    )
+
+    def store(session: Session) -> tuple[Agent, Run]:
+        if made := submission.made_before(session, caller, once):
+            return made
+        tx = submission.insert(platform, session, agent, run, caller)
+        session.add_all(Snapshot.model_validate(link, update={"run_id": run_id}) for link in chain)
+        _copy_history(tx, checkpoint)
+        if wish.prompt:
+            messages.post(tx, wish.prompt, caller.name)
+        return agent, run
+
+    return await platform.database.write(store)
+
+
+def _copy_history(tx: Transaction, checkpoint: Checkpoint) -> None:
+    """So that the fork keeps every message, and can recall all that came before."""
+    for given in inbox.read(tx.session, checkpoint.agent_id):
+        if given.number <= checkpoint.inputs:
+            finished = checkpoint.source == checkpoints.END and given.state == InputState.DONE
+            state = given.state if finished or given.run_id != checkpoint.run_id else InputState.OPEN
+            own = {"agent_id": tx.agent.id, "run_id": tx.run.id, "state": state, "key": None}
+            tx.session.add(Input.model_validate(given, update=own))
+    place = tuple_(col(Message.conversation), col(Message.position))
+    for table, earlier in (
+        (Conversation, col(Conversation.number) <= checkpoint.conversation),
+        (Message, place < (checkpoint.conversation, checkpoint.position)),
+    ):
+        columns = SQLModel.metadata.tables[table.__name__.lower()].columns
+        values = [literal(tx.agent.id) if column.name == "agent_id" else column for column in columns]
+        rows = select(*values).where(columns["agent_id"] == checkpoint.agent_id, earlier)
+        tx.session.exec(insert(table).from_select(columns.keys(), rows))

@@ -1,0 +1,126 @@
+"""Talking to an agent: steering a run, answering it, approving its plan, and following it up."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlmodel import Session
+
+from overnight.contracts import Intent, Stage
+from overnight.errors import ConflictError
+from overnight.models.catalog import check_model
+from overnight.runs import control
+from overnight.runs.caps import Caps
+from overnight.runs.platform import Platform
+from overnight.runs.submission import Caller
+from overnight.store import inbox, queries
+from overnight.store.ledger import Transaction
+from overnight.store.tables import Agent, Run
+from overnight.text import storable
+
+MAX_UNREAD = 1000
+APPROVED = "Your plan is approved. Carry it out."
+
+Delivery = Literal["steered", "queued"]
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    text: str
+    planning: bool = False
+    model: str | None = None
+    checks: Sequence[str] = ()
+    caps: Caps = Caps()
+
+
+def post(tx: Transaction, text: str, author: str, key: str | None = None) -> None:
+    if tx.agent.unread >= MAX_UNREAD:
+        raise ConflictError("agent_busy", f"The agent has {MAX_UNREAD:,} unread messages. Let it work, or resume it.")
+    inbox.add(tx, text, author, key)
+    tx.emit("message", text=storable(text), author=author)
+
+
+async def steer(platform: Platform, agent_id: str, text: str, caller: Caller, key: str | None) -> tuple[Delivery, Run]:
+    """`queued`: no run could take the message, so it starts the next one."""
+
+    def change(session: Session) -> tuple[Delivery, Run]:
+        tx = _latest(session, agent_id)
+        if earlier := _sent_before(tx, text, key):
+            return "steered", earlier
+        if tx.run.stage == Stage.DONE:
+            return "queued", _begin(platform, tx, FollowUp(text), caller, key)
+        if tx.run.intent == Intent.CANCEL:
+            raise ConflictError("agent_busy", "The run is being cancelled. Send the message again once it has ended.")
+        platform.lend(tx.run.id, caller.overrides)
+        post(tx, text, caller.name, key)
+        control.release(tx)
+        return "queued" if tx.run.stage in (Stage.PUBLISH, Stage.CLOSE) else "steered", tx.run
+
+    return await platform.database.write(change)
+
+
+async def follow_up(
+    platform: Platform, agent_id: str, wish: FollowUp, caller: Caller, key: str | None
+) -> tuple[Agent, Run]:
+    def change(session: Session) -> tuple[Agent, Run]:
+        tx = _latest(session, agent_id)
+        if earlier := _sent_before(tx, wish.text, key):
+            return tx.agent, earlier
+        if tx.run.stage != Stage.DONE:
+            raise ConflictError("agent_busy", f'{tx.run.id} has not ended. To reach it, add `"delivery": "steer"`.')
+        return tx.agent, _begin(platform, tx, wish, caller, key)
+
+    return await platform.database.write(change)
+
+
+def approve(tx: Transaction, author: str) -> None:
+    if tx.run.waiting_for != inbox.APPROVAL or tx.run.intent == Intent.CANCEL or tx.run.stage == Stage.DONE:
+        raise ConflictError("run_not_approvable", f"{tx.run.id} is not waiting for its plan to be approved.")
+    tx.run.planning = False
+    # What commands changed while it planned must not count, even if the sandbox has not been put away yet.
+    tx.run.has_sandbox = False
+    post(tx, APPROVED, author)
+    control.release(tx)
+
+
+def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
+    """The agent's next run, like its last in all that the wish leaves out."""
+    last = tx.run
+    run = Run(
+        **wish.caps.over(Caps.of_run(last)).columns(),
+        id=f"run-{uuid.uuid4()}",
+        agent_id=last.agent_id,
+        prompt=storable(wish.text),
+        checks=list(dict.fromkeys([*last.checks, *wish.checks])),
+        start_commit=last.start_commit,
+        planning=wish.planning,
+        # A fork that never got to open its conversation still has to.
+        seed=last.seed if last.setup is None else None,
+    )
+    tx.session.add(run)
+    tx.session.flush()
+    tx.agent.latest_run_id = run.id
+    following = Transaction(tx.session, tx.agent, run)
+    following.wake()
+    return following
+
+
+def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, key: str | None) -> Run:
+    tx.agent.model = check_model(wish.model or tx.agent.model, platform.settings.overridden(caller.overrides))
+    following = next_run(tx, wish)
+    platform.lend(following.run.id, caller.overrides)
+    post(following, wish.text, caller.name, key)
+    return following.run
+
+
+def _latest(session: Session, agent_id: str) -> Transaction:
+    return Transaction.on(session, queries.living_agent(session, agent_id).latest_run_id)
+
+
+def _sent_before(tx: Transaction, text: str, key: str | None) -> Run | None:
+    if not key or not (earlier := inbox.find(tx.session, tx.agent.id, key)):
+        return None
+    if earlier.text != storable(text):
+        raise ConflictError("idempotency_key_conflict", "This Idempotency-Key sent another message. Use a new key.")
+    return tx.session.get_one(Run, earlier.run_id)

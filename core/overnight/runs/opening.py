@@ -1,0 +1,43 @@
+"""Gathering the first message of a conversation from the records."""
+
+from collections.abc import Sequence
+
+from overnight.agent.window import Window
+from overnight.context.briefing import Briefing
+from overnight.context.parts import Prompt, fit
+from overnight.context.rules import load_rules
+from overnight.runs.job import Job
+from overnight.store.tables import Input
+from overnight.verify.receipt import Receipt
+from overnight.verify.render import as_lines, repair_request
+from overnight.verify.verifier import checks_for
+from overnight.workspace.packing import MAX_CHANGES_LISTED
+from overnight.workspace.recorder import latest_snapshot
+
+
+async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0) -> Prompt:
+    environment, run = job.environment, job.run
+    receipt = Receipt.model_validate(run.verification) if run.verification else None
+    briefing = Briefing(
+        inputs=inputs,
+        paths=await job.mirror.paths(run.start_commit),
+        rules=await job.mirror.examine(environment.base, load_rules),
+        recipe=environment.recipe,
+        checks=[check.command for check in checks_for(environment.recipe, run.checks)],
+        setup_problem=environment.setup.problem,
+        planning=run.planning,
+        plan=run.plan,
+        notes=job.agent.notes,
+        changed_files=await _changed_files(job),
+        check_results=(repair_request(receipt) or "\n".join(as_lines(receipt))) if receipt else "",
+        summary=summary,
+        summaries=summaries,
+    )
+    return fit(briefing.parts(), window.opening_budget)
+
+
+async def _changed_files(job: Job) -> str:
+    snapshot = await latest_snapshot(job.ledger)
+    earlier = await job.mirror.changes(job.agent.base_commit, job.run.start_commit)
+    committed = [f"{change.kind[0].upper()}\t{change.path} (committed)" for change in earlier[:MAX_CHANGES_LISTED]]
+    return "\n".join([*committed, snapshot.changes if snapshot else ""]).strip()

@@ -1,0 +1,61 @@
+"""Looking after what no workflow is looking after: lost runs, orphaned sandboxes, and old records."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import partial
+from typing import NoReturn
+
+import structlog
+from sqlmodel import Session
+
+from overnight.runs import retention
+from overnight.runs.platform import Platform
+from overnight.states import RESTING, Phase
+from overnight.store import queries
+from overnight.store.tables import Run, now
+
+_RUN_ID = re.compile(r"run-[0-9a-f-]{36}")
+
+log = structlog.get_logger(__name__)
+
+
+async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> NoReturn:
+    """`ensure_workflow` starts a run's workflow unless it is running."""
+    chores = (partial(_revive, platform, ensure_workflow), partial(reap, platform), partial(retention.apply, platform))
+    while True:
+        for chore in chores:
+            try:
+                await chore()
+            except Exception as error:
+                log.warning("the reaper will try again", error=repr(error))
+        await asyncio.sleep(platform.settings.reap_interval)
+
+
+async def reap(platform: Platform) -> None:
+    """Remove sandboxes and images whose run has ended, is unknown, or has rested for long."""
+    owners = {found[0] for name in await platform.sandboxes.names() if (found := _RUN_ID.match(name))}
+    idle = timedelta(hours=platform.settings.idle_sandbox_hours)
+    for run_id in owners:
+        is_idle = partial(_is_idle, run_id=run_id, idle=idle)
+        if await platform.database.read(is_idle):
+            async with platform.exclusive(run_id):
+                if await platform.database.read(is_idle):
+                    await platform.sandboxes.destroy(run_id)
+                    log.info("sandbox reaped", run=run_id)
+
+
+async def _revive(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> None:
+    for run_id in await platform.database.read(queries.active_run_ids):
+        await ensure_workflow(run_id)
+
+
+def _is_idle(session: Session, run_id: str, idle: timedelta) -> bool:
+    run = session.get(Run, run_id)
+    if run is None:
+        return True
+    # When saving failed, the sandbox holds the only copy of the latest changes, and stays until the agent expires.
+    if run.unsaved:
+        return False
+    return run.phase == Phase.DONE or (run.phase in RESTING and run.updated_at < now() - idle)

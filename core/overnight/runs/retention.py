@@ -1,0 +1,57 @@
+"""Removing what agents that have been idle for long have stored. Their runs' results and receipts stay."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from sqlmodel import Session, col, delete, select, update
+
+from overnight.runs.job import logs_folder
+from overnight.runs.platform import Platform
+from overnight.states import Phase
+from overnight.store import queries, snapshots
+from overnight.store.tables import Agent, Checkpoint, Conversation, Event, Input, Message, Run, Snapshot, now
+
+_BATCH = 100
+# A mirror is filled before its first agent is recorded.
+_FIRST_FETCH = timedelta(hours=1)
+
+
+async def apply(platform: Platform) -> None:
+    database = platform.database
+    cutoff = now() - timedelta(days=platform.settings.retention_days)
+    for agent_id in await database.read(lambda session: _due(session, cutoff)):
+        # Marked first and emptied last: no follow-up can start on half an agent, and a crash leaves it due.
+        for run_id in await database.write(partial(_mark, agent_id=agent_id, cutoff=cutoff)):
+            await platform.sandboxes.destroy(run_id)
+            await platform.blobs.delete(snapshots.folder(run_id))
+            await platform.blobs.delete(logs_folder(run_id))
+        await database.write(partial(_empty, agent_id=agent_id))
+    living = select(Agent.repo_url).where(col(Agent.expired_at).is_(None)).distinct()
+    needed = await database.read(lambda session: session.exec(living).all())
+    await platform.mirrors.remove_unused(needed, min(cutoff, now() - _FIRST_FETCH).timestamp())
+
+
+def _due(session: Session, cutoff: datetime, agent_id: str | None = None) -> list[str]:
+    query = select(Agent.id).join(Run, col(Run.id) == Agent.latest_run_id)
+    query = query.where(~col(Agent.emptied), Run.phase == Phase.DONE, Run.updated_at < cutoff)
+    return list(session.exec(query.where(Agent.id == agent_id) if agent_id else query.limit(_BATCH)))
+
+
+def _mark(session: Session, agent_id: str, cutoff: datetime) -> list[str]:
+    agent = session.get_one(Agent, agent_id, with_for_update=True)
+    if not _due(session, cutoff, agent_id):
+        return []
+    agent.expired_at = agent.expired_at or now()
+    return [run.id for run in queries.all_runs(session, agent_id)]
+
+
+def _empty(session: Session, agent_id: str) -> None:
+    agent = session.get_one(Agent, agent_id)
+    if not agent.expired_at:
+        return
+    for table in (Event, Message, Conversation, Checkpoint, Input):
+        session.exec(delete(table).filter_by(agent_id=agent_id))
+    runs = select(Run.id).where(Run.agent_id == agent_id)
+    session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
+    session.exec(update(Run).filter_by(agent_id=agent_id).values(head_commit=None, snapshot=None, seed=None))
+    agent.notes, agent.notices, agent.emptied = [], [], True

@@ -1,0 +1,61 @@
+"""Snapshots at rest: chains of rows, each with a pack that is trusted only while it matches its checksum."""
+
+import hashlib
+from collections.abc import Mapping
+
+from sqlmodel import Session, col, select
+
+from overnight.errors import TransientError
+from overnight.store.blobs import Blobs
+from overnight.store.database import Database
+from overnight.store.tables import Checkpoint, Run, Snapshot
+
+
+def folder(run_id: str) -> str:
+    return f"snapshots/{run_id}"
+
+
+async def put_pack(blobs: Blobs, run_id: str, pack: bytes) -> str:
+    """Returns its checksum, once the store has given the same bytes back."""
+    checksum = hashlib.sha256(pack).hexdigest()
+    await blobs.put(f"{folder(run_id)}/{checksum}", pack)
+    if await get_pack(blobs, run_id, checksum) is None:
+        raise TransientError("blob_corrupt", "A snapshot did not read back as it was written. Check the blob store.")
+    return checksum
+
+
+async def get_pack(blobs: Blobs, run_id: str, checksum: str) -> bytes | None:
+    """None if it is missing or damaged."""
+    pack = await blobs.get(f"{folder(run_id)}/{checksum}")
+    return pack if pack is not None and hashlib.sha256(pack).hexdigest() == checksum else None
+
+
+def of_run(session: Session, run_id: str) -> dict[int, Snapshot]:
+    query = select(Snapshot).where(Snapshot.run_id == run_id).order_by(col(Snapshot.number))
+    return {snapshot.number: snapshot for snapshot in session.exec(query)}
+
+
+def chain(snapshots: Mapping[int, Snapshot], number: int | None) -> list[Snapshot]:
+    """A snapshot and its ancestors, oldest first."""
+    links = []
+    while number is not None and number in snapshots:
+        links.append(snapshots[number])
+        number = links[-1].parent
+    return links[::-1]
+
+
+async def prune(database: Database, blobs: Blobs, run_id: str) -> None:
+    """Remove what neither the workspace nor a checkpoint is built from. Nothing may be taking one meanwhile."""
+
+    def drop_rows(session: Session) -> set[str]:
+        snapshots = of_run(session, run_id)
+        run = session.get_one(Run, run_id)
+        marked = session.exec(select(Checkpoint.snapshot).filter_by(agent_id=run.agent_id, run_id=run_id))
+        needed = {link.number for number in (run.snapshot, *marked) for link in chain(snapshots, number)}
+        for number in snapshots.keys() - needed:
+            session.delete(snapshots[number])
+        return {snapshots[number].sha256 for number in needed}
+
+    kept = await database.write(drop_rows)
+    for checksum in set(await blobs.names(folder(run_id))) - kept:
+        await blobs.delete(f"{folder(run_id)}/{checksum}")

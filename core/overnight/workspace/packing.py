@@ -1,0 +1,103 @@
+"""A workspace as git objects, and back. All of it runs in the sandbox, so the host never parses a pack.
+
+A git folder of its own turns off line-end conversion and filters, which would alter files' bytes.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from overnight.errors import OvernightError
+from overnight.sandbox.types import STATE, WORKSPACE, Sandbox
+from overnight.workspace.checkout import GIT_DIR, run_git
+
+MAX_PACK_BYTES = 512 * 1024**2
+MAX_CHANGES_LISTED = 200
+_MAX_BRANCHES = 200
+_DIR = f"{STATE}/snapshots"
+_PACK = f"{_DIR}/transfer.pack"
+_RAW = f"""
+raw() {{
+    GIT_OBJECT_DIRECTORY={GIT_DIR}/objects git --git-dir={_DIR} --work-tree={WORKSPACE} -c core.quotePath=false "$@"
+}}
+# Status 1 is for what cannot be added: a file without read permission, or a repository without a commit.
+add_all() {{ raw add -A --ignore-errors 2> {_DIR}/errors || [ $? = 1 ] || {{ cat {_DIR}/errors; false; }}; }}
+"""
+_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_REF = re.compile(rf"(?m)^(?:ref: refs/heads/\S+|{_ID} (?:HEAD|refs/heads/\S+))$")
+
+
+@dataclass(frozen=True)
+class State:
+    tree: str
+    refs: str
+    """The agent's own HEAD and branches, one on each line."""
+
+    @property
+    def objects(self) -> list[str]:
+        return [self.tree, *re.findall(rf"(?m)^{_ID}", self.refs)]
+
+
+async def begin(sandbox: Sandbox, start: str) -> None:
+    """Note the files as they are, before any work."""
+    await run_git(
+        sandbox,
+        f"""{_RAW}
+        git init -q --bare --template= {_DIR}
+        mkdir {_DIR}/info
+        echo '* -text -eol -filter -ident -working-tree-encoding' > {_DIR}/info/attributes
+        cp {GIT_DIR}/info/exclude {_DIR}/info/
+        if [ -e {GIT_DIR}/shallow ]; then cp {GIT_DIR}/shallow {_DIR}; fi
+        raw read-tree {start}
+        add_all
+        raw write-tree > {_DIR}/baseline
+        """,
+    )
+
+
+async def look(sandbox: Sandbox) -> State:
+    output = await run_git(
+        sandbox,
+        f"""{_RAW}
+        if [ -e {_DIR}/index.lock ]; then rm {_DIR}/index.lock; fi
+        add_all
+        raw write-tree
+        {{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; }} 2> /dev/null || :
+        """,
+    )
+    if not (tree := re.match(_ID, output)):
+        raise OvernightError("workspace_failed", "git gave no tree for the workspace.")
+    return State(tree[0], "\n".join(_REF.findall(output)[:_MAX_BRANCHES]))
+
+
+async def pack(sandbox: Sandbox, state: State, start: str, after: State | None) -> tuple[bytes, str]:
+    """The objects that `start` and `after` lack, and the list of changed files."""
+    known = [start, f"{start}^{{tree}}", *(after.objects if after else ())]
+    revisions = shlex.join([*state.objects, *(f"^{each}" for each in known)])
+    changes = await run_git(
+        sandbox,
+        f"""{_RAW}
+        if [ -d .git/objects ]; then export GIT_ALTERNATE_OBJECT_DIRECTORIES={WORKSPACE}/.git/objects; fi
+        printf '%s\\n' {revisions} | raw pack-objects -q --revs --stdout > {_PACK}
+        raw diff-tree -r --name-status "$(< {_DIR}/baseline)" {state.tree} | sed -n 1,{MAX_CHANGES_LISTED}p
+        """,
+    )
+    return await sandbox.read_file(_PACK, limit=MAX_PACK_BYTES), changes
+
+
+async def unpack(sandbox: Sandbox, data: bytes) -> None:
+    piece = 64 * 1024**2
+    names = [f"{_PACK}.{offset}" for offset in range(0, len(data), piece)]
+    for index, name in enumerate(names):
+        await sandbox.write_file(name, data[index * piece : (index + 1) * piece])
+    await run_git(sandbox, f"cat {' '.join(names)} | ours index-pack --stdin\nrm {' '.join(names)}")
+
+
+async def check_out(sandbox: Sandbox, state: State) -> None:
+    """Make a workspace that `begin` has just seen match a state whose objects are unpacked."""
+    lines = [line.split() for line in state.refs.splitlines()]
+    updates = [["git", "update-ref", "--no-deref", ref, commit] for commit, ref in lines if commit != "ref:"]
+    updates += [["git", "symbolic-ref", "HEAD", ref] for mark, ref in lines if mark == "ref:"]
+    # The agent may have left its refs in a state that git refuses to recreate; the files matter more.
+    refs = "".join(f"{shlex.join(words)} || :\n" for words in updates)
+    await run_git(sandbox, f"{_RAW}\nraw read-tree --reset -u {state.tree}\n{refs}git reset -q || :")

@@ -1,0 +1,219 @@
+"""Messages, questions, plans and follow-ups."""
+
+import pytest
+
+from tests.fakes.model import call, failure, stall, turn
+from tests.fixtures.calculator import FILES, FINISH, FIX, branch_of
+from tests.fixtures.conversation import Handle
+from tests.fixtures.repos import commit, git
+from tests.fixtures.stack import running, wait_for
+
+BLOCK = call("bash", command="until [ -e /tmp/go ]; do sleep 0.0511; done")
+
+
+def let_go(sandbox):
+    (sandbox / "tmp" / "go").touch()
+
+
+def write(path, content="x\n"):
+    return call("write", path=path, content=content)
+
+
+def test_a_message_arrives_at_the_next_step_exactly_once(start, stack, model_server):
+    model_server.script(BLOCK, FIX, FINISH)
+    run = start()
+    wait_for(lambda: running(stack.home, "0.0511"))
+
+    replies = [run.steer("Mind the tabs", key="one"), run.steer("Mind the tabs", key="one"), run.steer("And this")]
+    assert run.steer("Other words", key="one").status_code == 409
+    assert stack.api.post(f"{run.agent}/runs", json={"prompt": {"text": "x"}}).json()["error"]["code"] == "agent_busy"
+    let_go(*run.sandboxes())
+
+    assert run.until("done")["verification"]["verdict"] == "verified"
+    assert [(r.status_code, r.json()) for r in replies] == [(202, {"delivery": "steered", "runId": run.id})] * 3
+    for request in model_server.requests[1:]:
+        assert request.text.count("Mind the tabs") == request.text.count("And this") == 1
+
+
+def test_a_message_during_the_last_reply_is_not_missed(start, stack, model_server):
+    def finish_too_late(_):
+        Handle(stack, stack.api.get("/v1/runs").json()["items"][0]).steer("Also add b.txt")
+        return turn(FIX, FINISH)
+
+    model_server.script(finish_too_late, write("b.txt"), FINISH)
+
+    assert start().until("done")["usage"]["steps"] == 3
+    assert "Also add b.txt" in model_server.requests[1].messages[-1].text
+
+
+def test_a_message_during_verification_goes_back_to_the_agent(start, stack, model_server, make_repo):
+    check = "test -e b.txt || ! test -e a.txt || until [ -e /tmp/go ]; do sleep 0.0512; done"
+    repo = make_repo(FILES | {".overnight.toml": f"checks = '{check}'"})
+    model_server.script(turn(write("a.txt"), FINISH), turn(write("b.txt"), FINISH))
+    run = start(repo=repo)
+    wait_for(lambda: running(stack.home, "0.0512"))
+
+    assert run.steer("Also b.txt").json()["delivery"] == "steered"
+    let_go(run.sandboxes()[0])
+
+    assert "b.txt" in git(repo, "ls-tree", branch_of(run.until("done")))
+
+
+def test_a_message_during_publishing_starts_a_follow_up(start, stack, model_server, calculator, tmp_path):
+    hook = calculator / ".git/hooks/pre-receive"
+    hook.write_text(f"#!/bin/sh\nuntil [ -e {tmp_path}/go ]; do sleep 0.05; done\n")
+    hook.chmod(0o755)
+    model_server.script(turn(FIX, FINISH), turn(write("b.txt"), FINISH))
+    run = start()
+    run.until("publishing")
+
+    assert run.steer("Also b.txt").json() == {"delivery": "queued"}
+    (tmp_path / "go").touch()
+
+    run.until("done")
+    following = Handle(stack, stack.api.get(f"{run.agent}/runs").json()["items"][0])
+    assert "b.txt" in git(calculator, "ls-tree", branch_of(following.until("done")))
+    assert model_server.requests[1].text.count("Also b.txt") == 1
+
+
+def test_a_question_waits_without_a_sandbox_and_the_answer_resumes(overnight, stack, model_server, calculator):
+    model_server.script(turn(FIX, call("ask", question="Tabs or spaces?"), call("bash", command="touch /tmp/t")))
+
+    done = overnight("run", "Fix add", "--repo", calculator, status=3)
+
+    waiting = overnight.json("show")
+    assert "Tabs or spaces?" in done.stdout
+    assert (waiting["status"], waiting["phase"]) == ("RUNNING", "waiting")
+    assert waiting["waiting"] == {"reason": "answer", "question": "Tabs or spaces?"}
+    assert Handle(stack, waiting).sandboxes() == []
+    assert "overnight tell" in overnight("resume", waiting["id"], status=2).stderr
+
+    model_server.script(call("bash", command="cat calc.py"), FINISH)
+    run = overnight.json("tell", waiting["id"], "Spaces")
+
+    assert (run["id"], run["verification"]["verdict"]) == (waiting["id"], "verified")
+    assert "You are in a new sandbox" in model_server.requests[1].text
+    assert "Spaces" in model_server.requests[1].messages[-1].text
+
+
+def test_a_waiting_run_can_be_cancelled_and_its_work_is_kept(overnight, model_server, calculator):
+    model_server.script(turn(FIX, call("ask", question="Well?")))
+    waiting = overnight.json("run", "Fix add", "--repo", calculator, status=3)
+
+    assert overnight.json("cancel", waiting["id"])["status"] == "CANCELLED"
+    assert "a + b" in overnight("patch", waiting["id"]).stdout
+
+
+def test_plan_mode_changes_nothing_until_approval(overnight, model_server, calculator):
+    model_server.script(turn(FIX, call("bash", command="touch sneaked"), call("plan", steps=["Rewrite it all"])))
+    waiting = overnight.json("run", "Fix add", "--repo", calculator, "--plan", status=3)
+    assert (waiting["waiting"], waiting["hasPatch"]) == ({"reason": "approval"}, False)
+
+    model_server.script(call("plan", steps=["Change the minus"]))
+    assert "1. Change the minus" in overnight("tell", waiting["id"], "Smaller, please", status=3).stdout
+    assert "nothing may change" in model_server.requests[1].last_results[0]
+
+    model_server.script(FIX, FINISH)
+    run = overnight.json("approve", waiting["id"])
+
+    assert git(calculator, "diff", "--name-only", "main", branch_of(run)) == "calc.py"
+    assert "not waiting" in overnight("approve", run["id"], status=2).stderr
+
+
+@pytest.mark.parametrize("how", ["pause", "cancel"])
+@pytest.mark.parametrize("step", [call("bash", command="sleep 999.25"), stall("So f")], ids=["command", "stream"])
+def test_a_stop_ends_a_command_and_a_stalled_stream(start, overnight, stack, model_server, how, step):
+    model_server.script(FIX, step)
+    run = start()
+    wait_for(lambda: running(stack.home, "sleep 999.25") or "So f" in overnight("logs", run.id).stdout)
+
+    stopped = overnight.json(how, run.id)
+
+    assert (stopped["phase"], stopped["hasPatch"]) == ("paused" if how == "pause" else "done", True)
+    assert not running(stack.home, "sleep 999.25")
+
+
+def test_a_follow_up_keeps_the_conversation_and_a_persons_commit(overnight, model_server, calculator):
+    model_server.script(FIX, FINISH)
+    first = overnight.json("run", "Fix add", "--repo", calculator)
+    branch = branch_of(first)
+    git(calculator, "checkout", "-q", branch)
+    theirs = commit(calculator, {"theirs.txt": "mine\n", "coverage/kept": "x"}, "A person's commit")
+    git(calculator, "checkout", "-q", "main")
+    model_server.script(turn(write("ours.txt"), call("bash", command="cat theirs.txt")), FINISH)
+
+    second = overnight.json("tell", first["id"], "Add ours.txt")
+
+    assert (second["agentId"], branch_of(second)) == (first["agentId"], branch)
+    assert git(calculator, "rev-parse", f"{branch}^") == theirs
+    assert git(calculator, "diff", "--name-only", theirs, branch) == "ours.txt"
+    assert second["verification"]["failToPass"]["total"] == 1
+    earlier, later = model_server.requests[1:3]
+    assert later.messages[: len(earlier.messages)] == earlier.messages
+    assert "They changed: coverage/kept, theirs.txt" in later.text
+
+
+def test_work_that_a_persons_push_blocked_is_merged_by_the_next_run(overnight, stack, model_server, calculator):
+    model_server.script(turn(FIX, write("both.txt", "old\n")), FINISH)
+    first = overnight.json("run", "Fix add", "--repo", calculator)
+
+    def meanwhile(_):
+        git(calculator, "checkout", "-q", branch_of(first))
+        commit(calculator, {"both.txt": "theirs\n"})
+        git(calculator, "checkout", "-q", "main")
+        return turn(write("both.txt", "ours\n"), write("new.txt"), FINISH)
+
+    model_server.script(meanwhile)
+    assert overnight.json("tell", first["id"], "Change it", status=3)["error"]["code"] == "push_refused"
+
+    model_server.script(call("bash", command="cat both.txt; echo merged > both.txt"), FINISH)
+    overnight("tell", first["id"], "Merge")
+
+    assert "Resolve the markers in: both.txt" in model_server.requests[-2].text
+    assert "theirs\n=======\nours" in model_server.requests[-1].last_results[0]
+    assert git(calculator, "diff", "--name-only", f"{branch_of(first)}^", branch_of(first)) == "both.txt\nnew.txt"
+
+
+def test_a_follow_up_after_a_merge_gets_a_new_branch(overnight, model_server, calculator):
+    model_server.script(FIX, FINISH, write("more.txt"), FINISH)
+    first = overnight.json("run", "Fix add", "--repo", calculator)
+    git(calculator, "merge", "-q", branch_of(first))
+
+    second = overnight.json("tell", first["id"], "More")
+
+    assert branch_of(second) != branch_of(first)
+    assert second["verification"]["baseCommit"] == git(calculator, "rev-parse", "main")
+
+
+def test_a_follow_up_goes_on_from_a_cancelled_run(start, overnight, stack, model_server, calculator):
+    model_server.script(turn(FIX, call("bash", command="sleep 999.26"), write("never.txt")))
+    run = start()
+    wait_for(lambda: running(stack.home, "sleep 999.26"))
+    run.steer("Withdrawn words")
+    overnight("cancel", run.id)
+    model_server.script(FINISH)
+
+    done = overnight.json("tell", run.id, "Just finish")
+
+    assert git(calculator, "diff", "--name-only", "main", branch_of(done)) == "calc.py"
+    assert "Withdrawn words" not in model_server.requests[-1].text
+
+
+def test_the_time_cap_pauses_and_a_higher_one_resumes(overnight, model_server, calculator):
+    paused = overnight.json("run", "Fix add", "--repo", calculator, "--max-hours", "0.000001", status=3)
+    model_server.script(FIX, FINISH)
+
+    assert paused["pause"]["code"] == "time_limit"
+    assert overnight.json("resume", paused["id"], "--max-hours", "1")["verification"]["verdict"] == "verified"
+
+
+def test_an_outage_moves_to_the_fallback_model(stack, model_server, calculator):
+    model_server.script(turn(call("read", path="calc.py"), thinking="Signed."))
+    model_server.respond_with(lambda request: failure(529) if request.protocol == "anthropic" else turn(FIX, FINISH))
+    both = stack.with_env(model_server.environ(), model_server.environ("anthropic"))
+
+    run = both.with_env(OVERNIGHT_FALLBACK_MODEL="openai-compatible:spare").json("run", "Fix", "--repo", calculator)
+
+    assert run["verification"]["verdict"] == "verified"
+    assert [request.protocol for request in model_server.requests] == ["anthropic"] * 3 + ["openai-compatible"]
+    assert "a - b" in model_server.requests[-1].last_results[0]
