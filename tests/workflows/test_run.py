@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import gzip
 import os
 import threading
 from pathlib import Path
@@ -85,12 +86,13 @@ async def test_messages_arrive_once_across_new_histories_and_a_restart(temporal,
         names = {event.activity_task_scheduled_event_attributes.activity_type.name for event in history.events}
         shapes["-".join([*sorted(names - {"", "read_orders"}), execution.status.name.lower()])] = history
     for shape, history in shapes.items() if os.environ.get("RECORD_HISTORIES") else ():
-        (HISTORIES / f"{__version__}-{shape}.json").write_text(history.to_json())
+        (HISTORIES / f"{__version__}-{shape}.json.gz").write_bytes(gzip.compress(history.to_json().encode(), mtime=0))
 
 
 async def test_recorded_histories_replay():
-    recorded = sorted(HISTORIES.glob("*.json"))
+    recorded = sorted(HISTORIES.glob("*.json.gz"))
 
     assert recorded
     for path in recorded:
-        await Replayer(workflows=[RunWorkflow]).replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()))
+        history = WorkflowHistory.from_json(path.stem, gzip.decompress(path.read_bytes()).decode())
+        await Replayer(workflows=[RunWorkflow]).replay_workflow(history)

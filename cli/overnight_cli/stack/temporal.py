@@ -71,7 +71,7 @@ class DevServer:
 
     async def _launch(self) -> bool:
         await self.stop()
-        server = (self._program, "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
+        server = (str(self._program), "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
         with self._log.open("wb") as output:
             self._process = process = await asyncio.create_subprocess_exec(
                 *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *server, *self._flags),

@@ -58,7 +58,8 @@ class Briefing:
 
     def _setup(self) -> str:
         if self.setup_problem:
-            return f"Our guess at a set-up failed, so install by hand what you need to test your change:\n{self.setup_problem}"
+            advice = "Our guess at a set-up failed, so install by hand what you need to test your change"
+            return f"{advice}:\n{self.setup_problem}"
         if self.recipe.setup and self.recipe.setup_detected:
             return "The dependencies are already installed."
         return f"Already done:\n{_commands(self.recipe.setup)}" if self.recipe.setup else ""
