@@ -37,6 +37,6 @@ async def create_run(
 async def approve_plan(found: TheRun, platform: ThePlatform, caller: TheCaller) -> Identified:
     """Let a run in plan mode carry its plan out."""
     run_id = found[1].id
-    platform.lend(run_id, caller.overrides)
+    platform.lend_if_needed(run_id, caller.overrides)
     await platform.database.write(lambda session: messages.approve(Transaction.on(session, run_id), caller.name))
     return Identified(id=run_id)

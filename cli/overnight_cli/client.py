@@ -45,7 +45,9 @@ class Client:
             with waiting() as show:
                 self._http.base_url = httpx2.URL(self._stack.wait(for_work=self._for_work, on_progress=show))
             key = self._stack.home.key()
-            self._http.headers["Overnight-Settings"] = json.dumps(self._settings.overrides())
+            # A stack that another command started has that shell's settings, which were not meant for this run.
+            by_a_command = bool((state := self._stack.home.state()) and state.exits_when_idle)
+            self._http.headers["Overnight-Settings"] = json.dumps(self._settings.overrides(with_defaults=by_a_command))
         elif self._settings.api_key:
             self._http.base_url = httpx2.URL(self._settings.url or "")
             key = self._settings.api_key.get_secret_value()

@@ -107,9 +107,10 @@ class Settings(RunSettings):
     sandbox_paths: Annotated[tuple[Path, ...], BeforeValidator(_split)] = ()
     allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split)] = ()
 
-    def overrides(self) -> dict[str, Any]:
+    def overrides(self, *, with_defaults: bool = False) -> dict[str, Any]:
         """The run settings that a person gave, keys included, for a stack that was started without them."""
-        given = {key: getattr(self, key) for key in RunSettings.model_fields if key in self.model_fields_set}
+        defaults = RunSettings.model_fields.keys() - Connections.model_fields.keys() if with_defaults else set()
+        given = {key: getattr(self, key) for key in RunSettings.model_fields if key in self.model_fields_set | defaults}
         return {
             key: value.get_secret_value() if isinstance(value, SecretStr) else value for key, value in given.items()
         }

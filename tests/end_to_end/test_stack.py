@@ -57,6 +57,23 @@ def test_two_runs_at_once_share_a_stack_and_keep_their_own_models(fresh, model_s
     assert processes_of(fresh.home) == []
 
 
+def test_shells_that_share_a_stack_do_not_change_each_others_runs(fresh, model_server, calculator):
+    with ModelServer() as second_server:
+        first = fresh.with_env(model_server.environ(), OVERNIGHT_MAX_STEPS="1")
+        second = fresh.with_env(second_server.environ())
+        model_server.script(SLEEP)
+        second_server.script(FIX, FINISH)
+        busy = first.json("run", "Wait", "--repo", calculator, "--detach")
+
+        assert second.json("run", "Fix add", "--repo", calculator)["usage"]["steps"] == 2
+
+        second("pause", busy["id"])
+        model_server.script(call("ask", question="Well?"), FINISH)
+        with fresh.up():
+            first("resume", busy["id"], "--max-steps", "9", status=3)
+            assert second.json("tell", busy["id"], "Go on")["result"].startswith("`add` subtracted")
+
+
 def test_a_detached_run_finishes_alone_and_the_stack_exits(fresh, model_server, calculator):
     detached = []
     model_server.script(lambda _: wait_for(lambda: detached) and FIX, FINISH)

@@ -25,10 +25,10 @@ _LEAST_WITH_CALLS = 400
 
 _REQUEST = """\
 Your context is full and is about to be cleared. Call no tool now: summarize your work in at most {words} words, for \
-someone who will go on from it and has seen none of this. They also get the person's messages, the repository's \
-rules, your plan, your notes and the list of changed files, so do not repeat those. Carry over what still matters \
-from any earlier account. Keep paths, names, commands and errors exact. Use four headings: Done, Learned (including \
-what did not work), Remaining, Next."""
+someone who will go on from it and has seen none of this. They also get the person's messages and any repository rules, \
+plan, notes and list of changed files, so do not repeat those. Carry over what still matters from any earlier \
+account. Keep paths, names, commands and errors exact. Use four headings: Done, Learned (including what did not \
+work), Remaining, Next."""
 
 
 @dataclass(frozen=True)

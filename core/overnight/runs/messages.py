@@ -52,7 +52,7 @@ async def steer(platform: Platform, agent_id: str, text: str, caller: Caller, ke
             return "queued", _begin(platform, tx, FollowUp(text), caller, key)
         if tx.run.intent == Intent.CANCEL:
             raise ConflictError("agent_busy", "The run is being cancelled. Send the message again once it has ended.")
-        platform.lend(tx.run.id, caller.overrides)
+        platform.lend_if_needed(tx.run.id, caller.overrides)
         post(tx, text, caller.name, key)
         control.release(tx)
         return "queued" if tx.run.stage in (Stage.PUBLISH, Stage.CLOSE) else "steered", tx.run

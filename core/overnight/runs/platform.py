@@ -41,7 +41,12 @@ class Platform:
     def lend(self, run_id: str, overrides: Mapping[str, Any]) -> None:
         """Let a run use the settings of the shell that asked for it. They hold keys, so they stay in memory."""
         if overrides:
-            self._lent[run_id] = self.settings.overridden(overrides)
+            self._lent[run_id] = self.settings_for(run_id).overridden(overrides)
+
+    def lend_if_needed(self, run_id: str, overrides: Mapping[str, Any]) -> None:
+        """A word from another shell must not move a run to that shell's model server."""
+        if run_id not in self._lent:
+            self.lend(run_id, overrides)
 
     def take_back(self, run_id: str) -> None:
         self._lent.pop(run_id, None)
