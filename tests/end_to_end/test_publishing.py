@@ -48,6 +48,18 @@ def test_a_pull_request_on_github_survives_outages_and_a_lost_reply(on_github, m
     assert not [path for path in on_github.home.glob("mirrors/*/config") if github.token in path.read_text()]
 
 
+def test_a_follow_up_updates_the_one_pull_request(on_github, model_server, github, calculator):
+    model_server.script(FIX, FINISH, call("write", path="NEWS", content="x"), call("finish", summary="Added the news."))
+    first = on_github.json("run", "Fix add", "--repo", github.create_repo(calculator))
+
+    second = on_github.json("tell", first["id"], "Write the news")
+
+    (pull,) = github.pulls
+    assert git(github.bare(), "rev-parse", pull.head) == second["verification"]["commit"]
+    for fact in ("`add` subtracted.", "Added the news.", "Write the news", "test_add", "4 steps"):
+        assert fact in pull.body
+
+
 def test_a_failed_run_is_a_draft_that_says_why_first(on_github, model_server, github, calculator):
     model_server.script(BREAK, FINISH, FINISH)
 

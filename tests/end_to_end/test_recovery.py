@@ -72,6 +72,27 @@ def test_a_damaged_snapshot_is_never_trusted(overnight, stack, model_server, cal
     assert git(calculator, "diff", "--name-only", "main", branch_of(run)) == "calc.py"
 
 
+def test_a_failing_blob_store_is_named_and_a_follow_up_has_the_last_snapshot(
+    start, overnight, stack, model_server, calculator
+):
+    def break_the_store(_):
+        (folder,) = stack.home.glob(f"blobs/snapshots/{stack.api.get('/v1/runs').json()['items'][0]['id']}")
+        folder.rename(folder.with_suffix(".away"))
+        folder.touch()
+        return call("write", path="late.txt", content="x")
+
+    model_server.script(FIX, break_the_store, FINISH)
+    run = start()
+    wait_for(lambda: "Could not write to" in overnight("logs", run.id).stdout)
+
+    assert overnight.json("cancel", run.id)["status"] == "CANCELLED"
+
+    folder = stack.home / "blobs/snapshots" / run.id
+    folder.unlink()
+    folder.with_suffix(".away").rename(folder)
+    assert git(calculator, "diff", "--name-only", "main", branch_of(overnight.json("tell", run.id, "Go"))) == "calc.py"
+
+
 @pytest.fixture
 def eager(fresh, model_server):
     """A stack whose reaper passes all the time."""

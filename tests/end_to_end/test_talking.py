@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakes.model import call, failure, stall, turn
 from tests.fixtures.calculator import FILES, FINISH, FIX, branch_of
-from tests.fixtures.conversation import Handle
+from tests.fixtures.conversation import Handle, noise, summarizing
 from tests.fixtures.repos import commit, git
 from tests.fixtures.stack import running, wait_for
 
@@ -217,3 +217,80 @@ def test_an_outage_moves_to_the_fallback_model(stack, model_server, calculator):
     assert run["verification"]["verdict"] == "verified"
     assert [request.protocol for request in model_server.requests] == ["anthropic"] * 3 + ["openai-compatible"]
     assert "a - b" in model_server.requests[-1].last_results[0]
+
+
+def test_a_follow_up_in_plan_mode_keeps_unpublished_work(overnight, model_server, calculator):
+    model_server.script(turn(FIX, call("ask", question="Well?")), call("plan", steps=["Add b"]), write("b.txt"), FINISH)
+    first = overnight.json("run", "Fix add", "--repo", calculator, status=3)
+    overnight("cancel", first["id"])
+
+    planned = overnight.json("tell", first["id"], "Also b", "--plan", status=3)
+    done = overnight.json("approve", planned["id"])
+
+    assert git(calculator, "diff", "--name-only", "main", branch_of(done)) == "b.txt\ncalc.py"
+
+
+def test_a_plan_cannot_be_approved_while_its_step_still_runs(start, stack, model_server):
+    model_server.script(turn(call("plan", steps=["Fix it"]), BLOCK))
+    run = start("--plan")
+    wait_for(lambda: running(stack.home, "0.0511"))
+
+    assert stack.api.post(f"{run.path}/approve").status_code == 409
+
+
+def test_a_fork_from_before_the_approval_needs_its_own(overnight, model_server, calculator):
+    plan = call("plan", steps=["Fix it"])
+    model_server.respond_with(summarizing(noise(1, 9000), plan, FIX, FINISH, plan))
+    small = overnight.with_env(OVERNIGHT_SUMMARIZE_AT="3500")
+    first = small.json("run", "Fix add", "--repo", calculator, "--plan", status=3)
+    small("approve", first["id"])
+
+    assert small.json("fork", first["id"], "--at", "1", status=3)["waiting"] == {"reason": "approval"}
+
+
+def test_a_follow_up_builds_on_a_push_that_a_cancel_hid(start, overnight, model_server, calculator, tmp_path):
+    hook = calculator / ".git/hooks/post-receive"
+    hook.write_text(f"#!/bin/sh\ntouch {tmp_path}/pushed\nuntil [ -e {tmp_path}/go ]; do sleep 0.05; done\n")
+    hook.chmod(0o755)
+    model_server.script(turn(FIX, FINISH), turn(write("b.txt"), FINISH))
+    run = start()
+    wait_for((tmp_path / "pushed").exists)
+    cancelled = overnight.json("cancel", run.id)
+    (tmp_path / "go").touch()
+
+    done = overnight.json("tell", run.id, "Also b.txt")
+
+    assert git(calculator, "rev-parse", f"{branch_of(done)}^") == cancelled["verification"]["commit"]
+    assert "People added commits" not in model_server.requests[-1].text
+
+
+def test_a_message_to_a_run_that_then_fails_starts_a_follow_up(start, stack, model_server):
+    def fail(_):
+        Handle(stack, stack.api.get("/v1/runs").json()["items"][0]).steer("Mind the tabs")
+        return failure(404)
+
+    model_server.script(fail, turn(FIX, FINISH))
+    run = start()
+
+    assert run.until("done")["status"] == "ERROR"
+    following = Handle(stack, stack.api.get(f"{run.agent}/runs").json()["items"][0])
+    assert following.until("done")["verification"]["verdict"] == "verified"
+    assert "Mind the tabs" in model_server.requests[1].text
+
+
+def test_a_message_larger_than_the_window_does_not_spoil_the_agent(overnight, model_server, calculator):
+    model_server.context_window = 8000
+    model_server.respond_with(summarizing(turn(FIX, FINISH), turn(write("b.txt"), FINISH)))
+    first = overnight.json("run", "Fix add", "--repo", calculator)
+
+    assert "leave it out" in overnight("tell", first["id"], "-", input="A log line. " * 9000, status=3).stderr
+
+    assert "b.txt" in git(calculator, "ls-tree", branch_of(overnight.json("tell", first["id"], "Add b.txt")))
+
+
+def test_replies_that_break_off_count_towards_the_caps(overnight, model_server, calculator):
+    model_server.respond_with(lambda _: stall("Words. " * 3000, hang_up=True))
+
+    paused = overnight.json("run", "Fix add", "--repo", calculator, "--max-tokens", "12000", status=3)
+
+    assert (paused["pause"]["code"], paused["usage"]["steps"], len(model_server.requests)) == ("token_limit", 0, 2)

@@ -1,8 +1,12 @@
 """A run's caps, checked before each request, so that the cost cap is never passed."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from overnight.errors import FencedError
 from overnight.models.types import Model, Reply, Request, Usage
+from overnight.store.ledger import Ledger
 from overnight.store.tables import Run
 from overnight.text import count
 
@@ -41,6 +45,22 @@ def charge(run: Run, usage: Usage) -> None:
     run.output_tokens += usage.output_tokens
     run.cache_write_tokens += usage.cache_write_tokens
     run.cache_read_tokens += usage.cache_read_tokens
+
+
+async def pay(ledger: Ledger, usage: Usage) -> None:
+    await ledger.write(lambda tx: charge(tx.run, usage))
+
+
+@asynccontextmanager
+async def charging_waste(model: Model, ledger: Ledger) -> AsyncIterator[None]:
+    """Providers bill a reply that breaks off, so retries of one must count towards the caps."""
+    try:
+        yield
+    except BaseException:
+        if usage := model.wasted():
+            with suppress(FencedError):
+                await pay(ledger, usage)
+        raise
 
 
 def estimate_tokens(request: Request) -> int:

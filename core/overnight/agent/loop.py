@@ -98,7 +98,8 @@ class Loop:
         if over := budget.check(run, self.model, request):
             return over
         live = narration.LiveText(self.ledger)
-        reply = await live.during(self.model.reply(request, live.add))
+        async with budget.charging_waste(self.model, self.ledger):
+            reply = await live.during(self.model.reply(request, live.add))
 
         def record(tx: Transaction) -> None:
             budget.charge(tx.run, reply.usage)

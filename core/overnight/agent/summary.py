@@ -12,7 +12,7 @@ from overnight.agent.window import Window
 from overnight.context.parts import BYTES_PER_TOKEN, tokens_in
 from overnight.errors import OvernightError
 from overnight.models.types import Message, Model, Reply, ToolResult, UserMessage
-from overnight.store.ledger import Ledger, Transaction
+from overnight.store.ledger import Ledger
 from overnight.text import clip, headline, storable
 
 TRIES = 2
@@ -25,8 +25,8 @@ _LEAST_WITH_CALLS = 400
 
 _REQUEST = """\
 Your context is full and is about to be cleared. Call no tool now: summarize your work in at most {words} words, for \
-someone who will go on from it and has seen none of this. They also get the person's messages and any repository rules, \
-plan, notes and list of changed files, so do not repeat those. Carry over what still matters from any earlier \
+someone who will go on from it and has seen none of this. They also get the person's messages and any repository \
+rules, plan and notes, so do not repeat those. Carry over what still matters from any earlier \
 account. Keep paths, names, commands and errors exact. Use four headings: Done, Learned (including what did not \
 work), Remaining, Next."""
 
@@ -35,8 +35,6 @@ work), Remaining, Next."""
 class Summary:
     text: str
     source: Literal["model", "log"]
-    reply: Reply | None = None
-    """To be charged in the transaction that stores the summary."""
 
 
 async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Window) -> Summary | OverBudget:
@@ -50,34 +48,31 @@ async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Wi
         if over := budget.check(ledger.run, model, request):
             return over
         try:
-            reply = await model.reply(request, lambda *_: None)
+            async with budget.charging_waste(model, ledger):
+                reply = await model.reply(request, lambda *_: None)
         except OvernightError as error:
             if error.code not in TOO_LONG:
                 raise
             messages = next(forms)
             continue
+        await budget.pay(ledger, reply.usage)
         if not (hint := _objection(reply, window)):
             unseen = _steps(whole.messages[len(messages) :], window.summary_tokens // 2)
             later = f"\n\nSteps after that was written (`recall` has their output):\n{unseen}" if unseen else ""
-            return Summary(storable(reply.text.strip()) + later, "model", reply)
+            return Summary(storable(reply.text.strip()) + later, "model")
         tries += 1
-        await _charge(ledger, reply)
     return Summary(from_log(transcript, window.summary_tokens), "log")
 
 
 def from_log(transcript: Transcript, tokens: int) -> str:
     """What came before, clipped, and then the latest steps."""
     earlier = clip(transcript.conversation.summary, tokens * BYTES_PER_TOKEN)
-    steps = _steps([entry.message for entry in transcript.entries], tokens)
-    latest = f"Your latest steps, from the log (`recall` has their output, and earlier ones):\n{steps}" if steps else ""
-    return storable(f"{earlier}\n\n{latest}".strip())
+    return f"{earlier}\n\n{latest_steps(transcript, tokens)}".strip()
 
 
-async def _charge(ledger: Ledger, reply: Reply) -> None:
-    def record(tx: Transaction) -> None:
-        budget.charge(tx.run, reply.usage)
-
-    await ledger.write(record)
+def latest_steps(transcript: Transcript, tokens: int) -> str:
+    steps = storable(_steps([entry.message for entry in transcript.entries], tokens))
+    return f"Your latest steps, from the log (`recall` has their output, and earlier ones):\n{steps}" if steps else ""
 
 
 def _objection(reply: Reply, window: Window) -> str:

@@ -12,6 +12,7 @@ from overnight.workspace.recipe import Recipe
 
 MAX_LISTED_NAMES = 60
 _MAX_COMMAND_CHARACTERS = 400
+_MAX_PLAN_CHARACTERS = 8000
 
 PLAN_FIRST = (
     "Plan first. Explore as much as you need, then send your plan with `plan`, and wait: a person must approve it "
@@ -49,7 +50,7 @@ class Briefing:
             Part("repository_rules", self.rules),
             *(part for index, given in enumerate(self.inputs) for part in _said(given, first=index == 0)),
             Part("mode", PLAN_FIRST if self.planning else ""),
-            Part("your_plan", plan, priority=50),
+            Part("your_plan", clip(plan, _MAX_PLAN_CHARACTERS)),
             Part("your_notes", "\n".join(f"- {note}" for note in self.notes)),
             Part("changed_files", self.changed_files, priority=30),
             Part("latest_check_results", self.check_results, priority=40),

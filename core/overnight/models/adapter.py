@@ -15,7 +15,9 @@ from pydantic_ai.messages import (
     TextPartDelta,
     ThinkingPart,
     ThinkingPartDelta,
+    ToolCallPart,
 )
+from pydantic_ai.models import StreamedResponse
 
 from overnight.models import failures
 from overnight.models.connection import sending
@@ -41,6 +43,7 @@ class HostedModel:
         self._provider = provider
         self._prices = Prices(provider.price_list, provider.model.model_name, settings)
         self._transcript: Transcript | None = None
+        self._unfinished: tuple[StreamedResponse, Prompt] | None = None
         self.context_window = settings.context_window or provider.model.context_window
         # Requested output can count against the window.
         self._output_tokens = settings.max_output_tokens or min(
@@ -51,16 +54,18 @@ class HostedModel:
         return self._prices.ceiling(context_tokens, self._output_tokens)
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
+        self._unfinished = None
         if not (self._transcript and self._transcript.leads_to(request)):
             self._transcript = Transcript(self._provider, request)
         transcript = self._transcript
         prompt = transcript.prompt(request)
         with sending(prompt.encoded):
-            response = await self._stream(request.cache_key, on_delta)
+            response = await self._stream(prompt, request.cache_key, on_delta)
         stop = self._stop(response)
         self._check_all_was_read(response.usage.input_tokens, prompt, request.messages)
         parts = repaired_parts(response, transcript.call_ids)
         native = transcript.native(prompt, parts)
+        self._unfinished = None
         return Reply(
             text="\n\n".join(part.content for part in parts if isinstance(part, TextPart) and part.content.strip()),
             calls=tuple(part.call for part in parts if isinstance(part, CallPart)),
@@ -69,10 +74,23 @@ class HostedModel:
             native=native,
         )
 
+    def wasted(self) -> Usage | None:
+        if not self._unfinished:
+            return None
+        stream, prompt = self._unfinished
+        response = stream.get()
+        written = (
+            part.args_as_json_str() if isinstance(part, ToolCallPart) else getattr(part, "content", "")
+            for part in response.parts
+        )
+        # The count of output comes at a stream's end.
+        uncounted = replace(response, usage=replace(response.usage, output_tokens=0))
+        return self._usage(uncounted, prompt, "".join(map(str, written)))
+
     async def close(self) -> None:
         await self._provider.connection.aclose()
 
-    async def _stream(self, cache_key: str, on_delta: OnDelta) -> ModelResponse:
+    async def _stream(self, prompt: Prompt, cache_key: str, on_delta: OnDelta) -> ModelResponse:
         events_left = self._output_tokens * EVENTS_PER_TOKEN
         in_listener = False
         try:
@@ -83,7 +101,7 @@ class HostedModel:
                 instrument=False,
             ) as stream:
                 async for event in stream:
-                    in_listener = True
+                    self._unfinished, in_listener = (stream, prompt), True
                     _report(event, on_delta)
                     in_listener = False
                     if (events_left := events_left - 1) == 0:

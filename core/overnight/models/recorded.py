@@ -29,6 +29,9 @@ class Recording:
         )
         return Reply(text, calls, usage=Usage(cost_usd=0.0))
 
+    def wasted(self) -> Usage | None:
+        return None
+
     async def close(self) -> None:
         return None
 

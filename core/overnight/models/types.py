@@ -95,4 +95,7 @@ class Model(Protocol):
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
         """Make one attempt. Raises `TransientError` when another is worth making, else `OvernightError`."""
 
+    def wasted(self) -> Usage | None:
+        """An estimate for the latest attempt, if it had begun to answer and returned no reply."""
+
     async def close(self) -> None: ...

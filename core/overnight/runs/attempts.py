@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import structlog
 
 from overnight.contracts import Intent, Orders, Stage
-from overnight.errors import FencedError, OvernightError, TransientError
+from overnight.errors import FencedError
 from overnight.runs import failures
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
@@ -27,8 +27,6 @@ _STAGES: dict[Stage, tuple[Phase, Callable[[Job], Awaitable[None]]]] = {
     Stage.PUBLISH: (Phase.PUBLISHING, publish.publish),
 }
 
-log = structlog.get_logger(__name__)
-
 
 async def read_orders(platform: Platform, run_id: str, delay: float = 0) -> Orders:
     run = await platform.database.read(lambda session: session.get_one(Run, run_id))
@@ -38,8 +36,7 @@ async def read_orders(platform: Platform, run_id: str, delay: float = 0) -> Orde
 async def hold(platform: Platform, run_id: str) -> Orders:
     async with _claimed(platform, run_id) as job:
         if job.run.intent == Intent.PAUSE and job.run.phase not in RESTING:
-            with suppress(FencedError):
-                await close.hold(job)
+            await _put_down(job, close.hold)
     return await read_orders(platform, run_id)
 
 
@@ -50,8 +47,7 @@ async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
         run = job.run
         if stage == Stage.CLOSE:
             if run.stage == Stage.CLOSE or (run.intent == Intent.CANCEL and run.stage != Stage.DONE):
-                with suppress(FencedError):
-                    await close.close(job)
+                await _put_down(job, close.close)
         elif run.stage == stage and run.intent == Intent.GO:
             with structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value):
                 delay = await _attempt(job, stage)
@@ -63,6 +59,19 @@ async def _claimed(platform: Platform, run_id: str) -> AsyncIterator[Job]:
     ledger = await Ledger.claim(platform.database, run_id)
     async with platform.exclusive(run_id):
         yield Job(platform, ledger)
+
+
+async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
+    """There is no other way out of this, so Temporal repeats it until it works. People are told why it is slow."""
+    try:
+        await how(job)
+    except FencedError:
+        pass
+    except Exception as error:
+        failure = failures.explain(error)
+        with suppress(FencedError):
+            await job.ledger.emit("notice", code="retrying", message=f"The run cannot stop yet. {failure.message}")
+        raise failure from None
 
 
 async def _attempt(job: Job, stage: Stage) -> float:
@@ -77,13 +86,8 @@ async def _attempt(job: Job, stage: Stage) -> float:
         await _unless_stopped(job, do(job))
     except FencedError:
         return 0
-    except OvernightError as error:
-        log.info("attempt failed", code=error.code)
-        failure = error
     except Exception as error:
-        log.exception("attempt failed unexpectedly")
-        message = f"Overnight failed unexpectedly ({type(error).__name__}). The server's log has the details."
-        failure = TransientError("internal_error", message)
+        failure = failures.explain(error)
     else:
         return 0
     try:

@@ -38,10 +38,14 @@ def began(name: str, run_id: str) -> bool:
 
 async def catch_up(job: Job) -> None:
     """Start a follow-up from the branch as it stands, so that people's commits are kept."""
-    agent, mirror, pushed = job.agent, job.mirror, job.agent.pushed_commit
-    assert pushed, "only a published branch can have moved"
+    agent, mirror, pushed, unpublished = job.agent, job.mirror, job.agent.pushed_commit, job.agent.unpublished_commit
     async with _origin(job) as origin:
         tip = await origin.tip(agent.branch)
+        # A run that was cancelled during its push never learned that the push went through.
+        if tip and unpublished and await mirror.merge_base(unpublished, tip) == unpublished:
+            pushed, unpublished = unpublished, None
+        if not pushed:
+            return
         target = await origin.tip(agent.base_branch) if agent.base_branch else None
     start = tip or pushed
     shared = await mirror.merge_base(start, target) if target else None
@@ -56,7 +60,7 @@ async def catch_up(job: Job) -> None:
     def record(tx: Transaction) -> None:
         tx.run.start_commit, tx.run.setup = start, None
         tx.agent.base_commit, tx.agent.recipe = base, recipe.model_dump(mode="json")
-        tx.agent.pushed_commit = start
+        tx.agent.pushed_commit, tx.agent.unpublished_commit = start, unpublished
         if theirs:
             tx.tell_model(f"People added commits to your branch. They changed: {', '.join(theirs[:_MOST_FILES_NAMED])}")
         if tip is None or shared == start:

@@ -37,6 +37,7 @@ def mark(tx: Transaction, transcript: Transcript, summary: str, source: str) -> 
             snapshot=run.snapshot,
             notes=agent.notes,
             plan=run.plan,
+            planning=run.planning,
         )
     )
 

@@ -1,6 +1,9 @@
 """What a failure means for a run: try again, wait for a person, or end."""
 
+import errno
 from datetime import timedelta
+
+import structlog
 
 from overnight.contracts import Stage
 from overnight.errors import OvernightError, TransientError
@@ -25,6 +28,20 @@ _MENDABLE = frozenset(
     {"model_auth", "model_billing", "model_not_found", "model_rejected", "context_overflow"}
     | {"sandbox_unusable", "setup_failed", "workspace_failed"}
 )
+
+log = structlog.get_logger(__name__)
+
+
+def explain(error: Exception) -> OvernightError:
+    """Call it while the error is being handled, so that an unexpected one is logged with its traceback."""
+    if isinstance(error, OvernightError):
+        log.info("attempt failed", code=error.code)
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return TransientError("storage_failed", "The server's disk is full. Free some space.")
+    log.exception("attempt failed unexpectedly")
+    message = f"Overnight failed unexpectedly ({type(error).__name__}). The server's log has the details."
+    return TransientError("internal_error", message)
 
 
 def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -> float:

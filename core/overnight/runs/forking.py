@@ -43,10 +43,8 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
     settings = platform.settings.overridden(caller.overrides)
     model = check_model(wish.model or parent.model, settings)
     agent_id, run_id = f"bc-{uuid.uuid4()}", f"run-{uuid.uuid4()}"
-    for link in chain:
-        if (pack := await snapshots.get_pack(platform.blobs, source.id, link.sha256)) is None:
-            raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
-        await snapshots.put_pack(platform.blobs, run_id, pack)
+    if not await snapshots.copy_packs(platform.blobs, chain, run_id):
+        raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
     recipe = parent.recipe
     if checkpoint.base_commit != parent.base_commit:
         recipe = (await platform.mirrors.of(parent.repo_url).examine(checkpoint.base_commit, load_recipe)).model_dump()
@@ -73,7 +71,7 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         checks=source.checks,
         start_commit=source.start_commit,
         snapshot=checkpoint.snapshot,
-        planning=source.planning,
+        planning=checkpoint.planning,
         plan=checkpoint.plan,
         seed=checkpoint.summary,
     )
@@ -82,7 +80,7 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         if made := submission.made_before(session, caller, once):
             return made
         tx = submission.insert(platform, session, agent, run, caller)
-        session.add_all(Snapshot.model_validate(link, update={"run_id": run_id}) for link in chain)
+        snapshots.copy_rows(session, chain, run_id)
         _copy_history(tx, checkpoint)
         if wish.prompt:
             messages.post(tx, wish.prompt, caller.name)
@@ -97,7 +95,7 @@ def _copy_history(tx: Transaction, checkpoint: Checkpoint) -> None:
         if given.number <= checkpoint.inputs:
             finished = checkpoint.source == checkpoints.END and given.state == InputState.DONE
             state = given.state if finished or given.run_id != checkpoint.run_id else InputState.OPEN
-            own = {"agent_id": tx.agent.id, "run_id": tx.run.id, "state": state, "key": None}
+            own = {"agent_id": tx.agent.id, "run_id": tx.run.id, "state": state, "key": None, "step": None}
             tx.session.add(Input.model_validate(given, update=own))
     place = tuple_(col(Message.conversation), col(Message.position))
     for table, earlier in (

@@ -10,7 +10,7 @@ from sqlmodel import Session
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.models.catalog import check_model
-from overnight.runs import control
+from overnight.runs import control, workplace
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller
@@ -75,11 +75,12 @@ async def follow_up(
 
 
 def approve(tx: Transaction, author: str) -> None:
-    if tx.run.waiting_for != inbox.APPROVAL or tx.run.intent == Intent.CANCEL or tx.run.stage == Stage.DONE:
+    # Until the run has stopped for it, the loop may still be using the sandbox.
+    if (tx.run.intent, tx.run.pause_code, tx.run.waiting_for) != (Intent.PAUSE, inbox.APPROVAL, inbox.APPROVAL):
         raise ConflictError("run_not_approvable", f"{tx.run.id} is not waiting for its plan to be approved.")
     tx.run.planning = False
     # What commands changed while it planned must not count, even if the sandbox has not been put away yet.
-    tx.run.has_sandbox = False
+    workplace.move_out(tx)
     post(tx, APPROVED, author)
     control.release(tx)
 
@@ -95,8 +96,7 @@ def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
         checks=list(dict.fromkeys([*last.checks, *wish.checks])),
         start_commit=last.start_commit,
         planning=wish.planning,
-        # A fork that never got to open its conversation still has to.
-        seed=last.seed if last.setup is None else None,
+        seed=last.seed,
     )
     tx.session.add(run)
     tx.session.flush()

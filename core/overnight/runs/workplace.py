@@ -106,9 +106,10 @@ def _processes_ended(tx: Transaction) -> None:
 
 def _move_in(tx: Transaction, restored: Snapshot | None) -> None:
     number = restored.number if restored else None
-    if number != tx.run.snapshot:
+    if number != tx.run.snapshot or tx.run.unsaved:
         since = f"as of {restored.created_at:%Y-%m-%d %H:%M:%S} UTC" if restored else "as at the start of this run"
-        message = f"The latest backup is damaged, so the files are {since}, and later changes are lost."
+        cause = "is damaged" if number != tx.run.snapshot else "had failed"
+        message = f"The latest backup {cause}, so the files are {since}, and later changes are lost."
         tx.emit("notice", code="snapshot_damaged", message=message)
         tx.tell_model(f"However: {message} Look at `git status` and `git diff`; `recall` has your edits.")
     tx.run.snapshot, tx.run.has_sandbox, tx.run.unsaved = number, True, False

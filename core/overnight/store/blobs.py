@@ -2,8 +2,10 @@
 
 import asyncio
 import shutil
-import tempfile
+import uuid
 from pathlib import Path
+
+from overnight.errors import TransientError
 
 
 class Blobs:
@@ -11,7 +13,11 @@ class Blobs:
         self._folder = folder
 
     async def put(self, key: str, data: bytes) -> None:
-        await asyncio.to_thread(self._put, self._path(key), data)
+        try:
+            await asyncio.to_thread(self._put, self._path(key), data)
+        except OSError as error:
+            message = f"Could not write to {self._folder}: {error.strerror}. Check its disk's space and permissions."
+            raise TransientError("storage_failed", message) from None
 
     async def get(self, key: str) -> bytes | None:
         try:
@@ -36,6 +42,9 @@ class Blobs:
     @staticmethod
     def _put(path: Path, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as scratch:
-            scratch.write(data)
-        Path(scratch.name).replace(path)
+        scratch = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            scratch.write_bytes(data)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)

@@ -38,7 +38,7 @@ def read(session: Session, agent_id: str) -> Sequence[Input]:
 def mark_read(tx: Transaction, inputs: Sequence[Input]) -> None:
     for given in inputs:
         row = tx.session.get_one(Input, (given.agent_id, given.number))
-        row.state, row.run_id = InputState.OPEN, tx.run.id
+        row.state, row.run_id, row.step = InputState.OPEN, tx.run.id, tx.run.steps
         tx.agent.unread -= 1
         tx.run.progress_step = tx.run.steps
 
@@ -50,6 +50,14 @@ def close(tx: Transaction, outcome: InputState, *, withdraw: bool) -> None:
     for row in unread(tx.session, tx.agent.id) if withdraw else ():
         row.state = InputState.WITHDRAWN
         tx.agent.unread -= 1
+
+
+def withdraw_unanswered(tx: Transaction) -> bool:
+    """Take back what was read after the model's last reply. Returns whether there was any."""
+    rows = [row for row in _in_state(tx.session, tx.agent.id, [InputState.OPEN]) if row.step == tx.run.steps]
+    for row in rows:
+        row.state = InputState.WITHDRAWN
+    return bool(rows)
 
 
 def await_answer(tx: Transaction, question: str) -> None:

@@ -1,7 +1,7 @@
 """Snapshots at rest: chains of rows, each with a pack that is trusted only while it matches its checksum."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlmodel import Session, col, select
 
@@ -28,6 +28,21 @@ async def get_pack(blobs: Blobs, run_id: str, checksum: str) -> bytes | None:
     """None if it is missing or damaged."""
     pack = await blobs.get(f"{folder(run_id)}/{checksum}")
     return pack if pack is not None and hashlib.sha256(pack).hexdigest() == checksum else None
+
+
+async def copy_packs(blobs: Blobs, links: Sequence[Snapshot], to_run: str) -> bool:
+    """Whether all were intact."""
+    intact = True
+    for link in links:
+        if (pack := await get_pack(blobs, link.run_id, link.sha256)) is None:
+            intact = False
+        else:
+            await put_pack(blobs, to_run, pack)
+    return intact
+
+
+def copy_rows(session: Session, links: Sequence[Snapshot], to_run: str) -> None:
+    session.add_all(Snapshot.model_validate(link, update={"run_id": to_run}) for link in links)
 
 
 def of_run(session: Session, run_id: str) -> dict[int, Snapshot]:

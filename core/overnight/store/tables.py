@@ -134,7 +134,7 @@ class Run(SQLModel, table=True):
     unsaved: bool = False
     """The sandbox holds changes that no snapshot does."""
     seed: str | None = None
-    """The summary that a fork starts from."""
+    """The summary that a fork starts from, until it has opened its conversation."""
     plan: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     title: str | None = None
     result: str | None = None
@@ -194,6 +194,8 @@ class Input(SQLModel, table=True):
     author: str
     key: str | None = None
     state: InputState = _choice(InputState.UNREAD)
+    step: int | None = None
+    """How many steps its run had made when the model got it."""
     created_at: datetime = Field(default_factory=now)
 
 
@@ -230,6 +232,7 @@ class Checkpoint(SQLModel, table=True):
     position: int
     inputs: int
     summaries: int
+    planning: bool
     base_commit: str
     snapshot: int | None
     notes: list[str] = Field(sa_type=JSON)

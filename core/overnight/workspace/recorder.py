@@ -33,12 +33,13 @@ class Recorder:
     async def open(cls, sandbox: Sandbox, ledger: Ledger, blobs: Blobs) -> "Recorder":
         return cls(sandbox, ledger, blobs, await latest_snapshot(ledger))
 
-    async def capture(self) -> Record:
+    async def capture(self, *, even_if_planning: bool = False) -> Record:
         """Store a pack if anything changed. It counts once the returned function has run in a transaction."""
         try:
             state = await packing.look(self._sandbox)
             self.tree = state.tree
-            if self._ledger.run.planning or (self._latest and state == _state(self._latest)):
+            unwanted = self._ledger.run.planning and not even_if_planning
+            if unwanted or (self._latest and state == _state(self._latest)):
                 return _up_to_date
             snapshot = await self._take(state)
         except (FencedError, SandboxGoneError, TransientError):

@@ -1,25 +1,21 @@
 """Put a run down, for a while or for good. Its work is saved before anything is removed."""
 
-import structlog
-
 from overnight.agent import summary
 from overnight.agent.transcript import Transcript
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
-from overnight.errors import FencedError, OvernightError
-from overnight.runs import checkpoints, control, messages, views, workplace
+from overnight.errors import FencedError
+from overnight.runs import checkpoints, control, failures, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.states import InputState, Phase, Status
 from overnight.store import inbox, snapshots
 from overnight.store.ledger import Transaction
-from overnight.store.tables import now
+from overnight.store.tables import Input, now
 from overnight.text import clip
 from overnight.workspace.recorder import Recorder
 
 _LOG_TOKENS = 500
 _RESULT_CHARACTERS = 4000
-
-log = structlog.get_logger(__name__)
 
 
 async def hold(job: Job) -> None:
@@ -52,17 +48,22 @@ async def close(job: Job) -> None:
     def record(tx: Transaction) -> None:
         if transcript and tx.run.steps and not tx.run.finished_at:
             result = clip(tx.run.result or "The run was stopped here.", _RESULT_CHARACTERS)
-            checkpoints.mark(
-                tx, transcript, f"{summary.from_log(transcript, _LOG_TOKENS)}\n\n{result}", checkpoints.END
-            )
+            parts = (transcript.conversation.summary, summary.latest_steps(transcript, _LOG_TOKENS), result)
+            checkpoints.mark(tx, transcript, "\n\n".join(filter(None, parts)), checkpoints.END)
         _end(tx)
-        # These came too late for this run.
-        if tx.run.intent != Intent.CANCEL and tx.run.settled and (late := inbox.unread(tx.session, tx.agent.id)):
+        if late := _too_late(tx):
             following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
             platform.lend(following.run.id, job.settings.overrides())
 
     await job.ledger.write(record)
     platform.take_back(job.run.id)
+
+
+def _too_late(tx: Transaction) -> list[Input]:
+    """Messages that this run will never read. Its own prompt is not among them, or a failure would repeat for ever."""
+    run = tx.run
+    unread = inbox.unread(tx.session, tx.agent.id)
+    return [given for given in unread if run.settled or (given.run_id == run.id and given.text != run.prompt)]
 
 
 async def _save_work(job: Job) -> bool:
@@ -82,9 +83,8 @@ async def _save_work(job: Job) -> bool:
             head = await job.take_work(sandbox)
     except FencedError:
         raise
-    except OvernightError as error:
-        log.warning("work not saved", code=error.code)
-        message = f"The work could not be saved as a patch. {error.message}"
+    except Exception as error:
+        message = f"The work could not be saved as a patch. {failures.explain(error).message}"
 
         def record(tx: Transaction) -> None:
             tx.run.unsaved = True
@@ -105,6 +105,9 @@ def _end(tx: Transaction) -> None:
             run.error_code, run.error_message = "client_cancelled", "The run was cancelled while it was publishing."
     else:
         run.status = Status.CANCELLED if cancelled else Status.ERROR
+    if not run.settled and run.overflows and inbox.withdraw_unanswered(tx):
+        message = "The model could not take the latest message, so follow-ups leave it out. Put long text in a file."
+        tx.emit("notice", code="message_withdrawn", message=message)
     finished = run.settled and not run.stopped_early
     inbox.close(tx, InputState.DONE if finished else InputState.UNFINISHED, withdraw=cancelled)
     run.finished_at = run.finished_at or now()

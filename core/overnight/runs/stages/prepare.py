@@ -12,7 +12,7 @@ from overnight.contracts import Stage
 from overnight.runs import branch, opening, workplace
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox
-from overnight.store import inbox
+from overnight.store import inbox, queries, snapshots
 from overnight.store.ledger import Transaction
 from overnight.workspace import checkout
 from overnight.workspace.recorder import Recorder
@@ -21,7 +21,9 @@ _ABANDONED = "Interrupted: the run was stopped before this call's result came ba
 
 
 async def prepare(job: Job) -> None:
-    if job.agent.pushed_commit and not job.run.snapshot:
+    if not job.run.snapshot:
+        await _inherit_snapshots(job)
+    if (job.agent.pushed_commit or job.agent.unpublished_commit) and not job.run.snapshot:
         await branch.catch_up(job)
     async with closing(await workplace.build(job)) as sandbox:
         if (commit := job.agent.unpublished_commit) and not job.run.snapshot:
@@ -35,10 +37,29 @@ async def prepare(job: Job) -> None:
         await _open_conversation(job)
 
 
+async def _inherit_snapshots(job: Job) -> None:
+    """If the last run's work could not be made into a commit, its snapshots are the only copy."""
+    database = job.platform.database
+    runs = await database.read(lambda session: queries.all_runs(session, job.agent.id))
+    last = next((run for run in reversed(runs) if run.snapshot or run.settled), None)
+    if not last or last.snapshot == last.saved_snapshot:
+        return
+    chain = await database.read(lambda session: snapshots.chain(snapshots.of_run(session, last.id), last.snapshot))
+    # A damaged pack is dealt with when the chain is restored.
+    await snapshots.copy_packs(job.platform.blobs, chain, job.run.id)
+
+    def record(tx: Transaction) -> None:
+        snapshots.copy_rows(tx.session, chain, tx.run.id)
+        tx.run.snapshot, tx.run.start_commit = last.snapshot, last.start_commit
+
+    await job.ledger.write(record)
+
+
 async def _carry_over(job: Job, sandbox: Sandbox, commit: str) -> None:
     """Bring in what the last run saved and did not publish."""
     conflicts = await checkout.reapply(sandbox, job.mirror, commit)
-    snapshot = await (await Recorder.open(sandbox, job.ledger, job.platform.blobs)).capture()
+    recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
+    snapshot = await recorder.capture(even_if_planning=True)
 
     def record(tx: Transaction) -> None:
         snapshot(tx)
@@ -68,6 +89,7 @@ async def _open_conversation(job: Job) -> None:
     def record(tx: Transaction) -> None:
         inbox.mark_read(tx, new)
         transcript.begin(tx, CODER, prompt, seed)
+        tx.run.seed = None
         tx.advance(Stage.WORK)
 
     await job.ledger.write(record)

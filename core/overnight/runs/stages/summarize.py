@@ -1,6 +1,6 @@
 """End a full conversation with a checkpoint, and open the next."""
 
-from overnight.agent import budget, moves, summary, transcript
+from overnight.agent import moves, summary, transcript
 from overnight.agent.budget import OverBudget
 from overnight.agent.coder.role import CODER
 from overnight.agent.transcript import Transcript
@@ -29,8 +29,6 @@ async def summarize(job: Job) -> None:
 
     def record(tx: Transaction) -> None:
         if written:
-            if written.reply:
-                budget.charge(tx.run, written.reply.usage)
             tx.agent.summaries += 1
             checkpoints.mark(tx, ending, text, written.source)
         transcript.begin(tx, CODER, prompt, text, moves.footprints(ending.entries, ending.earlier_footprints))
