@@ -24,6 +24,16 @@ VICTIMS = ("worker and API", "Temporal", "sandbox", "sandbox and its files", "wh
 RUNS_AT_ONCE = 3
 MOST_REQUESTS_BETWEEN = 12
 LONGEST_PAUSE = 1
+FORGE_LATENCY = 0.5
+
+
+class SlowGitHub(GitHub):
+    """It acts at once and answers late, so that kills fall between the two."""
+
+    def answer(self, request):
+        reply = super().answer(request)
+        time.sleep(FORGE_LATENCY if request.method == "POST" else 0)
+        return reply
 
 
 class Stack:
@@ -79,7 +89,11 @@ def drill(folder, kills, seed):
     git(folder, "init", "-q", "repo")
     commit(folder / "repo", FILES)
     (folder / "github").mkdir()
-    with ModelServer() as model, Witness() as witness, GitHub(folder / "github", operations(load().cache)) as github:
+    with (
+        ModelServer() as model,
+        Witness() as witness,
+        SlowGitHub(folder / "github", operations(load().cache)) as github,
+    ):
         model.respond_with(witness.respond)
         url = github.create_repo(folder / "repo")
         own = {"OVERNIGHT_ALLOWED_HOSTS": witness.address, "OVERNIGHT_SUMMARIZE_AT": "2600"}

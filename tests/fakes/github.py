@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from collections import Counter, defaultdict, deque
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -221,6 +222,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     do_POST = do_PATCH = do_PUT = do_DELETE = do_GET
+
+    def handle(self):
+        with suppress(ConnectionError):  # Tests kill clients.
+            super().handle()
 
     def log_message(self, *_):
         pass

@@ -18,7 +18,8 @@ async def database(tmp_path):
     database.migrate()
     names = dict.fromkeys(["name", "created_by", "model", "repo_url", "base_commit", "branch"], "x")
     agent = Agent(id="agent", recipe={}, auto_create_pr=False, latest_run_id="run", **names)
-    run = Run(id="run", agent_id="agent", prompt="x", checks=[], max_steps=1, max_cost_usd=1, max_tokens=1)
+    caps = dict.fromkeys(["max_steps", "max_cost_usd", "max_tokens", "max_hours"], 1)
+    run = Run(id="run", agent_id="agent", prompt="x", checks=[], start_commit="x", **caps)
     for record in (agent, run):
         await database.write(lambda session, record=record: session.add(record))
     yield database

@@ -95,7 +95,7 @@ async def test_a_command_cut_off_by_a_restart_is_not_run_again(use, sandbox, san
     await sandboxes.stop(sandbox.name)
 
     restarted = await sandboxes.attach(sandbox.name)
-    output = await BASH.call(ToolContext(restarted, "same", resumed=True), {"command": command})
+    output = await BASH.call(ToolContext(restarted, None, "same", resumed=True), {"command": command})
     assert output.is_error
     assert "outcome unknown" in output.text
     assert await restarted.read_file("log", limit=99) == b"x\n"
