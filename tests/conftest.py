@@ -16,8 +16,17 @@ hypothesis_settings.load_profile("seeded")
 
 # A developer's own keys and servers must be out of every test's reach.
 for name in list(os.environ):
-    if (name.startswith(PREFIX) and name != "OVERNIGHT_CACHE") or name.lower() in Connections.model_fields:
+    if (
+        (name.startswith(PREFIX) and name != "OVERNIGHT_CACHE")
+        or name.lower() in Connections.model_fields
+        or name.startswith("AWS_")
+    ):
         del os.environ[name]
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 
 
 @pytest.fixture

@@ -40,7 +40,10 @@ def test_variables_win_over_the_file_and_blank_ones_do_not_count(with_file):
         ("", {"OPENAI_BASE_URL": "localhost:8080"}, "OPENAI_BASE_URL.*http://"),
         ("", {"OVERNIGHT_MAX_COST": "nan"}, "OVERNIGHT_MAX_COST"),
         ("", {"OVERNIGHT_SANDBOX": "none"}, "OVERNIGHT_SANDBOX.*bubblewrap"),
-        ("", {"OVERNIGHT_DATABASE_URL": "postgresql://x"}, "OVERNIGHT_DATABASE_URL"),
+        ("", {"OVERNIGHT_DATABASE_URL": "mysql://x"}, "OVERNIGHT_DATABASE_URL.*postgresql://"),
+        ("", {"OVERNIGHT_DATABASE_URL": "postgresql://a:p@ss@host/db"}, "%40"),
+        ("", {"OVERNIGHT_BLOB_URL": "https://bucket"}, "OVERNIGHT_BLOB_URL.*s3://"),
+        ("", {"OVERNIGHT_REDIS_URL": "redis://x"}, "OVERNIGHT_REDIS_URL"),
     ],
 )
 def test_a_mistake_is_named(with_file, content, environ, expected):

@@ -36,9 +36,10 @@ def _activity(name: str, call: Callable[[str], Awaitable[Orders]]) -> Activity:
         try:
             return await call(ref.run_id)
         except Exception as error:
-            log.exception("activity failed", run=ref.run_id, activity=name)
+            known = error.code if isinstance(error, OvernightError) else None
+            log.error("activity failed", run=ref.run_id, activity=name, code=known, exc_info=not known)
             # A message may quote a prompt or a key, and Temporal's history is to hold neither.
-            raise ApplicationError(error.code if isinstance(error, OvernightError) else type(error).__name__) from None
+            raise ApplicationError(known or type(error).__name__) from None
         finally:
             heart.cancel()
 

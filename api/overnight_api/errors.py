@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from overnight.errors import ConflictError, GoneError, InputError, NotFoundError, OvernightError
+from overnight.errors import ConflictError, GoneError, InputError, NotFoundError, OvernightError, UnavailableError
 from overnight.runs.views import Problem
 from overnight.schema import Schema
 from overnight.text import clip, storable
@@ -36,6 +36,7 @@ _STATUSES = (
     (ConflictError, 409),
     (GoneError, 410),
     (InputError, 400),
+    (UnavailableError, 503),
 )
 _MAX_MESSAGE_CHARACTERS = 4000
 

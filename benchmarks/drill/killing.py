@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import socket
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +17,7 @@ from tests.fakes.github import GitHub
 from tests.fakes.github_description import operations
 from tests.fakes.model import ModelServer
 from tests.fixtures.repos import commit, git
+from tests.fixtures.servers import free_port
 from tests.fixtures.stack import ADMIN_KEY, Cli, kill_sandbox, processes_of, wait_for
 
 VICTIMS = ("worker and API", "Temporal", "sandbox", "sandbox and its files", "whole stack")
@@ -40,8 +40,7 @@ class Stack:
     """`overnight up` on one port, started again whenever it has been killed."""
 
     def __init__(self, home, environ):
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            self.port = unused.getsockname()[1]
+        self.port = free_port()
         self.cli = Cli(home, environ | {"OVERNIGHT_API_KEY": ADMIN_KEY, "OVERNIGHT_URL": ""})
         self.log = home.with_name("overnight.log")
         headers = {"Authorization": f"Bearer {ADMIN_KEY}"}

@@ -16,6 +16,8 @@ from overnight.models.catalog import check_model, open_model
 from overnight.models.probe import probe
 from overnight.sandbox.backends import open_sandboxes
 from overnight.settings import Settings, load
+from overnight.store.blobs import check_blobs, open_blobs
+from overnight.store.database import Database
 from overnight.workspace.git import git
 from overnight_cli.client import connected
 from overnight_cli.stack.home import Home
@@ -44,6 +46,8 @@ async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> li
         if settings.url
         else {
             "home": _home,
+            "database": _database,
+            "blobs": _blobs,
             "git": _git,
             "sandbox": _sandbox,
             "temporal": _temporal,
@@ -71,6 +75,21 @@ async def _home(settings: Settings) -> str:
     if free < _LEAST_FREE_BYTES:
         raise InputError("disk_full", f"{settings.home} has under 1 GB free. Make room, or set OVERNIGHT_HOME.")
     return f"{settings.home}, {free / 1024**3:.0f} GB free"
+
+
+async def _database(settings: Settings) -> str:
+    database = Database.of(settings)
+    try:
+        await asyncio.to_thread(database.check)
+    finally:
+        database.close()
+    return f"{database.name} opens"
+
+
+async def _blobs(settings: Settings) -> str:
+    blobs = open_blobs(settings)
+    await check_blobs(blobs)
+    return f"{blobs.name} stores, lists and deletes"
 
 
 async def _git(_: Settings) -> str:

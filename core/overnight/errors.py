@@ -34,5 +34,9 @@ class TransientError(OvernightError):
         self.retry_after = retry_after
 
 
+class UnavailableError(TransientError):
+    """A store of our own is down: HTTP 503."""
+
+
 class FencedError(OvernightError):
     """A newer attempt has taken over; this one must stop."""

@@ -16,8 +16,8 @@ from overnight.text import from_document
 PREFIX = "OVERNIGHT_"
 FILE_NAME = "settings.toml"
 MAX_FILE_BYTES = 1024 * 1024
-# Ignoring these would leave data where the operator does not expect it.
-_NOT_AVAILABLE = ("DATABASE_URL", "REDIS_URL", "BLOB_URL")
+# A second @ means a password that was not escaped, and its end would be shown as the host's name.
+_POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@\s]*@)?([^@:/\s]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][^@\s]*)?")
 
 
 def _split(value: object) -> object:
@@ -37,6 +37,18 @@ def _web_address(value: str) -> str:
 def _header_safe(value: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]+", value.get_secret_value()):
         raise ValueError("must be ASCII without spaces; copy it again")
+    return value
+
+
+def _database_address(value: SecretStr) -> SecretStr:
+    if not _POSTGRESQL.fullmatch(value.get_secret_value()):
+        raise ValueError("must look like postgresql://user:password@host:5432/database, with %40 for an @ in a part")
+    return value
+
+
+def _blob_address(value: str) -> str:
+    if not re.fullmatch(r"s3://[A-Za-z0-9._-]+(/[^?#]*)?|file:///.+", value):
+        raise ValueError("must look like s3://bucket/prefix or file:///folder")
     return value
 
 
@@ -96,6 +108,9 @@ class Settings(RunSettings):
     api_key: Key | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
     temporal_address: str | None = None
+    database_url: Annotated[SecretStr, AfterValidator(_database_address)] | None = None
+    blob_url: Annotated[str, AfterValidator(_blob_address)] | None = None
+    blob_endpoint: WebAddress | None = None
     reap_interval: Seconds = 60
     idle_sandbox_hours: Hours = 1
     retention_days: float = Field(default=30, gt=0, le=100_000)
@@ -137,11 +152,8 @@ _TOGETHER = (
 def load(environ: Mapping[str, str] = os.environ) -> Settings:
     given = {name: value.strip() for name, value in environ.items() if value.strip()}
     home = _folder(given.get(f"{PREFIX}HOME", "~/.overnight"))
-    if unsupported := next((name for name in _NOT_AVAILABLE if PREFIX + name in given), None):
-        raise InputError(
-            "feature_unavailable",
-            f"{PREFIX}{unsupported} is set, but this version keeps all its state in OVERNIGHT_HOME. Unset it.",
-        )
+    if f"{PREFIX}REDIS_URL" in given:
+        raise InputError("feature_unavailable", f"{PREFIX}REDIS_URL is set, but this version uses no Redis. Unset it.")
     values: dict[str, Any] = {"cache": Path(given.get("XDG_CACHE_HOME", "~/.cache"), "overnight")}
     values |= _read_file(home / FILE_NAME)
     values |= {key: given[key.upper()] for key in Connections.model_fields if key.upper() in given}

@@ -83,7 +83,7 @@ def test_a_failing_blob_store_is_named_and_a_follow_up_has_the_last_snapshot(
 
     model_server.script(FIX, break_the_store, FINISH)
     run = start()
-    wait_for(lambda: "Could not write to" in overnight("logs", run.id).stdout)
+    wait_for(lambda: "Could not use" in overnight("logs", run.id).stdout)
 
     assert overnight.json("cancel", run.id)["status"] == "CANCELLED"
 

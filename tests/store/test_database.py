@@ -6,15 +6,20 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
 from overnight.errors import FencedError, InputError
-from overnight.store import outbox, queries
+from overnight.store import hosts, outbox, queries
 from overnight.store.database import Database
-from overnight.store.ledger import Ledger
+from overnight.store.ledger import Ledger, Transaction
 from overnight.store.tables import Agent, Run, Wakeup
 
 
+@pytest.fixture(params=["SQLite", "PostgreSQL"])
+def place(request, tmp_path):
+    return tmp_path / "odd ?name%.db" if request.param == "SQLite" else request.getfixturevalue("database_url")
+
+
 @pytest.fixture
-async def database(tmp_path):
-    database = Database(tmp_path / "odd ?name%.db")
+async def database(place):
+    database = Database(place)
     database.migrate()
     names = dict.fromkeys(["name", "created_by", "model", "repo_url", "base_commit", "branch"], "x")
     agent = Agent(id="agent", recipe={}, auto_create_pr=False, latest_run_id="run", **names)
@@ -76,7 +81,7 @@ async def test_a_failed_change_leaves_no_event_no_wake_up_and_no_gap(database):
         await ledger.write(half_done)
     await asyncio.gather(*(ledger.progress(str(n)) for n in range(20)))
 
-    assert await texts(database) == [str(n) for n in range(20)]
+    assert sorted(await texts(database), key=int) == [str(n) for n in range(20)]
     assert not await database.read(lambda session: session.exec(select(Wakeup)).all())
 
 
@@ -95,3 +100,56 @@ async def test_a_wake_up_is_kept_until_it_is_delivered(database):
     relay.cancel()
 
     assert tries == ["run", "run"]
+
+
+async def test_changes_at_once_each_see_the_last(database):
+    def step(session):
+        session.get_one(Run, "run")
+        Transaction.on(session, "run").run.steps += 1
+
+    await asyncio.gather(*(database.write(step) for _ in range(60)))
+
+    assert await database.read(lambda session: session.get_one(Run, "run").steps) == 60
+
+
+async def test_a_reader_sees_one_moment(database):
+    loop = asyncio.get_running_loop()
+
+    def twice(session):
+        before = len(session.exec(select(Wakeup)).all())
+        asyncio.run_coroutine_threadsafe(database.write(lambda other: outbox.add(other, "run")), loop).result()
+        return before, len(session.exec(select(Wakeup)).all())
+
+    assert await database.read(twice) == (0, 0)
+
+
+async def test_nul_and_large_counts_are_stored(database):
+    def spoil(tx):
+        tx.run.result, tx.run.input_tokens = "a\0b", 2**40
+        tx.emit("progress", text="a\0b")
+
+    await (await Ledger.claim(database, "run")).write(spoil)
+
+    run = await database.read(lambda session: session.get_one(Run, "run"))
+    assert (run.result[::2], run.input_tokens, await texts(database)) == ("ab", 2**40, ["a\0b"])
+    assert await database.read(lambda session: session.get(Run, "r\0n")) is None
+
+
+async def test_a_transaction_waits_for_postgresql_to_restart(postgres, database_url):
+    database = Database(database_url)
+    database.migrate()
+    postgres.kill()
+
+    waiting = asyncio.create_task(database.write(lambda session: hosts.allow(session, "example.com", "me")))
+    await asyncio.to_thread(postgres.start)
+    await waiting
+
+    assert await database.read(hosts.listed) == {"example.com"}
+    database.close()
+
+
+def test_a_wrong_password_is_named_and_not_shown(postgres, database_url):
+    with pytest.raises(InputError, match=r"authentication failed.*OVERNIGHT_DATABASE_URL") as caught:
+        Database(database_url.replace(postgres.password, "hunter2")).migrate()
+
+    assert "hunter2" not in caught.value.message

@@ -6,7 +6,7 @@ import pytest
 
 from overnight.errors import TransientError
 from overnight.store import snapshots
-from overnight.store.blobs import Blobs
+from overnight.store.blobs.folder import FolderBlobs
 from overnight.workspace import packing
 
 FILES = {".gitattributes": "* text=auto eol=lf\n", ".gitignore": "ignored\n", "a.txt": "a\n", "dir/b.txt": "b\n"}
@@ -83,7 +83,7 @@ async def test_deleting_the_git_folder_loses_no_file(pair):
 
 
 async def test_a_store_that_adds_bytes_is_caught_before_the_snapshot_counts(tmp_path):
-    class Padding(Blobs):
+    class Padding(FolderBlobs):
         async def put(self, key, data):
             await super().put(key, data + b"\r\n")
 

@@ -15,7 +15,7 @@ import uvicorn
 from sqlmodel import Session
 
 from overnight import logs, programs
-from overnight.errors import InputError
+from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
 from overnight.runs.platform import Platform, open_platform
 from overnight.settings import Settings, load
@@ -114,14 +114,20 @@ class Supervisor:
     async def _until_idle(self, platform: Platform) -> None:
         while True:
             await asyncio.sleep(_IDLE_CHECK_SECONDS)
-            if await platform.database.read(queries.active_run_ids):
+            if await _has_work(platform):
                 continue
             # With clients barred, nobody can add a run between this last look and the exit.
             if bar := self._home.bar_clients():
-                if not await platform.database.read(queries.active_run_ids):
+                if not await _has_work(platform):
                     self._bar = bar
                     return
                 bar.close()
+
+
+async def _has_work(platform: Platform) -> bool:
+    with contextlib.suppress(UnavailableError):
+        return bool(await platform.database.read(queries.active_run_ids))
+    return True
 
 
 async def _until_one_ends(parts: list[Coroutine[Any, Any, Any]]) -> None:

@@ -67,7 +67,7 @@ def correct(session: Session, agent_id: str, number: int, summary: str, author: 
         return checkpoint
     checkpoint.original = checkpoint.original or checkpoint.summary
     checkpoint.summary, checkpoint.corrected_by = text, author
-    tx = Transaction.on(session, queries.agent(session, agent_id).latest_run_id)
+    tx = Transaction.on_latest_run(session, agent_id)
     conversation = latest_conversation(session, agent_id)
     # A summary opens the next conversation; the end of a run leaves its own one going.
     if conversation and conversation.number == checkpoint.conversation + (checkpoint.source != END):

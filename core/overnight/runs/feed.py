@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlmodel import Session
 
+from overnight.errors import UnavailableError
 from overnight.states import Phase, Status
 from overnight.store import queries
 from overnight.store.database import Database
@@ -32,7 +33,12 @@ async def follow(database: Database, run_id: str, after: int, *, live: bool = Tr
     told: Status | None = None
     with database.bus.listen(run_id) as listener:
         while True:
-            run, events = await database.read(partial(_read, run_id=run_id, after=after))
+            try:
+                run, events = await database.read(partial(_read, run_id=run_id, after=after))
+            except UnavailableError:
+                yield News("heartbeat", {})
+                await asyncio.sleep(1)
+                continue
             caught_up = len(events) < _BATCH
             if run.status != told:
                 told = run.status

@@ -14,6 +14,7 @@ from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller, Idempotency
 from overnight.states import InputState
 from overnight.store import inbox, snapshots
+from overnight.store.database import take_turns
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Checkpoint, Conversation, Input, Message, Run, Snapshot
 from overnight.text import storable
@@ -77,6 +78,7 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
     )
 
     def store(session: Session) -> tuple[Agent, Run]:
+        take_turns(session.connection(), "new agent")
         if made := submission.made_before(session, caller, once):
             return made
         tx = submission.insert(platform, session, agent, run, caller)

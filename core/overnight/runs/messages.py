@@ -115,7 +115,9 @@ def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, 
 
 
 def _latest(session: Session, agent_id: str) -> Transaction:
-    return Transaction.on(session, queries.living_agent(session, agent_id).latest_run_id)
+    tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
+    queries.living_agent(session, agent_id)
+    return tx
 
 
 def _sent_before(tx: Transaction, text: str, key: str | None) -> Run | None:

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from overnight.sandbox.backends import open_sandboxes
 from overnight.settings import Settings
 from overnight.store import hosts
-from overnight.store.blobs import Blobs
+from overnight.store.blobs import check_blobs, open_blobs
 from overnight.store.database import Database
 from overnight.workspace.mirror import Mirrors
 
@@ -17,8 +17,8 @@ from overnight.workspace.mirror import Mirrors
 class Platform:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.database = Database(settings.home / "overnight.db")
-        self.blobs = Blobs(settings.home / "blobs")
+        self.database = Database.of(settings)
+        self.blobs = open_blobs(settings)
         self.mirrors = Mirrors(settings.home / "mirrors")
         self.sandboxes = open_sandboxes(settings, self.allowed_hosts)
         self._lent: dict[str, Settings] = {}
@@ -60,6 +60,8 @@ async def open_platform(settings: Settings) -> AsyncIterator[Platform]:
     platform = Platform(settings)
     try:
         await asyncio.to_thread(platform.database.migrate)
+        if settings.blob_url:
+            await check_blobs(platform.blobs)
         yield platform
     finally:
         await platform.sandboxes.close()

@@ -19,6 +19,7 @@ from overnight.runs.platform import Platform
 from overnight.sandbox.addresses import require_reachable
 from overnight.settings import Settings
 from overnight.store import inbox, queries
+from overnight.store.database import take_turns
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Run
 from overnight.text import count, headline, storable
@@ -101,6 +102,7 @@ async def submit(platform: Platform, task: Task, caller: Caller, once: Idempoten
 
     def store(session: Session) -> tuple[Agent, Run]:
         # The same request may have been stored while this one was fetching.
+        take_turns(session.connection(), "new agent")
         if earlier := _earlier(session, task, caller, once):
             return earlier
         tx = insert(platform, session, agent, run, caller)

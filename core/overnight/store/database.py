@@ -4,54 +4,75 @@ A transaction is one call in one thread, so cancelling a task can never leave it
 """
 
 import asyncio
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, event
-from sqlalchemy.exc import DatabaseError
-from sqlmodel import Session, create_engine
+from sqlalchemy import Connection, func, select
+from sqlalchemy.exc import DatabaseError, DataError, OperationalError
+from sqlmodel import Session
 
-from overnight.errors import InputError
+from overnight.errors import InputError, UnavailableError
+from overnight.settings import Settings
+from overnight.store import engines
 from overnight.store.bus import Bus
+from overnight.text import headline
 
 T = TypeVar("T")
 
+RESTART_SECONDS = 15
+"""How long a transaction waits for a server that refuses connections, before it has done anything."""
 _READERS = 4
+_POSTGRESQL_WRITERS = 6
 _TOPICS = "topics"
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, place: Path | str) -> None:
+        """A file for SQLite, or a URL for PostgreSQL."""
         self.bus = Bus()
-        self.engine = _sqlite(path)
-        self._path = path
+        self._is_file = isinstance(place, Path)
         # SQLite has one writer. Queueing here is faster and fairer than its busy loop.
-        self._writer = ThreadPoolExecutor(1, "sql-write")
+        writers = 1 if self._is_file else _POSTGRESQL_WRITERS
+        if isinstance(place, Path):
+            self.engine, self.name = engines.sqlite(place, _READERS + writers), str(place)
+        else:
+            self.engine = engines.postgresql(place, _READERS + writers)
+            self.name = f"PostgreSQL at {self.engine.url.host or 'its socket'}/{self.engine.url.database or ''}"
+        self._writers = ThreadPoolExecutor(writers, "sql-write")
         self._readers = ThreadPoolExecutor(_READERS, "sql-read")
+        self._closed = threading.Event()
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Database":
+        url = settings.database_url
+        return cls(url.get_secret_value() if url else settings.home / "overnight.db")
 
     def migrate(self) -> None:
-        try:
-            with self.engine.begin() as connection:
-                command.upgrade(migration_config(connection), "head")
-        except CommandError as error:
-            raise InputError(
-                "database_too_new", f"{self._path} was written by a newer Overnight ({error}). Upgrade Overnight."
-            ) from None
-        except DatabaseError as error:
-            raise InputError(
-                "database_unusable",
-                f"{self._path} cannot be used: {error.orig}. Restore it, or set OVERNIGHT_HOME to another folder.",
-            ) from None
+        with self._explained(), self.engine.begin() as connection:
+            take_turns(connection, "migration")
+            command.upgrade(migration_config(connection), "head")
+
+    def check(self) -> None:
+        """Connect, and change nothing."""
+        with self._explained():
+            self.engine.connect().close()
 
     async def read(self, query: Callable[[Session], T]) -> T:
         def run() -> T:
-            with Session(self.engine) as session:
-                return query(session)
+            with self._connection() as connection:
+                if not self._is_file:
+                    # As in SQLite, all of a reader's queries see one moment.
+                    connection.execution_options(isolation_level="REPEATABLE READ")
+                with Session(connection) as session:
+                    return query(session)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
@@ -59,24 +80,67 @@ class Database:
         loop = asyncio.get_running_loop()
 
         def run() -> T:
-            with Session(self.engine, expire_on_commit=False) as session:
+            with self._connection() as connection, Session(connection, expire_on_commit=False) as session:
                 result = change(session)
                 session.commit()
             for topic in session.info.get(_TOPICS, ()):
                 loop.call_soon_threadsafe(self.bus.notify, topic)
             return result
 
-        return await loop.run_in_executor(self._writer, run)
+        return await loop.run_in_executor(self._writers, run)
 
     def close(self) -> None:
-        self._writer.shutdown()
+        self._closed.set()
+        self._writers.shutdown()
         self._readers.shutdown()
         self.engine.dispose()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self._connect() as connection:
+                yield connection
+        except OperationalError as error:
+            # Our own faulty SQL is such an error in SQLite, and that must not pass for an outage.
+            if self._is_file and "disk" not in str(error.orig):
+                raise
+            message = f"{self.name} is unavailable: {_reason(error)}. Try again shortly."
+            raise UnavailableError("database_unavailable", message) from None
+        except DataError as error:
+            raise InputError("validation_error", f"A value does not fit the database: {_reason(error)}.") from None
+
+    def _connect(self) -> Connection:
+        deadline = time.monotonic() + RESTART_SECONDS
+        while True:
+            try:
+                return self.engine.connect()
+            except OperationalError:
+                if self._is_file or time.monotonic() > deadline or self._closed.wait(0.2):
+                    raise
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except CommandError as error:
+            raise InputError(
+                "database_too_new", f"{self.name} was written by a newer Overnight ({error}). Upgrade Overnight."
+            ) from None
+        except DatabaseError as error:
+            fix = "Restore it, or set OVERNIGHT_HOME to another folder"
+            fix = fix if self._is_file else "Check OVERNIGHT_DATABASE_URL; its user must be able to create tables"
+            raise InputError("database_unusable", f"{self.name} cannot be used: {_reason(error)}. {fix}.") from None
 
 
 def notify(session: Session, topic: str) -> None:
     """Notify a topic's listeners once this transaction has committed."""
     session.info.setdefault(_TOPICS, set()).add(topic)
+
+
+def take_turns(connection: Connection, name: str) -> None:
+    """Wait for other transactions that took this name. It stands in for a lock on a row that does not exist yet."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
 
 
 def migration_config(connection: Connection) -> Config:
@@ -85,18 +149,5 @@ def migration_config(connection: Connection) -> Config:
     return config
 
 
-def _sqlite(path: Path) -> Engine:
-    engine = create_engine(URL.create("sqlite", database=str(path)), pool_size=_READERS + 1, hide_parameters=True)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: object) -> None:
-        # The driver would begin no transaction for reads or migrations, so we begin them ourselves.
-        connection.isolation_level = None
-        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON", "busy_timeout=30000"):
-            connection.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
-
-    return engine
+def _reason(error: DatabaseError) -> str:
+    return headline(str(error.orig), 300).rstrip(".")

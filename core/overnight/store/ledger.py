@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from sqlmodel import Session
+from sqlalchemy import bindparam
+from sqlmodel import Session, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from overnight.contracts import Stage
 from overnight.errors import FencedError
@@ -31,6 +33,12 @@ EventType = Literal[
 ]
 
 
+# Built once, because every step runs them.
+_LOCKED = select(Agent).with_for_update(key_share=True).execution_options(populate_existing=True)
+_AGENT = _LOCKED.where(Agent.id == bindparam("id"))
+_OWNER_OF_RUN = _LOCKED.where(Agent.id == select(Run.agent_id).where(Run.id == bindparam("id")).scalar_subquery())
+
+
 def stop_topic(run_id: str) -> str:
     """Notified when a run's attempt should stop."""
     return f"{run_id}/stop"
@@ -44,8 +52,17 @@ class Transaction:
 
     @classmethod
     def on(cls, session: Session, run_id: str) -> "Transaction":
-        run = session.get_one(Run, run_id, with_for_update=True)
-        agent = session.get_one(Agent, run.agent_id, with_for_update=True)
+        """The agent's row is the lock for all that belongs to it, so the run is read only once that is held."""
+        return cls._of(session, _locked_agent(session, _OWNER_OF_RUN, run_id), run_id)
+
+    @classmethod
+    def on_latest_run(cls, session: Session, agent_id: str) -> "Transaction":
+        agent = _locked_agent(session, _AGENT, agent_id)
+        return cls._of(session, agent, agent.latest_run_id)
+
+    @classmethod
+    def _of(cls, session: Session, agent: Agent, run_id: str) -> "Transaction":
+        run = session.get_one(Run, run_id, populate_existing=True)
         run.updated_at = now()
         return cls(session, agent, run)
 
@@ -70,6 +87,10 @@ class Transaction:
 
     def wake(self) -> None:
         outbox.add(self.session, self.run.id)
+
+
+def _locked_agent(session: Session, query: SelectOfScalar[Agent], id: str) -> Agent:
+    return session.exec(query, params={"id": id}).one()
 
 
 class Ledger:
