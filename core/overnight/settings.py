@@ -98,6 +98,7 @@ class RunSettings(Connections):
     stall_steps: Steps = 500
     repair_rounds: int = Field(default=2, ge=0, le=20)
     setup_timeout: Seconds = 1800
+    setup_cache_hours: float = Field(default=24, ge=0, le=100_000)
     check_timeout: Seconds = 1800
 
 

@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -6,10 +7,10 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
 from overnight.errors import FencedError, InputError
-from overnight.store import hosts, outbox, queries
+from overnight.store import hosts, outbox, queries, setups
 from overnight.store.database import Database
 from overnight.store.ledger import Ledger, Transaction
-from overnight.store.tables import Agent, Run, Wakeup
+from overnight.store.tables import Agent, Run, Setup, Wakeup, now
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
@@ -133,6 +134,21 @@ async def test_nul_and_large_counts_are_stored(database):
     run = await database.read(lambda session: session.get_one(Run, "run"))
     assert (run.result[::2], run.input_tokens, await texts(database)) == ("ab", 2**40, ["a\0b"])
     assert await database.read(lambda session: session.get(Run, "r\0n")) is None
+
+
+async def test_set_ups_are_kept_while_used_and_a_few_for_each_repository(database):
+    def fill(session):
+        for image, hours in {"new": 0.1, "a": 1, "b": 2, "fourth": 3, "in-use": 999, "other": 100, "old": 200}.items():
+            moment, repo = now() - timedelta(hours=hours), "two" if image in ("other", "old") else "one"
+            session.add(
+                Setup(image=image, repo_url=repo, inputs="", commit="", hosts=[], ran_at=moment, used_at=moment)
+            )
+        session.get_one(Run, "run").setup = {"image": "in-use"}
+
+    await database.write(fill)
+
+    assert await database.write(setups.evict) == {"new", "a", "b", "in-use", "other"}
+    assert len(await database.read(lambda session: session.exec(select(Setup)).all())) == 5
 
 
 async def test_a_transaction_waits_for_postgresql_to_restart(postgres, database_url):

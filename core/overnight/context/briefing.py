@@ -59,7 +59,7 @@ class Briefing:
 
     def _setup(self) -> str:
         if self.setup_problem:
-            advice = "Our guess at a set-up failed, so install by hand what you need to test your change"
+            advice = "Set-up failed, so install by hand whatever is missing to test your change"
             return f"{advice}:\n{self.setup_problem}"
         if self.recipe.setup and self.recipe.setup_detected:
             return "The dependencies are already installed."

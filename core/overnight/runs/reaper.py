@@ -13,7 +13,7 @@ from sqlmodel import Session
 from overnight.runs import retention
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Phase
-from overnight.store import queries
+from overnight.store import queries, setups
 from overnight.store.tables import Run, now
 
 _RUN_ID = re.compile(r"run-[0-9a-f-]{36}")
@@ -34,8 +34,12 @@ async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[
 
 
 async def reap(platform: Platform) -> None:
-    """Remove sandboxes and images whose run has ended, is unknown, or has rested for long."""
-    owners = {found[0] for name in await platform.sandboxes.names() if (found := _RUN_ID.match(name))}
+    """Remove sandboxes and images whose run has ended, is unknown, or has rested for long, and stale set-ups."""
+    names = await platform.sandboxes.names()
+    shared = {name for name in names if name.startswith(setups.IMAGE_PREFIX)}
+    for image in shared - await platform.database.write(setups.evict):
+        await platform.sandboxes.destroy(image)
+    owners = {found[0] for name in names if (found := _RUN_ID.match(name))}
     idle = timedelta(hours=platform.settings.idle_sandbox_hours)
     for run_id in owners:
         is_idle = partial(_is_idle, run_id=run_id, idle=idle)

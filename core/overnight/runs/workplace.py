@@ -1,6 +1,7 @@
 """The agent's sandbox: found again, or built anew from set-up and the latest snapshot."""
 
 from contextlib import AbstractAsyncContextManager
+from datetime import timedelta
 
 from overnight.agent.coder.role import CODER
 from overnight.agent.loop import abandon_call
@@ -13,6 +14,7 @@ from overnight.store.ledger import Transaction
 from overnight.store.tables import Snapshot
 from overnight.workspace import checkout, packing, recorder
 from overnight.workspace.environment import SETUP_ADVICE, SetupError
+from overnight.workspace.setup_cache import SetupCache
 
 SETUP_LOG = "setup.log"
 
@@ -20,6 +22,7 @@ NEW_SANDBOX = (
     "You are in a new sandbox. The repository's files are as you left them, and set-up is in place. Gone: running "
     "processes, /tmp, ignored files, and anything that you installed by hand."
 )
+_WITHOUT_SETUP = "The detected set-up failed; going on without"
 _RESTARTED = "The sandbox was restarted. All files are kept, but your background processes have ended."
 _OUTCOME_UNKNOWN = (
     "Interrupted, outcome unknown: the sandbox was lost before this call's result came back, and it was not run "
@@ -62,8 +65,10 @@ async def ensure_image(job: Job) -> None:
     environment = job.environment
     if job.run.setup is not None and await environment.is_prepared():
         return
+    lifetime = timedelta(hours=job.settings.setup_cache_hours)
+    cache = SetupCache(job.platform.database, environment, job.agent.repo_url, lifetime)
     try:
-        log = await environment.prepare(job.ledger.progress)
+        log = await cache.prepare(job.ledger.progress)
     except SetupError as error:
         await job.save_log(SETUP_LOG, error.log)
         raise
@@ -73,7 +78,9 @@ async def ensure_image(job: Job) -> None:
     def record(tx: Transaction) -> None:
         tx.run.setup = environment.setup.model_dump(mode="json")
         if problem := environment.setup.problem:
-            message = f"The detected set-up failed; going on without. {problem}\n{SETUP_ADVICE}"
+            stale = environment.setup.stale_since
+            outcome = f"Set-up failed; going on with its result of {stale}" if stale else _WITHOUT_SETUP
+            message = f"{outcome}. {problem}\n{SETUP_ADVICE}"
             tx.emit("notice", code="setup_failed", message=message)
 
     await job.ledger.write(record)

@@ -118,6 +118,9 @@ class Sandboxes(Protocol):
     async def check(self) -> None:
         """Raise `InputError`, with the fix, unless a sandbox can really start."""
 
+    async def fingerprint(self) -> str:
+        """Changes when the tools in a sandbox do, so that an image made with the old ones is not reused."""
+
     async def create(
         self, name: str, *, egress: Egress, env: Mapping[str, str], image: str | None = None, epoch: int = 0
     ) -> Sandbox:

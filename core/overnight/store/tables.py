@@ -214,6 +214,20 @@ class Snapshot(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
+class Setup(SQLModel, table=True):
+    """A result of set-up that runs share."""
+
+    image: str = Field(primary_key=True)
+    repo_url: str = Field(index=True)
+    inputs: str
+    commit: str
+    hosts: list[str] = Field(sa_type=JSON)
+    ran_at: datetime
+    """When the commands ran. A result that is only moved to a later commit keeps it."""
+    created_at: datetime = Field(default_factory=now)
+    used_at: datetime = Field(default_factory=now)
+
+
 class Checkpoint(SQLModel, table=True):
     """A summary, a place in the log and a snapshot: all that a fork needs."""
 

@@ -59,6 +59,8 @@ async def verify(
     flags = list({flag.model_dump_json(): flag for flag in map(_storable, flags)}.values())
     results = [each.result() for each in comparisons]
     verdict, reason = decide(results, flags)
+    if stale := environment.setup.stale_since:
+        reason += f" Set-up fails on the base, so its result of {stale} stood in."
     return Receipt(
         verdict=verdict,
         reason=reason,

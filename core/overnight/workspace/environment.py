@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from pathspec import GitIgnoreSpec
-
 from overnight.closing import closing
 from overnight.errors import OvernightError
 from overnight.sandbox.types import CommandResult, Egress, Sandbox, Sandboxes
@@ -43,7 +41,15 @@ class SetupResult(Schema):
 
     hosts: frozenset[str] = frozenset()
     problem: str | None = None
-    """Why a detected set-up failed."""
+    """Why set-up failed, if the run goes on all the same."""
+    stale_since: str | None = None
+    """When the earlier result that stands in for the failed one was made."""
+    image: str | None = None
+    """Set if other runs share it."""
+
+
+Share = Callable[[SetupResult], Awaitable[str]]
+"""Names the image for a result that worked."""
 
 
 async def _quietly(_: str) -> None:
@@ -61,7 +67,7 @@ class Environment:
     setup_timeout: float
     setup: SetupResult = field(default_factory=SetupResult)
 
-    async def prepare(self, on_progress: Progress = _quietly) -> str:
+    async def prepare(self, on_progress: Progress = _quietly, share: Share | None = None) -> str:
         """Set the base commit up, with the internet open, and keep the result. Returns the log."""
         name = f"{self.name}-setup"
         egress = Egress(any_public_host=True, hosts=frozenset(self.recipe.hosts))
@@ -74,9 +80,20 @@ class Environment:
                     raise
                 log, problem = error.log, error.problem
             await checkout.settle(sandbox, self.mirror, self.base)
-            self.setup = SetupResult(hosts=await sandbox.hosts_reached(), problem=problem)
-        await self.sandboxes.freeze(name, self._image)
+            result = SetupResult(hosts=await sandbox.hosts_reached(), problem=problem)
+        await self._keep(name, result, None if problem else share)
         return log
+
+    async def advance(self, prepared_on: str, share: Share) -> None:
+        """Turn the image of an ancestor into the base's, without running set-up."""
+        name = f"{self.name}-setup"
+        async with closing(await self.start(name)) as sandbox:
+            await checkout.start_from(sandbox, self.mirror, prepared_on, self.base)
+        await self._keep(name, self.setup, share)
+
+    async def _keep(self, sandbox: str, result: SetupResult, share: Share | None) -> None:
+        self.setup = result.model_copy(update={"image": await share(result) if share else None})
+        await self.sandboxes.freeze(sandbox, self._image)
 
     async def is_prepared(self) -> bool:
         return await self.sandboxes.has_image(self._image)
@@ -96,44 +113,40 @@ class Environment:
         """A sandbox that no agent has touched, holding the base commit or a descendant of it."""
         name = f"{self.name}-check-{uuid.uuid4().hex[:8]}"
         try:
-            if await self._changes_setup(commit):
-                # From nothing, because set-up need not be repeatable. It now runs the agent's code, so egress is shut.
-                sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
-                async with closing(sandbox):
-                    await checkout.clone(sandbox, self.mirror, commit)
-                    await self._set_up_again(sandbox)
-                    yield sandbox
-            else:
-                async with closing(await self.start(name)) as sandbox:
-                    if commit != self.base:
-                        await checkout.switch(sandbox, self.mirror, self.base, commit)
-                    yield sandbox
+            anew = await self._set_up_again(name, commit) if await self._changes_setup(commit) else None
+            async with closing(anew or await self.start(name)) as sandbox:
+                if not anew and commit != self.base:
+                    await checkout.switch(sandbox, self.mirror, self.base, commit)
+                yield sandbox
         finally:
             await asyncio.shield(self.sandboxes.destroy(name))
 
     @property
     def _image(self) -> str:
-        return f"{self.name}-base"
+        return self.setup.image or f"{self.name}-base"
 
     @property
     def _egress(self) -> Egress:
         return Egress(hosts=self.setup.hosts | frozenset(self.recipe.hosts))
 
     async def _changes_setup(self, commit: str) -> bool:
-        if commit == self.base or not self.recipe.setup:
-            return False
-        if self.recipe.setup_inputs is None:
-            return True
-        inputs = GitIgnoreSpec.from_lines(self.recipe.setup_inputs)
-        return any(inputs.match_file(change.path) for change in await self.mirror.changes(self.base, commit))
+        changes = [] if commit == self.base else await self.mirror.changes(self.base, commit)
+        return bool(self.recipe.inputs_among(change.path for change in changes))
 
-    async def _set_up_again(self, sandbox: Sandbox) -> None:
+    async def _set_up_again(self, name: str, commit: str) -> Sandbox | None:
+        """None: it fails as on the base, so the earlier result must stand in for this commit too."""
+        # From nothing, because set-up need not be repeatable. It now runs the agent's code, so egress is shut.
+        sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
+        await checkout.clone(sandbox, self.mirror, commit)
         try:
             await self._set_up(sandbox, _quietly)
         except SetupError:
             # A change is not to blame for a set-up that fails on the base too.
             if self.setup.problem is None:
                 raise
+            if self.setup.stale_since:
+                return None
+        return sandbox
 
     async def _set_up(self, sandbox: Sandbox, on_progress: Progress) -> str:
         log = ""

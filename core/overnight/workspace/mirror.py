@@ -41,6 +41,11 @@ class Mirror:
     async def paths(self, commit: str) -> list[str]:
         return _names(await git(self.folder, "ls-tree", "-r", "-z", "--name-only", commit))
 
+    async def objects(self, commit: str) -> dict[str, str]:
+        """Each path's mode and id, which stand for its content."""
+        entries = (entry.partition("\t") for entry in _names(await git(self.folder, "ls-tree", "-r", "-z", commit)))
+        return {path: identity for identity, _, path in entries}
+
     async def read(self, commit: str, path: str) -> bytes | None:
         """A file's bytes, through links that stay in the repository. None if it is no file, or over 32 MB."""
         if "\n" in path or "\0" in path:

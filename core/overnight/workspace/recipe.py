@@ -1,6 +1,9 @@
 """How a repository is set up and checked, as its base commit defines it."""
 
+from collections.abc import Iterable
 from typing import Literal
+
+from pathspec import GitIgnoreSpec
 
 from overnight.schema import Schema
 
@@ -22,3 +25,10 @@ class Recipe(Schema):
     checks: tuple[Check, ...] = ()
     env: dict[str, str] = {}
     hosts: tuple[str, ...] = ()
+
+    def inputs_among(self, paths: Iterable[str]) -> list[str]:
+        if not self.setup:
+            return []
+        if self.setup_inputs is None:
+            return list(paths)
+        return list(filter(GitIgnoreSpec.from_lines(self.setup_inputs).match_file, paths))

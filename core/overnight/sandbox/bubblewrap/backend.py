@@ -43,6 +43,7 @@ class Bubblewrap:
         self._environ = environ
         self._root = settings.home / "sandboxes"
         self._machine: Machine | None = None
+        self._has_started_one = False
         self._running: dict[str, _Running] = {}
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
@@ -64,6 +65,10 @@ class Bubblewrap:
                 f"A sandbox starts, but cannot run bash, git and rg: {from_output(result.head).strip()}. "
                 "Install what is missing, or name its folder in OVERNIGHT_SANDBOX_PATHS.",
             )
+
+    async def fingerprint(self) -> str:
+        seen = (await self._survey()).view
+        return ascii((seen.variables.get("PATH"), sorted(map(str, seen.shown))))
 
     async def create(
         self, name: str, *, egress: Egress, env: Mapping[str, str], image: str | None = None, epoch: int = 0
@@ -173,8 +178,13 @@ class Bubblewrap:
             try:
                 await self._configure(process, machine, record)
             except SandboxUnreachableError:
-                raise launch.unusable(await asyncio.to_thread(launch.complaint, folder, machine.bwrap)) from None
+                if not folder.exists():
+                    raise gone(folder.path.name) from None
+                complaint = await asyncio.to_thread(launch.complaint, folder, machine.bwrap)
+                # On a machine that can start sandboxes, this one was killed or ran short of something.
+                raise unreachable(complaint) if self._has_started_one else launch.unusable(complaint) from None
             on_failure.pop_all()
+        self._has_started_one = True
         running = self._running[folder.path.name] = _Running(folder, record, process, proxy)
         return running
 

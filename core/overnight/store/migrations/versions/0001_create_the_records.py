@@ -61,6 +61,21 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_api_key_digest"), ["digest"], unique=False)
 
     op.create_table(
+        "setup",
+        sa.Column("image", sa.String(), nullable=False),
+        sa.Column("repo_url", sa.String(), nullable=False),
+        sa.Column("inputs", sa.String(), nullable=False),
+        sa.Column("commit", sa.String(), nullable=False),
+        sa.Column("hosts", sa.JSON(), nullable=False),
+        sa.Column("ran_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("used_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("image", name=op.f("pk_setup")),
+    )
+    with op.batch_alter_table("setup", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_setup_repo_url"), ["repo_url"], unique=False)
+
+    op.create_table(
         "conversation",
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
