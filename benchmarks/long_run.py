@@ -3,12 +3,15 @@
     .venv/bin/python -m benchmarks.long_run [--steps 5000] [--summarize-at 40000]
 
 Each step prints about 4,000 characters, and every tenth changes a file. A person sends a message every 250 steps.
+A machine's speed drifts, so the last tenth takes turns, step by step, with the first tenth of a run on a new stack.
 """
 
 import argparse
 import asyncio
 import json
 import tempfile
+import threading
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import mean
@@ -29,11 +32,27 @@ PARTS = 10
 WARNING_EVENTS, WARNING_BYTES = 10_240, 10 * 2**20
 
 
+class Turns:
+    """Lets one of two runs work while the other waits for its model."""
+
+    def __init__(self):
+        self._changed = threading.Condition()
+        self._resting = None
+        self._over = False
+
+    def pass_on(self, me, *, last):
+        with self._changed:
+            self._resting, self._over = me, self._over or last
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._over or self._resting is not me)
+
+
 class Counting:
     """The model. It judges each request as it comes and keeps none, since together they are gigabytes."""
 
-    def __init__(self, server, stack, steps):
+    def __init__(self, server, stack, steps, turns, takes_turns_from):
         self.server, self.stack, self.steps = server, stack, steps
+        self.turns, self.takes_turns_from = turns, takes_turns_from
         self.run = self.previous = None
         self.required = [TASK, RULE]
         self.waits, self.memory = [], []
@@ -52,6 +71,8 @@ class Counting:
         if asks_for_summary(request):
             self.summaries += 1
             return f"Done: counted to {step}. " + "Learned: numbers go up. " * 160
+        if step >= self.takes_turns_from:
+            self.turns.pass_on(self, last=step == self.steps)
         if step == self.steps:
             return call("finish", summary="Counted.")
         self.waits.append(0)
@@ -73,19 +94,27 @@ async def _histories(address, run_id):
     return [await client.get_workflow_handle(run_id, run_id=each.run_id).fetch_history() for each in listed]
 
 
-def measure(folder, steps, summarize_at):
-    git(folder, "init", "-q", "repo")
-    commit(folder / "repo", {"AGENTS.md": f"{RULE}\n"})
+@contextmanager
+def counting(home, repo, summarize_at, *script):
     settings = {"OVERNIGHT_SUMMARIZE_AT": str(summarize_at), "OVERNIGHT_MAX_TOKENS": str(10**12), "OVERNIGHT_URL": ""}
-    with ModelServer() as server, Cli(folder / "home", server.environ() | settings).up() as stack:
-        model = Counting(server, stack, steps)
+    with ModelServer() as server, Cli(home, server.environ() | settings).up() as stack:
+        model = Counting(server, stack, *script)
         server.respond_with(model.respond)
-        run = model.run = Handle(
-            stack, stack.json("run", TASK, "--repo", folder / "repo", "--detach", "--max-steps=10000000")
-        )
-        wait_for(lambda: len(model.waits) == steps or server.refusals, steps)
-        assert "git" in run.until("done"), (run.get(), server.refusals)
-        histories = asyncio.run(_histories(stack.state()["temporal"], run.id))
+        model.run = Handle(stack, stack.json("run", TASK, "--repo", repo, "--detach", "--max-steps=10000000"))
+        yield model
+        assert "git" in model.run.until("done"), (model.run.get(), server.refusals)
+
+
+def measure(folder, steps, summarize_at):
+    repo, turns, tenth = folder / "repo", Turns(), steps // PARTS
+    git(folder, "init", "-q", "repo")
+    commit(repo, {"AGENTS.md": f"{RULE}\n"})
+    with counting(folder / "old", repo, summarize_at, steps, turns, steps - tenth) as model:
+        wait_for(lambda: len(model.waits) == steps - tenth or model.server.refusals, steps)
+        with counting(folder / "new", repo, summarize_at, tenth, turns, 0) as young:
+            wait_for(lambda: len(young.waits) == tenth or young.server.refusals, steps)
+        model.run.until("done")
+        histories = asyncio.run(_histories(model.stack.state()["temporal"], model.run.id))
     parts = [slice(*ends) for ends in pairwise(steps * n // PARTS for n in range(PARTS + 1))]
     times = [mean(model.waits[part]) * 1000 for part in parts]
     largest = max(histories, key=lambda history: len(history.events))
@@ -94,6 +123,7 @@ def measure(folder, steps, summarize_at):
         "summaries": model.summaries,
         "mean step in each tenth, summaries included, ms": [round(each, 1) for each in times],
         "last tenth / first tenth": round(times[-1] / times[0], 2),
+        "last tenth / a new run's first, in turns": round(times[-1] / (mean(young.waits) * 1000), 2),
         "worker's peak memory in each tenth, MB": [round(max(model.memory[part])) for part in parts],
         "largest history / warning size, events": round(len(largest.events) / WARNING_EVENTS, 3),
         "largest history / warning size, bytes": round(sum(e.ByteSize() for e in largest.events) / WARNING_BYTES, 3),

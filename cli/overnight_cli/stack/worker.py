@@ -18,6 +18,7 @@ from overnight.runs import reaper
 from overnight.runs.platform import Platform
 from overnight.store import outbox, queries
 from overnight_activities.run import HEARTBEAT_SECONDS, run_activities
+from overnight_cli.stack import memory
 from overnight_workflows.run import RunWorkflow
 
 MAX_ACTIVE_RUNS = 500
@@ -45,6 +46,7 @@ async def work(platform: Platform, address: str, on_ready: Callable[[], None], *
     async with worker:
         on_ready()
         await asyncio.gather(
+            memory.keep_tidy(),
             outbox.relay(platform.database, partial(_wake, client)),
             reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
         )
