@@ -42,6 +42,7 @@ def test_variables_win_over_the_file_and_blank_ones_do_not_count(with_file):
         ("", {"OVERNIGHT_SANDBOX": "none"}, "OVERNIGHT_SANDBOX.*bubblewrap"),
         ("", {"OVERNIGHT_DATABASE_URL": "mysql://x"}, "OVERNIGHT_DATABASE_URL.*postgresql://"),
         ("", {"OVERNIGHT_DATABASE_URL": "postgresql://a:p@ss@host/db"}, "%40"),
+        ("", {"OVERNIGHT_DATABASE_URL": "postgresql://host/db?password=p@ss"}, "%40"),
         ("", {"OVERNIGHT_BLOB_URL": "https://bucket"}, "OVERNIGHT_BLOB_URL.*s3://"),
         ("", {"OVERNIGHT_REDIS_URL": "redis://x"}, "OVERNIGHT_REDIS_URL"),
     ],

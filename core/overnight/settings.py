@@ -17,7 +17,7 @@ PREFIX = "OVERNIGHT_"
 FILE_NAME = "settings.toml"
 MAX_FILE_BYTES = 1024 * 1024
 # A second @ means a password that was not escaped, and its end would be shown as the host's name.
-_POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@\s]*@)?([^@:/\s]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][^@\s]*)?")
+_POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@/?\s]*@)?([^@:/\s]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][^@\s]*)?")
 
 
 def _split(value: object) -> object:

@@ -72,6 +72,19 @@ def test_a_damaged_snapshot_is_never_trusted(overnight, stack, model_server, cal
     assert git(calculator, "diff", "--name-only", "main", branch_of(run)) == "calc.py"
 
 
+def test_snapshots_that_are_all_missing_are_waited_for(overnight, stack, model_server, calculator):
+    model_server.script(turn(FIX, call("ask", question="Well?")), FINISH)
+    run = Handle(stack, overnight.json("run", "Fix add", "--repo", calculator, status=3))
+    folder = stack.home / "blobs/snapshots" / run.id
+    away = folder.rename(folder.with_suffix(".away"))
+
+    run.steer("Go on")
+    wait_for(lambda: "none of this run's snapshots" in overnight("logs", run.id).stdout)
+    away.rename(folder)
+
+    assert run.until("done")["verification"]["verdict"] == "verified"
+
+
 def test_a_failing_blob_store_is_named_and_a_follow_up_has_the_last_snapshot(
     start, overnight, stack, model_server, calculator
 ):

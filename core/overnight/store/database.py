@@ -66,8 +66,10 @@ class Database:
             self.engine.connect().close()
 
     async def read(self, query: Callable[[Session], T]) -> T:
+        deadline = time.monotonic() + RESTART_SECONDS
+
         def run() -> T:
-            with self._connection() as connection:
+            with self._connection(deadline) as connection:
                 if not self._is_file:
                     # As in SQLite, all of a reader's queries see one moment.
                     connection.execution_options(isolation_level="REPEATABLE READ")
@@ -77,10 +79,10 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def write(self, change: Callable[[Session], T]) -> T:
-        loop = asyncio.get_running_loop()
+        loop, deadline = asyncio.get_running_loop(), time.monotonic() + RESTART_SECONDS
 
         def run() -> T:
-            with self._connection() as connection, Session(connection, expire_on_commit=False) as session:
+            with self._connection(deadline) as connection, Session(connection, expire_on_commit=False) as session:
                 result = change(session)
                 session.commit()
             for topic in session.info.get(_TOPICS, ()):
@@ -96,9 +98,9 @@ class Database:
         self.engine.dispose()
 
     @contextmanager
-    def _connection(self) -> Iterator[Connection]:
+    def _connection(self, deadline: float) -> Iterator[Connection]:
         try:
-            with self._connect() as connection:
+            with self._connect(deadline) as connection:
                 yield connection
         except OperationalError as error:
             # Our own faulty SQL is such an error in SQLite, and that must not pass for an outage.
@@ -109,8 +111,7 @@ class Database:
         except DataError as error:
             raise InputError("validation_error", f"A value does not fit the database: {_reason(error)}.") from None
 
-    def _connect(self) -> Connection:
-        deadline = time.monotonic() + RESTART_SECONDS
+    def _connect(self, deadline: float) -> Connection:
         while True:
             try:
                 return self.engine.connect()

@@ -2,6 +2,7 @@
 
 from sqlmodel import Session, select
 
+from overnight.store.database import take_turns
 from overnight.store.tables import AllowedHost
 
 
@@ -10,6 +11,7 @@ def listed(session: Session) -> frozenset[str]:
 
 
 def allow(session: Session, host: str, by: str) -> None:
+    take_turns(session.connection(), "allowed hosts")
     if not session.get(AllowedHost, host):
         session.add(AllowedHost(host=host, created_by=by))
 

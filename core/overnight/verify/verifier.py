@@ -59,7 +59,10 @@ async def verify(
     flags = list({flag.model_dump_json(): flag for flag in map(_storable, flags)}.values())
     results = [each.result() for each in comparisons]
     verdict, reason = decide(results, flags)
-    if stale := environment.setup.stale_since:
+    if head in environment.never_set_up and verdict in ("verified", "no_worse"):
+        # Whatever set-up builds, the checks saw an older build.
+        verdict, reason = "unchecked", "Set-up fails with the change and on the base, so the change was never set up."
+    elif stale := environment.setup.stale_since:
         reason += f" Set-up fails on the base, so its result of {stale} stood in."
     return Receipt(
         verdict=verdict,

@@ -103,14 +103,9 @@ async def switch(sandbox: Sandbox, mirror: Mirror, base: str, commit: str) -> No
 async def start_from(sandbox: Sandbox, mirror: Mirror, base: str, start: str) -> None:
     """Move a workspace that `settle` left at `base` to a descendant, from which work is then counted."""
     await switch(sandbox, mirror, base, start)
-    await run_git(
-        sandbox,
-        f"""
-        ours read-tree {start}
-        ours add -u
-        ours update-ref refs/settled "$(ours commit-tree "$(ours write-tree)" -p {start} -m Set-up)"
-        """,
-    )
+    # A folder that was litter at `base` may be the repository's own by now.
+    await run_git(sandbox, f"ours read-tree {start}\nrm {GIT_DIR}/info/exclude")
+    await settle(sandbox, mirror, start)
 
 
 async def reapply(sandbox: Sandbox, mirror: Mirror, commit: str) -> list[str]:

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from overnight.closing import closing
@@ -66,6 +66,8 @@ class Environment:
     """The start of the name of every sandbox and image made here."""
     setup_timeout: float
     setup: SetupResult = field(default_factory=SetupResult)
+    never_set_up: set[str] = field(default_factory=set)
+    """Commits that need a set-up of their own and got the base's, since it now fails on both."""
 
     async def prepare(self, on_progress: Progress = _quietly, share: Share | None = None) -> str:
         """Set the base commit up, with the internet open, and keep the result. Returns the log."""
@@ -135,17 +137,29 @@ class Environment:
 
     async def _set_up_again(self, name: str, commit: str) -> Sandbox | None:
         """None: it fails as on the base, so the earlier result must stand in for this commit too."""
-        # From nothing, because set-up need not be repeatable. It now runs the agent's code, so egress is shut.
-        sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
-        await checkout.clone(sandbox, self.mirror, commit)
+        sandbox = await self._bare(name, commit)
         try:
             await self._set_up(sandbox, _quietly)
         except SetupError:
-            # A change is not to blame for a set-up that fails on the base too.
-            if self.setup.problem is None:
+            if self.setup.problem and not self.setup.stale_since:
+                return sandbox
+            # The base's result may be hours old, and a change is not to blame for what has broken since.
+            if not self.setup.problem and await self._works_on_base(name):
                 raise
-            if self.setup.stale_since:
-                return None
+            self.never_set_up.add(commit)
+            return None
+        return sandbox
+
+    async def _works_on_base(self, name: str) -> bool:
+        with suppress(SetupError):
+            await self._set_up(await self._bare(name, self.base), _quietly)
+            return True
+        return False
+
+    async def _bare(self, name: str, commit: str) -> Sandbox:
+        """From nothing, because set-up need not be repeatable. It now runs the agent's code, so egress is shut."""
+        sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
+        await checkout.clone(sandbox, self.mirror, commit)
         return sandbox
 
     async def _set_up(self, sandbox: Sandbox, on_progress: Progress) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlmodel import Session, func, select
 
-from overnight.errors import FencedError, OvernightError, TransientError
+from overnight.errors import FencedError, OvernightError, TransientError, UnavailableError
 from overnight.sandbox.types import Sandbox, SandboxGoneError
 from overnight.store import snapshots
 from overnight.store.blobs import Blobs
@@ -111,6 +111,10 @@ async def restore(sandbox: Sandbox, ledger: Ledger, blobs: Blobs) -> Snapshot | 
         return snapshots.of_run(session, run.id)
 
     known = await ledger.database.read(read)
+    if not await blobs.names(snapshots.folder(run.id)):
+        # More likely a missing mount or a wrong prefix than a loss, and going on without them would make it one.
+        message = f"{blobs.name} has none of this run's snapshots. Bring them back, or start a new agent."
+        raise UnavailableError("storage_failed", message)
     intact: dict[int, bool] = {}
     for number in sorted((number for number in known if number <= (run.snapshot or 0)), reverse=True):
         for link in snapshots.chain(known, number):

@@ -11,6 +11,8 @@ from overnight.store.database import Database
 from overnight.store.tables import Setup, now
 from overnight.workspace.environment import Environment, Progress, SetupError, SetupResult
 
+_NO_COMMANDS = ""
+
 
 @dataclass(frozen=True)
 class SetupCache:
@@ -39,7 +41,8 @@ class SetupCache:
         return log
 
     async def _fall_back(self, problem: str) -> bool:
-        if not (self.lifetime and (earlier := await anext(self._usable(), None))):
+        worked = (earlier async for earlier in self._usable() if earlier.inputs != _NO_COMMANDS)
+        if not (self.lifetime and (earlier := await anext(worked, None))):
             return False
         await self._reuse(earlier)
         update = {"problem": problem, "stale_since": _day(earlier.ran_at)}
@@ -73,6 +76,8 @@ class SetupCache:
 
     async def _inputs(self) -> str:
         environment, recipe = self.environment, self.environment.recipe
+        if not recipe.setup:
+            return _NO_COMMANDS
         files = await environment.mirror.objects(environment.base)
         facts = (
             recipe.setup,
