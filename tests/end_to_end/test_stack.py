@@ -35,7 +35,7 @@ def test_the_demo_needs_nothing_and_leaves_nothing(fresh):
     assert "recorded" in done.stderr
     assert "bills.py" in git(run["git"]["branches"][0]["repoUrl"], "show", "--stat", branch_of(run))
     assert processes_of(fresh.home) == []
-    assert not list(fresh.home.glob("sandboxes/**/workspace"))
+    assert [path.name.partition("-")[0] for path in fresh.home.glob("sandboxes/*/*")] == ["setup"]
 
 
 def test_two_runs_at_once_share_a_stack_and_keep_their_own_models(fresh, model_server, calculator):
