@@ -46,7 +46,10 @@ async def test_the_hosts_loopback_is_not_the_sandboxs(sandbox, origin):
 
 
 async def test_commands_have_no_privilege_and_own_nothing_of_the_hosts(sandbox):
-    status = await output(sandbox, "grep -E '^(Cap|NoNewPrivs)' /proc/self/status | cut -f2 | sort -u")
+    # Some builds of bwrap leave the newest bits in the bounding set, which only root can clear afterwards.
+    # That set limits what a program may gain, and NoNewPrivs allows no gain at all.
+    sets = "Inh|Prm|Eff|Amb" if os.geteuid() else "Inh|Prm|Eff|Amb|Bnd"
+    status = await output(sandbox, f"grep -E '^(Cap({sets})|NoNewPrivs)' /proc/self/status | cut -f2 | sort -u")
     assert status.split() == ["0000000000000000", "1"]
     places = "/ /usr /etc /dev /run/overnight /run/overnight/runner /etc/passwd /proc/sys/kernel/core_pattern"
     assert await output(sandbox, f"for p in {places}; do [ ! -w $p ] || echo $p; done; [ ! -O /dev/null ]") == ""
