@@ -103,7 +103,10 @@ class Bubblewrap:
             await running.process.connection.ask("attach", epoch=epoch)
             if epoch > running.record.epoch:
                 running.record.epoch = epoch
-                await asyncio.to_thread(running.folder.save, running.record)
+                try:
+                    await asyncio.to_thread(running.folder.save, running.record)
+                except FileNotFoundError:
+                    raise gone(name) from None
             return _handle(name, running, epoch, restarted=restarted)
 
     async def stop(self, name: str) -> None:
