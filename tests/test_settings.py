@@ -44,7 +44,9 @@ def test_variables_win_over_the_file_and_blank_ones_do_not_count(with_file):
         ("", {"OVERNIGHT_DATABASE_URL": "postgresql://a:p@ss@host/db"}, "%40"),
         ("", {"OVERNIGHT_DATABASE_URL": "postgresql://host/db?password=p@ss"}, "%40"),
         ("", {"OVERNIGHT_BLOB_URL": "https://bucket"}, "OVERNIGHT_BLOB_URL.*s3://"),
-        ("", {"OVERNIGHT_REDIS_URL": "redis://x"}, "OVERNIGHT_REDIS_URL"),
+        ("", {"OVERNIGHT_REDIS_URL": "x:6379"}, "OVERNIGHT_REDIS_URL.*redis://"),
+        ("", {"OVERNIGHT_SECRET_KEY": "short"}, "OVERNIGHT_SECRET_KEY.*openssl rand"),
+        ("", {"OVERNIGHT_SANDBOX_NODE_SELECTOR": "gpu"}, "label=value"),
     ],
 )
 def test_a_mistake_is_named(with_file, content, environ, expected):

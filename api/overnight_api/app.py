@@ -7,9 +7,10 @@ from fastapi.responses import JSONResponse
 
 from overnight import __version__
 from overnight.runs.platform import Platform
-from overnight_api import agents, checkpoints, errors, installation, messages, runs, stream
+from overnight_api import agents, artifacts, checkpoints, errors, installation, messages, runs, secrets, stream
 from overnight_api.auth import caller
 from overnight_api.body_limit import BodyLimit
+from overnight_api.observing import Observing
 
 
 def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
@@ -17,15 +18,17 @@ def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
     app = FastAPI(title="Overnight", version=__version__, docs_url=None, redoc_url=None)
     app.state.platform = platform
     app.add_middleware(BodyLimit)
+    app.add_middleware(Observing)
     errors.install(app)
-    for routes in (agents, runs, messages, checkpoints, stream, installation):
+    for routes in (agents, runs, messages, checkpoints, stream, artifacts, secrets, installation):
         app.include_router(routes.router, prefix="/v1", dependencies=[Depends(caller)], responses=errors.RESPONSES)
+    app.include_router(artifacts.public)
 
     @app.get("/healthz", responses={503: {"model": errors.ErrorBody}})
     async def health() -> JSONResponse:
         """200 once the server can take work."""
         if is_ready():
             return JSONResponse({"status": "ok"})
-        return errors.respond(503, "starting", "The server is starting. Try again in a moment.")
+        return errors.respond(503, "starting", "The server is starting or stopping. Try again in a moment.")
 
     return app

@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 
 from overnight.errors import NotFoundError
 from overnight.models.catalog import check_model
-from overnight.runs import control, job, views
+from overnight.runs import commits, control, job, views
 from overnight.runs.platform import Platform
 from overnight.store import queries, tables
 from overnight.store.ledger import Transaction
@@ -85,7 +85,8 @@ async def get_patch(found: TheRun, platform: ThePlatform) -> Response:
     agent, run = found
     if not run.head_commit:
         raise NotFoundError("patch_not_found", "The run has saved no change. It saves when it pauses or ends.")
-    patch = await platform.mirrors.of(agent.repo_url).patch(run.start_commit, run.head_commit)
+    mirror = await commits.gather(platform, platform.settings_for(run.id), agent, run.start_commit, run.head_commit)
+    patch = await mirror.patch(run.start_commit, run.head_commit)
     return PlainTextResponse(patch, headers=_AS_TEXT)
 
 

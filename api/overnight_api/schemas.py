@@ -62,6 +62,7 @@ Unavailable = SkipJsonSchema[Annotated[Any, _only(False)]]
 Word = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 Command = Annotated[str, Field(max_length=MAX_CHECK_CHARACTERS), AfterValidator(_command)]
 Mode = Annotated[Literal["agent", "plan"] | None, Field(description="`plan`: change nothing until a plan is approved.")]
+Priority = Annotated[views.Priority, Field(description="`background`: nobody is waiting, so other runs go first.")]
 PageLimit = Annotated[int, Query(ge=1, le=100)]
 
 
@@ -106,6 +107,7 @@ class CreateAgent(Body):
     )
     limits: LimitsRequest = LimitsRequest()
     mode: Mode = None
+    priority: Priority = "interactive"
     agent_id: str | None = Field(default=None, pattern=r"^bc-[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
     skip_reviewer_request: bool = Field(default=True, description="Overnight never requests a reviewer.")
 
@@ -128,6 +130,7 @@ class CreateAgent(Body):
             caps=self.limits.caps(),
             agent_id=self.agent_id,
             planning=self.mode == "plan",
+            background=self.priority == "background",
         )
 
 
@@ -135,6 +138,7 @@ class CreateRun(Body):
     prompt: Prompt
     delivery: Literal["steer"] | None = None
     mode: Mode = None
+    priority: Priority = "interactive"
     model: ModelRequest | None = None
     checks: list[Command] = Field(default=[], max_length=MAX_CHECKS, description="Added to the last run's.")
     limits: LimitsRequest = Field(default=LimitsRequest(), description="Default: as the last run's.")
@@ -144,7 +148,14 @@ class CreateRun(Body):
 
     def follow_up(self) -> FollowUp:
         model = self.model.id if self.model else None
-        return FollowUp(self.prompt.text, self.mode == "plan", model, tuple(self.checks), self.limits.caps())
+        return FollowUp(
+            self.prompt.text,
+            self.mode == "plan",
+            model,
+            tuple(self.checks),
+            self.limits.caps(),
+            self.priority == "background",
+        )
 
 
 class CreateFork(Body):

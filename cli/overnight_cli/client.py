@@ -75,6 +75,13 @@ class Client:
             raise _not_overnight(response) from None
         return answer
 
+    def download(self, link: str) -> bytes:
+        """From this server, whatever public address the link names."""
+        try:
+            return _checked(self._http.get(link[link.index("/artifacts/") :])).content
+        except httpx2.TransportError as error:
+            raise OvernightError("server_unreachable", f"The download broke off ({error}). Try again.") from None
+
     def pages(self, path: str, limit: int = sys.maxsize) -> Iterator[Json]:
         """A list's first `limit` items."""
         page: Json = {"nextCursor": None}

@@ -9,18 +9,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from sqlmodel import select
+
 from overnight import programs
 from overnight.closing import closing
 from overnight.errors import InputError, OvernightError
 from overnight.models.catalog import check_model, open_model
 from overnight.models.probe import probe
-from overnight.sandbox.backends import open_sandboxes
 from overnight.settings import Settings, load
 from overnight.store.blobs import check_blobs, open_blobs
 from overnight.store.database import Database
+from overnight.store.keyring import Keyring
+from overnight.store.tables import DataKey
 from overnight.workspace.git import git
 from overnight_cli.client import connected
 from overnight_cli.stack.home import Home
+from overnight_cli.stack.scratch import scratch_sandboxes
 from overnight_cli.stack.temporal import DevServer
 from overnight_cli.stack.worker import connect
 
@@ -48,6 +52,7 @@ async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> li
             "home": _home,
             "database": _database,
             "blobs": _blobs,
+            **({"redis": _redis} if settings.redis_url else {}),
             "git": _git,
             "sandbox": _sandbox,
             "temporal": _temporal,
@@ -78,12 +83,24 @@ async def _home(settings: Settings) -> str:
 
 
 async def _database(settings: Settings) -> str:
+    Home(settings.home)
     database = Database.of(settings)
     try:
-        await asyncio.to_thread(database.check)
+        if not await asyncio.to_thread(database.is_migrated):
+            return (
+                f"{database.name} opens; `overnight migrate`, or the embedded stack, will bring its tables up to date"
+            )
+        keys = await database.read(lambda session: session.exec(select(DataKey)).all())
+        Keyring(database, settings).require_readable(keys)
     finally:
         database.close()
-    return f"{database.name} opens"
+    return f"{database.name} opens, and the secret key fits"
+
+
+async def _redis(settings: Settings) -> str:
+    from overnight.store.redis_bus import RedisBus
+
+    return f"{await RedisBus(settings.redis_url.get_secret_value() if settings.redis_url else '').check()} answers"
 
 
 async def _blobs(settings: Settings) -> str:
@@ -100,25 +117,24 @@ async def _git(_: Settings) -> str:
 
 
 async def _sandbox(settings: Settings) -> str:
-    async def no_hosts() -> frozenset[str]:
-        return frozenset()
-
-    # In a folder of its own, so as not to disturb the sandboxes of a stack that is running.
-    with tempfile.TemporaryDirectory(dir=Home(settings.home).folder) as scratch:
-        async with closing(open_sandboxes(settings.model_copy(update={"home": Path(scratch)}), no_hosts)) as sandboxes:
-            await sandboxes.check()
-    return "bubblewrap starts"
+    async with scratch_sandboxes(settings, with_hosts=False) as (sandboxes, _):
+        await sandboxes.check()
+    if settings.sandbox != "kubernetes":
+        return f"{settings.sandbox} starts"
+    confined = getattr(sandboxes, "is_confined", False)
+    policy = "enforced" if confined else "NOT enforced, which OVERNIGHT_WAIVE_NETWORK_POLICY accepts"
+    return f"a pod starts in {settings.sandbox_namespace} and reaches the egress proxy; NetworkPolicy is {policy}"
 
 
 async def _temporal(settings: Settings) -> str:
     if settings.temporal_address:
-        await connect(settings.temporal_address)
+        await connect(settings, settings.temporal_address)
         return f"{settings.temporal_address} answers"
     program = await programs.provide(programs.TEMPORAL, settings.cache)
     with tempfile.TemporaryDirectory() as scratch:
         server = DevServer(program, Path(scratch, "temporal.db"), Home(settings.home).log.with_name("doctor.log"))
         try:
-            await connect(await server.start())
+            await connect(settings, await server.start())
         finally:
             await server.stop()
     return f"{program} starts"

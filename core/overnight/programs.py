@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import platform
 import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -15,7 +16,9 @@ from overnight.errors import InputError
 class Program:
     name: str
     package: str
-    """A conda-forge package specification."""
+    """conda-forge package specifications, separated by spaces."""
+    for_containers: bool = False
+    """For the oldest Linux that conda-forge supports, whatever this machine runs."""
 
 
 TEMPORAL = Program("temporal", "temporalio-cli")
@@ -64,11 +67,20 @@ async def _install(program: Program, prefix: Path, cache: Path) -> None:
     import rattler
 
     shutil.rmtree(prefix, ignore_errors=True)
+    target, present = rattler.Subdir.current(), rattler.VirtualPackage.detect()
+    generic = [package.into_generic() for package in present]
+    if program.for_containers:
+        target = rattler.Subdir("linux-aarch64" if platform.machine() in ("arm64", "aarch64") else "linux-64")
+        generic = [
+            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+            for name, version in (("__unix", "0"), ("__linux", "3.10"), ("__glibc", "2.17"))
+        ]
     records = await rattler.solve(
         ["conda-forge"],
-        [program.package],
+        program.package.split(),
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
-        virtual_packages=rattler.VirtualPackage.detect(),
+        platforms=[target, "noarch"],
+        virtual_packages=generic,
     )
-    await rattler.install(records, prefix, cache_dir=cache / "packages", show_progress=False)
+    await rattler.install(records, prefix, cache_dir=cache / "packages", platform=target, show_progress=False)
     (prefix / ".complete").touch()

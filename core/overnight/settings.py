@@ -1,14 +1,17 @@
 """An installation's settings: `OVERNIGHT_*` variables, over the same keys in the home's `settings.toml`."""
 
 import difflib
+import json
 import os
 import re
+import shutil
+import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, ValidationError
 
 from overnight.errors import InputError
 from overnight.text import from_document
@@ -16,6 +19,8 @@ from overnight.text import from_document
 PREFIX = "OVERNIGHT_"
 FILE_NAME = "settings.toml"
 MAX_FILE_BYTES = 1024 * 1024
+MIN_KEY_CHARACTERS = 32
+_SHORTEST_REAL_KEY = 20
 # A second @ means a password that was not escaped, and its end would be shown as the host's name.
 _POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@/?\s]*@)?([^@:/\s]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][^@\s]*)?")
 
@@ -52,6 +57,48 @@ def _blob_address(value: str) -> str:
     return value
 
 
+def _redis_address(value: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"rediss?://([^@/?\s]*@)?[^@/?\s:]+(:\d{1,5})?([/?][^@\s]*)?", value.get_secret_value()):
+        raise ValueError("must look like redis://:password@host:6379/0, or rediss:// for TLS")
+    return value
+
+
+def _long_keys(value: SecretStr) -> SecretStr:
+    if any(len(key.strip()) < MIN_KEY_CHARACTERS for key in value.get_secret_value().split(",")):
+        raise ValueError(f"must have at least {MIN_KEY_CHARACTERS} characters, as from `openssl rand -hex 32`")
+    return value
+
+
+def _json(value: object) -> object:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        raise ValueError("must be JSON") from None
+
+
+def _pairs(value: object) -> object:
+    if not isinstance(value, str) or value.startswith("{"):
+        return _json(value)
+    if not all("=" in pair for pair in value.split(",")):
+        raise ValueError("must look like label=value,other=value")
+    return {label.strip(): text.strip() for label, _, text in (pair.partition("=") for pair in value.split(","))}
+
+
+def container_image(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@-]{0,511}", value):
+        raise ValueError("must name a container image, as in python:3.13-bookworm")
+    return value
+
+
+def _host_and_port(value: str) -> str:
+    if not re.fullmatch(r"([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}", value):
+        raise ValueError("must look like host:port")
+    return value
+
+
+Image = Annotated[str, AfterValidator(container_image)]
+LongKey = Annotated[SecretStr, AfterValidator(_long_keys)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -90,6 +137,7 @@ class RunSettings(Connections):
     input_price: Price | None = None
     cached_input_price: Price | None = None
     output_price: Price | None = None
+    model_sees_images: bool | None = None
 
     max_steps: Steps = 1000
     max_cost: Cost = 20
@@ -108,20 +156,64 @@ class Settings(RunSettings):
     url: WebAddress | None = None
     api_key: Key | None = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(_lower)] = "text"
+    public_url: WebAddress | None = None
+    secret_key: LongKey | None = None
     temporal_address: str | None = None
+    temporal_namespace: str = "default"
+    temporal_api_key: Key | None = None
+    temporal_tls: bool = False
+    temporal_tls_ca: FilePath | None = None
+    temporal_tls_cert: FilePath | None = None
+    temporal_tls_key: FilePath | None = None
+    redis_url: Annotated[SecretStr, AfterValidator(_redis_address)] | None = None
     database_url: Annotated[SecretStr, AfterValidator(_database_address)] | None = None
     blob_url: Annotated[str, AfterValidator(_blob_address)] | None = None
     blob_endpoint: WebAddress | None = None
     reap_interval: Seconds = 60
     idle_sandbox_hours: Hours = 1
     retention_days: float = Field(default=30, gt=0, le=100_000)
+    max_active_runs: int = Field(default=500, ge=1)
+    max_active_runs_per_repository: int = Field(default=500, ge=1)
+    worker_runs: int = Field(default=500, ge=1, le=100_000)
+    drain_seconds: float = Field(default=60, ge=0, le=86_400)
 
-    sandbox: Annotated[Literal["bubblewrap", "bwrap"], BeforeValidator(_lower)] = "bubblewrap"
+    sandbox: Annotated[Literal["bubblewrap", "bwrap", "docker", "podman", "kubernetes"], BeforeValidator(_lower)] = (
+        "bubblewrap" if sys.platform == "linux" else "docker" if shutil.which("docker") else "podman"
+    )
     sandbox_memory_mb: int = Field(default=8192, ge=64)
     sandbox_processes: int = Field(default=2048, ge=16)
     sandbox_output_mb: int = Field(default=256, ge=1)
     sandbox_paths: Annotated[tuple[Path, ...], BeforeValidator(_split)] = ()
-    allowed_hosts: Annotated[tuple[str, ...], BeforeValidator(_split)] = ()
+    allowed_hosts: Words = ()
+
+    sandbox_image: Image = "python:3.13-bookworm"
+    sandbox_cpus: float = Field(default=2, ge=0.01, le=10_000)
+    sandbox_disk_mb: int = Field(default=20_480, ge=128)
+    sandbox_runtime_class: str | None = None
+
+    sandbox_namespace: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,63}$")] | None = None
+    sandbox_kit_image: Image | None = None
+    sandbox_key: LongKey | None = None
+    sandbox_cpu_request: float = Field(default=0.25, ge=0.001, le=10_000)
+    sandbox_memory_request_mb: int = Field(default=1024, ge=1)
+    sandbox_node_selector: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
+    sandbox_tolerations: Annotated[tuple[dict[str, str | int], ...], BeforeValidator(_json)] = ()
+    sandbox_pull_secrets: Words = ()
+    sandbox_warm_pool: int = Field(default=0, ge=0, le=1000)
+    sandbox_start_timeout: Seconds = 600
+    egress_proxy: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    waive_network_policy: bool = False
+
+    def require(self, purpose: str, *keys: str) -> None:
+        if missing := [variable(key) for key in keys if not getattr(self, key)]:
+            raise InputError("invalid_setting", f"For {purpose}, set {', '.join(missing)}. See docs/operating.md.")
+
+    def credentials(self) -> dict[str, str]:
+        """By their variables' names, for redaction."""
+        given = {variable(key): value.get_secret_value() for key, value in self if isinstance(value, SecretStr)}
+        # Servers that need no key are given a word such as `anything`, which must not vanish from people's code.
+        return {name: value for name, value in given.items() if len(value) >= _SHORTEST_REAL_KEY}
 
     def overrides(self, *, with_defaults: bool = False) -> dict[str, Any]:
         """The run settings that a person gave, keys included, for a stack that was started without them."""
@@ -147,14 +239,13 @@ _TOGETHER = (
     (("github_url", "github_api_url"), ("github_token", "github_url", "github_api_url")),
     (("gitea_url",), ("gitea_token",)),
     (("model",), ("context_window", "max_output_tokens", "input_price", "cached_input_price", "output_price")),
+    (("model",), ("model_sees_images",)),
 )
 
 
 def load(environ: Mapping[str, str] = os.environ) -> Settings:
     given = {name: value.strip() for name, value in environ.items() if value.strip()}
     home = _folder(given.get(f"{PREFIX}HOME", "~/.overnight"))
-    if f"{PREFIX}REDIS_URL" in given:
-        raise InputError("feature_unavailable", f"{PREFIX}REDIS_URL is set, but this version uses no Redis. Unset it.")
     values: dict[str, Any] = {"cache": Path(given.get("XDG_CACHE_HOME", "~/.cache"), "overnight")}
     values |= _read_file(home / FILE_NAME)
     values |= {key: given[key.upper()] for key in Connections.model_fields if key.upper() in given}

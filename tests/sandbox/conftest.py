@@ -1,27 +1,15 @@
 import asyncio
-import os
 
 import pytest
 
-from overnight.sandbox.bubblewrap.backend import Bubblewrap
 from overnight.sandbox.types import Egress
+from tests.fixtures.sandbox import EVERY_BACKEND
 
 
-@pytest.fixture
-async def open_backend(settings, listed_hosts):
-    """A back end with other settings, or on a host with other variables."""
-    opened = []
-
-    async def listed():
-        return frozenset(listed_hosts)
-
-    def open_(environ=None, **changes):
-        opened.append(Bubblewrap(settings.model_copy(update=changes), listed, os.environ | (environ or {})))
-        return opened[-1]
-
-    yield open_
-    for backend in opened:
-        await backend.close()
+@pytest.fixture(params=EVERY_BACKEND)
+def backend(request):
+    """One suite for all of them."""
+    return request.param
 
 
 @pytest.fixture
@@ -53,7 +41,7 @@ class Origin:
 
 
 @pytest.fixture
-async def start_origin():
+async def start_origin(backend_settings):
     servers = []
 
     async def start():

@@ -15,6 +15,11 @@ from overnight.sandbox.types import Egress, SandboxUnreachableError
 from tests.sandbox.shell import output
 
 
+@pytest.fixture
+def backend():
+    return "bubblewrap"
+
+
 def write(root, files):
     for name, text in files.items():
         path = root / name
@@ -162,7 +167,7 @@ from overnight.sandbox.backends import open_sandboxes
 from overnight.sandbox.types import Egress
 
 async def main():
-    sandbox = await open_sandboxes(settings.load(), None).create("test", egress=Egress(), env={"A": "kept"})
+    sandbox = await open_sandboxes(settings.load(), None, None).create("test", egress=Egress(), env={"A": "kept"})
     await sandbox.run("touch file; setsid sleep 999 &", timeout=10)
     print("started", flush=True)
     await asyncio.Event().wait()

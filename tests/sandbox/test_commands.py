@@ -100,6 +100,16 @@ async def test_a_cancelled_call_leaves_its_command_for_the_next_to_wait_for(sand
     assert (waited, later.restarted) == ("ran", False)
 
 
+async def test_a_started_script_runs_once_at_a_time_and_is_not_background(sandboxes, sandbox):
+    script = "echo $A >> count; (setsid sleep 999 &); touch begun; sleep 999"
+    assert [await sandbox.start(script, id="one", env={"A": "a"}) for _ in range(2)] == [True, False]
+    await until_exists(sandbox, "begun")
+    result = await sandbox.run("cat count", timeout=10)
+    assert (result.head, result.background) == (b"a\n", 0)
+    await sandboxes.stop("test")
+    assert await (await sandboxes.attach("test")).start(script, id="one")
+
+
 async def test_commands_run_side_by_side(sandbox):
     command = "touch {0}; until [ $(ls | wc -l) = 10 ]; do sleep 0.05; done; echo {0}"
     assert await asyncio.gather(*(output(sandbox, command.format(n)) for n in range(10))) == list("0123456789")

@@ -4,7 +4,6 @@ import base64
 
 import pytest
 
-from overnight.sandbox.backends import open_sandboxes
 from overnight.sandbox.types import Egress
 from tests.sandbox.shell import output
 
@@ -44,18 +43,10 @@ async def test_a_host_is_refused_until_the_operator_lists_it(sandboxes, origin, 
     assert (await sandbox.run("true", timeout=10, id="one")).refusals == (refusal,)
 
 
-async def test_the_settings_list_hosts_and_a_port_opens_only_itself(settings, start_origin):
+async def test_the_settings_list_hosts_and_a_port_opens_only_itself(sandbox_with, start_origin):
     listed, other = await start_origin(), await start_origin()
-
-    async def none():
-        return frozenset()
-
-    sandboxes = open_sandboxes(settings.model_copy(update={"allowed_hosts": (listed.address,)}), none)
-    try:
-        sandbox = await sandboxes.create("test", egress=Egress(), env={})
-        assert [status(await send(sandbox, get(origin.address))) for origin in (listed, other)] == [200, 403]
-    finally:
-        await sandboxes.close()
+    sandbox = await sandbox_with(allowed_hosts=(listed.address,))
+    assert [status(await send(sandbox, get(origin.address))) for origin in (listed, other)] == [200, 403]
 
 
 @pytest.mark.parametrize("host", ["localhost", "[::ffff:127.0.0.1]", "2130706433"])

@@ -64,6 +64,8 @@ async def test_an_older_attempt_can_neither_attach_nor_replace(sandboxes, sandbo
         await sandboxes.attach("test", epoch=1)
     with pytest.raises(FencedError):
         await sandboxes.create("test", egress=Egress(), env={}, epoch=1)
+    with pytest.raises(FencedError):
+        await sandboxes.freeze("test", "image", epoch=1)
     assert await output(await sandboxes.attach("test", epoch=2), "ls") == "work"
 
 

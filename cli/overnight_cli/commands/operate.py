@@ -15,6 +15,7 @@ from overnight_cli.terminal import note, say, say_json, waiting
 def up(
     port: Annotated[int, typer.Option(min=0, max=65535, show_default="a free one")] = 0,
     host: Annotated[str, typer.Option(help="Other machines need a TLS proxy in front.")] = "127.0.0.1",
+    metrics_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve /metrics there.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the whole stack in the foreground."""
@@ -46,7 +47,11 @@ def up(
             note(f"Overnight is ready at {state.url}\nAn API key is in {home.key_file}\nCtrl-C stops it.")
             return say_json({"url": state.url, "apiKeyFile": str(home.key_file)}) if as_json else None
 
-        asyncio.run(Supervisor(settings, home, State(os.getpid(), exits_when_idle=False), on_change).serve(host, port))
+        asyncio.run(
+            Supervisor(settings, home, State(os.getpid(), exits_when_idle=False), on_change).serve(
+                host, port, metrics_port
+            )
+        )
 
 
 def doctor(

@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -30,3 +31,12 @@ def text_of(argument: str, noun: str, example: str) -> str:
     if not text.strip():
         raise InputError("validation_error", f"The {noun} is empty. Give it like this: {example}")
     return text
+
+
+def address_of(repo: str) -> str:
+    """The server has another working folder, so a path is made absolute here."""
+    from overnight.workspace.location import is_remote
+
+    if not repo.strip() or (is_remote(repo) and not os.path.isdir(repo)):
+        return repo
+    return os.path.abspath(os.path.expanduser(repo))

@@ -1,6 +1,5 @@
 """Commands that set a run going."""
 
-import os
 import uuid
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -14,6 +13,7 @@ from overnight_cli.commands.options import (
     MaxSteps,
     MaxTokens,
     RunId,
+    address_of,
     limits,
     text_of,
 )
@@ -34,6 +34,7 @@ def run(
     model: Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")] = None,
     pr: Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Change nothing until you approve a plan.")] = False,
+    background: Annotated[bool, typer.Option("--background", help="Let other runs go first.")] = False,
     max_steps: MaxSteps = None,
     max_cost: MaxCost = None,
     max_tokens: MaxTokens = None,
@@ -48,10 +49,11 @@ def run(
     settings = load()
     body = {
         "prompt": {"text": text},
-        "repos": [{"url": _address(repo), "startingRef": ref}],
+        "repos": [{"url": address_of(repo), "startingRef": ref}],
         "checks": check or [],
         "model": {"id": model} if model else None,
         "mode": "plan" if plan else "agent",
+        "priority": "background" if background else "interactive",
         "autoCreatePR": "auto" if pr is None else pr,
         "limits": limits(max_steps, max_cost, max_tokens, max_hours),
     }
@@ -121,12 +123,3 @@ def act(run_id: str, action: str, body: dict[str, Any] | None, *, detach: bool, 
             return found, found["lastEventId"]
 
         start_and_follow(client, start, detach=detach, as_json=as_json)
-
-
-def _address(repo: str) -> str:
-    """The server has another working folder, so a path is made absolute here."""
-    from overnight.workspace.location import is_remote
-
-    if not repo.strip() or (is_remote(repo) and not os.path.isdir(repo)):
-        return repo
-    return os.path.abspath(os.path.expanduser(repo))

@@ -1,11 +1,13 @@
 """Commands that look at runs, or stop them."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
+from overnight.errors import InputError
 from overnight.text import headline
 from overnight_cli.commands.options import AsJson, RunId, RunOrLatest
 from overnight_cli.terminal import note, say, say_bytes, say_json, say_table
@@ -77,6 +79,39 @@ def patch(run_id: RunOrLatest = None, as_json: AsJson = False) -> None:
         data = client.request("GET", f"{path_of(client.find_run(run_id))}/patch").content
     # A patch holds files' bytes, which need not be text.
     return say_json({"base64": base64.b64encode(data).decode()}) if as_json else say_bytes(data)
+
+
+def artifacts(
+    run_id: RunOrLatest = None,
+    save: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Download them into its `artifacts`.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the files that an agent left for you, such as screenshots."""
+    from overnight_cli.client import connected
+
+    with connected() as client:
+        path = f"/agents/{client.find_run(run_id)['agentId']}/artifacts"
+        listed = client.json("GET", path)
+        for item in listed["items"] if save else ():
+            link = client.json("GET", f"{path}/download", params={"path": item["path"]})["url"]
+            _save(save or Path(), item["path"], client.download(link))
+    if as_json:
+        return say_json(listed)
+    rows = [(item["path"], f"{item['sizeBytes']:,}") for item in listed["items"]]
+    return say_table(("PATH", "BYTES"), rows) if rows else note("The agent left no artifacts.")
+
+
+def _save(folder: Path, name: str, data: bytes) -> None:
+    """An agent chose the name."""
+    target = (folder / name).resolve()
+    if not target.is_relative_to((folder / "artifacts").resolve()):
+        return note(f"{name} is not saved, since it would be outside the folder.", "red")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(data)
+    except OSError as error:
+        raise InputError("usage_error", f"Cannot write {target}: {error.strerror}. Choose another --save.") from None
+    return None
 
 
 def pause(run_id: RunId, as_json: AsJson = False) -> None:

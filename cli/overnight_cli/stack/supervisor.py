@@ -3,38 +3,30 @@
 import asyncio
 import contextlib
 import os
-import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, BinaryIO
 
 import structlog
-import uvicorn
-from sqlmodel import Session
 
-from overnight import logs, programs
+from overnight import logs, programs, tracing
 from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
 from overnight.runs.platform import Platform, open_platform
 from overnight.settings import Settings, load
 from overnight.store import keys, queries
 from overnight_api.app import create_app
-from overnight_cli.stack import worker
+from overnight_cli.stack import serving, worker
 from overnight_cli.stack.home import Home, State
+from overnight_cli.stack.serving import listen, serve_http, until_one_ends
 from overnight_cli.stack.temporal import DevServer
 
 _IDLE_CHECK_SECONDS = 0.1
 
 log = structlog.get_logger("overnight_cli.supervisor")
-
-
-class _Server(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The supervisor decides when to stop."""
-        yield
 
 
 class Supervisor:
@@ -45,45 +37,33 @@ class Supervisor:
         self._on_change = on_change
         self._bar: BinaryIO | None = None
 
-    async def serve(self, host: str = "127.0.0.1", port: int = 0) -> None:
+    async def serve(self, host: str = "127.0.0.1", port: int = 0, metrics_port: int | None = None) -> None:
         """Until a signal, or until idle if the state says so."""
-        logs.configure(self._settings.log_level)
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        logs.configure(self._settings)
+        stop = serving.on_signal()
         self._update()
-        with _listen(host, port) as listener:
+        admin = self._settings.api_key.get_secret_value() if self._settings.api_key else None
+        with (
+            tracing.exporting("overnight"),
+            listen(host, port) as listener,
+            listen(host, metrics_port) if metrics_port else contextlib.nullcontext() as monitored,
+        ):
             async with open_platform(self._settings) as platform:
-                await platform.database.write(self._register_keys)
-                parts = [self._api(platform, listener), self._work(platform), stop.wait()]
+                await platform.database.write(partial(keys.register, home=self._home.ensure_key(), admin=admin))
+                app = create_app(platform, lambda: self._state.ready)
+                self._update(url=_url(listener))
+                parts = [serve_http(app, listener), self._work(platform), stop.wait()]
+                if monitored:
+                    parts.append(serve_http(serving.monitoring(lambda: self._state.ready), monitored))
                 if self._state.exits_when_idle:
                     parts.append(self._until_idle(platform))
-                await _until_one_ends(parts)
+                await until_one_ends(parts)
         log.info("stopped")
 
     def _update(self, **changes: Any) -> None:
         vars(self._state).update(changes)
         self._home.publish(self._state)
         self._on_change(self._state)
-
-    def _register_keys(self, session: Session) -> None:
-        keys.put(session, keys.HOME_KEY, self._home.ensure_key())
-        admin = self._settings.api_key.get_secret_value() if self._settings.api_key else None
-        keys.put(session, keys.ADMIN_KEY, admin if admin != self._home.key() else None)
-
-    async def _api(self, platform: Platform, listener: socket.socket) -> None:
-        app = create_app(platform, lambda: self._state.ready)
-        server = _Server(uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none"))
-        serving = asyncio.create_task(server.serve([listener]))
-        self._update(url=_url(listener))
-        try:
-            await asyncio.shield(serving)
-        finally:
-            # Streams never end by themselves; their clients resume.
-            for connection in list(server.server_state.connections):
-                connection.transport.abort()
-            server.should_exit = server.force_exit = True
-            await serving
 
     async def _work(self, platform: Platform) -> None:
         if not self._state.exits_when_idle:
@@ -98,7 +78,7 @@ class Supervisor:
         temporal = DevServer(program, self._home.folder / "temporal.db", self._home.log.with_name("temporal.log"))
         try:
             address = await temporal.start()
-            await _until_one_ends([self._run_worker(platform, address), temporal.keep_alive()])
+            await until_one_ends([self._run_worker(platform, address), temporal.keep_alive()])
         finally:
             await temporal.stop()
 
@@ -128,31 +108,6 @@ async def _has_work(platform: Platform) -> bool:
     with contextlib.suppress(UnavailableError):
         return bool(await platform.database.read(queries.active_run_ids))
     return True
-
-
-async def _until_one_ends(parts: list[Coroutine[Any, Any, Any]]) -> None:
-    """Then end the others, in order."""
-    tasks = [asyncio.create_task(part) for part in parts]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
-    for task in done:
-        task.result()
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(
-            "port_unusable", f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
-        ) from None
-    # Connections inherit this. Without it, a reply's headers and body are 40 ms apart.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _url(listener: socket.socket) -> str:

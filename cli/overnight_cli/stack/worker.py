@@ -1,39 +1,44 @@
 """The Temporal worker, and the relay that carries wake-ups from SQL to it."""
 
 import asyncio
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError
+from temporalio.service import RPCError, TLSConfig
 from temporalio.worker import Worker
 
 from overnight.contracts import RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL, RunRef
 from overnight.errors import InputError
 from overnight.runs import reaper
 from overnight.runs.platform import Platform
+from overnight.settings import Settings
 from overnight.store import outbox, queries
 from overnight_activities.run import HEARTBEAT_SECONDS, run_activities
 from overnight_cli.stack import memory
 from overnight_workflows.run import RunWorkflow
 
-MAX_ACTIVE_RUNS = 500
 _CONNECT_SECONDS = 30
 
 
 async def work(platform: Platform, address: str, on_ready: Callable[[], None], *, alone: bool) -> None:
     """Until cancelled. `alone`: no other worker uses this Temporal."""
-    client = await connect(address)
+    settings = platform.settings
+    client = await connect(settings, address)
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
         workflows=[RunWorkflow],
         activities=run_activities(platform),
-        max_concurrent_activities=MAX_ACTIVE_RUNS,
+        max_concurrent_activities=settings.worker_runs,
+        # An embedded stack's sandboxes stop with it, and a person is waiting for it to go.
+        graceful_shutdown_timeout=timedelta(seconds=0 if platform.embedded else settings.drain_seconds),
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
         # After a crash, tasks wait this long for the worker that no longer exists.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
@@ -45,28 +50,43 @@ async def work(platform: Platform, address: str, on_ready: Callable[[], None], *
                 await _start(client, run_id, WorkflowIDConflictPolicy.TERMINATE_EXISTING)
     async with worker:
         on_ready()
-        await asyncio.gather(
-            memory.keep_tidy(),
-            outbox.relay(platform.database, partial(_wake, client)),
-            reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
-        )
+        try:
+            await asyncio.gather(
+                memory.keep_tidy(),
+                outbox.relay(platform.database, partial(_wake, client)),
+                reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
+            )
+        finally:
+            platform.draining = True
 
 
-async def connect(address: str) -> Client:
+async def connect(settings: Settings, address: str) -> Client:
+    """The other Temporal settings apply only with `OVERNIGHT_TEMPORAL_ADDRESS`."""
+    options = _options(settings) if settings.temporal_address else {}
     deadline = asyncio.get_running_loop().time() + _CONNECT_SECONDS
     while True:
         try:
-            client = await Client.connect(address, identity="overnight")
+            client = await Client.connect(address, identity=f"overnight@{socket.gethostname()}", **options)
             await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
         except (RuntimeError, ValueError, RPCError) as error:
             if asyncio.get_running_loop().time() > deadline:
                 raise InputError(
                     "temporal_unreachable",
-                    f"Temporal at {address} does not answer ({error}). Correct OVERNIGHT_TEMPORAL_ADDRESS or unset it.",
+                    f"Temporal at {address} does not answer ({error}). "
+                    "Check OVERNIGHT_TEMPORAL_ADDRESS, and the namespace and TLS settings beside it.",
                 ) from None
             await asyncio.sleep(0.05)
         else:
             return client
+
+
+def _options(settings: Settings) -> dict[str, Any]:
+    files = (settings.temporal_tls_ca, settings.temporal_tls_cert, settings.temporal_tls_key)
+    authority, certificate, key = (path.read_bytes() if path else None for path in files)
+    tls = TLSConfig(server_root_ca_cert=authority, client_cert=certificate, client_private_key=key)
+    api_key = settings.temporal_api_key.get_secret_value() if settings.temporal_api_key else None
+    secure = settings.temporal_tls or api_key or any(files)
+    return {"namespace": settings.temporal_namespace, "api_key": api_key, "tls": tls if secure else False}
 
 
 async def _start(client: Client, run_id: str, if_running: WorkflowIDConflictPolicy) -> None:

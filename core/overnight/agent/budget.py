@@ -4,8 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from overnight import metrics
 from overnight.errors import FencedError
-from overnight.models.types import Model, Reply, Request, Usage
+from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
 from overnight.store.ledger import Ledger
 from overnight.store.tables import Run
 from overnight.text import count
@@ -45,6 +46,9 @@ def charge(run: Run, usage: Usage) -> None:
     run.output_tokens += usage.output_tokens
     run.cache_write_tokens += usage.cache_write_tokens
     run.cache_read_tokens += usage.cache_read_tokens
+    metrics.COST.inc(usage.cost_usd or 0.0)
+    for kind in ("input", "output", "cache_write", "cache_read"):
+        metrics.TOKENS.labels(kind).inc(max(0, getattr(usage, f"{kind}_tokens")))
 
 
 async def pay(ledger: Ledger, usage: Usage) -> None:
@@ -69,5 +73,5 @@ def estimate_tokens(request: Request) -> int:
     for message in reversed(request.messages):
         if isinstance(message, Reply):
             return message.usage.context_tokens + message.usage.output_tokens + size // _BYTES_PER_TOKEN
-        size += len(message.text.encode())
+        size += len(message.text.encode()) + len(pictures_in([message])) * TOKENS_IN_A_PICTURE * _BYTES_PER_TOKEN
     return (size + len(request.system) + len(repr(request.tools))) // _BYTES_PER_TOKEN

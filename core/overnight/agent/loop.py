@@ -1,7 +1,9 @@
 """The agent loop. A reply is stored before its tools run, and each result, with its snapshot, before the next tool."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from overnight import metrics, tracing
 from overnight.agent import budget, narration, repetition
 from overnight.agent.budget import OverBudget
 from overnight.agent.moves import FINISH, Ask, Call, Finish, GiveUp, Remind, next_move
@@ -53,12 +55,14 @@ class Loop:
     transcript: Transcript
     stall_steps: int
 
-    async def work(self) -> Ending | None:
+    async def work(self, must_leave: Callable[[], bool] = lambda: False) -> Ending | None:
         """Work one shift. None means that there is more to do."""
         last_step = self.ledger.run.steps + STEPS_PER_SHIFT
         resumed = True
         while True:
             match move := next_move(self.transcript.entries, self.transcript.earlier_footprints):
+                case _ if must_leave():
+                    return None
                 case Call():
                     await self._call(move, resumed)
                 case _ if self.ledger.run.waiting_for:
@@ -99,7 +103,8 @@ class Loop:
             return over
         live = narration.LiveText(self.ledger)
         async with budget.charging_waste(self.model, self.ledger):
-            reply = await live.during(self.model.reply(request, live.add))
+            with tracing.span("model request"), metrics.MODEL_REQUESTS.time():
+                reply = await live.during(self.model.reply(request, live.add))
 
         def record(tx: Transaction) -> None:
             budget.charge(tx.run, reply.usage)
@@ -135,8 +140,18 @@ class Loop:
         if run.planning and tool.effect == "writes":
             return ToolOutput("Not run: nothing may change until your plan is approved. Send it with `plan`.", True)
         key = self.transcript.key_of_next()
-        context = ToolContext(self.sandbox, self.ledger, key, resumed, self.window.result_characters)
-        return await tool.call(context, call.arguments)
+        context = ToolContext(
+            self.sandbox,
+            self.ledger,
+            key,
+            resumed,
+            self.window.result_characters,
+            self.model.sees_images,
+            self.ledger.redactor,
+        )
+        with tracing.span(f"tool {tool.name}"):
+            output = await tool.call(context, call.arguments)
+        return replace(output, text=self.ledger.redactor.text(output.text))
 
 
 async def abandon_call(transcript: Transcript, move: Call, reason: str, along_with: Record | None = None) -> None:
@@ -155,6 +170,7 @@ async def _answer(transcript: Transcript, move: Call, output: ToolOutput, extra:
             narration.call_started(tx, following)
 
     # The same command with the same output is no loop while it keeps changing files.
-    digest = repetition.digest(call.name, call.arguments, output.text.replace(output.incidental, ""), files)
-    result = ToolResult(call.id, call.name, storable(output.text), output.is_error)
+    seen = output.text.replace(output.incidental, "") + (output.picture.base64 if output.picture else "")
+    digest = repetition.digest(call.name, call.arguments, seen, files)
+    result = ToolResult(call.id, call.name, storable(output.text), output.is_error, picture=output.picture)
     await transcript.append(Entry(result, digest=digest, waiting=output.waiting), record)

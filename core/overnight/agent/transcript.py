@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 from overnight.agent.repetition import Footprint
 from overnight.agent.role import Role
 from overnight.context.parts import Prompt, tokens_in
-from overnight.models.types import Message, Reply, Request, ToolSpec, UserMessage
+from overnight.models.types import TOKENS_IN_A_PICTURE, Message, Reply, Request, ToolSpec, UserMessage, pictures_in
 from overnight.store import tables
 from overnight.store.ledger import Ledger, Transaction
 
@@ -31,7 +31,7 @@ class Entry:
     def tokens(self) -> int:
         calls = self.message.calls if isinstance(self.message, Reply) else ()
         written = self.message.text + "".join(f"{call.name}{call.arguments}" for call in calls)
-        return tokens_in(written) + _TOKENS_AROUND_A_MESSAGE
+        return tokens_in(written) + TOKENS_IN_A_PICTURE * len(pictures_in([self.message])) + _TOKENS_AROUND_A_MESSAGE
 
 
 _ENTRY = TypeAdapter(Entry)

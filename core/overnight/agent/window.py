@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from overnight.agent import budget
 from overnight.agent.transcript import Transcript
-from overnight.models.types import Model
+from overnight.models.types import Model, pictures_in
 from overnight.settings import Settings
 from overnight.store.tables import Run
 
@@ -12,6 +12,8 @@ DEFAULT_TRIGGER = 150_000
 UNKNOWN_WINDOW_TRIGGER = 100_000
 # A quarter of a window is kept for the reply, and a little for the request for a summary.
 _USABLE = 0.7
+MAX_PICTURES = 50
+"""Providers limit their number and a request's bytes, whatever the window."""
 MAX_RESULT_CHARACTERS = 16_000
 _MIN_RESULT_CHARACTERS = 2000
 
@@ -44,6 +46,9 @@ class Window:
     def is_full(self, transcript: Transcript) -> bool:
         if not transcript.has_replies:
             return False
-        tokens = max(transcript.tokens, budget.estimate_tokens(transcript.request()))
+        request = transcript.request()
+        if len(pictures_in(request.messages)) >= MAX_PICTURES:
+            return True
+        tokens = max(transcript.tokens, budget.estimate_tokens(request))
         # When the opening alone nears the trigger, a summary after every step would free nothing.
         return tokens >= max(self.trigger, transcript.opening_tokens + self.trigger // 4)

@@ -9,6 +9,7 @@ from overnight.states import InputState
 from overnight.store.tables import Input
 from overnight.text import clip, count
 from overnight.workspace.recipe import Recipe
+from overnight.workspace.services import LOGS
 
 MAX_LISTED_NAMES = 60
 _MAX_COMMAND_CHARACTERS = 400
@@ -32,6 +33,7 @@ class Briefing:
     recipe: Recipe
     checks: Sequence[str]
     setup_problem: str | None
+    secrets: Sequence[str] = ()
     planning: bool = False
     plan: Sequence[dict[str, Any]] = ()
     notes: Sequence[str] = ()
@@ -46,6 +48,8 @@ class Briefing:
         return [
             Part("top_level_files", _top_level(self.paths), priority=10),
             Part("set_up", self._setup(), priority=20),
+            Part("services", self._services(), priority=50),
+            Part("secrets", self._secrets(), priority=50),
             Part("checks", self._checks(), priority=60),
             Part("repository_rules", self.rules),
             *(part for index, given in enumerate(self.inputs) for part in _said(given, first=index == 0)),
@@ -64,6 +68,14 @@ class Briefing:
         if self.recipe.setup and self.recipe.setup_detected:
             return "The dependencies are already installed."
         return f"Already done:\n{_commands(self.recipe.setup)}" if self.recipe.setup else ""
+
+    def _services(self) -> str:
+        lines = [f"{each.name}: {clip(each.command, _MAX_COMMAND_CHARACTERS)}" for each in self.recipe.services]
+        return "\n".join([f"Started for you and for the checks, with logs in {LOGS}:", *lines]) if lines else ""
+
+    def _secrets(self) -> str:
+        advice = "Commands have these variables. Their values are hidden from you, and must never be put in a file"
+        return f"{advice}: {', '.join(self.secrets)}" if self.secrets else ""
 
     def _checks(self) -> str:
         if self.checks:

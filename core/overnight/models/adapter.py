@@ -45,6 +45,7 @@ class HostedModel:
         self._transcript: Transcript | None = None
         self._unfinished: tuple[StreamedResponse, Prompt] | None = None
         self.context_window = settings.context_window or provider.model.context_window
+        self.sees_images = provider.sees_images if settings.model_sees_images is None else settings.model_sees_images
         # Requested output can count against the window.
         self._output_tokens = settings.max_output_tokens or min(
             DEFAULT_OUTPUT_TOKENS, self.context_window // 4 if self.context_window else DEFAULT_OUTPUT_TOKENS
@@ -56,7 +57,7 @@ class HostedModel:
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
         self._unfinished = None
         if not (self._transcript and self._transcript.leads_to(request)):
-            self._transcript = Transcript(self._provider, request)
+            self._transcript = Transcript(self._provider, request, self.sees_images)
         transcript = self._transcript
         prompt = transcript.prompt(request)
         with sending(prompt.encoded):

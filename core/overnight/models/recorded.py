@@ -10,6 +10,7 @@ from overnight.models.types import OnDelta, Reply, Request, ToolCall, Usage
 
 class Recording:
     context_window = None
+    sees_images = False
 
     def __init__(self, replies: list[dict[str, Any]]) -> None:
         self._replies = replies

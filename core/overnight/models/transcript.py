@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pydantic_ai.messages import TextPart, ThinkingPart
 
 from overnight.models.providers.base import BLANK, CallPart, Item, Part, Provider
-from overnight.models.types import Message, Reply, Request, ToolResult, UserMessage
+from overnight.models.types import TOKENS_IN_A_PICTURE, Message, Reply, Request, ToolResult, UserMessage, pictures_in
 from overnight.text import storable
 
 CHARACTERS_PER_TOKEN = 4
@@ -30,8 +30,9 @@ class Prompt:
 class Transcript:
     """The same messages always give the same bytes, in this process or the next, so caches and signatures hold."""
 
-    def __init__(self, provider: Provider, request: Request) -> None:
+    def __init__(self, provider: Provider, request: Request, sees_images: bool = False) -> None:
         self._provider = provider
+        self._sees_images = sees_images
         self._system = request.system
         self._tools = tuple(request.tools)
         fields, opening = provider.system(storable(request.system)) if request.system.strip() else ({}, [])
@@ -67,10 +68,12 @@ class Transcript:
             turns[-3] = _encode(self._provider.cached(self._last_user_turn))
         encoded = b"%b%b]" % (self._head, b",".join(turns))
         dense = self._dense_characters + sum(_dense_length(message.text) for message in waiting)
+        pictures = pictures_in(request.messages) if self._sees_images else []
+        characters = len(encoded) - sum(len(picture.base64) for picture in pictures)
         return Prompt(
             encoded,
             origin=self._origin(_encode(user_turn)),
-            likely_tokens=len(encoded) // CHARACTERS_PER_TOKEN,
+            likely_tokens=characters // CHARACTERS_PER_TOKEN + len(pictures) * TOKENS_IN_A_PICTURE,
             cautious_tokens=dense // CHARACTERS_PER_TOKEN,
         )
 
@@ -103,7 +106,12 @@ class Transcript:
 
     def _user_turn(self, messages: Sequence[UserMessage | ToolResult]) -> list[Item]:
         results = [
-            replace(message, text=storable(message.text) if message.text.strip() else BLANK)
+            replace(
+                message,
+                text=storable(message.text) if message.text.strip() else BLANK,
+                # The model may have been changed since it was read.
+                picture=message.picture if self._sees_images else None,
+            )
             for message in messages
             if isinstance(message, ToolResult)
         ]

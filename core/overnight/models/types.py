@@ -6,6 +6,9 @@ from typing import Any, Literal, Protocol
 
 from overnight.errors import OvernightError
 
+TOKENS_IN_A_PICTURE = 2000
+"""A little more than providers count for the largest that is sent."""
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -58,12 +61,23 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Picture:
+    media_type: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
 class ToolResult:
     call_id: str
     name: str
     text: str
     is_error: bool = False
     kind: Literal["result"] = "result"
+    picture: Picture | None = None
 
 
 Message = UserMessage | Reply | ToolResult
@@ -89,6 +103,9 @@ class Model(Protocol):
     @property
     def context_window(self) -> int | None: ...
 
+    @property
+    def sees_images(self) -> bool: ...
+
     def cost_ceiling(self, context_tokens: int) -> float | None:
         """The most that one more request of this size can cost, or None when the price is unknown."""
 
@@ -99,3 +116,7 @@ class Model(Protocol):
         """An estimate for the latest attempt, if it had begun to answer and returned no reply."""
 
     async def close(self) -> None: ...
+
+
+def pictures_in(messages: Sequence[Message]) -> list[Picture]:
+    return [message.picture for message in messages if isinstance(message, ToolResult) and message.picture]

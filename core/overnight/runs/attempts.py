@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager, suppress
 
 import structlog
 
+from overnight import logs, metrics, tracing
 from overnight.contracts import Intent, Orders, Stage
 from overnight.errors import FencedError
-from overnight.runs import failures
+from overnight.runs import admission, failures
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
@@ -49,7 +50,12 @@ async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
             if run.stage == Stage.CLOSE or (run.intent == Intent.CANCEL and run.stage != Stage.DONE):
                 await _put_down(job, close.close)
         elif run.stage == stage and run.intent == Intent.GO:
-            with structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value):
+            with (
+                structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value),
+                tracing.span(stage.value, run_id=run_id),
+                metrics.ATTEMPTS.track_inprogress(),
+                metrics.STAGES.labels(stage.value).time(),
+            ):
                 delay = await _attempt(job, stage)
     return await read_orders(platform, run_id, delay)
 
@@ -77,16 +83,26 @@ async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
 async def _attempt(job: Job, stage: Stage) -> float:
     phase, do = _STAGES[stage]
 
-    def begin(tx: Transaction) -> None:
+    def begin(tx: Transaction) -> bool:
+        if stage != Stage.PUBLISH and not admission.admit(tx, job.settings):
+            return False
         tx.run.status = Status.RUNNING
         tx.enter(phase)
+        return True
+
+    async def equip_and_do() -> None:
+        await job.equip()
+        await do(job)
 
     try:
-        await job.ledger.write(begin)
-        await _unless_stopped(job, do(job))
+        if not await job.ledger.write(begin):
+            return admission.RECHECK_SECONDS
+        await _unless_stopped(job, equip_and_do())
     except FencedError:
+        await _drop_sandboxes_from_the_future(job)
         return 0
     except Exception as error:
+        logs.SECRETS.set(job.ledger.redactor)
         failure = failures.explain(error)
     else:
         return 0
@@ -94,6 +110,13 @@ async def _attempt(job: Job, stage: Stage) -> float:
         return await job.ledger.write(lambda tx: failures.handle(tx, failure, job.settings.fallback_model))
     except FencedError:
         return 0
+
+
+async def _drop_sandboxes_from_the_future(job: Job) -> None:
+    """If only a sandbox knows of a later attempt, the records were restored from a backup, and it holds later work."""
+    with suppress(FencedError):
+        await job.ledger.write(lambda _: None)
+        await job.platform.sandboxes.destroy(job.run.id)
 
 
 async def _unless_stopped(job: Job, stage: Awaitable[None]) -> None:

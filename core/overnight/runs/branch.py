@@ -2,18 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 
-from overnight.closing import closing
-from overnight.forge.hosts import open_forge
+from overnight.runs.commits import origin_of
 from overnight.runs.job import Job
 from overnight.store.ledger import Transaction
 from overnight.text import headline
 from overnight.workspace.config import load_recipe
-from overnight.workspace.location import locate
-from overnight.workspace.origin import Origin
 
 _SLUG_CHARACTERS = 40
 _ID_CHARACTERS = 8
@@ -39,7 +34,7 @@ def began(name: str, run_id: str) -> bool:
 async def catch_up(job: Job) -> None:
     """Start a follow-up from the branch as it stands, so that people's commits are kept."""
     agent, mirror, pushed, unpublished = job.agent, job.mirror, job.agent.pushed_commit, job.agent.unpublished_commit
-    async with _origin(job) as origin:
+    async with origin_of(agent, mirror, job.settings) as origin:
         tip = await origin.tip(agent.branch)
         # A run that was cancelled during its push never learned that the push went through.
         if tip and unpublished and await mirror.merge_base(unpublished, tip) == unpublished:
@@ -56,6 +51,7 @@ async def catch_up(job: Job) -> None:
     recipe = await mirror.examine(base, partial(load_recipe, task_checks=job.run.checks))
     theirs = [change.path for change in await mirror.changes(pushed, start)]
     await mirror.keep(start)
+    await mirror.keep(base)
 
     def record(tx: Transaction) -> None:
         tx.run.start_commit, tx.run.setup = start, None
@@ -69,16 +65,6 @@ async def catch_up(job: Job) -> None:
             tx.emit("notice", code="new_branch", message=message)
 
     await job.ledger.write(record)
-
-
-@asynccontextmanager
-async def _origin(job: Job) -> AsyncIterator[Origin]:
-    location = locate(job.agent.repo_url)
-    if forge := open_forge(location.url, job.settings):
-        async with closing(forge):
-            yield Origin(location, job.mirror, await forge.git_authorization())
-    else:
-        yield Origin(location, job.mirror)
 
 
 def _suffix(run_id: str) -> str:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import structlog
 
+from overnight import metrics
 from overnight.contracts import Stage
 from overnight.errors import OvernightError, TransientError
 from overnight.runs import control
@@ -26,7 +27,8 @@ _MAX_MESSAGE_CHARACTERS = 8000
 # A person can mend these and resume; ending the run would throw away what it has paid for.
 _MENDABLE = frozenset(
     {"model_auth", "model_billing", "model_not_found", "model_rejected", "context_overflow"}
-    | {"sandbox_unusable", "setup_failed", "workspace_failed"}
+    | {"sandbox_unusable", "sandbox_pending", "image_unusable", "setup_failed", "service_failed", "workspace_failed"}
+    | {"repository_access", "secret_damaged"}
 )
 
 log = structlog.get_logger(__name__)
@@ -48,7 +50,8 @@ def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -
     """Record the failure. Returns the seconds to wait before the next attempt."""
     run = tx.run
     run.failures += 1
-    message = storable(clip(error.message, _MAX_MESSAGE_CHARACTERS))
+    message = storable(clip(tx.redactor.text(error.message), _MAX_MESSAGE_CHARACTERS))
+    metrics.FAILURES.labels(error.code).inc()
     at_stake = run.steps > 0 and not run.settled
     # The next attempt finds the sandbox gone, and builds another.
     passing = isinstance(error, TransientError) or error.code == "sandbox_gone"

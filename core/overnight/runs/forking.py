@@ -8,7 +8,7 @@ from sqlmodel import Session, SQLModel, col, select
 
 from overnight.errors import InputError, OvernightError
 from overnight.models.catalog import check_model
-from overnight.runs import branch, checkpoints, messages, submission, workplace
+from overnight.runs import branch, checkpoints, commits, messages, submission, workplace
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller, Idempotency
@@ -48,7 +48,8 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
     recipe = parent.recipe
     if checkpoint.base_commit != parent.base_commit:
-        recipe = (await platform.mirrors.of(parent.repo_url).examine(checkpoint.base_commit, load_recipe)).model_dump()
+        mirror = await commits.gather(platform, settings, parent, checkpoint.base_commit)
+        recipe = (await mirror.examine(checkpoint.base_commit, load_recipe)).model_dump()
 
     agent = Agent(
         **parent.model_dump(include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr"}),
@@ -73,6 +74,7 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         start_commit=source.start_commit,
         snapshot=checkpoint.snapshot,
         planning=checkpoint.planning,
+        background=source.background,
         plan=checkpoint.plan,
         seed=checkpoint.summary,
     )

@@ -1,20 +1,24 @@
 """One attempt at one stage of a run, with everything that the stages share."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from overnight.errors import NotFoundError
 from overnight.models.catalog import open_model
 from overnight.models.types import Model
+from overnight.redaction import Redactor
+from overnight.runs import commits
 from overnight.runs.platform import Platform
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
 from overnight.store.ledger import Ledger, Transaction
+from overnight.store.secrets import Secrets
 from overnight.store.tables import Agent, Run, now
 from overnight.text import clip, headline, storable
-from overnight.workspace import checkout
+from overnight.workspace import checkout, confidences
 from overnight.workspace.environment import Environment, SetupResult
+from overnight.workspace.location import locate
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.recipe import Recipe
 
@@ -26,6 +30,15 @@ _MAX_TITLE_CHARACTERS = 72
 class Job:
     platform: Platform
     ledger: Ledger
+    secrets: Secrets = field(default_factory=Secrets)
+
+    async def equip(self) -> None:
+        """Get what this process may lack: the repository's secrets, and the run's commits."""
+        agent, run = self.agent, self.run
+        self.secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
+        self.ledger.redactor = Redactor(self.settings.credentials() | self.secrets.all)
+        needed = (agent.base_commit, run.start_commit, run.head_commit, agent.unpublished_commit, agent.pushed_commit)
+        await commits.gather(self.platform, self.settings, agent, *needed)
 
     @property
     def run(self) -> Run:
@@ -53,6 +66,10 @@ class Job:
             name=self.run.id,
             setup_timeout=self.settings.setup_timeout,
             setup=SetupResult.model_validate(self.run.setup or {}),
+            secrets=self.secrets,
+            redactor=self.ledger.redactor,
+            epoch=self.ledger.epoch,
+            on_delay=self.ledger.progress,
         )
 
     @property
@@ -74,10 +91,18 @@ class Job:
         is_first = self.run.start_commit == self.agent.base_commit
         title = self.run.title or (self.agent.name if is_first else headline(self.run.prompt, _MAX_TITLE_CHARACTERS))
         message = f"{title}\n\n{summary if summary != title else ''}".strip() + f"\n\nOvernight-Run: {self.run.id}\n"
-        return await checkout.take_work(sandbox, self.mirror, self.run.start_commit, message)
+        head = await checkout.take_work(sandbox, self.mirror, self.run.start_commit, self.ledger.redactor.text(message))
+        if head:
+            await commits.store(self.platform, self.agent, head, self.run.start_commit)
+        return head
+
+    async def leaks(self, head: str) -> list[str]:
+        return await confidences.leaks(self.mirror, self.run.start_commit, head, self.ledger.redactor)
 
     async def save_log(self, name: str, text: str) -> None:
-        await self.platform.blobs.put(f"{logs_folder(self.run.id)}/{name}", storable(text).encode())
+        await self.platform.blobs.put(
+            f"{logs_folder(self.run.id)}/{name}", storable(self.ledger.redactor.text(text)).encode()
+        )
 
 
 def keep_work(tx: Transaction, head: str | None) -> None:

@@ -32,6 +32,7 @@ class FollowUp:
     model: str | None = None
     checks: Sequence[str] = ()
     caps: Caps = Caps()
+    background: bool = False
 
 
 def post(tx: Transaction, text: str, author: str, key: str | None = None) -> None:
@@ -96,6 +97,7 @@ def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
         checks=list(dict.fromkeys([*last.checks, *wish.checks])),
         start_commit=last.start_commit,
         planning=wish.planning,
+        background=wish.background,
         seed=last.seed,
     )
     tx.session.add(run)

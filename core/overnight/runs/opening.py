@@ -25,6 +25,7 @@ async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: st
         recipe=environment.recipe,
         checks=[check.command for check in checks_for(environment.recipe, run.checks)],
         setup_problem=environment.setup.problem,
+        secrets=list(job.secrets.everywhere),
         planning=run.planning,
         plan=run.plan,
         notes=job.agent.notes,

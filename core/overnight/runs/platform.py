@@ -3,31 +3,46 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
 from overnight.sandbox.backends import open_sandboxes
+from overnight.sandbox.types import Sandboxes
 from overnight.settings import Settings
 from overnight.store import hosts
 from overnight.store.blobs import check_blobs, open_blobs
+from overnight.store.blobs.sealed import SealedBlobs
 from overnight.store.database import Database
+from overnight.store.keyring import Keyring
+from overnight.store.secrets import Vault
 from overnight.workspace.mirror import Mirrors
 
 
 class Platform:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, embedded: bool = True) -> None:
         self.settings = settings
+        self.embedded = embedded
+        """One process does everything, on the machine of the person who uses it."""
+        self.draining = False
+        """The process is about to stop, so attempts end at their next step."""
         self.database = Database.of(settings)
-        self.blobs = open_blobs(settings)
+        self.keyring = Keyring(self.database, settings)
+        self.vault = Vault(self.database, self.keyring)
+        self.blobs = SealedBlobs(open_blobs(settings), self.keyring)
         self.mirrors = Mirrors(settings.home / "mirrors")
-        self.sandboxes = open_sandboxes(settings, self.allowed_hosts)
         self._lent: dict[str, Settings] = {}
         self._sandbox_works = False
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
+    @cached_property
+    def sandboxes(self) -> Sandboxes:
+        """An API that has workers of its own never opens them."""
+        return open_sandboxes(self.settings, self.allowed_hosts, self.blobs)
+
     async def check_sandbox(self) -> None:
         """Probes until it has once succeeded."""
-        if not self._sandbox_works:
+        if self.embedded and not self._sandbox_works:
             await self.sandboxes.check()
             self._sandbox_works = True
 
@@ -56,13 +71,32 @@ class Platform:
 
 
 @asynccontextmanager
-async def open_platform(settings: Settings) -> AsyncIterator[Platform]:
-    platform = Platform(settings)
+async def connected(settings: Settings, *, embedded: bool) -> AsyncIterator[Platform]:
+    """Nothing has been tried yet."""
+    platform = Platform(settings, embedded=embedded)
+    bus = asyncio.create_task(platform.database.bus.run())
     try:
-        await asyncio.to_thread(platform.database.migrate)
-        if settings.blob_url:
-            await check_blobs(platform.blobs)
         yield platform
     finally:
-        await platform.sandboxes.close()
+        bus.cancel()
+        await asyncio.gather(bus, return_exceptions=True)
+        if "sandboxes" in vars(platform):
+            await platform.sandboxes.close()
         await asyncio.to_thread(platform.database.close)
+
+
+@asynccontextmanager
+async def open_platform(settings: Settings) -> AsyncIterator[Platform]:
+    """The embedded stack's, which migrates its own database."""
+    async with connected(settings, embedded=True) as platform:
+        await migrate(platform)
+        if settings.blob_url:
+            await check_blobs(platform.blobs.raw)
+        yield platform
+
+
+async def migrate(platform: Platform) -> int:
+    """Bring the tables up to date, and what is encrypted to the newest key. Returns how many secrets were moved."""
+    await asyncio.to_thread(platform.database.migrate)
+    await platform.keyring.open()
+    return await platform.vault.reseal()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from overnight.forge.markdown import BODY_LIMIT, code_block, fit, inline_code, plain, prose
 from overnight.forge.types import Proposal
+from overnight.redaction import Redactor
 from overnight.runs.branch import began
 from overnight.runs.views import Usage
 from overnight.store.tables import Agent, Run
@@ -12,12 +13,15 @@ from overnight.verify.receipt import Receipt
 from overnight.verify.render import as_markdown
 
 READY = ("verified", "no_worse")
+_WORDS = {"prompt", "title", "result", "friction", "verification"}
 _TASK_CHARACTERS = 2500
 _FRICTION_CHARACTERS = 500
 
 
-def proposal(agent: Agent, runs: Sequence[Run]) -> Proposal:
+def proposal(agent: Agent, runs: Sequence[Run], evidence: str, redactor: Redactor) -> Proposal:
     """`runs`: all of the agent's, in order. The last one's receipt covers the whole branch."""
+    # Before any escaping, after which a secret would no longer match.
+    runs = [Run.model_validate(each, update=redactor.within(each.model_dump(include=_WORDS))) for each in runs]
     run = runs[-1]
     # A branch is named after the run that began it; earlier runs belong to an earlier pull request.
     runs = runs[next((index for index, each in enumerate(runs) if began(agent.branch, each.id)), 0) :]
@@ -26,13 +30,16 @@ def proposal(agent: Agent, runs: Sequence[Run]) -> Proposal:
     receipt = Receipt.model_validate(run.verification)
     why_draft = receipt.reason if receipt.verdict not in READY else run.stopped_early
     opening = f"**Draft ({inline_code(receipt.verdict)}):** {plain(why_draft)}\n\n" if why_draft else ""
-    closing = "".join(f"\n\n{part}" for part in (as_markdown(receipt), _background(runs), _footer(agent, runs)))
+    parts = (as_markdown(receipt), evidence, _background(runs), _footer(agent, runs))
+    closing = "".join(f"\n\n{part}" for part in parts if part)
     summary = fit(
         "\n\n**Follow-up**\n\n".join(prose(each.result or "") for each in told),
         BODY_LIMIT - len((opening + closing).encode()),
     )
     body = opening + summary + closing
-    return Proposal(agent.branch, agent.base_branch, told[0].title or agent.name, body, draft=why_draft is not None)
+    return Proposal(
+        agent.branch, agent.base_branch, told[0].title or redactor.text(agent.name), body, draft=why_draft is not None
+    )
 
 
 def _background(runs: Sequence[Run]) -> str:

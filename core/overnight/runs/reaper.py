@@ -8,14 +8,16 @@ from functools import partial
 from typing import NoReturn
 
 import structlog
-from sqlmodel import Session
+from sqlmodel import Session, col, func, select
 
+from overnight import metrics
 from overnight.runs import retention
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Phase
 from overnight.store import queries, setups
 from overnight.store.tables import Run, now
 
+_UNENDED = [phase for phase in Phase if phase != Phase.DONE]
 _RUN_ID = re.compile(r"run-[0-9a-f-]{36}")
 
 log = structlog.get_logger(__name__)
@@ -23,7 +25,13 @@ log = structlog.get_logger(__name__)
 
 async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> NoReturn:
     """`ensure_workflow` starts a run's workflow unless it is running."""
-    chores = (partial(_revive, platform, ensure_workflow), partial(reap, platform), partial(retention.apply, platform))
+    chores = (
+        platform.sandboxes.tend,
+        partial(_revive, platform, ensure_workflow),
+        partial(reap, platform),
+        partial(retention.apply, platform),
+        partial(_count, platform),
+    )
     while True:
         for chore in chores:
             try:
@@ -53,6 +61,13 @@ async def reap(platform: Platform) -> None:
 async def _revive(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> None:
     for run_id in await platform.database.read(queries.active_run_ids):
         await ensure_workflow(run_id)
+
+
+async def _count(platform: Platform) -> None:
+    query = select(Run.phase, func.count()).where(col(Run.phase).in_(_UNENDED)).group_by(col(Run.phase))
+    counts = dict(await platform.database.read(lambda session: session.exec(query).all()))
+    for phase in _UNENDED:
+        metrics.RUNS.labels(phase).set(counts.get(phase, 0))
 
 
 def _is_idle(session: Session, run_id: str, idle: timedelta) -> bool:

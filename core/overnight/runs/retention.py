@@ -5,11 +5,12 @@ from functools import partial
 
 from sqlmodel import Session, col, delete, select, update
 
+from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import Phase
 from overnight.store import queries, snapshots
-from overnight.store.tables import Agent, Checkpoint, Conversation, Event, Input, Message, Run, Snapshot, now
+from overnight.store.tables import Agent, Artifact, Checkpoint, Conversation, Event, Input, Message, Run, Snapshot, now
 
 _BATCH = 100
 # A mirror is filled before its first agent is recorded.
@@ -21,7 +22,10 @@ async def apply(platform: Platform) -> None:
     cutoff = now() - timedelta(days=platform.settings.retention_days)
     for agent_id in await database.read(lambda session: _due(session, cutoff)):
         # Marked first and emptied last: no follow-up can start on half an agent, and a crash leaves it due.
-        for run_id in await database.write(partial(_mark, agent_id=agent_id, cutoff=cutoff)):
+        run_ids = await database.write(partial(_mark, agent_id=agent_id, cutoff=cutoff))
+        for folder in (commits.folder(agent_id), artifacts.folder(agent_id)) if run_ids else ():
+            await platform.blobs.delete(folder)
+        for run_id in run_ids:
             await platform.sandboxes.destroy(run_id)
             await platform.blobs.delete(snapshots.folder(run_id))
             await platform.blobs.delete(logs_folder(run_id))
@@ -49,7 +53,7 @@ def _empty(session: Session, agent_id: str) -> None:
     agent = session.get_one(Agent, agent_id)
     if not agent.expired_at:
         return
-    for table in (Event, Message, Conversation, Checkpoint, Input):
+    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact):
         session.exec(delete(table).filter_by(agent_id=agent_id))
     runs = select(Run.id).where(Run.agent_id == agent_id)
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))

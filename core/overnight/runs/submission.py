@@ -26,6 +26,7 @@ from overnight.text import count, headline, storable
 from overnight.workspace.config import load_recipe
 from overnight.workspace.location import Location, locate
 from overnight.workspace.origin import Origin, Start, repository_root, uncommitted_paths
+from overnight.workspace.recipe import Recipe
 
 MAX_NAME_CHARACTERS = 100
 
@@ -51,6 +52,7 @@ class Task:
     caps: Caps = Caps()
     agent_id: str | None = None
     planning: bool = False
+    background: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ async def submit(platform: Platform, task: Task, caller: Caller, once: Idempoten
         check_model(settings.fallback_model, settings)
     await platform.check_sandbox()
     notices = await _checkout_notices(location, await mirror.read(start.commit, ".gitmodules") is not None)
+    notices |= _environment_notice(recipe, settings)
     notices |= {} if wants_pr else _no_pull_request_notice(settings, location, task)
 
     agent_id = task.agent_id or f"bc-{uuid.uuid4()}"
@@ -84,6 +87,7 @@ async def submit(platform: Platform, task: Task, caller: Caller, once: Idempoten
         checks=list(dict.fromkeys(task.checks)),
         start_commit=start.commit,
         planning=task.planning,
+        background=task.background,
     )
     agent = Agent(
         **provenance(caller, once),
@@ -152,10 +156,16 @@ def _earlier(session: Session, task: Task, caller: Caller, once: Idempotency | N
     return made
 
 
+async def local_repository(platform: Platform, location: Location) -> Location:
+    if not platform.embedded:
+        raise InputError("validation_error", "This server cannot reach a folder. Give the repository's URL.")
+    return Location(str(await repository_root(Path(location.url))))
+
+
 async def _locate(platform: Platform, settings: Settings, repo: str, caller: Caller) -> Location:
     location = locate(repo)
     if location.host is None:
-        return Location(str(await repository_root(Path(location.url))))
+        return await local_repository(platform, location)
     if not caller.is_operator:
         await require_reachable(location.host, location.port, await platform.allowed_hosts() | forge_hosts(settings))
     return location
@@ -189,6 +199,15 @@ async def _checkout_notices(location: Location, has_submodules: bool) -> dict[st
     if has_submodules:
         notices["submodules"] = "Submodules are not checked out; their folders are empty in the sandbox."
     return notices
+
+
+def _environment_notice(recipe: Recipe, settings: Settings) -> dict[str, str]:
+    said = list(recipe.notices)
+    if recipe.image and settings.sandbox in ("bubblewrap", "bwrap"):
+        said.append(
+            f"bubblewrap uses this machine's tools, not the image {recipe.image}; OVERNIGHT_SANDBOX=docker would."
+        )
+    return {"environment": " ".join(said)} if said else {}
 
 
 def _no_pull_request_notice(settings: Settings, location: Location, task: Task) -> dict[str, str]:

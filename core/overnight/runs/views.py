@@ -13,6 +13,8 @@ from overnight.store import tables
 from overnight.verify.receipt import Receipt
 from overnight.workspace.location import locate
 
+Priority = Literal["interactive", "background"]
+
 
 class Problem(Schema):
     code: str
@@ -73,6 +75,7 @@ class Run(Schema):
     model: ModelChoice
     status: Status
     phase: Phase
+    priority: Priority
     created_at: datetime
     updated_at: datetime
     duration_ms: int | None
@@ -99,6 +102,7 @@ class Run(Schema):
             model=ModelChoice(id=agent.model),
             status=run.status,
             phase=run.phase,
+            priority="background" if run.background else "interactive",
             created_at=run.created_at,
             updated_at=run.updated_at,
             duration_ms=round((run.finished_at - run.created_at).total_seconds() * 1000) if run.finished_at else None,

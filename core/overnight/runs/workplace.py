@@ -12,7 +12,7 @@ from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox, SandboxGoneError
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Snapshot
-from overnight.workspace import checkout, packing, recorder
+from overnight.workspace import checkout, packing, recorder, services
 from overnight.workspace.environment import SETUP_ADVICE, SetupError
 from overnight.workspace.setup_cache import SetupCache
 
@@ -31,7 +31,11 @@ _OUTCOME_UNKNOWN = (
 
 
 async def attach(job: Job) -> AbstractAsyncContextManager[Sandbox]:
-    return closing(await find(job) or await build(job))
+    """With its services running."""
+    sandbox = await find(job) or await build(job)
+    if problem := await services.start(sandbox, job.environment.recipe.services, job.ledger.progress):
+        await job.ledger.write(lambda tx: _without_service(tx, problem))
+    return closing(sandbox)
 
 
 async def find(job: Job) -> Sandbox | None:
@@ -39,9 +43,9 @@ async def find(job: Job) -> Sandbox | None:
     if not job.run.has_sandbox:
         return None
     try:
-        sandbox = await job.platform.sandboxes.attach(job.sandbox_name, epoch=job.ledger.epoch)
-    except SandboxGoneError:
-        await _write_off(job)
+        sandbox = await job.environment.attach(job.sandbox_name)
+    except SandboxGoneError as error:
+        await _write_off(job, error.reason)
         return None
     if sandbox.restarted and job.run.has_background:
         await job.ledger.write(_processes_ended)
@@ -51,7 +55,7 @@ async def find(job: Job) -> Sandbox | None:
 async def build(job: Job) -> Sandbox:
     await ensure_image(job)
     environment, start = job.environment, job.run.start_commit
-    sandbox = await environment.start(job.sandbox_name, epoch=job.ledger.epoch)
+    sandbox = await environment.start(job.sandbox_name)
     if start != environment.base:
         await checkout.start_from(sandbox, job.mirror, environment.base, start)
     await packing.begin(sandbox, start)
@@ -92,10 +96,12 @@ def move_out(tx: Transaction) -> None:
     tx.tell_model(NEW_SANDBOX)
 
 
-async def _write_off(job: Job) -> None:
+async def _write_off(job: Job, reason: str) -> None:
     def record(tx: Transaction) -> None:
         move_out(tx)
-        tx.emit("notice", code="sandbox_lost", message="The sandbox is gone. A new one starts from the last snapshot.")
+        tx.tell_model(f"The last sandbox is gone because {reason}.")
+        message = f"The sandbox is gone: {reason}. A new one starts from the last snapshot."
+        tx.emit("notice", code="sandbox_lost", message=message)
 
     # A new sandbox has no memory of this call, and would run it a second time.
     transcript = await Transcript.find(job.ledger)
@@ -104,6 +110,12 @@ async def _write_off(job: Job) -> None:
         if tool and tool.effect != "none":
             return await abandon_call(transcript, move, _OUTCOME_UNKNOWN, record)
     return await job.ledger.write(record)
+
+
+def _without_service(tx: Transaction, problem: str) -> None:
+    """The agent's own changes may be the cause, and only it can mend those."""
+    tx.emit("notice", code="service_failed", message=problem)
+    tx.tell_model(problem)
 
 
 def _processes_ended(tx: Transaction) -> None:

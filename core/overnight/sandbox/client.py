@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
@@ -111,15 +112,20 @@ class _Ran(BaseModel):
     background: int = Field(default=0, ge=0, lt=2**31)
 
 
-class RunnerSandbox:
+class RunnerSandbox(ABC):
     """A `Sandbox` on any back end. Every request carries the epoch that it was attached with."""
 
-    def __init__(self, name: str, connection: Connection, traffic: Traffic, *, epoch: int, restarted: bool) -> None:
+    def __init__(self, name: str, connection: Connection, *, epoch: int, restarted: bool) -> None:
         self.name = name
         self.restarted = restarted
         self._connection: Connection | None = connection
-        self._traffic = traffic
         self._epoch = epoch
+
+    @abstractmethod
+    async def hosts_reached(self) -> frozenset[str]: ...
+
+    @abstractmethod
+    def _refusals(self, command_id: str, reply: frames.Header) -> tuple[Refusal, ...]: ...
 
     async def run(
         self,
@@ -144,12 +150,16 @@ class RunnerSandbox:
         return CommandResult(
             head=output[: ran.head][:keep],
             tail=output[ran.head :][:keep],
-            refusals=self._traffic.refusals_for(id),
+            refusals=self._refusals(id, reply),
             **ran.model_dump(exclude={"head"}),
         )
 
+    async def start(self, command: str, *, id: str, env: Mapping[str, str] | None = None) -> bool:
+        reply, _ = await self._ask("start", _script(command), id=id, env=dict(env or {}))
+        return reply.get("started") is True
+
     async def read_file(self, path: str, *, limit: int) -> bytes:
-        return b"".join([chunk async for chunk in self._chunks(path, limit)])
+        return b"".join([chunk async for chunk in self.chunks(path, limit)])
 
     async def write_file(self, path: str, data: bytes, *, id: str | None = None) -> None:
         await self._ask("write", data, path=path, id=id, upload=None)
@@ -169,14 +179,11 @@ class RunnerSandbox:
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
         try:
             with await asyncio.to_thread(draft.open, "xb") as file:
-                async for chunk in self._chunks(path, limit):
+                async for chunk in self.chunks(path, limit):
                     await asyncio.to_thread(file.write, chunk)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-
-    async def hosts_reached(self) -> frozenset[str]:
-        return self._traffic.reached
 
     async def close(self) -> None:
         self._connection = None
@@ -186,16 +193,30 @@ class RunnerSandbox:
             raise unreachable("this connection to it was closed")
         return await self._connection.ask(op, payload, epoch=self._epoch, **arguments)
 
-    async def _chunks(self, path: str, limit: int) -> AsyncIterator[bytes]:
+    async def chunks(self, path: str, limit: int, size: int = _CHUNK) -> AsyncIterator[bytes]:
         offset = 0
         while True:
-            _, chunk = await self._ask("read", path=path, offset=offset, size=_CHUNK, limit=limit)
+            _, chunk = await self._ask("read", path=path, offset=offset, size=size, limit=limit)
             offset += len(chunk)
             if offset > limit:
                 raise FileError("too_large", f"{path} is over the limit of {limit:,} bytes.")
             yield chunk
-            if len(chunk) < _CHUNK:
+            if len(chunk) < size:
                 return
+
+
+class ProxiedSandbox(RunnerSandbox):
+    """Its proxy is in this process."""
+
+    def __init__(self, name: str, connection: Connection, traffic: Traffic, *, epoch: int, restarted: bool) -> None:
+        super().__init__(name, connection, epoch=epoch, restarted=restarted)
+        self._traffic = traffic
+
+    async def hosts_reached(self) -> frozenset[str]:
+        return self._traffic.reached
+
+    def _refusals(self, command_id: str, reply: frames.Header) -> tuple[Refusal, ...]:
+        return self._traffic.refusals_for(command_id)
 
 
 def _script(command: str) -> bytes:

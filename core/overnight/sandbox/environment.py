@@ -4,10 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from string import Template
+from typing import Any
 from xml.sax.saxutils import escape
 
+from overnight.sandbox.hosts import Endpoint
 from overnight.sandbox.mirrors import Mirrors
-from overnight.sandbox.types import HOME
+from overnight.sandbox.types import HOME, JOURNAL, WORKSPACE
+from overnight.settings import Settings
 
 PROXY_PORT = 31280
 _PROXY = f"http://127.0.0.1:{PROXY_PORT}"
@@ -16,7 +19,13 @@ _DIRECT = "localhost,127.0.0.1,::1,0.0.0.0,.localhost,sandbox"
 _JAVA_PROXY = " ".join(f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={PROXY_PORT}" for s in ("http", "https"))
 _NO_EDITOR = "echo 'There is no editor here. Use -m or --no-edit, or set GIT_EDITOR=true.' >&2; false"
 _NPMRC = "/etc/npmrc"
+_CA_VARIABLES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT"),
+    *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "AWS_CA_BUNDLE"),
+)
+_MEGABYTE = 1024 * 1024
 
+USER_PATH = (f"{HOME}/.local/bin", f"{HOME}/.cargo/bin", f"{HOME}/go/bin")
 VARIABLES = {
     "HOME": HOME,
     "USER": "agent",
@@ -53,6 +62,35 @@ def expand(base: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
     for name, value in added.items():
         variables[name] = Template(value).safe_substitute(defaultdict(str, variables))
     return variables
+
+
+def configuration(settings: Settings, epoch: int, *, own_user: bool) -> dict[str, Any]:
+    """The arguments of the runner's `configure` that are the same on every back end."""
+    limits = {
+        "memory": settings.sandbox_memory_mb * _MEGABYTE,
+        "processes": settings.sandbox_processes,
+        "output": settings.sandbox_output_mb * _MEGABYTE,
+        "own_user": own_user,
+    }
+    return {"epoch": epoch, "workspace": WORKSPACE, "journal": JOURNAL, "limits": limits, "proxy_port": PROXY_PORT}
+
+
+def authorities(environ: Mapping[str, str]) -> dict[str, str]:
+    """The host's variables that name certificate files."""
+    return {name: environ[name] for name in _CA_VARIABLES if environ.get(name, "").startswith("/")}
+
+
+def accounts(user: int) -> dict[str, str]:
+    return {
+        "/etc/passwd": f"root:x:0:0::/root:/bin/bash\nagent:x:{user}:{user}::{HOME}:/bin/bash\n",
+        "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
+    }
+
+
+def tunnels(mirrors: Mirrors) -> list[tuple[int, str]]:
+    """Mirrors on the host's loopback, which tools expect on the same port of their own."""
+    local = (Endpoint(host, port) for host, port in sorted(mirrors.endpoints()) if host in ("localhost", "127.0.0.1"))
+    return [(endpoint.port or 0, str(endpoint)) for endpoint in local]
 
 
 def settings_files(mirrors: Mirrors) -> dict[str, str]:

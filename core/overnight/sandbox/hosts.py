@@ -59,6 +59,14 @@ def parse_host(text: str) -> str:
     return f"*.{endpoint}" if wildcard else str(endpoint)
 
 
+def check_listed(patterns: Iterable[str]) -> None:
+    try:
+        for pattern in patterns:
+            parse_host(pattern)
+    except InputError as error:
+        raise InputError("invalid_setting", f"In OVERNIGHT_ALLOWED_HOSTS, {error.message}") from None
+
+
 def matches(patterns: Iterable[str], host: str, port: int) -> bool:
     """`host` is in normal form. A pattern that is not valid matches nothing."""
     for pattern in patterns:

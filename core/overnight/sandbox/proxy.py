@@ -14,12 +14,11 @@ from overnight.errors import OvernightError
 from overnight.sandbox import addresses, upstream
 from overnight.sandbox.addresses import Address
 from overnight.sandbox.hosts import Endpoint, matches, split
-from overnight.sandbox.runner.forwarder import MAX_CONNECTIONS, Stream, copy, splice
+from overnight.sandbox.runner.forwarder import MAX_CONNECTIONS, copy
+from overnight.sandbox.runner.ways import MAX_HOSTS_REACHED, MAX_REFUSALS, Stream
 from overnight.sandbox.types import Egress, ListedHosts, Refusal
 from overnight.sandbox.upstream import Upstream
 
-MAX_REFUSALS = 20
-MAX_HOSTS_REACHED = 1000
 _CHUNK = 64 * 1024
 _REQUEST_SECONDS = 60
 _CONNECT_SECONDS = 15
@@ -61,7 +60,7 @@ class Proxy:
         self._server: asyncio.Server | None = None
 
     async def listen(self, listener: socket.socket) -> None:
-        self._server = await asyncio.start_server(self._accept, sock=listener, backlog=MAX_CONNECTIONS)
+        self._server = await asyncio.start_server(self.accept, sock=listener, backlog=MAX_CONNECTIONS)
 
     async def close(self) -> None:
         if self._server:
@@ -77,29 +76,32 @@ class Proxy:
             self._unreported.clear()
         return self._reported.get(command_id, ())
 
-    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(self._connections) >= MAX_CONNECTIONS:
             writer.close()
             return
-        task = asyncio.create_task(self._serve((reader, writer)))
+        task = asyncio.create_task(self.serve((reader, writer)))
         self._connections.add(task)
         task.add_done_callback(self._connections.discard)
         task.add_done_callback(lambda _: writer.close())
 
-    async def _serve(self, client: Stream) -> None:
+    async def serve(self, client: Stream, on_decided: Callable[[], None] = lambda: None) -> None:
+        """One connection. `on_decided` is called before the first byte of the answer."""
         parser = h11.Connection(h11.SERVER)
         with contextlib.suppress(OSError, EOFError):
             try:
                 request, target = await _read_request(parser, client[0])
                 server, via = await self._open(target)
             except _DeclinedError as declined:
+                on_decided()
                 await _decline(client, declined)
                 return
+            on_decided()
             with contextlib.closing(server[1]):
                 if target.path is None:
                     client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
                     server[1].write(parser.trailing_data[0])
-                    await splice(client, server)
+                    await _splice(client, server)
                 else:
                     await _relay(_rewritten(request, target, via), parser, client, server)
 
@@ -176,6 +178,15 @@ def _rewritten(request: h11.Request, target: _Target, via: Upstream | None) -> h
     headers += [(name, value) for name, value in request.headers.raw_items() if name.lower() not in _NOT_FORWARDED]
     origin = f"http://{authority}" if via else ""
     return h11.Request(method=request.method, target=f"{origin}{target.path}", headers=headers)
+
+
+async def _splice(client: Stream, server: Stream) -> None:
+    """Copy both ways until the server has no more to say."""
+    sending = asyncio.create_task(copy(client[0], server[1]))
+    try:
+        await copy(server[0], client[1])
+    finally:
+        sending.cancel()
 
 
 async def _relay(request: h11.Request, parser: h11.Connection, client: Stream, server: Stream) -> None:

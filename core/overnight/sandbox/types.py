@@ -1,5 +1,6 @@
 """What every sandbox back end offers."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,14 @@ WORKSPACE = "/workspace"
 HOME = "/home/agent"
 STATE = "/var/overnight"
 """The platform's own files. Like the two above, it is writable and is kept by `Sandboxes.freeze`."""
+JOURNAL = "/var/log/overnight"
+ARTIFACTS = "/tmp/artifacts"
+
+Progress = Callable[[str], Awaitable[None]]
+
+
+async def quietly(_: str) -> None:
+    return None
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,10 @@ class CommandResult:
 class SandboxGoneError(OvernightError):
     """The sandbox and its files certainly no longer exist."""
 
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__("sandbox_gone", f"The sandbox or image {name} is gone: {reason}.")
+        self.reason = reason
+
 
 class SandboxUnreachableError(TransientError):
     """The sandbox did not answer. Its files may well be intact, so nothing may replace it."""
@@ -94,6 +107,9 @@ class Sandbox(Protocol):
         A repeated `id` waits for, or returns, the first call's result. Cancelling leaves the command running.
         """
 
+    async def start(self, command: str, *, id: str, env: Mapping[str, str] | None = None) -> bool:
+        """Start a script that has no time limit, unless it is running under this id. Returns whether it was started."""
+
     async def read_file(self, path: str, *, limit: int) -> bytes: ...
 
     async def write_file(self, path: str, data: bytes, *, id: str | None = None) -> None:
@@ -122,11 +138,20 @@ class Sandboxes(Protocol):
         """Changes when the tools in a sandbox do, so that an image made with the old ones is not reused."""
 
     async def create(
-        self, name: str, *, egress: Egress, env: Mapping[str, str], image: str | None = None, epoch: int = 0
+        self,
+        name: str,
+        *,
+        egress: Egress,
+        env: Mapping[str, str],
+        image: str | None = None,
+        epoch: int = 0,
+        container: str | None = None,
+        on_progress: Progress = quietly,
     ) -> Sandbox:
         """Start a sandbox, empty or with an image's files, in place of any of that name.
 
         `env` is added to every command's variables; `$NAME` in a value is the sandbox's own variable.
+        `container` is the container image that has its tools, for back ends that use one.
         """
 
     async def attach(self, name: str, *, epoch: int = 0) -> Sandbox:
@@ -135,7 +160,7 @@ class Sandboxes(Protocol):
     async def stop(self, name: str) -> None:
         """End the processes and keep the files."""
 
-    async def freeze(self, name: str, image: str) -> None:
+    async def freeze(self, name: str, image: str, *, epoch: int = 0) -> None:
         """End a sandbox and turn its files into an image, which no sandbox started from it can alter."""
 
     async def has_image(self, image: str) -> bool: ...
@@ -146,5 +171,23 @@ class Sandboxes(Protocol):
     async def destroy(self, prefix: str) -> None:
         """Remove every sandbox and image whose name starts with `prefix`."""
 
+    async def tend(self) -> None:
+        """Called from time to time, to keep sandboxes ready."""
+
     async def close(self) -> None:
         """Stop whatever must not outlive this process."""
+
+
+def checked(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9-]{1,63}", name):
+        raise ValueError(f"{name!r} is not the name of a sandbox or image")
+    return name
+
+
+def fence(latest: int, epoch: int) -> None:
+    if epoch < latest:
+        raise FencedError("fenced", f"Attempt {latest} has taken the sandbox over from attempt {epoch}.")
+
+
+def gone(name: str) -> SandboxGoneError:
+    return SandboxGoneError(name, "it no longer exists")

@@ -23,6 +23,9 @@ class Bus:
     def __init__(self) -> None:
         self._listeners: dict[str, set[Listener]] = {}
 
+    async def run(self) -> None:
+        """Carry notifications to and from other processes, if there are any, until cancelled."""
+
     def notify(self, topic: str) -> None:
         for listener in self._listeners.get(topic, ()):
             listener.notified.set()

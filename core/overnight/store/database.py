@@ -14,6 +14,8 @@ from typing import TypeVar
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DatabaseError, DataError, OperationalError
@@ -35,9 +37,9 @@ _TOPICS = "topics"
 
 
 class Database:
-    def __init__(self, place: Path | str) -> None:
+    def __init__(self, place: Path | str, bus: Bus | None = None) -> None:
         """A file for SQLite, or a URL for PostgreSQL."""
-        self.bus = Bus()
+        self.bus = bus or Bus()
         self._is_file = isinstance(place, Path)
         # SQLite has one writer. Queueing here is faster and fairer than its busy loop.
         writers = 1 if self._is_file else _POSTGRESQL_WRITERS
@@ -52,18 +54,24 @@ class Database:
 
     @classmethod
     def of(cls, settings: Settings) -> "Database":
-        url = settings.database_url
-        return cls(url.get_secret_value() if url else settings.home / "overnight.db")
+        url, bus = settings.database_url, None
+        if settings.redis_url:
+            from overnight.store.redis_bus import RedisBus
+
+            bus = RedisBus(settings.redis_url.get_secret_value())
+        return cls(url.get_secret_value() if url else settings.home / "overnight.db", bus)
 
     def migrate(self) -> None:
         with self._explained(), self.engine.begin() as connection:
             take_turns(connection, "migration")
             command.upgrade(migration_config(connection), "head")
 
-    def check(self) -> None:
-        """Connect, and change nothing."""
-        with self._explained():
-            self.engine.connect().close()
+    def is_migrated(self) -> bool:
+        with self._explained(), self.engine.connect() as connection:
+            scripts = ScriptDirectory.from_config(migration_config(connection))
+            current = MigrationContext.configure(connection).get_current_revision()
+            # This raises for a revision that only a newer version knows.
+            return current is not None and scripts.get_revision(current).is_head
 
     async def read(self, query: Callable[[Session], T]) -> T:
         deadline = time.monotonic() + RESTART_SECONDS

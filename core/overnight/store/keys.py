@@ -4,11 +4,19 @@ import hashlib
 
 from sqlmodel import Session, select
 
+from overnight.store.database import take_turns
 from overnight.store.tables import ApiKey
 
 HOME_KEY = "home"
 """The key in the home folder. Whoever can read it is the person who runs the stack."""
 ADMIN_KEY = "admin"
+
+
+def register(session: Session, home: str | None, admin: str | None) -> None:
+    """The keys that a server is started with."""
+    take_turns(session.connection(), "api keys")
+    put(session, HOME_KEY, home)
+    put(session, ADMIN_KEY, admin if admin != home else None)
 
 
 def put(session: Session, name: str, key: str | None) -> None:

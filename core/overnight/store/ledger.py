@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from sqlalchemy import bindparam
@@ -11,6 +11,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from overnight.contracts import Stage
 from overnight.errors import FencedError
+from overnight.redaction import Redactor
 from overnight.states import Phase
 from overnight.store import outbox
 from overnight.store.database import Database, notify
@@ -33,6 +34,7 @@ EventType = Literal[
 ]
 
 
+_NO_SECRETS = Redactor()
 # Built once, because every step runs them.
 _LOCKED = select(Agent).with_for_update(key_share=True).execution_options(populate_existing=True)
 _AGENT = _LOCKED.where(Agent.id == bindparam("id"))
@@ -49,6 +51,7 @@ class Transaction:
     session: Session
     agent: Agent
     run: Run
+    redactor: Redactor = _NO_SECRETS
 
     @classmethod
     def on(cls, session: Session, run_id: str) -> "Transaction":
@@ -68,7 +71,7 @@ class Transaction:
 
     def emit(self, type: EventType, **data: Any) -> None:
         self.agent.last_event += 1
-        number = self.agent.last_event
+        number, data = self.agent.last_event, self.redactor.within(data)
         self.session.add(Event(agent_id=self.agent.id, number=number, run_id=self.run.id, type=type, data=data))
         notify(self.session, self.run.id)
 
@@ -102,6 +105,8 @@ class Ledger:
         self.run = run
         """As this attempt last wrote them."""
         self.epoch = run.epoch
+        self.redactor = _NO_SECRETS
+        """For the secrets that this attempt knows."""
         self._clock = time.monotonic()
 
     @classmethod
@@ -116,7 +121,7 @@ class Ledger:
 
     async def write(self, change: Callable[[Transaction], T]) -> T:
         def fenced(session: Session) -> tuple[Transaction, T]:
-            tx = Transaction.on(session, self.run.id)
+            tx = replace(Transaction.on(session, self.run.id), redactor=self.redactor)
             if tx.run.epoch != self.epoch:
                 raise FencedError("fenced", "A later attempt has taken this run over.")
             earlier, self._clock = self._clock, time.monotonic()

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from overnight.errors import TransientError
 from overnight.store.blobs import Blobs
-from overnight.store.database import Database
+from overnight.store.ledger import Ledger
 from overnight.store.tables import Checkpoint, Run, Snapshot
 
 
@@ -59,8 +59,9 @@ def chain(snapshots: Mapping[int, Snapshot], number: int | None) -> list[Snapsho
     return links[::-1]
 
 
-async def prune(database: Database, blobs: Blobs, run_id: str) -> None:
-    """Remove what neither the workspace nor a checkpoint is built from. Nothing may be taking one meanwhile."""
+async def prune(ledger: Ledger, blobs: Blobs) -> None:
+    """Remove what neither the workspace nor a checkpoint is built from."""
+    run_id = ledger.run.id
 
     def drop_rows(session: Session) -> set[str]:
         snapshots = of_run(session, run_id)
@@ -71,6 +72,7 @@ async def prune(database: Database, blobs: Blobs, run_id: str) -> None:
             session.delete(snapshots[number])
         return {snapshots[number].sha256 for number in needed}
 
-    kept = await database.write(drop_rows)
-    for checksum in set(await blobs.names(folder(run_id))) - kept:
+    # Listed before the fenced write, so that a later attempt's packs are not among them.
+    stored = set(await blobs.names(folder(run_id)))
+    for checksum in stored - await ledger.write(lambda tx: drop_rows(tx.session)):
         await blobs.delete(f"{folder(run_id)}/{checksum}")

@@ -96,6 +96,8 @@ class Run(SQLModel, table=True):
     pause_message: str | None = None
     error_code: str | None = None
     error_message: str | None = None
+    background: bool = False
+    """Nobody is waiting for it, so other runs go first."""
     planning: bool = False
     """No change counts until a person approves the plan."""
     waiting_for: str | None = None
@@ -270,6 +272,44 @@ class Wakeup(SQLModel, table=True):
 
     id: int | None = Field(default=None, primary_key=True)
     run_id: str = Field(foreign_key="run.id")
+
+
+class Slot(SQLModel, table=True):
+    """A run's place among those that work at once, or in the queue for one."""
+
+    run_id: str = Field(foreign_key="run.id", primary_key=True)
+    repository: str
+    background: bool
+    since: datetime
+    granted: bool = False
+
+
+class Artifact(SQLModel, table=True):
+    """A file that an agent left for people to look at."""
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
+    path: str = Field(primary_key=True)
+    run_id: str = Field(foreign_key="run.id")
+    sha256: str
+    size: int
+    updated_at: datetime = Field(default_factory=now)
+
+
+class Secret(SQLModel, table=True):
+    repository: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    sealed: bytes
+    setup_only: bool
+    updated_by: str
+    updated_at: datetime = Field(default_factory=now)
+
+
+class DataKey(SQLModel, table=True):
+    __tablename__ = "data_key"
+
+    id: str = Field(primary_key=True)
+    wrapped: bytes
+    created_at: datetime = Field(default_factory=now)
 
 
 class ApiKey(SQLModel, table=True):

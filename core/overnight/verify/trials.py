@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from overnight.sandbox.types import Sandbox
+from overnight.sandbox.types import Progress, Sandbox
 from overnight.text import headline
 from overnight.verify import receipt
 from overnight.verify.runners import CheckRun, Outcome, run_check
-from overnight.workspace.environment import Environment, Progress
+from overnight.workspace.environment import Environment
 from overnight.workspace.recipe import Check
 
 SaveLog = Callable[[str, str], Awaitable[None]]

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from overnight.sandbox.types import Progress
 from overnight.text import clip, count, storable
 from overnight.verify.comparison import MAX_OUTPUT_CHARACTERS, Comparison
 from overnight.verify.footprint import Footprint, read_flags
 from overnight.verify.receipt import MAX_FLAGS, CheckResult, Flag, Names, Receipt, Verdict
 from overnight.verify.trials import Bench, SaveLog, Trial
-from overnight.workspace.environment import Environment, Progress, SetupError
+from overnight.workspace.environment import Environment, SetupError
 from overnight.workspace.recipe import Check, Recipe
 
 

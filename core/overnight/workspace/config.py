@@ -1,4 +1,4 @@
-"""A repository's `.overnight.toml`, with detection for whatever it leaves out."""
+"""A repository's `.overnight.toml`, with other tools' files and then detection for whatever it leaves out."""
 
 import difflib
 import re
@@ -8,20 +8,28 @@ from typing import Any
 
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
+from overnight.settings import container_image
 from overnight.text import from_document, headline
+from overnight.workspace import borrowed
 from overnight.workspace.detection import Tree, detect
 from overnight.workspace.mirror import Read
-from overnight.workspace.recipe import Check, Recipe
+from overnight.workspace.recipe import (
+    MAX_COMMANDS,
+    MAX_ITEMS,
+    MAX_SERVICES,
+    MAX_VARIABLE_CHARACTERS,
+    Check,
+    Recipe,
+    Service,
+)
 
 FILE_NAME = ".overnight.toml"
 MAX_FILE_BYTES = 256 * 1024
-MAX_COMMANDS = 50
-MAX_ITEMS = 500
-MAX_VARIABLE_CHARACTERS = 30_000
+MAX_SERVICE_SECONDS = 3600
 
-_KEYS = ("setup", "setup_inputs", "checks", "hosts", "env")
+_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services")
 # Ignoring these would let a repository believe that they are in force.
-_NOT_AVAILABLE = ("services", "review", "triage", "sweeps")
+_NOT_AVAILABLE = ("review", "triage", "sweeps")
 
 
 class _KeyError(Exception):
@@ -31,7 +39,8 @@ class _KeyError(Exception):
 
 def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] = ()) -> Recipe:
     """`task_checks` only hint at the tools that a detected set-up should install."""
-    given = _load(paths, read)
+    own, others = _load(paths, read), borrowed.load(paths, read)
+    given = others.given | own
     guess = detect(Tree(paths, read, commands=(*task_checks, *given.get("checks", ()))))
     if "checks" in given:
         checks = tuple(Check(command=command, source="repository") for command in dict.fromkeys(given["checks"]))
@@ -39,13 +48,23 @@ def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] =
         checks = tuple(Check(command=command, source="detected") for command in guess.checks)
     detected = "setup" not in given
     return Recipe(
+        image=given.get("image"),
+        services=given.get("services", ()),
+        notices=tuple(notice for key, notice in others.notices if key not in own),
         setup=given.get("setup", guess.setup),
-        setup_detected=detected,
+        setup_detected="setup" not in own,
         setup_inputs=given.get("setup_inputs", guess.inputs if detected else None),
         checks=checks,
-        env=(guess.env if detected else {}) | given.get("env", {}),
+        env=_layered(guess.env if detected else {}, others.given.get("env", {})) | own.get("env", {}),
         hosts=given.get("hosts", ()),
     )
+
+
+def _layered(guessed: dict[str, str], added: dict[str, str]) -> dict[str, str]:
+    """Another tool's `PATH` must not drop the folder that a detected set-up installs into."""
+    return guessed | {
+        name: value.replace(f"${{{name}}}", guessed.get(name, f"${{{name}}}")) for name, value in added.items()
+    }
 
 
 def _load(paths: Collection[str], read: Read) -> dict[str, Any]:
@@ -85,10 +104,8 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
             raise _KeyError(written, f"is not a known key. {hint}")
         if key in given:
             raise _KeyError(written, "is given twice.")
-        if key == "env":
-            given[key] = _variables(written, value)
-        elif key == "hosts":
-            given[key] = _hosts(written, value)
+        if parse := {"env": _variables, "hosts": _hosts, "image": _image, "services": _services}.get(key):
+            given[key] = parse(written, value)
         else:
             given[key] = _strings(written, value, MAX_ITEMS if key == "setup_inputs" else MAX_COMMANDS)
     return given
@@ -111,6 +128,51 @@ def _hosts(key: str, value: object) -> tuple[str, ...]:
         return tuple(dict.fromkeys(parse_host(word) for word in words if word))
     except InputError as error:
         raise _KeyError(key, f"has a wrong entry: {error.message}") from None
+
+
+def _image(key: str, value: object) -> str | None:
+    """An empty one stands for the installation's default."""
+    try:
+        return None if value == "" else container_image(value.strip() if isinstance(value, str) else "")
+    except ValueError as error:
+        raise _KeyError(key, f"{error}.") from None
+
+
+def _services(key: str, value: object) -> tuple[Service, ...]:
+    if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        named = [(each.pop("name", f"service-{number}"), each) for number, each in enumerate(value, 1)]
+    elif isinstance(value, dict):
+        named = list(value.items())
+    else:
+        raise _KeyError(key, f'must be tables such as [{key}.db], each with command = "...".')
+    if len(named) > MAX_SERVICES or len({str(name) for name, _ in named}) < len(named):
+        raise _KeyError(key, f"may have at most {MAX_SERVICES} entries, each with a name of its own.")
+    return tuple(_service(key, str(name), table) for name, table in named)
+
+
+def _service(key: str, name: str, table: object) -> Service:
+    if name in _KEYS and not isinstance(table, dict):
+        raise _KeyError(name, f"comes after [{key}], which makes it a service. Move it above [{key}].")
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,50}", name):
+        raise _KeyError(key, f"has the name `{headline(name, 60)}`: use up to 50 letters, digits, `-` and `_`.")
+    given: dict[str, Any] = (
+        {field.lower(): value for field, value in table.items()} if isinstance(table, dict) else {"command": table}
+    )
+    for field, value in given.items():
+        if field in _KEYS:
+            raise _KeyError(field, f"comes after [{key}.{name}], which makes it part of that service. Move it above.")
+        if field not in ("command", "ready", "timeout"):
+            raise _KeyError(field, "is not a key of a service. The keys are: command, ready, timeout.")
+        if field == "timeout":
+            if type(value) not in (int, float) or not 0 < value <= MAX_SERVICE_SECONDS:
+                raise _KeyError(field, f"must be a number of seconds, above 0 and at most {MAX_SERVICE_SECONDS}.")
+        elif not isinstance(value, str) or "\0" in value or len(value) > MAX_VARIABLE_CHARACTERS:
+            raise _KeyError(
+                field, f"must be one string of at most {MAX_VARIABLE_CHARACTERS:,} characters, without NUL."
+            )
+    if not given.get("command", "").strip():
+        raise _KeyError(key, f'has no command for `{name}`. Add: command = "...".')
+    return Service(name=name, **given)
 
 
 def _variables(key: str, table: object) -> dict[str, str]:

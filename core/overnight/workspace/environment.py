@@ -2,20 +2,21 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from overnight.closing import closing
 from overnight.errors import OvernightError
-from overnight.sandbox.types import CommandResult, Egress, Sandbox, Sandboxes
+from overnight.redaction import Redactor
+from overnight.sandbox.types import CommandResult, Egress, Progress, Sandbox, Sandboxes, quietly
 from overnight.schema import Schema
+from overnight.store.secrets import Secrets
 from overnight.text import clip, from_output, headline
-from overnight.workspace import checkout
+from overnight.workspace import checkout, confidences, services
+from overnight.workspace.confidences import Confided
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.recipe import Recipe
-
-Progress = Callable[[str], Awaitable[None]]
 
 SETUP_ADVICE = "To mend it, commit a working `setup` in .overnight.toml. It gets no input and no terminal."
 _LOG_BYTES_AT_EACH_END = 512 * 1024
@@ -52,10 +53,6 @@ Share = Callable[[SetupResult], Awaitable[str]]
 """Names the image for a result that worked."""
 
 
-async def _quietly(_: str) -> None:
-    return None
-
-
 @dataclass
 class Environment:
     sandboxes: Sandboxes
@@ -68,12 +65,17 @@ class Environment:
     setup: SetupResult = field(default_factory=SetupResult)
     never_set_up: set[str] = field(default_factory=set)
     """Commits that need a set-up of their own and got the base's, since it now fails on both."""
+    secrets: Secrets = field(default_factory=Secrets)
+    redactor: Redactor = field(default_factory=Redactor)
+    epoch: int = 0
+    on_delay: Progress = quietly
+    """Told why a sandbox is slow to start."""
 
-    async def prepare(self, on_progress: Progress = _quietly, share: Share | None = None) -> str:
+    async def prepare(self, on_progress: Progress = quietly, share: Share | None = None) -> str:
         """Set the base commit up, with the internet open, and keep the result. Returns the log."""
         name = f"{self.name}-setup"
         egress = Egress(any_public_host=True, hosts=frozenset(self.recipe.hosts))
-        async with closing(await self.sandboxes.create(name, egress=egress, env=self.recipe.env)) as sandbox:
+        async with closing(await self._create(name, egress, self.secrets.all)) as sandbox:
             await checkout.clone(sandbox, self.mirror, self.base)
             try:
                 log, problem = await self._set_up(sandbox, on_progress), None
@@ -81,6 +83,8 @@ class Environment:
                 if not self.recipe.setup_detected:
                     raise
                 log, problem = error.log, error.problem
+            for path in await confidences.scrub(sandbox, self.secrets.setup_only):
+                log += f"[A secret that is for set-up only was blanked out of {path}.]\n"
             await checkout.settle(sandbox, self.mirror, self.base)
             result = SetupResult(hosts=await sandbox.hosts_reached(), problem=problem)
         await self._keep(name, result, None if problem else share)
@@ -95,7 +99,7 @@ class Environment:
 
     async def _keep(self, sandbox: str, result: SetupResult, share: Share | None) -> None:
         self.setup = result.model_copy(update={"image": await share(result) if share else None})
-        await self.sandboxes.freeze(sandbox, self._image)
+        await self.sandboxes.freeze(sandbox, self._image, epoch=self.epoch)
 
     async def is_prepared(self) -> bool:
         return await self.sandboxes.has_image(self._image)
@@ -104,11 +108,12 @@ class Environment:
         """Remove the sandboxes of a verification that a crash cut short."""
         await self.sandboxes.destroy(f"{self.name}-check-")
 
-    async def start(self, name: str, *, epoch: int = 0) -> Sandbox:
-        """A sandbox as set-up left the base commit."""
-        return await self.sandboxes.create(
-            name, egress=self._egress, env=self.recipe.env, image=self._image, epoch=epoch
-        )
+    async def start(self, name: str) -> Sandbox:
+        """A sandbox as set-up left the base commit, without its services."""
+        return await self._create(name, self._egress, self.secrets.everywhere, self._image)
+
+    async def attach(self, name: str) -> Sandbox:
+        return Confided(await self.sandboxes.attach(name, epoch=self.epoch), self.secrets.everywhere, self.redactor)
 
     @asynccontextmanager
     async def fresh(self, commit: str) -> AsyncIterator[Sandbox]:
@@ -119,6 +124,10 @@ class Environment:
             async with closing(anew or await self.start(name)) as sandbox:
                 if not anew and commit != self.base:
                     await checkout.switch(sandbox, self.mirror, self.base, commit)
+                if problem := await services.start(sandbox, self.recipe.services, quietly):
+                    if commit == self.base:
+                        raise service_failed(problem)
+                    raise SetupError(problem, problem)
                 yield sandbox
         finally:
             await asyncio.shield(self.sandboxes.destroy(name))
@@ -131,6 +140,18 @@ class Environment:
     def _egress(self) -> Egress:
         return Egress(hosts=self.setup.hosts | frozenset(self.recipe.hosts))
 
+    async def _create(self, name: str, egress: Egress, secrets: Mapping[str, str], image: str | None = None) -> Sandbox:
+        sandbox = await self.sandboxes.create(
+            name,
+            egress=egress,
+            env=self.recipe.env,
+            image=image,
+            epoch=self.epoch,
+            container=self.recipe.image,
+            on_progress=self.on_delay,
+        )
+        return Confided(sandbox, secrets, self.redactor)
+
     async def _changes_setup(self, commit: str) -> bool:
         changes = [] if commit == self.base else await self.mirror.changes(self.base, commit)
         return bool(self.recipe.inputs_among(change.path for change in changes))
@@ -139,7 +160,7 @@ class Environment:
         """None: it fails as on the base, so the earlier result must stand in for this commit too."""
         sandbox = await self._bare(name, commit)
         try:
-            await self._set_up(sandbox, _quietly)
+            await self._set_up(sandbox, quietly)
         except SetupError:
             if self.setup.problem and not self.setup.stale_since:
                 return sandbox
@@ -152,13 +173,13 @@ class Environment:
 
     async def _works_on_base(self, name: str) -> bool:
         with suppress(SetupError):
-            await self._set_up(await self._bare(name, self.base), _quietly)
+            await self._set_up(await self._bare(name, self.base), quietly)
             return True
         return False
 
     async def _bare(self, name: str, commit: str) -> Sandbox:
-        """From nothing, because set-up need not be repeatable. It now runs the agent's code, so egress is shut."""
-        sandbox = await self.sandboxes.create(name, egress=self._egress, env=self.recipe.env)
+        """From nothing, because set-up need not be repeatable. It now runs the agent's code, so it is not trusted."""
+        sandbox = await self._create(name, self._egress, self.secrets.everywhere)
         await checkout.clone(sandbox, self.mirror, commit)
         return sandbox
 
@@ -172,6 +193,10 @@ class Environment:
             if not result.ok:
                 raise SetupError(_explain(command, result, output), log)
         return log
+
+
+def service_failed(problem: str) -> OvernightError:
+    return OvernightError("service_failed", f"{problem}\nTo mend it, commit a working service in .overnight.toml.")
 
 
 def _explain(command: str, result: CommandResult, output: str) -> str:

@@ -26,6 +26,17 @@ class Location:
         return self.host is None
 
     @property
+    def identity(self) -> str:
+        """The same however the address is written: by SSH or HTTPS, in any case, with or without `.git`."""
+        if self.host is None:
+            return self.url
+        parts = urlsplit(self.url)
+        is_scp = "://" not in self.url
+        path = (self.url.partition(":")[2] if is_scp else parts.path).strip("/").lower().removesuffix(".git")
+        port = "" if self.port in _PORTS.values() else f":{self.port}"
+        return f"{self.host}{port}/{path}"
+
+    @property
     def display(self) -> str:
         """Without the scheme, as the API's `repoUrl` has it."""
         return self.url.split("://", 1)[-1].removesuffix(".git") if self.host else self.url

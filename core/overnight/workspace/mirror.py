@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -37,6 +37,13 @@ class Mirror:
         self.folder = folder
         self.lock = asyncio.Lock()
         """Held while refs change: git refuses to wait for its own locks."""
+        self._kept: set[str] = set()
+
+    async def has(self, commit: str) -> bool:
+        """With all its history: only a commit that is whole is ever given a name."""
+        if commit not in self._kept and await git_line(self.folder, "rev-parse", "-q", "--verify", _ref(commit)):
+            self._kept.add(commit)
+        return commit in self._kept
 
     async def paths(self, commit: str) -> list[str]:
         return _names(await git(self.folder, "ls-tree", "-r", "-z", "--name-only", commit))
@@ -77,6 +84,17 @@ class Mirror:
             for status, path in zip(fields[:-1:2], fields[1::2], strict=True)
         ]
 
+    async def contents(self, old: str, new: str) -> AsyncIterator[tuple[str, bytes, bytes]]:
+        """Each added or changed file's path, with its bytes before and after, whatever their size and kind."""
+        fields = (await git(self.folder, "diff-tree", "-r", "-z", "--diff-filter=d", old, new)).split(b"\0")
+        for entry, path in zip(fields[:-1:2], fields[1::2], strict=True):
+            words = entry.decode().lstrip(":").split()
+            before, after = [
+                b"" if mode in ("000000", "160000") else await git(self.folder, "cat-file", "blob", blob)
+                for mode, blob in zip(words[:2], words[2:4], strict=True)
+            ]
+            yield os.fsdecode(path), before, after
+
     async def diff(self, old: str, new: str, paths: Sequence[str] = ()) -> str:
         words = ("-c", "core.quotePath=false", "diff-tree", "-r", "-p", old, new, "--", *paths)
         return (await git(self.folder, *words)).decode(errors="replace")
@@ -105,10 +123,11 @@ class Mirror:
 
     async def keep(self, commit: str) -> str:
         """Name a commit, which bundles need and which protects it from pruning."""
-        ref = f"refs/overnight/{commit}"
-        async with self.lock:
-            await git(self.folder, "update-ref", ref, commit)
-        return ref
+        if commit not in self._kept:
+            async with self.lock:
+                await git(self.folder, "update-ref", _ref(commit), commit)
+            self._kept.add(commit)
+        return _ref(commit)
 
     async def write_bundle(self, target: Path, commit: str, *, after: str | None = None) -> None:
         revisions = await self.keep(commit) + "\n"
@@ -165,6 +184,10 @@ def _initialise(folder: Path) -> None:
     # A git that was killed leaves its locks, and they would refuse every later fetch.
     for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
         stale.unlink(missing_ok=True)
+
+
+def _ref(commit: str) -> str:
+    return f"refs/overnight/{commit}"
 
 
 def _names(listing: bytes) -> list[str]:

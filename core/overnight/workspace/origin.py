@@ -16,6 +16,7 @@ _NETWORK_TROUBLE = re.compile(
     re.IGNORECASE,
 )
 _NOT_ALLOWED = re.compile(r"authentication|could not read username|permission|error: 40[13]", re.IGNORECASE)
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _CREDENTIALS_FIX = "Check GITHUB_TOKEN or GITEA_TOKEN for a forge, else this machine's git credentials."
 
 
@@ -46,6 +47,19 @@ class Origin:
             ) from None
         await self._mirror.keep(start.commit)
         return start
+
+    async def recover(self, commit: str) -> None:
+        """Fetch a commit that another mirror has seen, even if no branch leads to it any longer."""
+        url = self._location.url
+        try:
+            async with self._mirror.lock:
+                if not self._location.is_local:
+                    await self._transfer("fetch", "-q", "--prune", "--update-shallow", url, *_BRANCHES_AND_TAGS)
+                await self._transfer("fetch", "-q", "--update-shallow", url, f"+{commit}:refs/overnight/{commit}")
+        except GitError as error:
+            self._raise_if_passing(error)
+            message = f"Could not fetch {commit[:12]} from {url}. {_CREDENTIALS_FIX} git said: {error.output}"
+            raise OvernightError("repository_access", message) from None
 
     async def push(self, commit: str, branch: str) -> None:
         """Never by force: commits that a person added to the branch stay."""
@@ -97,8 +111,7 @@ class Origin:
         branches = frozenset(re.findall(r"^\w+\trefs/heads/(\S+)$", listed, re.MULTILINE))
         default = next(iter(re.findall(r"^ref: refs/heads/(\S+)\tHEAD$", listed, re.MULTILINE)), None)
         if branches:
-            wanted = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-            await self._transfer("fetch", "-q", "--prune", "--update-shallow", url, *wanted)
+            await self._transfer("fetch", "-q", "--prune", "--update-shallow", url, *_BRANCHES_AND_TAGS)
         ref = None if ref == "HEAD" else ref
         commit = await self._resolve(self._mirror.folder, ref, branches, f"refs/heads/{default}")
         return Start(commit, ref if ref in branches else default, branches)

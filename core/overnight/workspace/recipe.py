@@ -7,6 +7,11 @@ from pathspec import GitIgnoreSpec
 
 from overnight.schema import Schema
 
+MAX_COMMANDS = 50
+MAX_SERVICES = 20
+MAX_ITEMS = 500
+MAX_VARIABLE_CHARACTERS = 30_000
+
 CheckSource = Literal["task", "repository", "detected"]
 
 
@@ -16,10 +21,22 @@ class Check(Schema):
     """`task`: given with the task. `repository`: from `.overnight.toml`. `detected`: our guess."""
 
 
+class Service(Schema):
+    name: str
+    command: str
+    ready: str | None = None
+    """A command that succeeds once it can be used."""
+    timeout: float = 120
+
+
 class Recipe(Schema):
+    image: str | None = None
+    services: tuple[Service, ...] = ()
+    notices: tuple[str, ...] = ()
+    """What the repository asks for and does not get."""
     setup: tuple[str, ...] = ()
     setup_detected: bool = False
-    """A guess that fails is reported and the run goes on; set-up that a person wrote must succeed."""
+    """A guess, or another tool's set-up, may fail, and the run goes on. One that was written for us must succeed."""
     setup_inputs: tuple[str, ...] | None = None
     """Patterns, as in `.gitignore`, of the files that set-up depends on. None means any file."""
     checks: tuple[Check, ...] = ()

@@ -6,10 +6,11 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from overnight.sandbox.types import Progress
 from overnight.store import setups
 from overnight.store.database import Database
 from overnight.store.tables import Setup, now
-from overnight.workspace.environment import Environment, Progress, SetupError, SetupResult
+from overnight.workspace.environment import Environment, SetupError, SetupResult
 
 _NO_COMMANDS = ""
 
@@ -83,6 +84,8 @@ class SetupCache:
             recipe.setup,
             sorted(recipe.env.items()),
             recipe.hosts,
+            recipe.image,
+            environment.secrets.version,
             [(path, files[path]) for path in recipe.inputs_among(files)],
             await environment.sandboxes.fingerprint(),
         )

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.fakes.model.received import Seen, digest, pieces, require, seen_call, text_of
+from tests.fakes.model.received import Seen, digest, pictures_of, pieces, require, seen_call, text_of
 
 PATH = "/v1/messages"
 OVERFLOW = "prompt is too long: {tokens} tokens > {window} maximum"
@@ -110,9 +110,12 @@ def _breakpoints(body):
 def _user(block):
     if block["type"] == "text":
         return Seen("user", block["text"])
-    text, is_error = text_of(block.get("content")), block.get("is_error", False)
+    text, is_error = text_of(block.get("content"), "image"), block.get("is_error", False)
     require(text or not is_error, "an error result must not be empty")
-    return Seen("tool", text, call_id=block["tool_use_id"], is_error=is_error)
+    pictures = pictures_of(
+        block.get("content"), "image", lambda part: "data:{media_type};{type},{data}".format_map(part["source"])
+    )
+    return Seen("tool", text, call_id=block["tool_use_id"], is_error=is_error, pictures=pictures)
 
 
 def _assistant(blocks, chain):

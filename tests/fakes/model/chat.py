@@ -1,6 +1,6 @@
 """Chat completions, with the demands of the strictest compatible servers."""
 
-from tests.fakes.model.received import Seen, pieces, require, seen_call, text_of
+from tests.fakes.model.received import Seen, pictures_of, pieces, require, seen_call, text_of
 
 PATH = "/v1/chat/completions"
 OVERFLOW = "This model's maximum context length is {window} tokens. However, you requested {tokens} tokens."
@@ -16,7 +16,7 @@ def read(request, reasoned):
     for tool in request.body.get("tools", ()):
         request.tools[tool["function"]["name"]] = tool["function"]
     for index, message in enumerate(request.body["messages"]):
-        text = text_of(message.get("content"))
+        text = text_of(message.get("content"), "image_url" if message["role"] == "user" else None)
         if message["role"] == "system":
             require(index == 0, "a system message must come first")
             request.system = text
@@ -31,7 +31,8 @@ def read(request, reasoned):
             request.messages.append(Seen("assistant", text, calls, thinking=thinking))
         else:
             require(message["role"] in ("user", "tool"), f"unknown role {message['role']}")
-            request.messages.append(Seen(message["role"], text, call_id=message.get("tool_call_id")))
+            pictures = pictures_of(message.get("content"), "image_url", lambda part: part["image_url"]["url"])
+            request.messages.append(Seen(message["role"], text, call_id=message.get("tool_call_id"), pictures=pictures))
 
 
 def caches(request):

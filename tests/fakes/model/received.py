@@ -1,9 +1,13 @@
 """A request in the same words for every protocol, and the rules that all of them share."""
 
+import base64
 import hashlib
+import io
 import json
 import re
 from dataclasses import dataclass, field
+
+from PIL import Image
 
 
 class Refusal(Exception):
@@ -27,6 +31,8 @@ class Seen:
     is_error: bool = False
     """Only Anthropic's protocol says."""
     thinking: str | None = None
+    pictures: tuple[tuple[int, int], ...] = ()
+    """The size of each."""
 
 
 @dataclass
@@ -82,8 +88,26 @@ def pieces(text):
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
-def text_of(content):
-    return content if isinstance(content, str) else "\n".join(part["text"] for part in content or ())
+def text_of(content, picture_type=None):
+    """A part that is neither text nor a picture of the protocol's own type is refused."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content or () if not picture_type or part.get("type") != picture_type)
+
+
+def pictures_of(content, picture_type, url_of):
+    parts = [part for part in content or () if isinstance(part, dict) and part.get("type") == picture_type]
+    return tuple(_size(url_of(part)) for part in parts)
+
+
+def _size(url):
+    kind, data = re.fullmatch(r"data:(image/\w+);base64,(.*)", url).groups()
+    require(len(data) <= 5 * 1024**2, "image exceeds 5 MB maximum")
+    picture = Image.open(io.BytesIO(base64.b64decode(data, validate=True)))
+    picture.load()
+    require(picture.get_format_mimetype() == kind, "Image does not match the provided media type")
+    require(max(picture.size) <= 2000, "image dimensions exceed max allowed size for many-image requests")
+    return picture.size
 
 
 def seen_call(call_id, name, arguments):

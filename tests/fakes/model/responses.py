@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.fakes.model.received import Seen, digest, pieces, require, seen_call, text_of
+from tests.fakes.model.received import Seen, digest, pictures_of, pieces, require, seen_call, text_of
 
 PATH = "/v1/responses"
 OVERFLOW = "Your input exceeds the context window of this model. Please adjust your input and try again."
@@ -23,7 +23,9 @@ def read(request, reasoned):
     for item, following in zip(items, [*items[1:], {}], strict=True):
         kind = item.get("type", "message")
         if kind == "function_call_output":
-            request.messages.append(Seen("tool", text_of(item["output"]), call_id=item["call_id"]))
+            pictures = pictures_of(item["output"], "input_image", lambda part: part["image_url"])
+            text = text_of(item["output"], "input_image")
+            request.messages.append(Seen("tool", text, call_id=item["call_id"], pictures=pictures))
         elif item.get("role") in ("system", "developer"):
             request.system += text_of(item["content"])
         elif item.get("role") == "user":

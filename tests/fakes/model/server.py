@@ -24,7 +24,7 @@ _CHARACTERS_PER_TOKEN = 4
 class ModelServer:
     """Use as a context manager. It listens on loopback, so other processes can reach it."""
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self.key = KEY
         """None lets anybody in."""
         self.context_window = None
@@ -37,8 +37,8 @@ class ModelServer:
         self._reasoned = {}
         self._cache = set()
         self._changed = threading.Condition()
-        self._http = _Http(self)
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self._http = _Http(self, host)
+        self.url = f"http://{host}:{self._http.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
@@ -138,8 +138,8 @@ def _beginnings(request):
 class _Http(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, model):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, model, host):
+        super().__init__((host, 0), _Handler)
         self.model = model
         self.connections = set()
 

@@ -1,12 +1,13 @@
 """What a tool is."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from overnight.models.types import ToolSpec
+from overnight.models.types import Picture, ToolSpec
+from overnight.redaction import Redactor
 from overnight.sandbox.types import Refusal, Sandbox
 from overnight.store.ledger import Ledger, Transaction
 
@@ -23,6 +24,8 @@ class ToolContext:
     """An earlier attempt may have started this call."""
     output_limit: int = 16_000
     """The most characters that a result should have."""
+    sees_images: bool = False
+    redactor: Redactor = field(default_factory=Redactor)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class ToolOutput:
     refusals: tuple[Refusal, ...] = ()
     record: Callable[[Transaction], None] | None = None
     """A change to the run's records, committed with the result."""
+    picture: Picture | None = None
 
 
 @dataclass(frozen=True)

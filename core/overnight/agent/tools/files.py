@@ -38,14 +38,18 @@ Arguments = TypeVar("Arguments", bound=FileArguments)
 
 
 def file_tool(
-    action: Callable[[ToolContext, Arguments], Awaitable[str]],
+    action: Callable[[ToolContext, Arguments], Awaitable[str | ToolOutput]],
 ) -> Callable[[ToolContext, Arguments], Awaitable[ToolOutput]]:
     """Turn an action's text, or its refusal, into a result that fits."""
 
     @functools.wraps(action)
     async def run(context: ToolContext, arguments: Arguments) -> ToolOutput:
         try:
-            return ToolOutput(within(await action(context, arguments), context.output_limit))
+            done = await action(context, arguments)
+            if isinstance(done, ToolOutput):
+                return done
+            # Before it is clipped, which could cut a secret in two.
+            return ToolOutput(within(context.redactor.text(done), context.output_limit))
         except EditError as error:
             text = f"{arguments.path} was not changed. {error.message}"
         except FileError as error:

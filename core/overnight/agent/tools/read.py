@@ -7,7 +7,9 @@ from pydantic import Field
 
 from overnight.agent.editing.decoding import Document
 from overnight.agent.editing.lines import LONGEST_SHOWN, numbered, shown_lines, usual_ending
-from overnight.agent.tools.base import Tool, ToolContext
+from overnight.agent.editing.replacing import LARGEST_FILE
+from overnight.agent.tools import pictures
+from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.files import FileArguments, file_tool, load
 from overnight.agent.tools.output import render
 from overnight.sandbox.types import FileError
@@ -23,14 +25,27 @@ class ReadArguments(FileArguments):
 
 
 @file_tool
-async def _read(context: ToolContext, arguments: ReadArguments) -> str:
+async def _read(context: ToolContext, arguments: ReadArguments) -> str | ToolOutput:
     try:
+        if arguments.path.lower().endswith(pictures.SUFFIXES):
+            return await _look(context, arguments.path)
         document = await load(context.sandbox, arguments.path)
     except FileError as error:
         if error.code != "is_directory":
             raise
         return await _list_folder(context, arguments.path)
     return await asyncio.to_thread(_page, document, arguments, context.output_limit)
+
+
+async def _look(context: ToolContext, path: str) -> ToolOutput:
+    data = await context.sandbox.read_file(path, limit=LARGEST_FILE)
+    try:
+        picture, size = await asyncio.to_thread(pictures.prepare, data)
+    except ValueError as error:
+        return ToolOutput(f"{path} cannot be shown: {error}.", is_error=True)
+    if not context.sees_images:
+        return ToolOutput(f"[An image of {size.partition(',')[0]}. This model is not set up to see images.]")
+    return ToolOutput(f"[An image of {size}.]", picture=picture)
 
 
 async def _list_folder(context: ToolContext, path: str) -> str:
@@ -83,8 +98,8 @@ def _format_notes(document: Document, path: str) -> list[str]:
 
 READ = Tool(
     "read",
-    "Show a text file, each line after its number and a tab, or list a folder. Long files come in pages. "
-    "Paths are absolute or relative to the repository's root.",
+    "Show a text file, each line after its number and a tab, show an image, or list a folder. "
+    "Long files come in pages. Paths are absolute or relative to the repository's root.",
     ReadArguments,
     _read,
 )

@@ -39,7 +39,12 @@ class Anthropic(Provider):
 
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
         blocks: list[Item] = [
-            {"type": "tool_result", "tool_use_id": identifier(r.call_id), "content": r.text, "is_error": r.is_error}
+            {
+                "type": "tool_result",
+                "tool_use_id": identifier(r.call_id),
+                "content": _content(r),
+                "is_error": r.is_error,
+            }
             for r in results
         ]
         return [{"role": "user", "content": blocks + [{"type": "text", "text": text} for text in texts]}]
@@ -53,6 +58,13 @@ class Anthropic(Provider):
     def cached(self, user_turn: list[Item]) -> list[Item]:
         *blocks, last = user_turn[0]["content"]
         return [{"role": "user", "content": [*blocks, last | _BREAKPOINT]}]
+
+
+def _content(result: ToolResult) -> str | list[Item]:
+    if not (picture := result.picture):
+        return result.text
+    source = {"type": "base64", "media_type": picture.media_type, "data": picture.base64}
+    return [{"type": "text", "text": result.text}, {"type": "image", "source": source}]
 
 
 def _block(part: Part) -> Item | None:

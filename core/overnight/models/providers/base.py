@@ -43,6 +43,7 @@ class Provider(ABC):
     price_list: ClassVar[str | None]
     """The provider's id in genai-prices."""
     conversation_field: ClassVar[str]
+    sees_images: ClassVar[bool] = True
     binds_reasoning: ClassVar[bool] = False
     """Whether reasoning is valid only after the very prompt and messages that led to it."""
 

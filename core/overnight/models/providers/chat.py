@@ -27,7 +27,7 @@ from overnight.models.providers.base import (
     bearer,
     identifier,
 )
-from overnight.models.types import ToolResult, ToolSpec
+from overnight.models.types import ToolResult, ToolSpec, pictures_in
 from overnight.settings import Settings
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -47,6 +47,7 @@ class Chat(Provider):
     key_variable = "OPENAI_API_KEY"
     url_variable = "OPENAI_BASE_URL"
     price_list = None
+    sees_images = False
     conversation_field = "messages"
 
     limits_output: bool
@@ -59,7 +60,11 @@ class Chat(Provider):
         return {"type": "function", "function": asdict(spec)}
 
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
-        items = [{"role": "tool", "tool_call_id": result.call_id, "content": result.text} for result in results]
+        items: list[Item] = [{"role": "tool", "tool_call_id": each.call_id, "content": each.text} for each in results]
+        # A tool's message can hold only text.
+        if pictures := [{"type": "image_url", "image_url": {"url": each.url}} for each in pictures_in(results)]:
+            words = "\n\n".join(["The images that you read, in order:", *texts])
+            return [*items, {"role": "user", "content": [{"type": "text", "text": words}, *pictures]}]
         return items + ([{"role": "user", "content": "\n\n".join(texts)}] if texts else [])
 
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:

@@ -47,7 +47,9 @@ class Responses(Provider):
         return {"type": "function", **asdict(spec), "strict": False}
 
     def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
-        items = [{"type": "function_call_output", "call_id": r.call_id, "output": r.text} for r in results]
+        items: list[Item] = [
+            {"type": "function_call_output", "call_id": r.call_id, "output": _result(r)} for r in results
+        ]
         return items + ([{"role": "user", "content": "\n\n".join(texts)}] if texts else [])
 
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:
@@ -68,6 +70,12 @@ class Responses(Provider):
                     {"type": "reasoning", "id": part.id, "summary": summary, "encrypted_content": sealed.pop(part.id)}
                 )
         return items
+
+
+def _result(result: ToolResult) -> str | list[Item]:
+    if not result.picture:
+        return result.text
+    return [{"type": "input_text", "text": result.text}, {"type": "input_image", "image_url": result.picture.url}]
 
 
 def _item_id(part: Part) -> str | None:

@@ -1,11 +1,12 @@
 """Put a run down, for a while or for good. Its work is saved before anything is removed."""
 
+from overnight import metrics
 from overnight.agent import summary
 from overnight.agent.transcript import Transcript
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError
-from overnight.runs import checkpoints, control, failures, messages, views, workplace
+from overnight.runs import admission, artifacts, checkpoints, control, failures, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.states import InputState, Phase, Status
 from overnight.store import inbox, snapshots
@@ -32,6 +33,7 @@ async def hold(job: Job) -> None:
     def rest(tx: Transaction) -> None:
         if tx.run.intent == Intent.PAUSE:
             tx.enter(Phase.WAITING if tx.run.pause_code in control.WAITS else Phase.PAUSED)
+            admission.release(tx, job.settings)
 
     await job.ledger.write(rest)
 
@@ -42,7 +44,7 @@ async def close(job: Job) -> None:
         await platform.sandboxes.destroy(job.run.id)
     else:
         await platform.sandboxes.stop(job.sandbox_name)
-    await snapshots.prune(platform.database, platform.blobs, job.run.id)
+    await snapshots.prune(job.ledger, platform.blobs)
     transcript = await Transcript.find(job.ledger)
 
     def record(tx: Transaction) -> None:
@@ -51,12 +53,14 @@ async def close(job: Job) -> None:
             parts = (transcript.conversation.summary, summary.latest_steps(transcript, _LOG_TOKENS), result)
             checkpoints.mark(tx, transcript, "\n\n".join(filter(None, parts)), checkpoints.END)
         _end(tx)
+        admission.release(tx, job.settings)
         if late := _too_late(tx):
             following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
             platform.lend(following.run.id, job.settings.overrides())
 
     await job.ledger.write(record)
     platform.take_back(job.run.id)
+    metrics.RUNS_ENDED.labels(job.run.status, (job.run.verification or {}).get("verdict", "none")).inc()
 
 
 def _too_late(tx: Transaction) -> list[Input]:
@@ -72,6 +76,7 @@ async def _save_work(job: Job) -> bool:
     if run.settled or run.planning or not (run.steps or run.snapshot):
         return True
     try:
+        await job.equip()
         # A command that is still running would change files under us.
         await job.platform.sandboxes.stop(job.sandbox_name)
         found = await workplace.find(job)
@@ -81,6 +86,7 @@ async def _save_work(job: Job) -> bool:
             recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
             await job.ledger.write(await recorder.capture())
             head = await job.take_work(sandbox)
+            await artifacts.collect(job, sandbox)
     except FencedError:
         raise
     except Exception as error:

@@ -14,7 +14,8 @@ from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox
 from overnight.store import inbox, queries, snapshots
 from overnight.store.ledger import Transaction
-from overnight.workspace import checkout
+from overnight.workspace import checkout, services
+from overnight.workspace.environment import service_failed
 from overnight.workspace.recorder import Recorder
 
 _ABANDONED = "Interrupted: the run was stopped before this call's result came back. It may or may not have had effect."
@@ -26,6 +27,11 @@ async def prepare(job: Job) -> None:
     if (job.agent.pushed_commit or job.agent.unpublished_commit) and not job.run.snapshot:
         await branch.catch_up(job)
     async with closing(await workplace.build(job)) as sandbox:
+        # Before the agent has changed anything, so that a fault is known to be the repository's.
+        if not job.run.snapshot and (
+            problem := await services.start(sandbox, job.environment.recipe.services, job.ledger.progress)
+        ):
+            raise service_failed(problem)
         if (commit := job.agent.unpublished_commit) and not job.run.snapshot:
             await _carry_over(job, sandbox, commit)
     if earlier := await Transcript.find(job.ledger):

@@ -4,6 +4,7 @@ from overnight.closing import closing
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.forge.hosts import missing_token, open_forge
+from overnight.runs import artifacts
 from overnight.runs.job import Job
 from overnight.runs.proposal import proposal
 from overnight.store import queries
@@ -14,12 +15,19 @@ from overnight.workspace.origin import Origin
 
 async def publish(job: Job) -> None:
     pull = None
+    if job.run.head_commit and (leaks := await job.leaks(job.run.head_commit)):
+        fix = "Send a follow-up that takes them out; `overnight patch` has the work"
+        raise OvernightError(
+            "secret_in_change", f"Nothing was pushed, since the change holds secrets: {', '.join(leaks[:20])}. {fix}."
+        )
     runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
     if forge := open_forge(job.agent.repo_url, job.settings):
         async with closing(forge):
             await _push(job, await forge.git_authorization())
             if job.agent.auto_create_pr:
-                pull = await forge.propose(proposal(job.agent, runs))
+                pull = await forge.propose(
+                    proposal(job.agent, runs, await artifacts.evidence(job), job.ledger.redactor)
+                )
     elif job.agent.auto_create_pr:
         variable = missing_token(job.agent.repo_url, job.settings) or "the forge's address and token"
         raise OvernightError("integration_not_connected", f"A pull request needs a token. Set {variable}.")

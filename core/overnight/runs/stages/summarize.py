@@ -35,4 +35,4 @@ async def summarize(job: Job) -> None:
         tx.advance(Stage.WORK)
 
     await job.ledger.write(record)
-    await snapshots.prune(job.platform.database, job.platform.blobs, job.run.id)
+    await snapshots.prune(job.ledger, job.platform.blobs)

@@ -3,14 +3,16 @@
 from overnight.agent.transcript import Entry, Transcript
 from overnight.contracts import Stage
 from overnight.models.types import UserMessage
-from overnight.runs import workplace
+from overnight.runs import artifacts, workplace
 from overnight.runs.job import Job, keep_work
+from overnight.settings import Settings
 from overnight.store.ledger import Transaction
 from overnight.verify import verifier
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
 
 _FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole change in it."
+_REMOVE_SECRETS = f"Take them out, and read them from the environment instead. {_FINISH_AGAIN}"
 
 
 async def verify(job: Job) -> None:
@@ -19,6 +21,13 @@ async def verify(job: Job) -> None:
         return
     async with await workplace.attach(job) as sandbox:
         head = await job.take_work(sandbox)
+        await artifacts.collect(job, sandbox)
+    if head and job.run.repair_rounds < job.settings.repair_rounds and (leaks := await job.leaks(head)):
+        demand = f"Your change holds secrets, so it cannot be published: {', '.join(leaks[:20])}. {_REMOVE_SECRETS}"
+        transcript = await Transcript.load(job.ledger)
+        reason = "The change holds a secret."
+        await transcript.append(Entry(UserMessage(demand)), lambda tx: _hand_back(tx, reason, job.settings))
+        return
     earlier = Receipt.model_validate(job.run.verification) if job.run.verification else None
     if head is None:
         receipt = Receipt(verdict="no_changes", reason="The run changed nothing.")
@@ -32,7 +41,12 @@ async def verify(job: Job) -> None:
     if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
         transcript = await Transcript.load(job.ledger)
         entry = Entry(UserMessage(f"{request}\n\n{_FINISH_AGAIN}"))
-        await transcript.append(entry, lambda tx: _hand_back(tx, receipt, job.settings.repair_rounds))
+
+        def record(tx: Transaction) -> None:
+            _keep(tx, receipt)
+            _hand_back(tx, receipt.reason, job.settings)
+
+        await transcript.append(entry, record)
     else:
         await job.ledger.write(lambda tx: _settle(tx, receipt))
 
@@ -40,7 +54,7 @@ async def verify(job: Job) -> None:
 async def _judge(job: Job, head: str) -> Receipt:
     await workplace.ensure_image(job)
     await job.environment.clear_checks()
-    return await verifier.verify(
+    receipt = await verifier.verify(
         job.environment,
         head,
         job.run.checks,
@@ -48,6 +62,8 @@ async def _judge(job: Job, head: str) -> Receipt:
         save_log=job.save_log,
         on_progress=job.ledger.progress,
     )
+    # Tests' names and messages come from report files, which no command printed.
+    return Receipt.model_validate(job.ledger.redactor.within(receipt.model_dump(mode="json")))
 
 
 def _keep(tx: Transaction, receipt: Receipt) -> None:
@@ -55,10 +71,10 @@ def _keep(tx: Transaction, receipt: Receipt) -> None:
     tx.run.verification = receipt.model_dump(mode="json")
 
 
-def _hand_back(tx: Transaction, receipt: Receipt, rounds: int) -> None:
-    _keep(tx, receipt)
+def _hand_back(tx: Transaction, reason: str, settings: Settings) -> None:
     tx.run.repair_rounds += 1
-    tx.emit("notice", code="repair", message=f"{receipt.reason} Repair round {tx.run.repair_rounds} of {rounds}.")
+    message = f"{reason} Repair round {tx.run.repair_rounds} of {settings.repair_rounds}."
+    tx.emit("notice", code="repair", message=message)
     tx.advance(Stage.WORK)
 
 

@@ -36,7 +36,7 @@ async def work(job: Job) -> None:
         window = Window.of(model, job.settings, job.run)
         loop = Loop(CODER, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
         try:
-            ending = await loop.work()
+            ending = await loop.work(lambda: job.platform.draining)
         except OvernightError as error:
             if not _a_summary_may_help(error, job.run, transcript):
                 raise
@@ -44,7 +44,9 @@ async def work(job: Job) -> None:
             return
         match ending:
             case Finish(arguments):
-                await job.ledger.write(lambda tx: _conclude(tx, Conclusion.model_validate(arguments)))
+                await job.ledger.write(
+                    lambda tx: _conclude(tx, Conclusion.model_validate(tx.redactor.within(arguments)))
+                )
             case GiveUp(code, reason):
                 stopped = f"The agent was stopped before it finished: {reason}."
                 if job.run.planning or await job.take_work(sandbox) is None:

@@ -4,17 +4,14 @@ import asyncio
 import fcntl
 import os
 import stat
-import threading
 import uuid
 from pathlib import Path
 from typing import BinaryIO
 
-from pydantic import BaseModel
-
 from overnight.errors import TransientError
-from overnight.sandbox.bubblewrap.view import JOURNAL, View
+from overnight.sandbox.bubblewrap.view import View
 from overnight.sandbox.client import unreachable
-from overnight.sandbox.types import HOME, STATE, WORKSPACE, Egress, SandboxGoneError
+from overnight.sandbox.types import HOME, JOURNAL, STATE, WORKSPACE
 from overnight.text import clip, from_output
 
 WRITABLE = {
@@ -30,40 +27,16 @@ WRITABLE = {
 _CLAIM_TRIES = 50
 
 
-class Record(BaseModel):
-    """Out of the sandbox's sight, and written last, so that a half-made sandbox does not exist."""
-
-    egress: Egress
-    env: dict[str, str]
-    epoch: int
-    reached: frozenset[str] = frozenset()
-
-
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.files = path / "files"
         self.log = path / "runner.log"
         self.proxy_socket = path / "proxy.sock"
-        self._record = path / "sandbox.json"
-        self._saving = threading.Lock()
+        self.record = path / "sandbox.json"
 
     def exists(self) -> bool:
-        return self._record.exists() and self.files.exists()
-
-    def load(self) -> Record:
-        if not self.exists():
-            raise gone(self.path.name)
-        return Record.model_validate_json(self._record.read_bytes())
-
-    def save(self, record: Record) -> None:
-        with self._saving:
-            draft = self._record.with_suffix(".new")
-            with draft.open("w") as file:
-                file.write(record.model_dump_json())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._record)
+        return self.record.exists() and self.files.exists()
 
     async def claim(self) -> BinaryIO:
         """A lock that the runner inherits, so that it is free only once an earlier owner's sandbox has ended."""
@@ -95,10 +68,6 @@ class Folder:
             path.write_text(view.files[inside], errors="replace")
             path.chmod(0o644)
         return made
-
-
-def gone(name: str) -> SandboxGoneError:
-    return SandboxGoneError("sandbox_gone", f"The sandbox or image {name} no longer exists.")
 
 
 async def copy(source: Path, target: Path) -> None:

@@ -112,7 +112,8 @@ def unusable(complaint: str) -> InputError:
     return InputError(
         "sandbox_unusable",
         f"No sandbox can start, and Overnight runs nothing without one: {complaint.strip().rstrip('.')}. "
-        + advice(complaint, Path("/")),
+        + advice(complaint, Path("/"))
+        + "\nOr use containers: OVERNIGHT_SANDBOX=docker",
     )
 
 
@@ -182,7 +183,7 @@ def _arguments(machine: Machine, folder: Folder, made: dict[str, Path], info: in
         words += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"]
         words += ["--userns-block-fd", gate]
     words += _mounts(machine.view, folder, made)
-    words += ["--chdir", "/", "--", interpreter(), "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT]
+    words += ["--chdir", "/", "--", interpreter(), "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT, "socket"]
     return [str(word) for word in (*words, *([] if user.owner is None else [user.id]))]
 
 

@@ -10,12 +10,10 @@ from overnight.errors import InputError
 from overnight.sandbox import environment, mirrors
 from overnight.sandbox.bubblewrap import toolchains
 from overnight.sandbox.bubblewrap.toolchains import SYSTEM
-from overnight.sandbox.hosts import Endpoint
-from overnight.sandbox.types import HOME, STATE, WORKSPACE
+from overnight.sandbox.types import HOME, JOURNAL, STATE, WORKSPACE
 from overnight.settings import Settings
 
 PLATFORM = Path("/run/overnight")
-JOURNAL = "/var/log/overnight"
 
 _ETC = (
     *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "debian_version", "localtime"),
@@ -23,10 +21,6 @@ _ETC = (
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
     *("pki/ca-trust", "pki/java", "pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf"),
     *("python3*", "java*", "maven/m2.conf", "maven/logging", "m2.conf", "php"),
-)
-_CA_VARIABLES = (
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "PIP_CERT"),
-    *("GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "NPM_CONFIG_CAFILE", "CONDA_SSL_VERIFY", "AWS_CA_BUNDLE"),
 )
 _CREDENTIALS = (
     *("credentials", "credentials.toml", ".env", ".netrc", ".npmrc", ".pypirc", ".condarc", ".git/config"),
@@ -53,7 +47,6 @@ class View:
     """Its installation, if Overnight had to provide it."""
     variables: dict[str, str]
     tunnels: list[tuple[int, str]]
-    """Mirrors on the host's loopback, which tools expect on the same port of their own."""
 
 
 def interpreter() -> Path:
@@ -63,7 +56,7 @@ def interpreter() -> Path:
 def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: int) -> View:
     home = Path(environ.get("HOME") or Path.home())
     configured = mirrors.configured(environ)
-    authorities = {name: environ[name] for name in _CA_VARIABLES if environ.get(name, "").startswith("/")}
+    authorities = environment.authorities(environ)
     wanted = [
         *(path for pattern in _ETC for path in Path("/etc").glob(pattern)),
         *toolchains.folders(environ, home),
@@ -81,7 +74,7 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
 
     search = [entry for entry in toolchains.search_path(environ) if _is_within(entry, shown)]
     provided = ripgrep.parents[1] if ripgrep.is_relative_to(settings.cache) else None
-    path = [f"{HOME}/.local/bin", f"{HOME}/.cargo/bin", f"{HOME}/go/bin", *map(str, search)]
+    path = [*environment.USER_PATH, *map(str, search)]
     path += ["/usr/local/bin", "/usr/bin", "/bin", *([f"{PLATFORM}/ripgrep/bin"] if provided else [])]
     variables = environment.VARIABLES | toolchains.variables(environ, home) | authorities | configured.variables
 
@@ -97,11 +90,7 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
         home_files=home_files,
         ripgrep=provided,
         variables=variables | {"PATH": ":".join(dict.fromkeys(path))},
-        tunnels=[
-            (port, str(Endpoint(host, port)))
-            for host, port in sorted(configured.endpoints())
-            if host in ("localhost", "127.0.0.1")
-        ],
+        tunnels=environment.tunnels(configured),
     )
 
 
@@ -158,9 +147,7 @@ def _blanks(prefixes: Iterable[Path], shown: tuple[Path, ...]) -> dict[str, str]
 
 
 def _identity(user: int) -> dict[str, str]:
-    return {
-        "/etc/passwd": f"root:x:0:0::/root:/bin/bash\nagent:x:{user}:{user}::{HOME}:/bin/bash\n",
-        "/etc/group": f"root:x:0:\nagent:x:{user}:\n",
+    return environment.accounts(user) | {
         "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
         "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
     }

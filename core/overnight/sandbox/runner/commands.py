@@ -24,6 +24,8 @@ class Limits(NamedTuple):
     memory: int
     processes: int
     output: int
+    own_user: bool
+    """The kernel counts a user's processes across all containers, unless each has a user namespace."""
 
 
 class Output:
@@ -114,6 +116,18 @@ class Commands:
             self._loop.call_later(_WATCH_SECONDS, self._watch)
         return command
 
+    async def abandon(self) -> None:
+        """Kill everything, and record no outcome."""
+        for command in self._by_id.values():
+            command.timer.cancel()
+            command.output.copy()
+        self._by_id.clear()
+        self._by_pid.clear()
+        processes.kill_group(None, ())
+        deadline = time.monotonic() + _DYING_SECONDS
+        while processes.scan() and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)
+
     def _become(self, script: Path, env: dict[str, str], output: int) -> NoReturn:
         try:
             os.dup2(output, 1)
@@ -123,8 +137,9 @@ class Commands:
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
             # The watchdog enforces the limit; this keeps a fork bomb small until it looks.
-            with contextlib.suppress(ValueError):
-                resource.setrlimit(resource.RLIMIT_NPROC, (2 * self._limits.processes,) * 2)
+            if self._limits.own_user:
+                with contextlib.suppress(ValueError):
+                    resource.setrlimit(resource.RLIMIT_NPROC, (2 * self._limits.processes,) * 2)
             if not os.access(self._workspace, os.X_OK):
                 self._workspace.chmod(0o755)
             os.chdir(self._workspace)
@@ -149,6 +164,8 @@ class Commands:
                     self._finish(command, os.waitstatus_to_exitcode(child[1]), time.monotonic() + _DYING_SECONDS)
 
     def _finish(self, command: Command, status: int, deadline: float) -> None:
+        if self._by_id.get(command.id) is not command:
+            return
         # The next command may need the ports and locks that killed processes hold until they are gone.
         if command.killed and time.monotonic() < deadline and any(p.pid in command.killed for p in processes.scan()):
             self._loop.call_later(0.005, self._finish, command, status, deadline)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+from .ways import Stream, Way
 
 MAX_CONNECTIONS = 256
 _CHUNK = 256 * 1024
@@ -19,18 +19,9 @@ async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> No
             writer.write_eof()
 
 
-async def splice(client: Stream, server: Stream) -> None:
-    """Copy both ways until the server has no more to say."""
-    sending = asyncio.create_task(copy(client[0], server[1]))
-    try:
-        await copy(server[0], client[1])
-    finally:
-        sending.cancel()
-
-
 class Forwarder:
-    def __init__(self, proxy_socket: str) -> None:
-        self._proxy_socket = proxy_socket
+    def __init__(self, way: Way) -> None:
+        self._way = way
         self._connections: set[asyncio.Task[None]] = set()
 
     async def listen(self, port: int, tunnel: str | None = None) -> None:
@@ -48,12 +39,16 @@ class Forwarder:
         await asyncio.start_server(accept, "127.0.0.1", port)
 
     async def _forward(self, client: Stream, tunnel: str | None) -> None:
-        with contextlib.closing(client[1]), contextlib.suppress(OSError, EOFError):
-            reader, writer = await asyncio.open_unix_connection(self._proxy_socket)
+        with contextlib.closing(client[1]), contextlib.suppress(OSError, EOFError, ValueError):
+            reader, writer = await self._way.open()
             with contextlib.closing(writer):
                 if tunnel:
                     writer.write(f"CONNECT {tunnel} HTTP/1.1\r\nHost: {tunnel}\r\n\r\n".encode())
-                    answer = await reader.readuntil(b"\r\n\r\n")
-                    if not answer.startswith(b"HTTP/1.1 200"):
+                sending = asyncio.create_task(copy(client[0], writer))
+                try:
+                    await self._way.hear_verdict(reader)
+                    if tunnel and not (answer := await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200"):
                         client[1].write(answer)
-                await splice(client, (reader, writer))
+                    await copy(reader, client[1])
+                finally:
+                    sending.cancel()

@@ -10,6 +10,8 @@ Frame = tuple[Header, bytes]
 
 MAX_HEADER = 4 * 1024 * 1024
 MAX_PAYLOAD = 256 * 1024 * 1024
+TOKEN_BYTES = 32
+"""Over a network, a connection begins with the sandbox's token."""
 _SIZES = struct.Struct("!II")
 
 

@@ -26,9 +26,12 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.reopen()
+
+    def reopen(self) -> None:
         self._outcomes: dict[Path, Outcome] = {}
-        folder.chmod(0o700)
-        self._inherited = set(folder.glob("*.json"))
+        self._folder.chmod(0o700)
+        self._inherited = set(self._folder.glob("*.json"))
 
     def path(self, id: str, suffix: str) -> Path:
         return self._folder / (hashlib.sha256(id.encode(errors="surrogatepass")).hexdigest()[:16] + suffix)

@@ -61,6 +61,23 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_api_key_digest"), ["digest"], unique=False)
 
     op.create_table(
+        "data_key",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("wrapped", sa.LargeBinary(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_data_key")),
+    )
+    op.create_table(
+        "secret",
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("setup_only", sa.Boolean(), nullable=False),
+        sa.Column("updated_by", sa.String(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("repository", "name", name=op.f("pk_secret")),
+    )
+    op.create_table(
         "setup",
         sa.Column("image", sa.String(), nullable=False),
         sa.Column("repo_url", sa.String(), nullable=False),
@@ -155,6 +172,7 @@ def upgrade() -> None:
         sa.Column("pause_message", sa.String(), nullable=True),
         sa.Column("error_code", sa.String(), nullable=True),
         sa.Column("error_message", sa.String(), nullable=True),
+        sa.Column("background", sa.Boolean(), nullable=False),
         sa.Column("planning", sa.Boolean(), nullable=False),
         sa.Column("waiting_for", sa.String(), nullable=True),
         sa.Column("question", sa.String(), nullable=True),
@@ -203,6 +221,18 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_run_created_at_id"), ["created_at", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_run_phase"), ["phase"], unique=False)
 
+    op.create_table(
+        "artifact",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("path", sa.String(), nullable=False),
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("sha256", sa.String(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_artifact_agent_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_artifact_run_id")),
+        sa.PrimaryKeyConstraint("agent_id", "path", name=op.f("pk_artifact")),
+    )
     op.create_table(
         "checkpoint",
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -268,6 +298,16 @@ def upgrade() -> None:
     with op.batch_alter_table("input", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_input_agent_id_key"), ["agent_id", "key"], unique=True)
 
+    op.create_table(
+        "slot",
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("background", sa.Boolean(), nullable=False),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("granted", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_slot_run_id")),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pk_slot")),
+    )
     op.create_table(
         "snapshot",
         sa.Column("run_id", sa.String(), nullable=False),

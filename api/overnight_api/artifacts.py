@@ -1,0 +1,57 @@
+"""Routes for the files that agents leave for people."""
+
+from datetime import datetime
+
+from fastapi import Request, Response
+
+from overnight.errors import NotFoundError
+from overnight.runs import artifacts
+from overnight.schema import Schema
+from overnight.store import queries
+from overnight_api.auth import ThePlatform
+from overnight_api.routing import AgentId, new_router
+from overnight_api.schemas import Items
+
+# An agent chose the bytes, so a browser must never take them for a page.
+_INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox; default-src 'none'"}
+
+router = new_router("artifacts")
+public = new_router("artifacts")
+
+
+class Artifact(Schema):
+    path: str
+    size_bytes: int
+    updated_at: datetime
+
+
+class Download(Schema):
+    url: str
+    expires_at: datetime
+
+
+@router.get("/agents/{agentId}/artifacts")
+async def list_artifacts(agent_id: AgentId, platform: ThePlatform) -> Items[Artifact]:
+    rows = await platform.database.read(
+        lambda session: artifacts.of_agent(session, queries.agent(session, agent_id).id)
+    )
+    return Items(items=[Artifact(path=row.path, size_bytes=row.size, updated_at=row.updated_at) for row in rows])
+
+
+@router.get("/agents/{agentId}/artifacts/download")
+async def download_artifact(agent_id: AgentId, path: str, request: Request, platform: ThePlatform) -> Download:
+    """A link that works for 15 minutes, without a key."""
+    rows = await platform.database.read(
+        lambda session: artifacts.of_agent(session, queries.agent(session, agent_id).id)
+    )
+    if not (found := next((row for row in rows if row.path == path), None)):
+        raise NotFoundError("artifact_not_found", "The agent has no such artifact. Give a `path` from its list.")
+    base_url = platform.settings.public_url or str(request.base_url)
+    url, expires_at = await artifacts.link(platform, base_url, found, artifacts.LINK_SECONDS)
+    return Download(url=url, expires_at=expires_at)
+
+
+@public.get("/artifacts/{signature}/{signed:path}", include_in_schema=False)
+async def follow_link(signature: str, signed: str, platform: ThePlatform) -> Response:
+    data = await artifacts.follow(platform, signature, signed)
+    return Response(data, headers=_INERT, media_type=artifacts.media_type(signed) or "application/octet-stream")

@@ -1,0 +1,1 @@
+"""Sandboxes as Docker or Podman containers."""

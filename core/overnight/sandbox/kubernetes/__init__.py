@@ -1,0 +1,1 @@
+"""Sandboxes as pods, which outlive the worker that started them."""

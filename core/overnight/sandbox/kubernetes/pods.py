@@ -1,0 +1,231 @@
+"""A sandbox's pod: what is asked of the cluster, and what its status means."""
+
+import hashlib
+import hmac
+import json
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from overnight.sandbox.containers import layout
+from overnight.settings import Settings
+from overnight.text import headline
+
+PORT = 7070
+KIT = "/opt/overnight/kit"
+"""Where the platform's image has the kit."""
+OURS = "app.kubernetes.io/name=overnight-sandbox"
+NAME = "overnight/sandbox"
+"""A label with the sandbox's name. It is set once, in place of `WARM`, and never changed."""
+WARM = "overnight/warm"
+SHAPE = "overnight/shape"
+EPOCH, SINCE, UID, EGRESS = "overnight/epoch", "overnight/since", "overnight/uid", "overnight/egress"
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
+_RESTRICTED = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+
+
+@dataclass(frozen=True)
+class Pod:
+    data: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.data["metadata"]["name"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.data["metadata"]["uid"])
+
+    @property
+    def version(self) -> str:
+        return str(self.data["metadata"]["resourceVersion"])
+
+    def note(self, key: str) -> str:
+        """A label or an annotation."""
+        metadata = self.data["metadata"]
+        return str(metadata.get("labels", {}).get(key) or metadata.get("annotations", {}).get(key, ""))
+
+    @property
+    def epoch(self) -> int:
+        return int(self.note(EPOCH) or 0)
+
+    @property
+    def age(self) -> float:
+        """Since it was given its sandbox, or else since it was made."""
+        return time.time() - float(self.note(SINCE) or 0)
+
+    @property
+    def is_deleted(self) -> bool:
+        return "deletionTimestamp" in self.data["metadata"]
+
+    @property
+    def address(self) -> str | None:
+        """Once the runner has been started."""
+        running = any("running" in each.get("state", {}) for each in self._status.get("containerStatuses", ()))
+        return self._status.get("podIP") if running else None
+
+    @property
+    def ending(self) -> str | None:
+        """Why it will never answer again, if that is so."""
+        if self._status.get("reason") == "Evicted":
+            said = _said(self._status)
+            fix = "; raise OVERNIGHT_SANDBOX_DISK_MB" if "exceeds" in said or "exceeded" in said else ""
+            return f"its pod was evicted ({said}){fix}"
+        for condition in self._status.get("conditions", ()):
+            if (condition["type"], condition["status"]) == ("DisruptionTarget", "True") and self.is_deleted:
+                return f"its pod was evicted ({_said(condition)})"
+        if self.is_deleted:
+            return "its pod was deleted"
+        if ended := self.termination:
+            if ended.get("reason") == "OOMKilled":
+                return "its pod ran out of memory; use less, or raise OVERNIGHT_SANDBOX_MEMORY_MB"
+            return f"its pod ended with status {ended.get('exitCode')} ({_said(ended)})"
+        return (
+            f"its pod has ended ({_said(self._status)})"
+            if self._status.get("phase") in ("Failed", "Succeeded")
+            else None
+        )
+
+    @property
+    def termination(self) -> dict[str, Any] | None:
+        """Of the sandbox's container, or of the one before it if that failed."""
+        ended = [each["state"]["terminated"] for each in self._containers if "terminated" in each.get("state", {})]
+        return next((each for each in ended if each.get("exitCode")), None)
+
+    @property
+    def pull_failure(self) -> tuple[str, str] | None:
+        """The image, and what the node says of it."""
+        for each in self._containers:
+            if (waiting := each.get("state", {}).get("waiting", {})).get("reason") in _PULL_FAILURES:
+                return each["image"], _said(waiting)
+        return None
+
+    @property
+    def delay(self) -> str:
+        """Why it is not running yet."""
+        for condition in self._status.get("conditions", ()):
+            if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
+                return f"no node can take its pod ({_said(condition)})"
+        if failure := self.pull_failure:
+            return f"the image {failure[0]} cannot be pulled"
+        waiting = [each.get("state", {}).get("waiting", {}) for each in self._containers]
+        return next(
+            (_said(each) for each in waiting if each.get("message")), "its pod is starting, or pulling an image"
+        )
+
+    @property
+    def _status(self) -> dict[str, Any]:
+        return dict(self.data.get("status", {}))
+
+    @property
+    def _containers(self) -> list[dict[str, Any]]:
+        return [*self._status.get("initContainerStatuses", ()), *self._status.get("containerStatuses", ())]
+
+
+def _said(status: dict[str, Any]) -> str:
+    return headline(status.get("message") or status.get("reason") or "no reason given", 600).rstrip(". ")
+
+
+def token(key: bytes, pod_name: str) -> bytes:
+    """Opens one pod. The pod itself is told only its digest."""
+    return hmac.digest(key, f"runner {pod_name}".encode(), "sha256")
+
+
+def opens_with(pod: Pod, key: bytes) -> bool:
+    return _digest(key, pod.name) in pod.data["spec"]["containers"][0].get("command", ())
+
+
+def shape(settings: Settings, key: bytes, image: str) -> str:
+    """The same for pods that can stand in for each other."""
+    return hashlib.sha256(json.dumps(_spec(settings, image, _digest(key, ""))).encode()).hexdigest()[:16]
+
+
+def manifest(
+    settings: Settings, key: bytes, image: str, labels: dict[str, str], notes: dict[str, str]
+) -> dict[str, Any]:
+    name = f"sandbox-{uuid.uuid4().hex[:12]}"
+    metadata = {
+        "name": name,
+        "labels": {**dict([OURS.split("=")]), SHAPE: shape(settings, key, image), **labels},
+        "annotations": {SINCE: str(time.time()), **notes},
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _spec(settings, image, _digest(key, name))}
+
+
+def pointer(kind: str, key: str) -> str:
+    """To a label or an annotation, in a JSON patch."""
+    return f"/metadata/{kind}/{key.replace('/', '~1')}"
+
+
+def _digest(key: bytes, pod_name: str) -> str:
+    return hashlib.sha256(token(key, pod_name)).hexdigest()
+
+
+def _spec(settings: Settings, image: str, digest: str) -> dict[str, Any]:
+    memory = settings.sandbox_memory_mb + layout.MEMORY_FOR_THE_RUNNER_MB
+    disk = f"{settings.sandbox_disk_mb}Mi"
+    resources = {
+        "limits": {"cpu": str(settings.sandbox_cpus), "memory": f"{memory}Mi", "ephemeral-storage": disk},
+        "requests": {
+            "cpu": str(min(settings.sandbox_cpu_request, settings.sandbox_cpus)),
+            "memory": f"{min(settings.sandbox_memory_request_mb, memory)}Mi",
+            "ephemeral-storage": f"{min(1024, settings.sandbox_disk_mb)}Mi",
+        },
+    }
+    common = {
+        "securityContext": _RESTRICTED,
+        "resources": resources,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    # Folders that the sandbox's own user made, since git distrusts a repository in anyone else's.
+    mounts = [
+        {"name": "files", "subPath": part, "mountPath": place, "readOnly": part in layout.READ_ONLY}
+        for part, place in (layout.READ_ONLY | layout.WRITABLE).items()
+    ]
+    spec = {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": 1,
+        "hostname": "sandbox",
+        # The proxy resolves names. Asking the cluster's DNS would be a way out for data.
+        "dnsPolicy": "None",
+        "dnsConfig": {"nameservers": ["127.0.0.1"]},
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": layout.USER,
+            "runAsGroup": layout.USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "volumes": [
+            {"name": "files", "emptyDir": {"sizeLimit": disk}},
+            {"name": "shm", "emptyDir": {"medium": "Memory"}},
+        ],
+        "initContainers": [
+            common
+            | {
+                "name": "kit",
+                "image": settings.sandbox_kit_image,
+                "command": ["/bin/sh", "-c", f"cp -R {KIT}/* /files"],
+                "volumeMounts": [{"name": "files", "mountPath": "/files"}],
+            }
+        ],
+        "containers": [
+            common
+            | {
+                "name": "sandbox",
+                "image": image,
+                "command": layout.runner_command("port", str(PORT), digest),
+                "workingDir": "/",
+                "ports": [{"name": "runner", "containerPort": PORT}],
+                "volumeMounts": [*mounts, {"name": "shm", "mountPath": "/dev/shm"}],
+            }
+        ],
+        "runtimeClassName": settings.sandbox_runtime_class,
+        "nodeSelector": settings.sandbox_node_selector,
+        "tolerations": list(settings.sandbox_tolerations),
+        "imagePullSecrets": [{"name": name} for name in settings.sandbox_pull_secrets],
+    }
+    return {field: value for field, value in spec.items() if value not in (None, [], {})}

@@ -1,0 +1,118 @@
+"""The project's images, built from its Dockerfiles. No registry is used, so their base images are made here."""
+
+import hashlib
+import os
+import resource
+import ssl
+from pathlib import Path
+
+from overnight.programs import Program
+from tests.cluster.tools import TOOLS, once, pack_image, run
+from tests.fixtures.servers import find_program
+
+ROOT = Path(__file__).parents[2]
+DEBIAN = "debian"
+"""Also the suite's sandbox image: Debian with git and Python, and nothing of ours."""
+# Each with its folder, its stage, and the images that its arguments name.
+BUILDS = {
+    "overnight": (ROOT, "platform", {"BASE": DEBIAN}),
+    "overnight-trial": (ROOT, "trial", {"BASE": DEBIAN}),
+    "overnight-sandbox-base": (ROOT / "sandbox_images/base", None, {"BASE": DEBIAN}),
+    "overnight-sandbox-python": (ROOT / "sandbox_images/python", None, {"BASE": "overnight-sandbox-base"}),
+    "overnight-sandbox-node": (
+        ROOT / "sandbox_images/node",
+        None,
+        {"BASE": "overnight-sandbox-python", "NODE": "node"},
+    ),
+    "overnight-sandbox-browser": (ROOT / "sandbox_images/browser", None, {"BASE": "overnight-sandbox-node"}),
+}
+_SOURCES = ("Dockerfile", "pyproject.toml", "constraints.txt", "core", "activities", "workflows", "api", "cli")
+_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+
+
+class Images:
+    def __init__(self, folder):
+        self._folder = folder
+
+    def build(self, name):
+        """Returns its reference, whose tag changes with its sources."""
+        folder, stage, bases = BUILDS.get(name, (None, None, {}))
+        arguments = {argument: self.build(base) for argument, base in bases.items()}
+        if stage == "trial":
+            self.build("overnight")
+        reference = f"localhost/{name}:{_digest(folder, arguments)}"
+        with once(self._folder / reference.partition("/")[2]) as needed:
+            if needed and folder:
+                limits = (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC))
+                self._buildah(
+                    *("build", "--pull=never", "--network=host", "--format=docker", "--tag", reference),
+                    # buildah's own limits are above the hard ones, which a container cannot raise.
+                    *("--ulimit={0}={1}:{1}".format(kind, resource.getrlimit(limit)[1]) for kind, limit in limits),
+                    *(f"--build-arg={argument}={base}" for argument, base in arguments.items()),
+                    *(("--layers", "--target", stage) if stage else ()),
+                    folder,
+                )
+            elif needed:
+                getattr(self, f"_make_{name}")(reference)
+        return reference
+
+    def save(self, reference, archive):
+        archive.unlink(missing_ok=True)
+        self._buildah("push", "--quiet", reference, f"docker-archive:{archive}:{reference}")
+
+    def _make_debian(self, reference):
+        """As a company's own base image would, it trusts the authorities that this machine does."""
+        layer, authorities = self._folder / "debian.tar", ssl.get_default_verify_paths().cafile or _BUNDLE
+        run(
+            *("unshare", "--mount", "mmdebstrap", "--quiet", "--mode=root", "--format=tar", "--variant=apt"),
+            "--include=ca-certificates,git,python3,python3-venv",
+            *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "man", "locale")),
+            "--dpkgopt=force-unsafe-io",
+            f"--customize-hook=upload {authorities} /usr/local/share/ca-certificates/host.crt",
+            f"--customize-hook=upload {authorities} {_BUNDLE}",
+            *("bookworm", layer),
+            env=self._environ,
+        )
+        variables = [
+            "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            f"SSL_CERT_FILE={_BUNDLE}",
+            f"PIP_CERT={_BUNDLE}",
+        ]
+        self._adopt(reference, layer, {"Env": variables, "Cmd": ["/bin/bash"]})
+
+    def _make_node(self, reference):
+        """Like the official image, it has Node.js in /usr/local."""
+        prefix = find_program(Program("test-image-node", "nodejs")).parents[1]
+        layer = self._folder / "node.tar"
+        run("tar", "-C", prefix, "-cf", layer, "--transform=flags=rh;s,^,usr/local/,", "bin", "lib", "include", "share")
+        self._adopt(reference, layer, {})
+
+    def _adopt(self, reference, layer, config):
+        pack_image(archive := layer.with_suffix(".image"), reference, layer.read_bytes(), config)
+        self._buildah("pull", "--quiet", f"docker-archive:{archive}")
+        layer.unlink()
+        archive.unlink()
+
+    def _buildah(self, command, *words):
+        policy, configuration = self._folder / "policy.json", self._folder / "containers.conf"
+        with once(self._folder / "configured") as needed:
+            if needed:
+                policy.write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+                helpers, networks = f"{TOOLS}/deb/usr/lib/podman", f"{self._folder}/networks"
+                configuration.write_text(
+                    f'engine.helper_binaries_dir = ["{helpers}"]\nnetwork.network_config_dir = "{networks}"'
+                )
+        storage = ("--root", self._folder / "storage", "--runroot", self._folder / "run", "--storage-driver=overlay")
+        # Its mounts end with its own namespace, however it ends.
+        words = ("unshare", "--mount", "buildah", *storage, command, f"--signature-policy={policy}", *words)
+        run(*words, env=self._environ | {"CONTAINERS_CONF": str(configuration), "BUILDAH_ISOLATION": "chroot"})
+
+    @property
+    def _environ(self):
+        return os.environ | {"PATH": f"{TOOLS}/bin:{os.environ['PATH']}", "TMPDIR": str(self._folder)}
+
+
+def _digest(folder, arguments):
+    tops = [ROOT / name for name in _SOURCES] if folder == ROOT else [folder] if folder else []
+    files = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.is_file() and path.suffix != ".pyc")
+    return hashlib.sha256(repr(arguments).encode() + b"".join(map(Path.read_bytes, files))).hexdigest()[:12]

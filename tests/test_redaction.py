@@ -1,0 +1,40 @@
+import base64
+import json
+from urllib.parse import quote
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from overnight.redaction import Redactor
+
+secrets = st.text(st.characters(codec="utf-8", exclude_categories=["Z", "C"]), min_size=12, max_size=60)
+KEY = "-----BEGIN KEY-----\nMIIEdummydummydummydummydummy01\nAAAAdummydummydummydummydummy02\n-----END KEY-----\n"
+
+
+@given(secrets, st.binary(max_size=9), st.binary(max_size=9))
+def test_a_secret_is_found_in_each_of_its_usual_forms(secret, before, after):
+    redactor, raw = Redactor({"A": secret}), secret.encode()
+    forms = (raw, base64.b64encode(before + raw + after), quote(secret, safe="").encode(), json.dumps(secret).encode())
+    for form in forms:
+        data = b"\xff " + form + b" \xfe"
+        assert "A" in redactor.found_in(data)
+        assert raw not in redactor.data(data)
+        assert len(redactor.blank(data)) == len(data)
+
+
+@given(st.binary())
+def test_other_bytes_are_left_as_they_are(data):
+    assert Redactor({"A": "dummy-secret-9f3a7"}).data(data) == data
+
+
+def test_a_key_is_hidden_line_by_line_and_its_armour_is_not():
+    printed = "".join(f"{number}\t{line}\r\n" for number, line in enumerate(KEY.splitlines()))
+    assert Redactor({"KEY": KEY}).text(printed).split() == [
+        *("0", "-----BEGIN", "KEY-----", "1", "[secret", "KEY]", "2", "[secret", "KEY]", "3", "-----END", "KEY-----")
+    ]
+
+
+def test_the_longer_of_two_that_begin_alike_goes_whole():
+    assert Redactor({"A": "dummy-secret", "B": "dummy-secret-and-more"}).within(
+        {"x": ["dummy-secret-and-more", 1]}
+    ) == {"x": ["[secret B]", 1]}
