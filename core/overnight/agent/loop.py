@@ -61,8 +61,6 @@ class Loop:
         resumed = True
         while True:
             match move := next_move(self.transcript.entries, self.transcript.earlier_footprints):
-                case _ if must_leave():
-                    return None
                 case Call():
                     await self._call(move, resumed)
                 case _ if self.ledger.run.waiting_for:
@@ -73,7 +71,7 @@ class Loop:
                     return move
                 case _ if self.window.is_full(self.transcript):
                     return Full()
-                case _ if self.ledger.run.steps >= last_step:
+                case _ if self.ledger.run.steps >= last_step or must_leave():
                     return None
                 case Ask() | Remind() | Finish() | GiveUp():
                     await self._pass_on_news()

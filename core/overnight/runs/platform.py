@@ -1,6 +1,7 @@
 """The parts of an installation, opened once by whichever process serves it."""
 
 import asyncio
+import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -39,6 +40,17 @@ class Platform:
     def sandboxes(self) -> Sandboxes:
         """An API that has workers of its own never opens them."""
         return open_sandboxes(self.settings, self.allowed_hosts, self.blobs)
+
+    @cached_property
+    def sandbox_place(self) -> str:
+        """The same for all processes that see the same sandboxes."""
+        if self.settings.sandbox == "kubernetes":
+            return f"kubernetes/{self.settings.sandbox_namespace}"
+        path = self.settings.home / "id"
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.write_text(uuid.uuid4().hex)
+        return f"{self.settings.sandbox}/{path.read_text()}"
 
     async def check_sandbox(self) -> None:
         """Probes until it has once succeeded."""

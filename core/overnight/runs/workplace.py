@@ -42,6 +42,9 @@ async def find(job: Job) -> Sandbox | None:
     """None only if it is certainly gone. One that cannot be reached raises, because its files may be intact."""
     if not job.run.has_sandbox:
         return None
+    if job.run.sandbox_place != job.platform.sandbox_place:
+        await _write_off(job, "it was on another machine")
+        return None
     try:
         sandbox = await job.environment.attach(job.sandbox_name)
     except SandboxGoneError as error:
@@ -60,7 +63,7 @@ async def build(job: Job) -> Sandbox:
         await checkout.start_from(sandbox, job.mirror, environment.base, start)
     await packing.begin(sandbox, start)
     restored = await recorder.restore(sandbox, job.ledger, job.platform.blobs) if job.run.snapshot else None
-    await job.ledger.write(lambda tx: _move_in(tx, restored))
+    await job.ledger.write(lambda tx: _move_in(tx, restored, job.platform.sandbox_place))
     return sandbox
 
 
@@ -123,7 +126,8 @@ def _processes_ended(tx: Transaction) -> None:
     tx.tell_model(_RESTARTED)
 
 
-def _move_in(tx: Transaction, restored: Snapshot | None) -> None:
+def _move_in(tx: Transaction, restored: Snapshot | None, place: str) -> None:
+    tx.run.sandbox_place = place
     number = restored.number if restored else None
     if number != tx.run.snapshot or tx.run.unsaved:
         since = f"as of {restored.created_at:%Y-%m-%d %H:%M:%S} UTC" if restored else "as at the start of this run"

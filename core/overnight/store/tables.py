@@ -129,6 +129,8 @@ class Run(SQLModel, table=True):
     setup: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     has_sandbox: bool = False
     """Set last when one is built, so that a half-restored one is never used."""
+    sandbox_place: str | None = None
+    """Whose sandbox is the current one. Another worker's of that name holds older files."""
     has_background: bool = False
     snapshot: int | None = None
     saved_snapshot: int | None = None

@@ -194,6 +194,7 @@ def upgrade() -> None:
         sa.Column("unpriced", sa.Boolean(), nullable=False),
         sa.Column("setup", sa.JSON(), nullable=True),
         sa.Column("has_sandbox", sa.Boolean(), nullable=False),
+        sa.Column("sandbox_place", sa.String(), nullable=True),
         sa.Column("has_background", sa.Boolean(), nullable=False),
         sa.Column("snapshot", sa.Integer(), nullable=True),
         sa.Column("saved_snapshot", sa.Integer(), nullable=True),
