@@ -26,13 +26,10 @@ def seconds_to_first_request(stack, server, repo):
     return server.requests[asked].arrived - began
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("repositories", nargs="+", type=Path)
-    sources = parser.parse_args().repositories
+def measure(sources, environ):
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
         server.respond_with(lambda _: call("finish", summary="Nothing."))
-        with Cli(Path(scratch, "home"), server.environ() | {"OVERNIGHT_URL": ""}).up() as stack:
+        with Cli(Path(scratch, "home"), server.environ() | environ | {"OVERNIGHT_URL": ""}).up() as stack:
             for number, source in enumerate(sources):
                 repo = Path(scratch, str(number))
                 git(scratch, "clone", "-q", str(source.resolve()), str(repo))
@@ -40,6 +37,12 @@ def main():
                 commit(repo, {"unrelated.txt": "x"})
                 later = seconds_to_first_request(stack, server, repo)
                 print(f"{source}: first {first:.1f} s; same commit {same / first:.2f}x; later {later / first:.2f}x")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("repositories", nargs="+", type=Path)
+    measure(parser.parse_args().repositories, {})
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ SEARCH = """
 
 
 class Agents:
-    """Each task's replies, by the word after `Task`. A step is known by its place, so a repeated request is harmless."""
+    """Replies by the word after `Task` and the number of the step, so a repeated request gets the same again."""
 
     def __init__(self):
         self.scripts, self.asked = {}, []

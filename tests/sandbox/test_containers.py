@@ -57,8 +57,8 @@ async def test_an_image_without_git_is_named_with_what_it_lacks(sandboxes, clust
     assert await sandboxes.names() == set()
 
 
-async def test_an_image_that_cannot_be_pulled_says_so_and_leaves_nothing(open_backend, backend):
-    sandboxes = open_backend(sandbox_start_timeout=12, sandbox_warm_pool=0)
+async def test_an_image_that_cannot_be_pulled_says_so_and_leaves_nothing(sandboxes, monkeypatch):
+    monkeypatch.setattr("overnight.sandbox.kubernetes.supply._PULL_SECONDS", 0)
     with pytest.raises(InputError, match=r"127\.0\.0\.1:9/missing:1 cannot be pulled.*refused"):
         await sandboxes.create("test", egress=Egress(), env={}, container="127.0.0.1:9/missing:1")
     assert await sandboxes.names() == set()

@@ -1,0 +1,45 @@
+"""The sandbox images. Each is built on the one before, so the last has all that they have."""
+
+import io
+import re
+
+import pytest
+from PIL import Image
+
+from tests.fakes.model import call, turn
+from tests.fixtures.calculator import FINISH
+from tests.fixtures.sandbox import ON_THE_CLUSTER
+
+pytestmark = [*ON_THE_CLUSTER, pytest.mark.timeout(1200)]
+
+SERVER = "require('http').createServer((_, reply) => reply.end(require('fs').readFileSync('page.html'))).listen(3000)"
+CONFIG = """
+image = "{image}"
+setup = ["python -m venv --without-pip ~/venv", "echo '#include <Python.h>' | gcc -E $(python3-config --includes) - > /dev/null"]
+setup_inputs = []
+checks = ["curl -s localhost:3000 | grep teal"]
+
+[services.web]
+command = "node server.js"
+ready = "curl -s localhost:3000"
+"""
+
+
+def test_an_agent_looks_at_a_web_app_and_its_screenshot_is_in_the_pull_request(
+    cluster, docker_environ, fresh, model_server, make_repo, gitea
+):
+    image = cluster.image("overnight-sandbox-browser", for_docker=True)
+    files = {"server.js": SERVER, "page.html": "<body bgcolor=red>", ".overnight.toml": CONFIG.format(image=image)}
+    url, shot = gitea.create_repo(make_repo(files)), "/tmp/artifacts/after.png"
+    look = call("bash", command=f"screenshot http://localhost:3000 {shot} 640,480", timeout=200)
+    model_server.script(turn(call("edit", path="page.html", old="red", new="teal"), look, call("read", path=shot)), FINISH)
+    public = {"OVERNIGHT_PUBLIC_URL": "https://overnight.example"}
+
+    with fresh.with_env(docker_environ, model_server.environ("anthropic"), gitea.environ(), public).up() as stack:
+        assert stack.json("run", "Make it teal", "--repo", url)["verification"]["verdict"] == "verified"
+        link = re.search(r"!\[Screenshot\]\(https://overnight\.example([^)]+)", gitea.pulls(url)[0]["body"])[1]
+        served = stack.api.get(link, headers={"Authorization": ""})
+
+    assert model_server.requests[1].messages[-1].pictures == ((640, 480),)
+    assert served.headers["content-type"] == "image/png"
+    assert Image.open(io.BytesIO(served.content)).convert("RGB").getpixel((320, 200)) == (0, 128, 128)
