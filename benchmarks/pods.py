@@ -5,8 +5,6 @@
 Each repository is set up twice, as in `benchmarks.setup_cache`, with the result kept in S3.
 """
 
-from overnight.programs import TEMPORAL
-from overnight.store.blobs import open_blobs
 import argparse
 import asyncio
 import os
@@ -21,11 +19,13 @@ from kubernetes import client, config, stream, watch
 
 from benchmarks.setup_cache import measure
 from overnight.closing import closing
+from overnight.programs import TEMPORAL
 from overnight.sandbox.backends import open_sandboxes
 from overnight.sandbox.kubernetes import pods
 from overnight.sandbox.kubernetes.gateway import Gateway
 from overnight.sandbox.types import Egress
 from overnight.settings import load
+from overnight.store.blobs import open_blobs
 from tests.cluster.node import NODE_IP, Cluster, free_ports
 from tests.fixtures.cluster import SANDBOX_KEY, pod_environ
 from tests.fixtures.s3 import SEAWEEDFS, place_in, serve_s3

@@ -80,7 +80,9 @@ sandbox:
   runtimeClassName: ""
   nodeSelector: {}
   tolerations: []
-  # Secrets in the sandboxes' namespace. They must cover the platform's image too.
+  podLabels: {}
+  podAnnotations: {}
+  # Secrets in the sandboxes' namespace. They must cover the platform's image too. Default: `imagePullSecrets`' names.
   pullSecrets: []
   # Pods of the default image that are kept ready.
   warmPool: 2
@@ -108,7 +110,7 @@ metrics:
 # PostgreSQL, Redis, an S3 store and Temporal, one pod each: for trying Overnight out, not for depending on it.
 trial:
   enabled: false
-  # Built with `--target trial`. Default: `image`, with `-trial` after its name.
+  # Built from trial/Dockerfile. Default: `image`, with `-trial` after its name.
   image: ""
   storageClass: ""
   storage: 10Gi

@@ -1,5 +1,6 @@
 import base64
 import json
+import random
 from urllib.parse import quote
 
 from hypothesis import given
@@ -38,3 +39,17 @@ def test_the_longer_of_two_that_begin_alike_goes_whole():
     assert Redactor({"A": "dummy-secret", "B": "dummy-secret-and-more"}).within(
         {"x": ["dummy-secret-and-more", 1]}
     ) == {"x": ["[secret B]", 1]}
+
+
+def test_the_secret_parts_of_a_key_file_or_an_address_are_hidden_and_the_rest_is_not():
+    account = json.dumps(
+        {"type": "service_account_of_a_team", "private_key": KEY, "auth_uri": "https://a.example/b"}, indent=2
+    )
+    redactor = Redactor({"FILE": account, "URL": "postgres://app:dummy%40password@db/app"})
+    assert redactor.found_in(f"{KEY} dummy@password".encode()) == ["FILE", "URL"]
+    assert redactor.found_in(b'  "type": "service_account_of_a_team",\n https://a.example/b') == []
+
+
+def test_most_of_a_long_secret_stays_hidden_when_its_line_is_clipped():
+    secret = base64.b64encode(random.Random(1).randbytes(2000)).decode()
+    assert Redactor({"A": secret}).text(secret[:2010]) == "[secret A]" * 20 + secret[2000:2010]

@@ -4,14 +4,17 @@ import base64
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 T = TypeVar("T")
 
 MIN_CHARACTERS = 8
 """Anything shorter turns up in innocent text."""
 _MIN_LINE_CHARACTERS = 20
+_CLIPPED_CHARACTERS, _PIECE_CHARACTERS = 500, 100
+"""A long line is often shown only in part, so its pieces are hidden too."""
 
 
 class Redactor:
@@ -63,8 +66,26 @@ def _forms(value: str) -> set[str]:
     # A key file is often printed indented, numbered or in part. Its armour is the same in every key.
     lines = [line.strip() for line in value.splitlines() if not line.startswith("-----")]
     forms = {value, json.dumps(value)[1:-1], quote(value, safe=""), quote_plus(value), *_in_base64(value.encode())}
-    forms |= {line for line in lines if len(line) >= _MIN_LINE_CHARACTERS}
+    if inner := list(_credentials_in(value)):
+        forms.update(*map(_forms, inner))
+    else:
+        forms |= {line for line in lines if len(line) >= _MIN_LINE_CHARACTERS}
+    if len(value) > _CLIPPED_CHARACTERS:
+        forms |= {piece for line in lines for piece in re.findall(f".{{{_PIECE_CHARACTERS}}}", line)}
     return {form for form in forms if len(form) >= MIN_CHARACTERS}
+
+
+def _credentials_in(value: str) -> Iterator[str]:
+    """The secret parts of an address or of a JSON key file, whose other parts are in many a harmless file."""
+    if found := re.fullmatch(r"\w[\w+.-]*://[^:/@\s]*:([^@/\s]+)@\S*", value):
+        yield from {found[1], unquote(found[1])}
+    elif value.startswith("{"):
+        for field in re.finditer(
+            r'"[^"\n]*(?:key|secret|token|pass|auth)[^"\n]*"\s*:\s*("(?:[^"\\]|\\.)*")', value, re.I
+        ):
+            with suppress(ValueError):
+                if not (text := json.loads(field[1])).startswith("https://"):
+                    yield text
 
 
 def _in_base64(data: bytes) -> Iterator[str]:

@@ -10,6 +10,7 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, ValidationError
 
@@ -98,6 +99,7 @@ def _host_and_port(value: str) -> str:
 
 Image = Annotated[str, AfterValidator(container_image)]
 LongKey = Annotated[SecretStr, AfterValidator(_long_keys)]
+Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
@@ -194,10 +196,13 @@ class Settings(RunSettings):
 
     sandbox_namespace: Annotated[str, Field(pattern=r"^[a-z0-9-]{1,63}$")] | None = None
     sandbox_kit_image: Image | None = None
+    sandbox_kit_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
     sandbox_key: LongKey | None = None
     sandbox_cpu_request: float = Field(default=0.25, ge=0.001, le=10_000)
     sandbox_memory_request_mb: int = Field(default=1024, ge=1)
-    sandbox_node_selector: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
+    sandbox_node_selector: Pairs = {}
+    sandbox_pod_labels: Pairs = {}
+    sandbox_pod_annotations: Pairs = {}
     sandbox_tolerations: Annotated[tuple[dict[str, str | int], ...], BeforeValidator(_json)] = ()
     sandbox_pull_secrets: Words = ()
     sandbox_warm_pool: int = Field(default=0, ge=0, le=1000)
@@ -212,6 +217,8 @@ class Settings(RunSettings):
     def credentials(self) -> dict[str, str]:
         """By their variables' names, for redaction."""
         given = {variable(key): value.get_secret_value() for key, value in self if isinstance(value, SecretStr)}
+        # An address such as redis://localhost:6379/0 is in many a repository.
+        given |= {name: urlsplit(value).password or "" for name, value in given.items() if name.endswith("_URL")}
         # Servers that need no key are given a word such as `anything`, which must not vanish from people's code.
         return {name: value for name, value in given.items() if len(value) >= _SHORTEST_REAL_KEY}
 

@@ -1,7 +1,12 @@
 {{- $sandboxes := include "overnight.sandboxNamespace" . | quote }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata: {name: {{ include "overnight.name" . }}-sandboxes, namespace: {{ $sandboxes }}}
+metadata:
+  name: {{ include "overnight.name" . }}-sandboxes
+  namespace: {{ $sandboxes }}
+  annotations:
+    # Pods outlast an uninstall until their namespace goes, and must stay confined.
+    helm.sh/resource-policy: keep
 spec:
   podSelector: {}
   policyTypes: [Ingress, Egress]

@@ -18,6 +18,9 @@
   "OVERNIGHT_SANDBOX" "kubernetes"
   "OVERNIGHT_SANDBOX_NAMESPACE" (include "overnight.sandboxNamespace" .)
   "OVERNIGHT_SANDBOX_KIT_IMAGE" (include "overnight.image" .)
+  "OVERNIGHT_SANDBOX_KIT_PULL_POLICY" $v.imagePullPolicy
+  "OVERNIGHT_SANDBOX_POD_LABELS" $v.sandbox.podLabels
+  "OVERNIGHT_SANDBOX_POD_ANNOTATIONS" $v.sandbox.podAnnotations
   "OVERNIGHT_SANDBOX_IMAGE" $v.sandbox.image
   "OVERNIGHT_SANDBOX_CPUS" $v.sandbox.cpus
   "OVERNIGHT_SANDBOX_MEMORY_MB" $v.sandbox.memoryMb
@@ -27,7 +30,7 @@
   "OVERNIGHT_SANDBOX_RUNTIME_CLASS" $v.sandbox.runtimeClassName
   "OVERNIGHT_SANDBOX_NODE_SELECTOR" $v.sandbox.nodeSelector
   "OVERNIGHT_SANDBOX_TOLERATIONS" $v.sandbox.tolerations
-  "OVERNIGHT_SANDBOX_PULL_SECRETS" (join "," $v.sandbox.pullSecrets)
+  "OVERNIGHT_SANDBOX_PULL_SECRETS" (join "," ($v.sandbox.pullSecrets | default $v.imagePullSecrets))
   "OVERNIGHT_SANDBOX_WARM_POOL" $v.sandbox.warmPool
   "OVERNIGHT_SANDBOX_START_TIMEOUT" $v.sandbox.startTimeoutSeconds
 }}

@@ -13,18 +13,17 @@ from tests.fixtures.servers import find_program
 ROOT = Path(__file__).parents[2]
 DEBIAN = "debian"
 """Also the suite's sandbox image: Debian with git and Python, and nothing of ours."""
-# Each with its folder, its stage, and the images that its arguments name.
+# Each with its folder, and the images that its arguments name.
 BUILDS = {
-    "overnight": (ROOT, "platform", {"BASE": DEBIAN}),
-    "overnight-trial": (ROOT, "trial", {"BASE": DEBIAN}),
-    "overnight-sandbox-base": (ROOT / "sandbox_images/base", None, {"BASE": DEBIAN}),
-    "overnight-sandbox-python": (ROOT / "sandbox_images/python", None, {"BASE": "overnight-sandbox-base"}),
+    "overnight": (ROOT, {"BASE": DEBIAN}),
+    "overnight-trial": (ROOT / "helm/trial", {"BASE": DEBIAN}),
+    "overnight-sandbox-base": (ROOT / "sandbox_images/base", {"BASE": DEBIAN}),
+    "overnight-sandbox-python": (ROOT / "sandbox_images/python", {"BASE": "overnight-sandbox-base"}),
     "overnight-sandbox-node": (
         ROOT / "sandbox_images/node",
-        None,
         {"BASE": "overnight-sandbox-python", "NODE": "node"},
     ),
-    "overnight-sandbox-browser": (ROOT / "sandbox_images/browser", None, {"BASE": "overnight-sandbox-node"}),
+    "overnight-sandbox-browser": (ROOT / "sandbox_images/browser", {"BASE": "overnight-sandbox-node"}),
 }
 _SOURCES = ("Dockerfile", "pyproject.toml", "constraints.txt", "core", "activities", "workflows", "api", "cli")
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
@@ -36,10 +35,8 @@ class Images:
 
     def build(self, name):
         """Returns its reference, whose tag changes with its sources."""
-        folder, stage, bases = BUILDS.get(name, (None, None, {}))
+        folder, bases = BUILDS.get(name, (None, {}))
         arguments = {argument: self.build(base) for argument, base in bases.items()}
-        if stage == "trial":
-            self.build("overnight")
         reference = f"localhost/{name}:{_digest(folder, arguments)}"
         with once(self._folder / reference.partition("/")[2]) as needed:
             if needed and folder:
@@ -49,7 +46,6 @@ class Images:
                     # buildah's own limits are above the hard ones, which a container cannot raise.
                     *("--ulimit={0}={1}:{1}".format(kind, resource.getrlimit(limit)[1]) for kind, limit in limits),
                     *(f"--build-arg={argument}={base}" for argument, base in arguments.items()),
-                    *(("--layers", "--target", stage) if stage else ()),
                     folder,
                 )
             elif needed:

@@ -41,8 +41,14 @@ def test_every_option_gives_objects_that_the_cluster_takes_and_settings_that_loa
         "extraVolumes": [{"name": "authority", "configMap": {"name": "authority"}}],
         "extraVolumeMounts": [{"name": "authority", "mountPath": "/authority"}],
         "sandbox": {
-            **{"namespace": "kube-public", "createNamespace": False, "runtimeClassName": "gvisor", "diskMb": 2_000_000},
-            **{"nodeSelector": {"pool": "agents"}, "tolerations": tolerations, "pullSecrets": ["a", "b"], "cpus": 0.5},
+            "namespace": "kube-public",
+            "createNamespace": False,
+            "runtimeClassName": "gvisor",
+            "diskMb": 2_000_000,
+            "nodeSelector": {"pool": "agents"},
+            "tolerations": tolerations,
+            "pullSecrets": ["a", "b"],
+            "cpus": 0.5,
         },
     }
     rendered = render(values).stdout
@@ -50,7 +56,14 @@ def test_every_option_gives_objects_that_the_cluster_takes_and_settings_that_loa
 
     objects = list(filter(None, yaml.safe_load_all(rendered)))
     kinds = {each["kind"] for each in objects}
-    assert kinds >= {"Ingress", "HorizontalPodAutoscaler", "PodDisruptionBudget", "ResourceQuota", "NetworkPolicy", "Job"}
+    assert kinds >= {
+        "Ingress",
+        "HorizontalPodAutoscaler",
+        "PodDisruptionBudget",
+        "ResourceQuota",
+        "NetworkPolicy",
+        "Job",
+    }
     assert not kinds & {"Secret", "StatefulSet", "ClusterRole", "Namespace"}
     (variables,) = [each["data"] for each in objects if each["kind"] == "ConfigMap"]
     settings = load(variables | {"OVERNIGHT_HOME": str(tmp_path)})

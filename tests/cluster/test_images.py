@@ -15,7 +15,7 @@ pytestmark = [*ON_THE_CLUSTER, pytest.mark.timeout(1200)]
 SERVER = "require('http').createServer((_, reply) => reply.end(require('fs').readFileSync('page.html'))).listen(3000)"
 CONFIG = """
 image = "{image}"
-setup = ["python -m venv --without-pip ~/venv", "echo '#include <Python.h>' | gcc -E $(python3-config --includes) - > /dev/null"]
+setup = ["python -m pip --version", "echo '#include <Python.h>' | gcc -fsyntax-only -xc $(python3-config --includes) -"]
 setup_inputs = []
 checks = ["curl -s localhost:3000 | grep teal"]
 
@@ -32,7 +32,9 @@ def test_an_agent_looks_at_a_web_app_and_its_screenshot_is_in_the_pull_request(
     files = {"server.js": SERVER, "page.html": "<body bgcolor=red>", ".overnight.toml": CONFIG.format(image=image)}
     url, shot = gitea.create_repo(make_repo(files)), "/tmp/artifacts/after.png"
     look = call("bash", command=f"screenshot http://localhost:3000 {shot} 640,480", timeout=200)
-    model_server.script(turn(call("edit", path="page.html", old="red", new="teal"), look, call("read", path=shot)), FINISH)
+    model_server.script(
+        turn(call("edit", path="page.html", old="red", new="teal"), look, call("read", path=shot)), FINISH
+    )
     public = {"OVERNIGHT_PUBLIC_URL": "https://overnight.example"}
 
     with fresh.with_env(docker_environ, model_server.environ("anthropic"), gitea.environ(), public).up() as stack:

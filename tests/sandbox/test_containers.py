@@ -57,10 +57,9 @@ async def test_an_image_without_git_is_named_with_what_it_lacks(sandboxes, clust
     assert await sandboxes.names() == set()
 
 
-async def test_an_image_that_cannot_be_pulled_says_so_and_leaves_nothing(sandboxes, monkeypatch):
-    monkeypatch.setattr("overnight.sandbox.kubernetes.supply._PULL_SECONDS", 0)
-    with pytest.raises(InputError, match=r"127\.0\.0\.1:9/missing:1 cannot be pulled.*refused"):
-        await sandboxes.create("test", egress=Egress(), env={}, container="127.0.0.1:9/missing:1")
+async def test_an_image_that_cannot_be_pulled_says_so_and_leaves_nothing(sandboxes):
+    with pytest.raises(InputError, match=r"localhost/Missing:1 cannot be pulled.*must be lowercase"):
+        await sandboxes.create("test", egress=Egress(), env={}, container="localhost/Missing:1")
     assert await sandboxes.names() == set()
 
 

@@ -15,9 +15,9 @@ from overnight.workspace.recipe import Check, Recipe, Service
 CURSOR, DEVCONTAINER, OURS = ".cursor/environment.json", ".devcontainer/devcontainer.json", ".overnight.toml"
 FROM_CURSOR = """{
   // Comments are allowed.
-  "image": "node:22", "install": "npm ci", "start": "redis-server", "user": "ubuntu",
+  "image": "node:22", "install": "npm ci", "start": "redis-server \\ud83d\\ude80", "user": "ubuntu",
   "terminals": [{"name": "Dev Server", "command": "npm run dev"}, [{"command": "npm run watch"}]],
-  "egressAllowlist": ["API.example.com"]
+  "egressAllowlist": ["API.example.com", "*"]
 }"""
 
 
@@ -27,17 +27,34 @@ def recipe_of(files, encoding="utf-8"):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_cursors_file_is_read_however_it_was_saved(encoding):
-    assert recipe_of({CURSOR: FROM_CURSOR.replace("\n", "\r\n")}, encoding) == Recipe(
-        image="node:22",
-        setup=("npm ci",),
-        setup_detected=True,
-        hosts=("api.example.com",),
-        services=(
-            Service(name="start", command="redis-server"),
-            Service(name="dev-server", command="npm run dev"),
-            Service(name="terminal-2", command="npm run watch"),
-        ),
-    )
+    recipe = recipe_of({CURSOR: FROM_CURSOR.replace("\n", "\r\n")}, encoding)
+    assert (recipe.image, recipe.setup, recipe.hosts) == ("node:22", ("npm ci",), ("api.example.com",))
+    assert [(each.name, each.command, each.kind) for each in recipe.services] == [
+        ("start", "redis-server \N{ROCKET}", "start"),
+        ("dev-server", "npm run dev", "terminal"),
+        ("terminal-2", "npm run watch", "terminal"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("install", "depends"),
+    [
+        ("corepack enable && pnpm install --frozen-lockfile", ["web/package.json"]),
+        ("pip install -U pip; pip install -r ./deps/test.txt -e .", ["web/package.json", "deps/test.txt"]),
+        ("npm ci && npm run build", ["web/package.json", "deps/test.txt", "app.js"]),
+        ("pip install .", ["web/package.json", "deps/test.txt", "app.js"]),
+    ],
+)
+def test_only_a_plain_install_is_known_not_to_depend_on_the_source(install, depends):
+    recipe = recipe_of({CURSOR: json.dumps({"install": install})})
+    assert recipe.inputs_among(["web/package.json", "deps/test.txt", "app.js"]) == depends
+
+
+def test_a_containers_commands_follow_the_detected_set_up_and_cursors_replace_it():
+    project = {"requirements.txt": "six"}
+    detected = recipe_of(project).setup
+    assert recipe_of(project | {DEVCONTAINER: '{"postCreateCommand": "touch"}'}).setup == (*detected, "touch")
+    assert recipe_of(project | {CURSOR: '{"install": "touch"}'}).setup == ("touch",)
 
 
 @pytest.mark.parametrize("path", [DEVCONTAINER, ".devcontainer.json", ".devcontainer/python/devcontainer.json"])
@@ -46,8 +63,9 @@ def test_a_development_container_is_read(path):
       /* With trailing commas. */ "image": "python:3.13",
       "postCreateCommand": {"a": "make -C ${containerWorkspaceFolder}", "b": ["echo", "two words; $HOME"]},
       "onCreateCommand": "first", "postStartCommand": "serve",
-      "containerEnv": {"PRICE": "$5", "PATH": "${containerEnv:PATH}:/a", "DEBUG": true},
-      "remoteEnv": {"PATH": "/b:${containerEnv:PATH}", "KEY": "${localEnv:HOME:none}", "GONE": null,},
+      "containerEnv": {"PRICE": "$5", "PATH": "${containerEnv:PATH}:/a", "DEBUG": true, "HOME": "/home/vscode"},
+      "remoteEnv": {"PATH": "/b:${containerEnv:PATH}",
+        "KEY": "${localEnv:HOME:none}", "GONE": null, "T": "${localEnv:T}",},
     }"""
     recipe = recipe_of({path: text})
     assert recipe.setup == ("first", "make -C /workspace", "echo 'two words; $HOME'")
@@ -80,10 +98,9 @@ def test_another_tools_path_keeps_what_a_detected_set_up_installs():
         ('{"install": ["a"]}', "`install` must be text"),
         ('{"install": "a\\u0000"}', "`install` must be text"),
         ('{"image": "--privileged"}', "must name a container image"),
-        ('{"egressAllowlist": ["a b"]}', "not a host"),
         ('{"build": {"dockerfile": "Dockerfile"}}', "Dockerfiles are not built"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_what_cannot_be_used_is_said_and_the_task_is_not_refused(text, said):
     recipe = recipe_of({CURSOR: text})

@@ -11,7 +11,7 @@ from typing import Any
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, TLSConfig
+from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
 from overnight.contracts import RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL, RunRef
@@ -63,19 +63,25 @@ async def work(platform: Platform, address: str, on_ready: Callable[[], None], *
 async def connect(settings: Settings, address: str) -> Client:
     """The other Temporal settings apply only with `OVERNIGHT_TEMPORAL_ADDRESS`."""
     options = _options(settings) if settings.temporal_address else {}
-    deadline = asyncio.get_running_loop().time() + _CONNECT_SECONDS
+    deadline, pause = asyncio.get_running_loop().time() + _CONNECT_SECONDS, 0.05
     while True:
         try:
             client = await Client.connect(address, identity=f"overnight@{socket.gethostname()}", **options)
             await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
         except (RuntimeError, ValueError, RPCError) as error:
+            if getattr(error, "status", None) in (RPCStatusCode.UNAUTHENTICATED, RPCStatusCode.PERMISSION_DENIED):
+                message = (
+                    f"Temporal at {address} refuses us ({error}). Check OVERNIGHT_TEMPORAL_API_KEY and the namespace."
+                )
+                raise InputError("temporal_refused", message) from None
             if asyncio.get_running_loop().time() > deadline:
                 raise InputError(
                     "temporal_unreachable",
                     f"Temporal at {address} does not answer ({error}). "
                     "Check OVERNIGHT_TEMPORAL_ADDRESS, and the namespace and TLS settings beside it.",
                 ) from None
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.3, 2) if settings.temporal_address else pause
         else:
             return client
 

@@ -137,7 +137,8 @@ class Loop:
             return ToolOutput("Not finished: an earlier call in this reply failed. Look at it, then finish.", True)
         if run.planning and tool.effect == "writes":
             return ToolOutput("Not run: nothing may change until your plan is approved. Send it with `plan`.", True)
-        key = self.transcript.key_of_next()
+        # After a restore from a backup, a sandbox may know another call by the same place.
+        key = f"{self.transcript.key_of_next()}-{call.id}"
         context = ToolContext(
             self.sandbox,
             self.ledger,

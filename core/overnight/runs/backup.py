@@ -16,12 +16,13 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, Table, func, insert
 from sqlalchemy import select as select_rows
-from sqlmodel import Session, SQLModel, col, select
+from sqlmodel import Session, SQLModel, col, select, update
 
 from overnight.errors import ConflictError, InputError
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
-from overnight.runs.platform import Platform
+from overnight.runs.platform import Platform, migrate
+from overnight.states import Phase
 from overnight.store import outbox, queries, snapshots
 from overnight.store.blobs.keys import checked
 from overnight.store.database import Database
@@ -31,6 +32,7 @@ _RECORDS, _BLOBS = "records.sqlite", "blobs/"
 _REBUILT = ("wakeup", "slot", "setup")
 _BATCH = 1000
 _TRIES = 5
+_LATER_ATTEMPTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,22 @@ async def read(platform: Platform, stream: BinaryIO) -> Contents:
         with closing(Database(path)) as source:
             await asyncio.to_thread(source.migrate)
             platform.keyring.require_readable(await source.read(lambda session: session.exec(select(DataKey)).all()))
-            # Sandboxes that outlived the records hold later work than the transcripts that are coming back.
-            await platform.sandboxes.destroy("run-")
 
             def fill(session: Session) -> int:
                 _require_empty(session)
                 with source.engine.connect() as connection:
                     _copy(connection, session.connection())
+                # A sandbox that outlived the records holds later work than the transcript that is coming back.
+                disowned = {"sandbox_place": None, "epoch": Run.epoch + _LATER_ATTEMPTS}
+                session.exec(update(Run).where(col(Run.phase) != Phase.DONE).values(disowned))
                 for run_id in queries.active_run_ids(session):
                     outbox.add(session, run_id)
                 return session.exec(select(func.count()).select_from(Agent)).one()
 
-            return Contents(await platform.database.write(fill), blobs)
+            agents = await platform.database.write(fill)
+    # It may have been made with a key that has been rotated since.
+    await migrate(platform)
+    return Contents(agents, blobs)
 
 
 async def _copy_records(database: Database, path: Path) -> tuple[int, set[str], list[str]]:

@@ -19,6 +19,7 @@ TRIES = 7
 TRIES_WITH_WORK_AT_STAKE = 100
 """About eight hours."""
 TRIES_BEFORE_FALLBACK = 2
+TRIES_WHEN_EXHAUSTED = 2
 FALLBACK_PERIOD = timedelta(minutes=15)
 # More likely a wrong address, or our own bug, than an outage.
 _FEW_TRIES = {"model_unreachable": 4, "internal_error": 3}
@@ -58,6 +59,9 @@ def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -
     tries = (
         TRIES_WITH_WORK_AT_STAKE if at_stake and error.code != "internal_error" else _FEW_TRIES.get(error.code, TRIES)
     )
+    # An agent is told, and can do otherwise. Set-up and checks are the same each time.
+    if getattr(error, "exhausted", False) and run.stage != Stage.WORK:
+        tries = TRIES_WHEN_EXHAUSTED
     if passing and run.failures < tries:
         if fallback_model and error.code in _OUTAGES and _change_model(tx, message, fallback_model):
             return 0

@@ -37,7 +37,15 @@ class Job:
         agent, run = self.agent, self.run
         self.secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
         self.ledger.redactor = Redactor(self.settings.credentials() | self.secrets.all)
-        needed = (agent.base_commit, run.start_commit, run.head_commit, agent.unpublished_commit, agent.pushed_commit)
+        judged = (run.verification or {}).get("commit")
+        needed = (
+            agent.base_commit,
+            run.start_commit,
+            run.head_commit,
+            agent.unpublished_commit,
+            agent.pushed_commit,
+            judged,
+        )
         await commits.gather(self.platform, self.settings, agent, *needed)
 
     @property

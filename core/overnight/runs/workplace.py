@@ -43,7 +43,7 @@ async def find(job: Job) -> Sandbox | None:
     if not job.run.has_sandbox:
         return None
     if job.run.sandbox_place != job.platform.sandbox_place:
-        await _write_off(job, "it was on another machine")
+        await _write_off(job, "it was on another machine" if job.run.sandbox_place else "a backup was restored")
         return None
     try:
         sandbox = await job.environment.attach(job.sandbox_name)

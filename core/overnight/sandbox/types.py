@@ -70,8 +70,10 @@ class CommandResult:
 class SandboxGoneError(OvernightError):
     """The sandbox and its files certainly no longer exist."""
 
-    def __init__(self, name: str, reason: str) -> None:
+    def __init__(self, name: str, reason: str, *, exhausted: bool = False) -> None:
         super().__init__("sandbox_gone", f"The sandbox or image {name} is gone: {reason}.")
+        self.exhausted = exhausted
+        """It used too much memory or disk, and would again for the same commands."""
         self.reason = reason
 
 

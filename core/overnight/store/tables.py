@@ -224,6 +224,8 @@ class Setup(SQLModel, table=True):
     image: str = Field(primary_key=True)
     repo_url: str = Field(index=True)
     inputs: str
+    setting: str
+    """A digest of its container image and secrets. A result from others cannot even stand in."""
     commit: str
     hosts: list[str] = Field(sa_type=JSON)
     ran_at: datetime

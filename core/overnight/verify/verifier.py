@@ -12,6 +12,11 @@ from overnight.verify.trials import Bench, SaveLog, Trial
 from overnight.workspace.environment import Environment, SetupError
 from overnight.workspace.recipe import Check, Recipe
 
+_NEEDS_SECRETS = (
+    "The change touches set-up's inputs, and set-up fails without its secrets, which a change never gets. "
+    "If set-up depends on fewer files, list them as `setup_inputs` in .overnight.toml."
+)
+
 
 def checks_for(recipe: Recipe, task_checks: Sequence[str]) -> list[Check]:
     """A task's checks join those that the repository states, and replace those that we only guessed."""
@@ -63,6 +68,8 @@ async def verify(
     if head in environment.never_set_up and verdict in ("verified", "no_worse"):
         # Whatever set-up builds, the checks saw an older build.
         verdict, reason = "unchecked", "Set-up fails with the change and on the base, so the change was never set up."
+        if environment.secrets.setup_only and not environment.setup.problem:
+            reason = _NEEDS_SECRETS
     elif stale := environment.setup.stale_since:
         reason += f" Set-up fails on the base, so its result of {stale} stood in."
     return Receipt(

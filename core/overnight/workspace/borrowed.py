@@ -6,6 +6,7 @@ Those tools decide what their files may hold, so what cannot be used here is a n
 import re
 import shlex
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,27 @@ CURSOR = ".cursor/environment.json"
 _DEVCONTAINER = re.compile(
     r"\.devcontainer/devcontainer\.json|\.devcontainer\.json|\.devcontainer/[^/]+/devcontainer\.json"
 )
+_START_SECONDS = 15
+_ONLY_INSTALLS = re.compile(
+    r"((npm (ci|i|install)|(pnpm|bun) (i|install)|yarn( install)?|uv sync|poetry install|bundle install|go mod download"
+    r"|cargo fetch|corepack enable|pre-commit install)( --?[\w=-]+)*"
+    r"|(python3? -m |uv )?pip3? install( (-[re] [^\s`$]+|--?[\w-]+|pip))+|git config [^`$]*)"
+)
+_MANIFESTS = (
+    "package.json",
+    "*.lock",
+    "*-lock.*",
+    "*.toml",
+    "setup.py",
+    "setup.cfg",
+    "*requirements*",
+    "go.mod",
+    "go.sum",
+    "Gemfile",
+    ".npmrc",
+)
+# The sandbox's own are its only way out, and its only writable home.
+_KEPT_VARIABLES = re.compile(r"HOME|USER|(https?|all|no)_proxy", re.IGNORECASE)
 _BUILD_IT = "build an image and name it as `image` in .overnight.toml"
 _NOT_DONE = {
     "build": f"Dockerfiles are not built; {_BUILD_IT}",
@@ -40,6 +62,15 @@ class Borrowed:
     """In the keys of `.overnight.toml`."""
     notices: list[tuple[str, str]] = field(default_factory=list)
     """Each with the key of `.overnight.toml` that makes it needless."""
+    is_whole_setup: bool = False
+    """Cursor's `install` is all that an agent needs. A development container's commands often only add a touch."""
+
+    def inputs(self, detected: tuple[str, ...]) -> tuple[str, ...] | None:
+        """Of the set-up. Only commands that just install dependencies are known not to read the source."""
+        commands = [part.strip() for command in self.given.get("setup", ()) for part in re.split(r"&&|;|\n", command)]
+        if not all(map(_ONLY_INSTALLS.fullmatch, filter(None, commands))):
+            return None
+        return (*detected, *_MANIFESTS, *re.findall(r"-r +(?:\./)?(\S+)", " ".join(commands)))
 
 
 def load(paths: Collection[str], read: Read) -> Borrowed:
@@ -54,10 +85,11 @@ def load(paths: Collection[str], read: Read) -> Borrowed:
             try:
                 table = _parse(read(path))
                 given = {key: value for key, value in translate(table).items() if value}
-            except (ValueError, InputError) as error:
+            except ValueError as error:
                 borrowed.notices.append(("setup", f"{path} is ignored: {headline(str(error), 300).rstrip('.')}."))
                 continue
             borrowed.given |= given
+            borrowed.is_whole_setup = name == CURSOR and "setup" in given
             borrowed.notices += [("image", f"In {path}, {why}.") for key, why in _NOT_DONE.items() if table.get(key)]
     return borrowed
 
@@ -91,9 +123,16 @@ def _cursor(table: dict[str, Any]) -> dict[str, Any]:
     return {
         "image": _image(table),
         "setup": tuple(filter(None, [_text(table.get("install"), "install")])),
-        "services": _services(commands),
-        "hosts": tuple(parse_host(_text(host, "egressAllowlist")) for host in _list(table, "egressAllowlist")),
+        "services": _services(commands, terminals=commands.keys() - {"start"}),
+        "hosts": tuple(filter(None, map(_host, _list(table, "egressAllowlist")))),
     }
+
+
+def _host(value: object) -> str | None:
+    """One that is left out is refused when it is used, with the command that allows it."""
+    with suppress(InputError):
+        return parse_host(str(value))
+    return None
 
 
 def _devcontainer(table: dict[str, Any]) -> dict[str, Any]:
@@ -109,7 +148,8 @@ def _devcontainer(table: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(given, dict) or len(given) > MAX_ITEMS:
             raise ValueError(f"`{key}` must be an object of at most {MAX_ITEMS} variables")
         for name, value in given.items():
-            if value is not None and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+            needs_host = value is None or re.search(r"\$\{(localEnv|env):\w+\}", str(value))
+            if not needs_host and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and not _KEPT_VARIABLES.fullmatch(name):
                 text = str(value).lower() if isinstance(value, bool) else _text(str(value), name)
                 variables[name] = _substituted(text, earlier=variables.get(name), name=name)
     return {"image": _image(table), "setup": setup, "services": _services(services), "env": variables}
@@ -146,8 +186,12 @@ def _substituted(text: str, earlier: str | None, name: str) -> str:
     )
 
 
-def _services(commands: dict[str, str]) -> tuple[Service, ...]:
-    services = tuple(Service(name=name, command=command) for name, command in commands.items() if command)
+def _services(commands: dict[str, str], terminals: Collection[str] = ()) -> tuple[Service, ...]:
+    services = tuple(
+        Service(name=name, command=command, kind="terminal" if name in terminals else "start", timeout=_START_SECONDS)
+        for name, command in commands.items()
+        if command
+    )
     if len(services) > MAX_SERVICES:
         raise ValueError(f"it starts over {MAX_SERVICES} commands")
     return services
@@ -171,6 +215,9 @@ def _list(table: dict[str, Any], key: str) -> list[Any]:
 def _text(value: object, key: str) -> str:
     if value is None:
         return ""
+    if isinstance(value, str):
+        # The parser leaves an escaped emoji as two halves.
+        value = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if not isinstance(value, str) or storable(value) != value:
         raise ValueError(f"`{key}` must be text")
     if len(value) > MAX_VARIABLE_CHARACTERS:

@@ -46,14 +46,16 @@ def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] =
         checks = tuple(Check(command=command, source="repository") for command in dict.fromkeys(given["checks"]))
     else:
         checks = tuple(Check(command=command, source="detected") for command in guess.checks)
-    detected = "setup" not in given
+    detected = "setup" not in own and not others.is_whole_setup
+    setup = own.get("setup", (*(guess.setup if detected else ()), *others.given.get("setup", ())))
+    inputs = None if "setup" in own else others.inputs(guess.inputs) if "setup" in given else guess.inputs
     return Recipe(
         image=given.get("image"),
         services=given.get("services", ()),
         notices=tuple(notice for key, notice in others.notices if key not in own),
-        setup=given.get("setup", guess.setup),
+        setup=setup,
         setup_detected="setup" not in own,
-        setup_inputs=given.get("setup_inputs", guess.inputs if detected else None),
+        setup_inputs=given.get("setup_inputs", inputs),
         checks=checks,
         env=_layered(guess.env if detected else {}, others.given.get("env", {})) | own.get("env", {}),
         hosts=given.get("hosts", ()),

@@ -124,8 +124,9 @@ class Environment:
             async with closing(anew or await self.start(name)) as sandbox:
                 if not anew and commit != self.base:
                     await checkout.switch(sandbox, self.mirror, self.base, commit)
-                if problem := await services.start(sandbox, self.recipe.services, quietly):
-                    if commit == self.base:
+                if problem := await self._start_services(sandbox):
+                    # A busy machine or a broken service is not the change's fault.
+                    if commit == self.base or await self._services_fail_on_base(name):
                         raise service_failed(problem)
                     raise SetupError(problem, problem)
                 yield sandbox
@@ -151,6 +152,14 @@ class Environment:
             on_progress=self.on_delay,
         )
         return Confided(sandbox, secrets, self.redactor)
+
+    async def _start_services(self, sandbox: Sandbox) -> str | None:
+        wanted = [service for service in self.recipe.services if service.kind != "terminal"]
+        return await services.start(sandbox, wanted, quietly)
+
+    async def _services_fail_on_base(self, name: str) -> bool:
+        async with closing(await self.start(name)) as sandbox:
+            return await self._start_services(sandbox) is not None
 
     async def _changes_setup(self, commit: str) -> bool:
         changes = [] if commit == self.base else await self.mirror.changes(self.base, commit)

@@ -27,6 +27,8 @@ class Service(Schema):
     ready: str | None = None
     """A command that succeeds once it can be used."""
     timeout: float = 120
+    kind: Literal["service", "start", "terminal"] = "service"
+    """From other tools. `start`: a script that may end, and is waited for a little. `terminal`: not for the checks."""
 
 
 class Recipe(Schema):

@@ -54,8 +54,10 @@ class SetupCache:
         """Only an ancestor's result will do: any other was made by code that the base's owners never accepted."""
         environment = self.environment
         for earlier in await self.database.read(lambda session: setups.of_repository(session, self.repo_url)):
-            if await environment.sandboxes.has_image(earlier.image) and (
-                await environment.mirror.merge_base(earlier.commit, environment.base) == earlier.commit
+            if (
+                earlier.setting == self._setting
+                and await environment.sandboxes.has_image(earlier.image)
+                and (await environment.mirror.merge_base(earlier.commit, environment.base) == earlier.commit)
             ):
                 yield earlier
 
@@ -71,9 +73,22 @@ class SetupCache:
         """Before the image exists, so that the reaper never meets one that it does not know."""
         image, commit = f"{setups.IMAGE_PREFIX}{uuid.uuid4().hex}", self.environment.base
         hosts = sorted(result.hosts)
-        row = Setup(image=image, repo_url=self.repo_url, inputs=inputs, commit=commit, hosts=hosts, ran_at=ran_at)
+        row = Setup(
+            image=image,
+            repo_url=self.repo_url,
+            inputs=inputs,
+            setting=self._setting,
+            commit=commit,
+            hosts=hosts,
+            ran_at=ran_at,
+        )
         await self.database.write(lambda session: session.add(row))
         return image
+
+    @property
+    def _setting(self) -> str:
+        facts = (self.environment.recipe.image, self.environment.secrets.version)
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     async def _inputs(self) -> str:
         environment, recipe = self.environment, self.environment.recipe
@@ -84,8 +99,6 @@ class SetupCache:
             recipe.setup,
             sorted(recipe.env.items()),
             recipe.hosts,
-            recipe.image,
-            environment.secrets.version,
             [(path, files[path]) for path in recipe.inputs_among(files)],
             await environment.sandboxes.fingerprint(),
         )

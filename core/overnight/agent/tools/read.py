@@ -12,6 +12,7 @@ from overnight.agent.tools import pictures
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.files import FileArguments, file_tool, load
 from overnight.agent.tools.output import render
+from overnight.redaction import Redactor
 from overnight.sandbox.types import FileError
 from overnight.text import count, storable
 
@@ -34,7 +35,7 @@ async def _read(context: ToolContext, arguments: ReadArguments) -> str | ToolOut
         if error.code != "is_directory":
             raise
         return await _list_folder(context, arguments.path)
-    return await asyncio.to_thread(_page, document, arguments, context.output_limit)
+    return await asyncio.to_thread(_page, document, arguments, context.output_limit, context.redactor)
 
 
 async def _look(context: ToolContext, path: str) -> ToolOutput:
@@ -54,8 +55,9 @@ async def _list_folder(context: ToolContext, path: str) -> str:
     return heading + (render(listing, context.output_limit - len(heading)) or "[It is empty.]")
 
 
-def _page(document: Document, arguments: ReadArguments, size: int) -> str:
-    lines = shown_lines(document.text)
+def _page(document: Document, arguments: ReadArguments, size: int, redactor: Redactor) -> str:
+    # Before long lines are clipped, and line by line, which keeps their numbers.
+    lines = list(map(redactor.text, shown_lines(document.text)))
     first, path = arguments.offset or 1, shlex.quote(arguments.path)
     if not lines:
         return "[The file is empty.]"

@@ -5,7 +5,7 @@ from overnight.agent import summary
 from overnight.agent.transcript import Transcript
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
-from overnight.errors import FencedError
+from overnight.errors import FencedError, TransientError
 from overnight.runs import admission, artifacts, checkpoints, control, failures, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.states import InputState, Phase, Status
@@ -15,6 +15,8 @@ from overnight.store.tables import Input, now
 from overnight.text import clip
 from overnight.workspace.recorder import Recorder
 
+_TRIES = 8
+"""About a minute, for a store or a cluster that is briefly down."""
 _LOG_TOKENS = 500
 _RESULT_CHARACTERS = 4000
 
@@ -24,7 +26,7 @@ async def hold(job: Job) -> None:
     sandboxes, waits = job.platform.sandboxes, job.run.pause_code in control.WAITS
     if job.run.stage == Stage.PREPARE:
         await sandboxes.destroy(job.run.id)
-    elif await _save_work(job) and waits:
+    elif await _save_work(job, may_build=False) and waits:
         await job.ledger.write(workplace.move_out)
         await sandboxes.destroy(job.sandbox_name)
     else:
@@ -70,8 +72,8 @@ def _too_late(tx: Transaction) -> list[Input]:
     return [given for given in unread if run.settled or (given.run_id == run.id and given.text != run.prompt)]
 
 
-async def _save_work(job: Job) -> bool:
-    """Whether the sandbox now holds nothing that is not also in a snapshot and in the mirror."""
+async def _save_work(job: Job, *, may_build: bool = True) -> bool:
+    """Whether the sandbox now holds nothing that is not also in a snapshot."""
     run = job.run
     if run.settled or run.planning or not (run.steps or run.snapshot):
         return True
@@ -80,7 +82,7 @@ async def _save_work(job: Job) -> bool:
         # A command that is still running would change files under us.
         await job.platform.sandboxes.stop(job.sandbox_name)
         found = await workplace.find(job)
-        if not found and run.saved_snapshot == run.snapshot:
+        if not found and (run.saved_snapshot == run.snapshot or not may_build):
             return True
         async with closing(found or await workplace.build(job)) as sandbox:
             recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
@@ -90,14 +92,25 @@ async def _save_work(job: Job) -> bool:
     except FencedError:
         raise
     except Exception as error:
-        message = f"The work could not be saved as a patch. {failures.explain(error).message}"
+        failure = failures.explain(error)
+        passing = isinstance(failure, TransientError) and failure.code != "internal_error"
 
-        def record(tx: Transaction) -> None:
-            tx.run.unsaved = True
-            tx.emit("notice", code="work_not_saved", message=f"{message} The sandbox {job.sandbox_name} is kept.")
+        def record(tx: Transaction) -> bool:
+            if passing and tx.run.failures < _TRIES:
+                tx.run.failures += 1
+                return True
+            tx.run.unsaved |= tx.run.has_sandbox
+            kept = f"The sandbox {job.sandbox_name} is kept" if tx.run.has_sandbox else "A follow-up starts from it"
+            tx.emit(
+                "notice",
+                code="work_not_saved",
+                message=f"The work could not be saved as a patch. {failure.message} {kept}.",
+            )
+            return False
 
-        await job.ledger.write(record)
-        return False
+        if await job.ledger.write(record):
+            raise failure from None
+        return not job.run.has_sandbox
     await job.ledger.write(lambda tx: keep_work(tx, head))
     return not job.run.unsaved
 

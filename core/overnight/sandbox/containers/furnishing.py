@@ -1,5 +1,7 @@
 """Giving a container's commands their variables and settings, and making sure that its image will do."""
 
+import platform
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +14,8 @@ from overnight.sandbox.types import HOME, Sandbox
 from overnight.text import from_output, headline
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# Engines add the host's proxies, logins included, and Python adds a locale.
+_NOT_THE_IMAGES = re.compile(r"KUBERNETES_.*|LC_CTYPE|(https?|ftp|all|no)_proxy", re.IGNORECASE)
 _REQUIREMENTS = "A sandbox's image needs glibc, bash and git: Debian, Ubuntu and Fedora do, and Alpine does not."
 _PLACES = {
     "/etc/gitconfig": f"{SETTINGS}/gitconfig",
@@ -47,7 +51,7 @@ class Furnishing:
     def of(self, image_variables: object, added: Mapping[str, str]) -> dict[str, Any]:
         """Arguments for the runner's `configure`."""
         given = image_variables if isinstance(image_variables, dict) else {}
-        base = {name: str(value) for name, value in given.items() if not name.startswith(("KUBERNETES_", "LC_CTYPE"))}
+        base = {name: str(value) for name, value in given.items() if not _NOT_THE_IMAGES.fullmatch(name)}
         path = [*environment.USER_PATH, base.get("PATH", _SYSTEM_PATH), f"{RUNTIME}/tools"]
         variables = base | self._variables | {"PATH": ":".join(path)}
         return {"env": environment.expand(variables, added), "files": self._files, "tunnels": self._tunnels}
@@ -74,7 +78,7 @@ async def require_tools(sandbox: Sandbox, image: str) -> None:
 def cannot_start(image: str, complaint: str) -> InputError:
     """The kernel says of a program whose C library is missing that it does not exist."""
     if "no such file" in complaint.lower():
-        return unusable(image, "has no glibc")
+        return unusable(image, f"has no glibc, or none for {platform.machine()} processors")
     if "exec format" in complaint.lower():
         return unusable(image, "is for another kind of processor")
     return unusable(image, f"does not start ({headline(complaint, 400)})")

@@ -45,6 +45,7 @@ class Docker(OwnedSandboxes):
         super().__init__(listed_hosts, environ)
         self._settings = settings
         self._archives = archives
+        self._limits: Settings | None = None
         self._engine = Engine("podman" if settings.sandbox == "podman" else "docker", environ)
         self._furnishing = Furnishing(environ)
         self._records = settings.home / "sandboxes" / "containers"
@@ -126,7 +127,9 @@ class Docker(OwnedSandboxes):
         try:
             await self._engine(*words)
         except EngineError as error:
-            if not any(sign in error.said.lower() for sign in ("no such image", "image not known")):
+            if not any(
+                sign in error.said.lower() for sign in ("no such image", "image not known", "invalid reference")
+            ):
                 raise
             await on_progress(f"Pulling the image {image}")
             try:
@@ -138,11 +141,22 @@ class Docker(OwnedSandboxes):
         archive = await asyncio.to_thread(_packed, await kit.provide(self._settings.cache))
         await self._engine("cp", "--archive=false", "-", f"{self._prefix}{name}:/", stdin=archive)
 
+    async def _fitted(self) -> Settings:
+        """An engine refuses more processors than it has, and its virtual machine may have little memory."""
+        if not self._limits:
+            facts = "{{.Host.CPUs}} {{.Host.MemTotal}}" if self._engine.name == "podman" else "{{.NCPU}} {{.MemTotal}}"
+            processors, memory = map(int, (await self._engine("info", "--format", facts)).split())
+            if not processors:
+                raise unreachable(f"`{self._engine.name} info` gets no answer from the engine")
+            limits = {
+                "sandbox_cpus": min(self._settings.sandbox_cpus, processors),
+                "sandbox_memory_mb": min(self._settings.sandbox_memory_mb, memory * 3 // 4 // 1024**2),
+            }
+            self._limits = self._settings.model_copy(update=limits)
+        return self._limits
+
     async def _creation(self, name: str, image: str) -> list[str]:
-        settings = self._settings
-        # An engine refuses a limit above what it has.
-        count = "{{.Host.CPUs}}" if self._engine.name == "podman" else "{{.NCPU}}"
-        processors = (await self._engine("info", "--format", count)).strip()
+        settings = await self._fitted()
         program, *arguments = layout.runner_command("pipes")
         memory = f"{settings.sandbox_memory_mb + layout.MEMORY_FOR_THE_RUNNER_MB}m"
         options = {
@@ -155,7 +169,7 @@ class Docker(OwnedSandboxes):
             "security-opt": "no-new-privileges",
             "memory": memory,
             "memory-swap": memory,
-            "cpus": min(settings.sandbox_cpus, int(processors) if processors.isdigit() and int(processors) else 1),
+            "cpus": settings.sandbox_cpus,
             "pids-limit": 2 * settings.sandbox_processes + _SPARE_PROCESSES,
             "shm-size": "1g",
             # What the runner says includes files and secrets.
@@ -215,7 +229,7 @@ class Docker(OwnedSandboxes):
             raise unreachable("it is still running for an earlier owner")
         await connection.ask(
             "configure",
-            **environment.configuration(self._settings, record.epoch, own_user=False),
+            **environment.configuration(await self._fitted(), record.epoch, own_user=False),
             **self._furnishing.of(hello.get("environ"), record.env),
         )
 

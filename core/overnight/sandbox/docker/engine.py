@@ -10,7 +10,7 @@ from overnight.errors import InputError, OvernightError
 from overnight.sandbox.client import unreachable
 from overnight.text import clip, from_output
 
-_SECONDS = 3600
+_SECONDS, _PULL_SECONDS = 300, 3600
 
 
 class EngineError(OvernightError):
@@ -38,7 +38,9 @@ class Engine:
                 self.program, *words, stdin=given, stdout=pipe, stderr=pipe, env=self.environ, start_new_session=True
             )
         try:
-            output, complaint = await asyncio.wait_for(process.communicate(), _SECONDS)
+            output, complaint = await asyncio.wait_for(
+                process.communicate(), _PULL_SECONDS if words[0] == "pull" else _SECONDS
+            )
         except TimeoutError:
             raise unreachable(f"`{self.name} {words[0]}` did not finish") from None
         finally:

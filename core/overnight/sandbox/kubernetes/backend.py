@@ -60,16 +60,16 @@ class Kubernetes:
         self._furnishing = Furnishing(environ)
         self._handles: weakref.WeakSet[PodSandbox] = weakref.WeakSet()
         self._gateway: tuple[float, tuple[str, int]] | None = None
-        self._probing = asyncio.Lock()
+        self._probing: asyncio.Task[None] | None = None
         self.is_confined: bool | None = None
         """Whether the cluster enforces the sandboxes' NetworkPolicy, once that has been tried."""
 
     async def check(self) -> None:
         check_listed(self._settings.allowed_hosts)
-        await self._probe(quietly)
+        await self._probe()
 
     async def fingerprint(self) -> str:
-        return self._settings.sandbox_image
+        return f"{self._settings.sandbox_image} {pods.node_selector(self._settings)[pods.ARCHITECTURE]}"
 
     async def create(
         self,
@@ -83,10 +83,8 @@ class Kubernetes:
         on_progress: Progress = quietly,
     ) -> PodSandbox:
         checked(name)
-        if not self._settings.waive_network_policy:
-            async with self._probing:
-                if not self.is_confined:
-                    await self._probe(on_progress)
+        if not (self.is_confined or self._settings.waive_network_policy):
+            await self._share_probe(on_progress)
         index = await self._archives.find(image) if image else None
         if image and not index:
             raise gone(image)
@@ -145,15 +143,26 @@ class Kubernetes:
                 await self._remove(pod)
 
     async def close(self) -> None:
+        if self._probing:
+            self._probing.cancel()
+            await asyncio.gather(self._probing, return_exceptions=True)
         for sandbox in list(self._handles):
             await sandbox.close()
         await self._supply.close()
         await self._api.close()
 
-    async def _probe(self, on_progress: Progress) -> None:
+    async def _share_probe(self, on_progress: Progress) -> None:
+        """One for all who are waiting, since in a full cluster it takes as long as any pod."""
+        if not self._probing or self._probing.done():
+            self._probing = asyncio.create_task(self._probe())
+        probing = self._probing
+        await on_progress("Testing the cluster's NetworkPolicy, with a pod of its own")
+        await asyncio.shield(probing)
+
+    async def _probe(self) -> None:
         name, gateway = f"probe-{uuid.uuid4().hex}", await self._gateway_address()
         try:
-            sandbox = await self._create(name, Egress(), {}, 0, self._settings.sandbox_image, on_progress)
+            sandbox = await self._create(name, Egress(), {}, 0, self._settings.sandbox_image, quietly)
             self.is_confined = await confinement.is_confined(sandbox, gateway)
         finally:
             await asyncio.shield(self.destroy(name))
@@ -209,8 +218,8 @@ class Kubernetes:
         if not found:
             raise SandboxGoneError(name, "its pod was deleted")
         pod = max(found, key=lambda pod: (not pod.is_deleted, pod.epoch, -pod.age))
-        if ending := pod.ending:
-            raise SandboxGoneError(name, ending)
+        if pod.ending:
+            raise pod.gone(name)
         if pod.note(pods.UID) != pod.uid:
             raise SandboxGoneError(name, "its pod was replaced by another")
         if not pods.opens_with(pod, self._key):
@@ -239,8 +248,8 @@ class Kubernetes:
             if not (latest := await self._api.get(pod.name)) or latest.uid != pod.uid:
                 raise SandboxGoneError(name, "its pod was deleted")
             pod = latest
-            if ending := pod.ending:
-                raise (explain_ending(name, pod, new_image) if new_image else None) or SandboxGoneError(name, ending)
+            if pod.ending:
+                raise explain_ending(name, pod, new_image) if new_image else pod.gone(name)
 
     def _handle(self, name: str, pod: Pod, connection: Connection, egress: Egress, epoch: int) -> PodSandbox:
         async def explain() -> OvernightError | None:

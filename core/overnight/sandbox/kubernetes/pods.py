@@ -3,12 +3,14 @@
 import hashlib
 import hmac
 import json
+import platform
 import time
 import uuid
 from dataclasses import dataclass
 from typing import Any
 
 from overnight.sandbox.containers import layout
+from overnight.sandbox.types import SandboxGoneError
 from overnight.settings import Settings
 from overnight.text import headline
 
@@ -19,9 +21,13 @@ OURS = "app.kubernetes.io/name=overnight-sandbox"
 NAME = "overnight/sandbox"
 """A label with the sandbox's name. It is set once, in place of `WARM`, and never changed."""
 WARM = "overnight/warm"
+ARCHITECTURE = "kubernetes.io/arch"
 SHAPE = "overnight/shape"
 EPOCH, SINCE, UID, EGRESS = "overnight/epoch", "overnight/since", "overnight/uid", "overnight/egress"
 
+_IDLE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+IN_USE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+"""An agent that waits for its model uses no processor, and an autoscaler would take it for idle."""
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError")
 _RESTRICTED = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
 
@@ -73,9 +79,8 @@ class Pod:
             said = _said(self._status)
             fix = "; raise OVERNIGHT_SANDBOX_DISK_MB" if "exceeds" in said or "exceeded" in said else ""
             return f"its pod was evicted ({said}){fix}"
-        for condition in self._status.get("conditions", ()):
-            if (condition["type"], condition["status"]) == ("DisruptionTarget", "True") and self.is_deleted:
-                return f"its pod was evicted ({_said(condition)})"
+        if disruption := self._disruption:
+            return f"its pod was evicted ({disruption})"
         if self.is_deleted:
             return "its pod was deleted"
         if ended := self.termination:
@@ -87,6 +92,25 @@ class Pod:
             if self._status.get("phase") in ("Failed", "Succeeded")
             else None
         )
+
+    def gone(self, name: str) -> SandboxGoneError:
+        ending = self.ending or "its pod has ended"
+        return SandboxGoneError(name, ending, exhausted="raise OVERNIGHT_SANDBOX_" in ending)
+
+    @property
+    def ended_by_itself(self) -> bool:
+        """Not because of its node, or of anyone's wish."""
+        ended = self.termination
+        disturbed = self.is_deleted or self._disruption or self._status.get("reason")
+        return ended is not None and ended.get("reason") != "ContainerStatusUnknown" and not disturbed
+
+    @property
+    def _disruption(self) -> str | None:
+        for condition in self._status.get("conditions", ()):
+            is_over = self.is_deleted or self._status.get("phase") == "Failed"
+            if (condition["type"], condition["status"]) == ("DisruptionTarget", "True") and is_over:
+                return _said(condition)
+        return None
 
     @property
     def termination(self) -> dict[str, Any] | None:
@@ -109,7 +133,7 @@ class Pod:
             if (condition["type"], condition["status"]) == ("PodScheduled", "False"):
                 return f"no node can take its pod ({_said(condition)})"
         if failure := self.pull_failure:
-            return f"the image {failure[0]} cannot be pulled"
+            return f"the image {failure[0]} cannot be pulled yet"
         waiting = [each.get("state", {}).get("waiting", {}) for each in self._containers]
         return next(
             (_said(each) for each in waiting if each.get("message")), "its pod is starting, or pulling an image"
@@ -139,7 +163,8 @@ def opens_with(pod: Pod, key: bytes) -> bool:
 
 def shape(settings: Settings, key: bytes, image: str) -> str:
     """The same for pods that can stand in for each other."""
-    return hashlib.sha256(json.dumps(_spec(settings, image, _digest(key, ""))).encode()).hexdigest()[:16]
+    facts = (_spec(settings, image, _digest(key, "")), settings.sandbox_pod_labels, settings.sandbox_pod_annotations)
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
 def manifest(
@@ -148,10 +173,22 @@ def manifest(
     name = f"sandbox-{uuid.uuid4().hex[:12]}"
     metadata = {
         "name": name,
-        "labels": {**dict([OURS.split("=")]), SHAPE: shape(settings, key, image), **labels},
-        "annotations": {SINCE: str(time.time()), **notes},
+        "labels": {
+            **settings.sandbox_pod_labels,
+            **dict([OURS.split("=")]),
+            SHAPE: shape(settings, key, image),
+            **labels,
+        },
+        "annotations": {**_IDLE, **settings.sandbox_pod_annotations, SINCE: str(time.time()), **notes},
     }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": _spec(settings, image, _digest(key, name))}
+
+
+def node_selector(settings: Settings) -> dict[str, str]:
+    """The kit, and what set-up compiled, run on one kind of processor."""
+    return {
+        ARCHITECTURE: "arm64" if platform.machine() in ("arm64", "aarch64") else "amd64"
+    } | settings.sandbox_node_selector
 
 
 def pointer(kind: str, key: str) -> str:
@@ -208,6 +245,7 @@ def _spec(settings: Settings, image: str, digest: str) -> dict[str, Any]:
             | {
                 "name": "kit",
                 "image": settings.sandbox_kit_image,
+                "imagePullPolicy": settings.sandbox_kit_pull_policy,
                 "command": ["/bin/sh", "-c", f"cp -R {KIT}/* /files"],
                 "volumeMounts": [{"name": "files", "mountPath": "/files"}],
             }
@@ -224,7 +262,7 @@ def _spec(settings: Settings, image: str, digest: str) -> dict[str, Any]:
             }
         ],
         "runtimeClassName": settings.sandbox_runtime_class,
-        "nodeSelector": settings.sandbox_node_selector,
+        "nodeSelector": node_selector(settings),
         "tolerations": list(settings.sandbox_tolerations),
         "imagePullSecrets": [{"name": name} for name in settings.sandbox_pull_secrets],
     }

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 
 import structlog
@@ -18,8 +19,10 @@ from overnight.settings import Settings
 Notes = dict[str, str]
 """Annotations."""
 
-_PULL_SECONDS = 60
-"""How long a node may keep failing to pull. It tries several times in that while."""
+# A registry that is busy or down may answer the node's next try.
+_FINAL_REFUSAL = re.compile(
+    r"not found|denied|unauthorized|forbidden|manifest unknown|no match for platform|invalid|pull policy of never", re.I
+)
 _QUIET_SECONDS = 5
 # During an upgrade, workers of two versions tend one pool, and would take turns to empty it.
 _OUTDATED_SECONDS = 120
@@ -124,15 +127,13 @@ class Supply:
             await asyncio.sleep(2)
 
     async def _until_running(self, name: str, pod: Pod, image: str, on_progress: Progress) -> Pod:
-        told, failing_since = "", None
+        told = ""
         while pod.ending or not pod.address:
-            if ending := pod.ending:
-                raise explain_ending(name, pod, image) or SandboxGoneError(name, ending)
+            if pod.ending:
+                raise explain_ending(name, pod, image)
             is_late = pod.age > self._settings.sandbox_start_timeout
-            if failure := pod.pull_failure:
-                failing_since = failing_since or time.monotonic()
-                if is_late or time.monotonic() - failing_since > _PULL_SECONDS:
-                    raise furnishing.cannot_pull(*failure, "OVERNIGHT_SANDBOX_PULL_SECRETS for a private one")
+            if (failure := pod.pull_failure) and (is_late or _FINAL_REFUSAL.search(failure[1])):
+                raise furnishing.cannot_pull(*failure, "OVERNIGHT_SANDBOX_PULL_SECRETS for a private one")
             if is_late:
                 raise self._late(pod.delay)
             if pod.delay != told and (pod.age > _QUIET_SECONDS or "starting" not in pod.delay):
@@ -149,11 +150,11 @@ class Supply:
         return InputError("sandbox_pending", f"No sandbox started within {waited}: {reason}. {fix}.")
 
 
-def explain_ending(name: str, pod: Pod, image: str) -> InputError | None:
-    """For a pod that ended by itself before it was used. Another would do the same."""
+def explain_ending(name: str, pod: Pod, image: str) -> OvernightError:
+    """For a pod that ended before it was used. If it did so by itself, another would do the same."""
     ended = pod.termination
-    if not ended or pod.is_deleted or "evicted" in (pod.ending or ""):
-        return None
+    if not ended or not pod.ended_by_itself:
+        return pod.gone(name)
     if "terminated" not in pod.data["status"].get("containerStatuses", [{}])[0].get("state", {}):
         fix = "OVERNIGHT_SANDBOX_KIT_IMAGE must name the platform's own image"
         return InputError("sandbox_unusable", f"The pod for {name} could not be equipped: {pod.ending}. {fix}.")
@@ -162,5 +163,5 @@ def explain_ending(name: str, pod: Pod, image: str) -> InputError | None:
 
 def _assignment(pod: Pod, notes: Notes) -> list[dict[str, str]]:
     """A pod that someone makes again from this one's manifest has another UID than its annotation."""
-    notes = notes | {pods.UID: pod.uid}
+    notes = notes | pods.IN_USE | {pods.UID: pod.uid}
     return [{"op": "add", "path": pointer("annotations", key), "value": value} for key, value in notes.items()]

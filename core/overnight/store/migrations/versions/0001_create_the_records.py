@@ -82,6 +82,7 @@ def upgrade() -> None:
         sa.Column("image", sa.String(), nullable=False),
         sa.Column("repo_url", sa.String(), nullable=False),
         sa.Column("inputs", sa.String(), nullable=False),
+        sa.Column("setting", sa.String(), nullable=False),
         sa.Column("commit", sa.String(), nullable=False),
         sa.Column("hosts", sa.JSON(), nullable=False),
         sa.Column("ran_at", sa.DateTime(timezone=True), nullable=False),
