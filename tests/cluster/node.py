@@ -10,6 +10,8 @@ import socket
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 from tests.cluster import tools
 from tests.cluster.images import Images
 from tests.cluster.tools import TOOLS, once, run
@@ -17,6 +19,7 @@ from tests.fixtures.stack import wait_for
 
 NODE_IP = "10.77.0.1"
 _SCRIPT = Path(__file__).with_name("node.sh")
+_MEMORY_FOR_FILES = 16 * 1024**3
 _NETWORK_NAMESPACE = 0x40000000
 
 
@@ -46,6 +49,12 @@ class Cluster:
 
     def start(self):
         tools.install()
+        with once(TOOLS.with_name("test-cluster-folders")):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            # Images are gigabytes of small files, which a disk takes minutes to copy and to delete.
+            if psutil.virtual_memory().available > _MEMORY_FOR_FILES and not any(self.folder.iterdir()):
+                run("mount", "-t", "tmpfs", "-o", f"size={_MEMORY_FOR_FILES}", "tmpfs", self.folder)
+                (self.folder / "in-memory").touch()
         with once(self.folder / "started") as needed:
             if needed:
                 self._script("down")
@@ -54,6 +63,8 @@ class Cluster:
     def remove(self):
         if self.state.exists():
             self._script("down")
+        if self.folder.is_mount():
+            run("umount", "--lazy", self.folder)
         run("rm", "-rf", "--one-file-system", self.folder)
 
     def image(self, name, *, for_docker=False):
