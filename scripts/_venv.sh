@@ -27,9 +27,10 @@ install() {
         echo "Python could not make a virtual environment. On Debian and Ubuntu: apt install python3-venv" >&2
         return 2
     fi
-    local extra=
-    [[ $1 = dev ]] && extra='[dev]'
-    if ! (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+    local extra= compile=--compile
+    # Most of the libraries' files are never imported, and the tests compile the rest as they go.
+    [[ $1 = dev ]] && extra='[dev]' compile=--no-compile
+    if ! (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check $compile \
         --constraint constraints.txt --editable ".$extra" >&2); then
         echo "pip could not install the libraries. Check the network, then run this again." >&2
         return 2

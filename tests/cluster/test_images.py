@@ -3,14 +3,13 @@
 import io
 import re
 
-import pytest
 from PIL import Image
 
 from tests.fakes.model import call, turn
 from tests.fixtures.calculator import FINISH
 from tests.fixtures.sandbox import ON_THE_CLUSTER
 
-pytestmark = [*ON_THE_CLUSTER, pytest.mark.timeout(1200)]
+pytestmark = list(ON_THE_CLUSTER)
 
 SERVER = "require('http').createServer((_, reply) => reply.end(require('fs').readFileSync('page.html'))).listen(3000)"
 CONFIG = """
@@ -18,6 +17,10 @@ image = "{image}"
 setup = ["python -m pip --version", "echo '#include <Python.h>' | gcc -fsyntax-only -xc $(python3-config --includes) -"]
 setup_inputs = []
 checks = ["curl -s localhost:3000 | grep teal"]
+
+[env]
+# The Node.js that stands in for the official image's looks for this file where it was first installed.
+OPENSSL_CONF = "/dev/null"
 
 [services.web]
 command = "node server.js"

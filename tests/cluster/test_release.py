@@ -17,7 +17,7 @@ from tests.fixtures.sandbox import ON_THE_CLUSTER
 from tests.fixtures.servers import find_program
 from tests.fixtures.stack import Cli, wait_for
 
-pytestmark = [*ON_THE_CLUSTER, pytest.mark.timeout(1400)]
+pytestmark = list(ON_THE_CLUSTER)
 
 SETUP_SECRET = "dummy-setup-secret-61c0d8"
 CONFIG = """

@@ -161,7 +161,7 @@ def test_retention_clears_an_idle_agent_and_spares_a_waiting_one(eager, model_se
             os.utime(mirror, (0, 0))
         wait_for(lambda: len(list(stack.home.glob("mirrors/*"))) == 1)
 
-        assert [path.name for path in stack.home.glob("blobs/*/*")] == [waiting["id"]]
+        assert {path.name for path in stack.home.glob("blobs/*/*")} == {waiting["id"], waiting["agentId"]}
         assert stack.api.get(f"{old.path}/stream").json()["error"]["code"] == "stream_expired"
         assert old.steer("More").status_code == 410
         assert stack.api.get(f"{old.agent}/checkpoints").json() == {"items": []}

@@ -2,8 +2,10 @@
 
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 
 import httpx2
 import pytest
@@ -78,6 +80,7 @@ def replicas(tmp_path, model_server, gitea, database_url, s3, redis, temporal, c
         "OVERNIGHT_TEMPORAL_ADDRESS": temporal,
         "OVERNIGHT_SECRET_KEY": SECRET_KEY,
         "OVERNIGHT_API_KEY": ADMIN_KEY,
+        "OVERNIGHT_DRAIN_SECONDS": "280",
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector[0],
     }
     with ExitStack() as started:
@@ -89,6 +92,12 @@ def replicas(tmp_path, model_server, gitea, database_url, s3, redis, temporal, c
             return replica
 
         yield start
+
+
+def three_heartbeats(stream):
+    """That is 30 s without an event, which is longer than redis-py waits for a reply by default."""
+    with httpx2.stream("GET", stream, auth=(ADMIN_KEY, ""), timeout=100, trust_env=False) as reply:
+        return next(islice((line for line in reply.iter_lines() if line == "event: heartbeat"), 2, None))
 
 
 def test_a_run_passes_between_workers_while_redis_comes_and_goes(
@@ -113,10 +122,15 @@ def test_a_run_passes_between_workers_while_redis_comes_and_goes(
 
     # Told to stop, a worker waits for the reply that it has paid for. The stream is silent meanwhile.
     assert thinking.wait(200)
+    latest = client.json("show")
+    stream = f"http://127.0.0.1:{port}/v1/agents/{latest['agentId']}/runs/{latest['id']}/stream"
+    silence = ThreadPoolExecutor(1).submit(three_heartbeats, stream)
     first.process.terminate()
     first.wait_until(503)
     second = replicas("second", "worker")
     second.wait_until(200)
+    assert silence.result(200)
+    assert not [entry for entry in api.logged() if "redis" in entry["event"]]
     redis.kill()
     answer.set()
     assert first.process.wait(100) == 0

@@ -68,6 +68,14 @@ def test_a_change_that_still_holds_a_secret_is_not_pushed(overnight, model_serve
     assert git(repo, "branch", "--list", "overnight*") == ""
 
 
+def test_a_change_never_gets_the_secrets_of_set_up_and_the_receipt_says_what_to_do(overnight, model_server, make_repo):
+    repo = make_repo(FILES | {".overnight.toml": 'setup = "test $REGISTRY"\nchecks = "python3 -m unittest"'})
+    overnight("secret", "set", "REGISTRY", "--setup-only", "--repo", repo, input=REGISTRY)
+    model_server.script(turn(FIX, FINISH))
+    receipt = overnight.json("run", "Fix add", "--repo", repo)["verification"]
+    assert (receipt["verdict"], "`setup_inputs`" in receipt["reason"]) == ("unchecked", True)
+
+
 def test_another_repository_does_not_get_it_and_a_removed_one_is_gone(overnight, model_server, repo, calculator):
     model_server.script(call("bash", command='echo "[$TOKEN]"'), FINISH)
     overnight("run", "Look", "--repo", calculator)

@@ -11,7 +11,7 @@ from overnight.errors import InputError
 from overnight.sandbox.kubernetes import pods, tickets
 from overnight.sandbox.kubernetes.gateway import Gateway
 from overnight.sandbox.runner import frames
-from overnight.sandbox.types import Egress, FencedError, SandboxGoneError, SandboxUnreachableError
+from overnight.sandbox.types import Egress, FencedError, FileError, SandboxGoneError, SandboxUnreachableError
 from tests.cluster.node import NODE_IP, free_ports
 from tests.fixtures.cluster import SANDBOX_KEY
 from tests.fixtures.sandbox import ON_THE_CLUSTER
@@ -155,11 +155,20 @@ async def test_a_pod_over_its_disk_limit_is_evicted_and_says_so(sandbox_with):
         await sandbox.run("head -c 150M /dev/zero > big; sleep 999", timeout=240)
 
 
-async def test_a_pod_that_the_kernel_kills_for_memory_says_so(sandbox_with):
+async def test_a_pod_that_the_kernel_kills_for_memory_says_so(open_backend):
     """Files in memory belong to no process, so the runner cannot end a command first."""
-    sandbox = await sandbox_with(sandbox_memory_mb=64, **COLD)
-    with pytest.raises(SandboxGoneError, match=r"ran out of memory.*OVERNIGHT_SANDBOX_MEMORY_MB"):
-        await sandbox.run("for n in {1..9}; do head -c 100M /dev/zero > /dev/shm/$n; done; sleep 999", timeout=120)
+
+    async def fill():
+        # A runner that is out of memory may drop its connection before it is killed, or see its command killed first.
+        while True:
+            with suppress(SandboxUnreachableError, FileError):
+                await (await sandboxes.attach("test")).run("exec cat /dev/zero >> /dev/shm/full", timeout=120)
+
+    sandboxes = open_backend(sandbox_memory_mb=64, **COLD)
+    await sandboxes.create("test", egress=Egress(), env={})
+    with pytest.raises(SandboxGoneError, match=r"ran out of memory.*OVERNIGHT_SANDBOX_MEMORY_MB") as raised:
+        await fill()
+    assert raised.value.exhausted
 
 
 async def test_a_warm_pod_serves_one_sandbox_and_the_pool_is_filled_again(open_backend, find, cluster):

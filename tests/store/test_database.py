@@ -141,7 +141,16 @@ async def test_set_ups_are_kept_while_used_and_a_few_for_each_repository(databas
         for image, hours in {"new": 0.1, "a": 1, "b": 2, "fourth": 3, "in-use": 999, "other": 100, "old": 200}.items():
             moment, repo = now() - timedelta(hours=hours), "two" if image in ("other", "old") else "one"
             session.add(
-                Setup(image=image, repo_url=repo, inputs="", commit="", hosts=[], ran_at=moment, used_at=moment)
+                Setup(
+                    image=image,
+                    repo_url=repo,
+                    inputs="",
+                    setting="",
+                    commit="",
+                    hosts=[],
+                    ran_at=moment,
+                    used_at=moment,
+                )
             )
         session.get_one(Run, "run").setup = {"image": "in-use"}
 

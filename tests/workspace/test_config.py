@@ -49,7 +49,7 @@ def test_the_file_is_read_however_it_was_saved(encoding):
         ('setup = []\nchecks = ["a"', "line 2"),
         ('\n\ncheck = "a"', "line 3: `check` is not a known key. Did you mean `checks`?"),
         ("checks = 5", "a list of strings"),
-        ("[services]", "not available"),
+        ("[sweeps]", "not available"),
         ('[env]\nA = "1"\nchecks = "a"', "Move it above [env]"),
         ('hosts = ["a/b"]', "is not a host"),
         ('[env]\n"A B" = "1"', "not a variable's name"),

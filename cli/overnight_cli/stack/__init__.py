@@ -1,1 +1,6 @@
-"""The embedded stack: one supervisor for each home, which owns Temporal, the worker, the API and the sandboxes."""
+"""The servers: the embedded stack, and the production processes."""
+
+import gc
+
+# Their libraries make millions of lasting objects as they load, and searching those for cycles slows each start.
+gc.set_threshold(50_000)

@@ -31,7 +31,7 @@ class Seen:
     is_error: bool = False
     """Only Anthropic's protocol says."""
     thinking: str | None = None
-    pictures: tuple[tuple[int, int], ...] = ()
+    pictures: tuple[tuple[int, int], ...] = field(default=(), repr=False)
     """The size of each."""
 
 

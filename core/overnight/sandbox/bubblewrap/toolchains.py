@@ -1,6 +1,7 @@
 """Which of the host's folders hold the programs on its PATH."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -47,10 +48,11 @@ def variables(environ: Mapping[str, str], home: Path) -> dict[str, str]:
 
 def folders(environ: Mapping[str, str], home: Path) -> Iterator[Path]:
     yield from (Path(value) for name, value in variables(environ, home).items() if name not in _CHOICES)
+    installation = functools.cache(_installation)
     for entry in search_path(environ):
-        yield from _installation(entry, home) or [entry]
+        yield from installation(entry, home) or [entry]
         for target in _link_targets(entry):
-            yield from _installation(target.parent, home) or [target]
+            yield from installation(target.parent, home) or [target]
 
 
 def _installation(programs: Path, home: Path) -> list[Path]:

@@ -99,7 +99,7 @@ def _may_show(path: Path, home: Path, overnight_home: Path) -> bool:
         return False
     never_whole = [home, home.resolve(), *(home / name for name in _PRIVATE), *_SHARED, *_RESERVED]
     return not any(
-        _is_within(form, [overnight_home, *_RESERVED]) or any(whole.is_relative_to(form) for whole in never_whole)
+        _is_within(form, [overnight_home, *_RESERVED]) or any(_is_within(whole, [form]) for whole in never_whole)
         for form in (path, path.resolve())
     )
 
@@ -116,7 +116,8 @@ def _chosen(path: Path, home: Path, overnight_home: Path) -> Path:
 
 
 def _is_within(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    # `is_relative_to` is far slower, and this is asked thousands of times.
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
 def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
