@@ -18,6 +18,7 @@ from pathlib import Path
 from kubernetes import client, config, stream, watch
 
 from benchmarks.setup_cache import measure
+from overnight import logs
 from overnight.closing import closing
 from overnight.programs import TEMPORAL
 from overnight.sandbox.backends import open_sandboxes
@@ -115,6 +116,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("repositories", nargs="*", type=Path)
     repositories = parser.parse_args().repositories
+    logs.configure(load().model_copy(update={"log_level": "warning"}))
     with tempfile.TemporaryDirectory() as scratch:
         cluster = Cluster(Path(os.environ.get("TEST_CLUSTER") or f"{scratch}/cluster"))
         try:

@@ -74,6 +74,8 @@ class Images:
             f"SSL_CERT_FILE={_BUNDLE}",
             f"PIP_CERT={_BUNDLE}",
         ]
+        # The Node.js that stands in for the official image's would look for this file where it was first installed.
+        variables.append("OPENSSL_CONF=/dev/null")
         self._adopt(reference, layer, {"Env": variables, "Cmd": ["/bin/bash"]})
 
     def _make_node(self, reference):

@@ -18,10 +18,6 @@ setup = ["python -m pip --version", "echo '#include <Python.h>' | gcc -fsyntax-o
 setup_inputs = []
 checks = ["curl -s localhost:3000 | grep teal"]
 
-[env]
-# The Node.js that stands in for the official image's looks for this file where it was first installed.
-OPENSSL_CONF = "/dev/null"
-
 [services.web]
 command = "node server.js"
 ready = "curl -s localhost:3000"

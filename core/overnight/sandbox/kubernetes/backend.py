@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 import uuid
-import weakref
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -58,7 +57,7 @@ class Kubernetes:
         self._api = Api(settings.sandbox_namespace or "", environ)
         self._supply = Supply(self._api, settings, self._key)
         self._furnishing = Furnishing(environ)
-        self._handles: weakref.WeakSet[PodSandbox] = weakref.WeakSet()
+        self._handles: list[PodSandbox] = []
         self._gateway: tuple[float, tuple[str, int]] | None = None
         self._probing: asyncio.Task[None] | None = None
         self.is_confined: bool | None = None
@@ -146,7 +145,7 @@ class Kubernetes:
         if self._probing:
             self._probing.cancel()
             await asyncio.gather(self._probing, return_exceptions=True)
-        for sandbox in list(self._handles):
+        for sandbox in self._handles:
             await sandbox.close()
         await self._supply.close()
         await self._api.close()
@@ -260,7 +259,8 @@ class Kubernetes:
             return None
 
         sandbox = PodSandbox(name, connection, epoch=epoch, ticket=partial(self._ticket, name, egress), explain=explain)
-        self._handles.add(sandbox)
+        # One that a failed attempt left open closes when its pod goes.
+        self._handles = [*(each for each in self._handles if each.is_open), sandbox]
         return sandbox
 
     async def _ticket(self, name: str, egress: Egress) -> dict[str, Any]:
@@ -282,6 +282,6 @@ class Kubernetes:
 
     async def _remove(self, pod: Pod) -> None:
         await self._api.delete(pod)
-        for sandbox in list(self._handles):
+        for sandbox in self._handles:
             if sandbox.name == pod.note(pods.NAME):
                 sandbox.cut(gone(sandbox.name))

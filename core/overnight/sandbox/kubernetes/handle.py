@@ -59,6 +59,10 @@ class PodSandbox(RunnerSandbox):
         self._ticket = ticket
         self._explain = explain
 
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None and self._connection.is_open
+
     async def attach(self) -> None:
         self.restarted = (await self._ask("attach"))[0].get("restarted") is True
 
@@ -78,7 +82,7 @@ class PodSandbox(RunnerSandbox):
         await super().close()
 
     def cut(self, failure: OvernightError) -> None:
-        if self._connection and self._connection.is_open:
+        if self._connection and self.is_open:
             self._connection.close(failure)
 
     def _refusals(self, command_id: str, reply: Header) -> tuple[Refusal, ...]:
