@@ -16,7 +16,8 @@ def as_toml(recipe: Recipe) -> str:
     ]
     if recipe.env:
         parts.append("[env]\n" + "".join(f"{name} = {_string(value)}\n" for name, value in recipe.env.items()))
-    for service in recipe.services:
+    # The other kinds are still read from the other tool's file.
+    for service in (each for each in recipe.services if each.kind == "service"):
         ready = f"ready = {_string(service.ready)}\n" if service.ready else ""
         parts.append(f"[services.{service.name}]\ncommand = {_string(service.command)}\n{ready}")
     return "\n".join(filter(None, parts))

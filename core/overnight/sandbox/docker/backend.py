@@ -16,7 +16,7 @@ from overnight.sandbox.client import Connection, unreachable
 from overnight.sandbox.containers import furnishing, kit, layout
 from overnight.sandbox.containers.archives import Archives
 from overnight.sandbox.containers.furnishing import Furnishing
-from overnight.sandbox.docker.engine import Engine, EngineError, is_missing
+from overnight.sandbox.docker.engine import Engine, EngineError, is_missing, without_warnings
 from overnight.sandbox.docker.relay import relay
 from overnight.sandbox.hosts import check_listed
 from overnight.sandbox.owned import OwnedSandboxes, Record, Running
@@ -32,7 +32,6 @@ from overnight.sandbox.types import (
     quietly,
 )
 from overnight.settings import Settings
-from overnight.text import from_output
 
 _EXIT_SECONDS = 5
 _SPARE_PROCESSES = 64
@@ -218,7 +217,7 @@ class Docker(OwnedSandboxes):
                 await end(unreachable("it did not start"))
                 log.seek(0)
                 if isinstance(error, SandboxUnreachableError):
-                    raise _why(name, record, from_output(log.read(4000)).strip()) from None
+                    raise _why(name, record, without_warnings(log.read(16_000))) from None
                 raise
         relaying = asyncio.create_task(relay(connection, proxy))
         return Running(record, connection, proxy, end)

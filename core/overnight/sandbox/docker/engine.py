@@ -49,10 +49,17 @@ class Engine:
                 await process.wait()
         if not process.returncode:
             return output.decode(errors="replace")
-        said = clip(from_output(complaint).strip(), 1000)
+        said = without_warnings(complaint)
         if "cannot connect to" in said.lower() or "failed to connect to the docker" in said.lower():
             raise unreachable(said.rstrip(".?"))
         raise EngineError(said)
+
+
+def without_warnings(complaint: bytes) -> str:
+    lines = from_output(complaint).splitlines()
+    return clip(
+        " ".join(line for line in lines if "level=warning" not in line and not line.startswith("WARN")), 1000
+    ).strip()
 
 
 def is_missing(said: str) -> bool:
