@@ -50,6 +50,12 @@ def test_the_secret_parts_of_a_key_file_or_an_address_are_hidden_and_the_rest_is
     assert redactor.found_in(b'  "type": "service_account_of_a_team",\n https://a.example/b') == []
 
 
+def test_a_password_that_is_also_a_word_is_hidden_only_in_its_address():
+    url = "postgresql://postgres:postgres@localhost/test"
+    redactor = Redactor({"URL": url, "FILE": '{\n"auth_type": "password",\n"pwd": "dummy-0123456789"\n}'})
+    assert redactor.text(f"postgres password {url} dummy-0123456789") == "postgres password [secret URL] [secret FILE]"
+
+
 def test_most_of_a_long_secret_stays_hidden_when_its_line_is_clipped():
     secret = base64.b64encode(random.Random(1).randbytes(2000)).decode()
     assert Redactor({"A": secret}).text(secret[:2010]) == "[secret A]" * 20 + secret[2000:2010]

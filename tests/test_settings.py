@@ -71,3 +71,9 @@ def test_the_stacks_key_is_not_sent_to_a_clients_server(with_file):
 
     assert (same.openai_api_key.get_secret_value(), same.context_window, same.max_steps) == ("ours", 9000, 3)
     assert (other.openai_api_key, other.context_window) == (None, None)
+
+
+def test_an_address_counts_as_a_credential_only_if_it_has_a_password(with_file):
+    database = "postgresql://me:a[b@host/db"
+    settings = with_file("", OVERNIGHT_DATABASE_URL=database, OVERNIGHT_REDIS_URL="redis://localhost:6379/0")
+    assert settings.credentials() == {"OVERNIGHT_DATABASE_URL": database}

@@ -14,6 +14,7 @@ from sqlmodel import select
 from overnight import programs
 from overnight.closing import closing
 from overnight.errors import InputError, OvernightError
+from overnight.forge.hosts import check_forges
 from overnight.models.catalog import check_model, open_model
 from overnight.models.probe import probe
 from overnight.settings import Settings, load
@@ -57,7 +58,7 @@ async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> li
             "sandbox": _sandbox,
             "temporal": _temporal,
             "model": partial(_model, ask=ask_model),
-            "forges": _forges,
+            "forges": partial(_forges, ask=ask_model),
         }
     )
     findings = []
@@ -153,9 +154,11 @@ async def _model(settings: Settings, ask: bool) -> str:
         return f"{name} {'calls tools' if ask else 'is set'}{price}"
 
 
-async def _forges(settings: Settings) -> str:
+async def _forges(settings: Settings, ask: bool) -> str:
     if bool(settings.gitea_url) != bool(settings.gitea_token):
         raise InputError("integration_not_connected", "Gitea needs both GITEA_URL and GITEA_TOKEN. Set the other.")
+    if ask and (reached := await check_forges(settings)):
+        return f"the token is known to {' and '.join(reached)}; each run checks its access first"
     tokens = ((settings.github_url, settings.github_token), (settings.gitea_url, settings.gitea_token))
     if connected_to := [str(url) for url, token in tokens if token]:
         return f"a token is set for {' and '.join(connected_to)}; each run checks its access first"

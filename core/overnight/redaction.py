@@ -13,6 +13,10 @@ T = TypeVar("T")
 MIN_CHARACTERS = 8
 """Anything shorter turns up in innocent text."""
 _MIN_LINE_CHARACTERS = 20
+_MIN_PART_CHARACTERS = 12
+"""A password such as `postgres` is also a word."""
+_LOGIN = re.compile(r"\w[\w+.-]*://[^:/@\s]*:([^@/\s]+)@\S*")
+_PUBLIC_FIELD = re.compile(r"(type|ur[il]|domain|email|project_id|client_id|region|host|name)$", re.IGNORECASE)
 _CLIPPED_CHARACTERS, _PIECE_CHARACTERS = 500, 100
 """A long line is often shown only in part, so its pieces are hidden too."""
 
@@ -77,15 +81,17 @@ def _forms(value: str) -> set[str]:
 
 def _credentials_in(value: str) -> Iterator[str]:
     """The secret parts of an address or of a JSON key file, whose other parts are in many a harmless file."""
-    if found := re.fullmatch(r"\w[\w+.-]*://[^:/@\s]*:([^@/\s]+)@\S*", value):
-        yield from {found[1], unquote(found[1])}
+    if found := _LOGIN.fullmatch(value):
+        yield from (each for each in {found[1], unquote(found[1])} if len(each) >= _MIN_PART_CHARACTERS)
     elif value.startswith("{"):
-        for field in re.finditer(
-            r'"[^"\n]*(?:key|secret|token|pass|auth)[^"\n]*"\s*:\s*("(?:[^"\\]|\\.)*")', value, re.I
-        ):
+        for name, quoted in re.findall(r'"([^"\n]*)"\s*:\s*("(?:[^"\\]|\\.)*")', value):
             with suppress(ValueError):
-                if not (text := json.loads(field[1])).startswith("https://"):
+                if len(text := json.loads(quoted)) >= _MIN_PART_CHARACTERS and not _PUBLIC_FIELD.search(name):
                     yield text
+
+
+def has_login(address: str) -> bool:
+    return _LOGIN.fullmatch(address) is not None
 
 
 def _in_base64(data: bytes) -> Iterator[str]:

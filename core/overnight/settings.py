@@ -10,11 +10,11 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, ValidationError
 
 from overnight.errors import InputError
+from overnight.redaction import has_login
 from overnight.text import from_document
 
 PREFIX = "OVERNIGHT_"
@@ -218,7 +218,7 @@ class Settings(RunSettings):
         """By their variables' names, for redaction."""
         given = {variable(key): value.get_secret_value() for key, value in self if isinstance(value, SecretStr)}
         # An address such as redis://localhost:6379/0 is in many a repository.
-        given |= {name: urlsplit(value).password or "" for name, value in given.items() if name.endswith("_URL")}
+        given |= {name: "" for name, value in given.items() if name.endswith("_URL") and not has_login(value)}
         # Servers that need no key are given a word such as `anything`, which must not vanish from people's code.
         return {name: value for name, value in given.items() if len(value) >= _SHORTEST_REAL_KEY}
 

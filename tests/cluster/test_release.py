@@ -151,8 +151,14 @@ def every_connection_is_checked(stage):
 def a_task_ends_in_a_verified_pull_request_and_no_key_is_left_anywhere(stage):
     release = stage.release
     stage.client("secret", "set", "REGISTRY", "--setup-only", "--repo", stage.url, input=SETUP_SECRET)
+    pods = []
+
+    def finish(_):
+        pods.extend(release.sandbox_pods())
+        return FINISH
+
     fetch = f"git ls-remote {stage.url}; mkdir /tmp/artifacts; echo findable-$((6 * 7)) > /tmp/canary"
-    run = stage.start("first", turn(FIX, call("bash", command=fetch), call("bash", command=SEARCH)), FINISH)
+    run = stage.start("first", turn(FIX, call("bash", command=fetch), call("bash", command=SEARCH)), finish)
     pull = stage.verified(run)
     assert "overnight allow 10.77.0.1:" in stage.results("first")
     assert "https://overnight.example/artifacts/" in pull["body"]
@@ -165,21 +171,23 @@ def a_task_ends_in_a_verified_pull_request_and_no_key_is_left_anywhere(stage):
     stored = release.in_worker(
         f"python - {run['id']} <<'END'\n{Path(__file__).with_name('unpack.py').read_text()}\nEND"
     )
+    assert run["id"] in json.dumps(pods)
     assert "findable-42" in in_sandbox
     assert run["id"] in payloads
     assert "a + b" in stored
     assert "token=****" in stored
-    pods = json.dumps(release.sandbox_pods("app.kubernetes.io/name"))
-    for place in (in_sandbox, history + payloads, stored, pods, release.logs(), stage.events(run), json.dumps(pull)):
+    logs = release.logs()
+    assert run["id"] in logs
+    for place in (in_sandbox, history + payloads, stored, json.dumps(pods), logs, stage.events(run), json.dumps(pull)):
         assert [key for key in (stage.model.key, stage.gitea.token, SETUP_SECRET) if key in place] == []
 
 
 def runs_outlast_every_fault(stage):
     release, kubectl = stage.release, stage.release.kubectl
     script = (turn(FIX, BLOCK), call("bash", command="cat count calc.py"), FINISH)
-    kept, lost = (stage.start(name, *script) for name in ("kept", "lost"))
-    stage.until_blocked(kept)
-    stage.until_blocked(lost)
+    kept, lost, saved = (stage.start(name, *script) for name in ("kept", "lost", "saved"))
+    for run in (kept, lost, saved):
+        stage.until_blocked(run)
     follower = stage.client.start("logs", kept["id"], "--follow", "--json")
     pod = stage.pod_of(kept)
 
@@ -200,18 +208,19 @@ def runs_outlast_every_fault(stage):
     stage.verified(kept)
     assert stage.patch(kept).count("+ran") == 1
     assert "outcome unknown" not in stage.results("kept")
-    assert len(stage.agents.asked) == len(set(stage.agents.asked))
+    assert [step for name, step in stage.agents.asked if name == "kept"] == [0, 1, 2]
 
-    followed = [int(event["id"]) for event in json.loads(follower.communicate(timeout=120)[0])["events"]]
-    assert followed == list(range(1, len(followed) + 1))
+    followed = [event["id"] for event in json.loads(follower.communicate(timeout=120)[0])["events"]]
+    assert (follower.returncode, followed) == (0, re.findall(r"(?m)^id: (\d+)", stage.events(kept)))
+    assert followed == [str(number) for number in range(1, int(release.get(stage.path(kept))["lastEventId"]) + 1)]
+    assert stage.client.json("cancel", saved["id"])["status"] == "CANCELLED"
     wait_for(lambda: not release.sandbox_pods())
-    return backup, kept
+    return backup, saved
 
 
 def a_backup_goes_on_beside_empty_servers(stage, backup, run):
-    release, pull = stage.release, stage.verified(run)
-    stage.gitea.close_pull(stage.url, pull["number"])
-    stage.gitea.api("DELETE", f"{stage.gitea.path(stage.url)}/branches/{pull['head']['ref']}")
+    """In it, the run that has since been cancelled is still working."""
+    release = stage.release
     servers = [f"overnight-{name}-0" for name in ("postgres", "s3", "temporal")]
     release.provide_volumes(3)
     release.kubectl("delete", "pvc", *(f"data-{name}" for name in servers), "--wait=false")
@@ -221,8 +230,8 @@ def a_backup_goes_on_beside_empty_servers(stage, backup, run):
 
     restore = f"kubectl -n {release.namespace} exec -i deploy/overnight-worker -- overnight restore - < {backup}"
     release.cluster.run("sh", "-c", restore)
-    done = wait_for(lambda: (now := release.get(stage.path(run))) and now["phase"] == "done" and now, 300)
-    assert done["verification"]["verdict"] == "verified"
+    assert stage.verified(run)["state"] == "open"
+    assert "a backup was restored" in stage.events(run)
     assert "+    return a + b" in stage.patch(run)
-    assert len(release.get("/v1/runs")["items"]) == 3
-    wait_for(lambda: not release.sandbox_pods())
+    assert len(release.get("/v1/runs")["items"]) == 4
+    wait_for(lambda: not release.sandbox_pods(), 240)

@@ -7,7 +7,7 @@ import pytest
 from overnight.errors import InputError
 from overnight.forge.gitea import Gitea
 from overnight.forge.github import GitHub, graphql_url, rest_url
-from overnight.forge.hosts import forge_hosts, missing_token, open_forge
+from overnight.forge.hosts import check_forges, forge_hosts, missing_token, open_forge
 from overnight.settings import Connections
 
 ADDRESSES = {"gitea_url": "http://git.example:3000/gitea"}
@@ -92,3 +92,9 @@ def test_a_malformed_address_is_named_but_not_shown(key, address):
         open_forge("https://a.example/team/project", Connections(**{key: address}))
 
     assert "secret" not in raised.value.message
+
+
+async def test_a_forge_is_asked_whether_it_knows_the_token(gitea):
+    assert await check_forges(Connections(gitea_url=gitea.url, gitea_token=gitea.token)) == [gitea.url]
+    with pytest.raises(InputError, match="GITEA_TOKEN"):
+        await check_forges(Connections(gitea_url=gitea.url, gitea_token="0" * 40))

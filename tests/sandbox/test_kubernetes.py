@@ -118,18 +118,20 @@ async def test_an_api_that_does_not_answer_is_not_a_lost_pod(open_backend, sandb
 
 
 async def test_a_pod_that_stays_pending_is_one_pod_with_a_reason_until_its_deadline(open_backend, find):
-    sandboxes = open_backend(sandbox_node_selector={"gpu": "none"}, sandbox_start_timeout=8, **COLD)
-    said, seen = asyncio.Queue(), set()
+    nowhere = {"sandbox_node_selector": {"gpu": "none"}, **COLD}
+    sandboxes, seen = open_backend(**nowhere), set()
     for epoch in (1, 2):
+        said = asyncio.Queue()
         attempt = asyncio.create_task(
             sandboxes.create("test", egress=Egress(), env={}, epoch=epoch, on_progress=said.put)
         )
-        assert "no node can take its pod (0/1 nodes are available: 1 node(s) didn't match" in await said.get()
-        if epoch == 1:
-            attempt.cancel()
+        while "is starting" in (reason := await said.get()):
+            pass
+        assert "no node can take its pod (0/1 nodes are available: 1 node(s) didn't match" in reason
+        attempt.cancel()
         seen |= {pod["metadata"]["uid"] for pod in find()}
-    with pytest.raises(InputError, match=r"No sandbox started within 8 s: no node can take.*START_TIMEOUT"):
-        await attempt
+    with pytest.raises(InputError, match=r"No sandbox started within 1 s: no node can take.*START_TIMEOUT"):
+        await open_backend(sandbox_start_timeout=1, **nowhere).create("test", egress=Egress(), env={}, epoch=3)
     assert (len(seen), find()) == (1, [])
 
 

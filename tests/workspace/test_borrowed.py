@@ -42,6 +42,7 @@ def test_cursors_file_is_read_however_it_was_saved(encoding):
         ("corepack enable && pnpm install --frozen-lockfile", ["web/package.json"]),
         ("pip install -U pip; pip install -r ./deps/test.txt -e .", ["web/package.json", "deps/test.txt"]),
         ("npm ci && npm run build", ["web/package.json", "deps/test.txt", "app.js"]),
+        ("npm ci" + " --a" * 60 + " b", ["web/package.json", "deps/test.txt", "app.js"]),
         ("pip install .", ["web/package.json", "deps/test.txt", "app.js"]),
     ],
 )

@@ -55,7 +55,7 @@ def up(
 
 
 def doctor(
-    offline: Annotated[bool, typer.Option("--offline", help="Do not send the model its one small request.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Send no request to the model or the forges.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check everything that a run needs, and name each fix."""

@@ -7,10 +7,12 @@ from typing import Literal
 import httpx2
 from pydantic import SecretStr
 
+from overnight.closing import closing
 from overnight.errors import InputError
 from overnight.forge import gitea, github
-from overnight.forge.rest import origin
+from overnight.forge.rest import Client, origin
 from overnight.forge.types import Forge
+from overnight.schema import Schema
 from overnight.settings import Connections, variable
 
 # Narrower than a URL may be, so that git cannot read another host out of it than we do.
@@ -51,6 +53,22 @@ def missing_token(repo_url: str, settings: Connections) -> str | None:
     if not sites or any(site.token for site in sites):
         return None
     return variable(f"{sites[0].kind}_token")
+
+
+async def check_forges(settings: Connections) -> list[str]:
+    """That each forge with a token answers, and knows the token. Returns their addresses."""
+    reached = []
+    for site in _sites(settings):
+        if not site.token:
+            continue
+        if site.kind == "gitea":
+            api, path = gitea.api(site.address, site.token), "/version"
+        else:
+            api, path = github.api(site.address, settings.github_api_url, site.token), "/meta"
+        async with closing(Client(api, "any repository")) as client:
+            await client.call(Schema, "GET", path)
+        reached.append(site.address)
+    return reached
 
 
 def forge_hosts(settings: Connections) -> frozenset[str]:

@@ -81,6 +81,7 @@ def _go(tx: Transaction) -> None:
 
 
 def _stop(tx: Transaction, intent: Intent) -> None:
-    tx.run.intent = intent
+    # Saving its work gets tries of its own.
+    tx.run.intent, tx.run.failures = intent, 0
     notify(tx.session, stop_topic(tx.run.id))
     tx.wake()

@@ -28,8 +28,8 @@ _DEVCONTAINER = re.compile(
 _START_SECONDS = 15
 _ONLY_INSTALLS = re.compile(
     r"((npm (ci|i|install)|(pnpm|bun) (i|install)|yarn( install)?|uv sync|poetry install|bundle install|go mod download"
-    r"|cargo fetch|corepack enable|pre-commit install)( --?[\w=-]+)*"
-    r"|(python3? -m |uv )?pip3? install( (-[re] [^\s`$]+|--?[\w-]+|pip))+|git config [^`$]*)"
+    r"|cargo fetch|corepack enable|pre-commit install)( -[\w=-]+)*"
+    r"|(python3? -m |uv )?pip3? install( (-[re] [^\s`$-][^\s`$]*|-(?![re] )[\w-]+|pip))+|git config [^`$]*)"
 )
 _MANIFESTS = (
     "package.json",

@@ -11,7 +11,8 @@ printf 'CONNECT probe.invalid:443 HTTP/1.1\\r\\nHost: probe.invalid\\r\\n\\r\\n'
 read -r answer <&3
 [[ $answer = 'HTTP/1.1 403'* ]] || exit 2
 connects() {{ timeout 2 bash -c ": < /dev/tcp/$1/$2"; }}
-connects 127.0.0.1 {PROXY_PORT} || exit 3
+command -v timeout || exit 3
+connects 127.0.0.1 {PROXY_PORT} || exit 2
 for _ in 1 2 3 4 5 6; do
     connects $HOST $PORT || connects $HOST $PORT || exit 0
     sleep 0.5
