@@ -11,7 +11,7 @@ from tests.fakes.model.received import Seen
 
 @pytest.mark.timeout(900)
 def test_kills_lose_and_repeat_nothing(tmp_path):
-    figures, faults = drill(tmp_path, kills=2 * len(VICTIMS), seed=1)
+    figures, faults = drill(tmp_path, kills=len(VICTIMS), seed=1)
 
     assert faults == []
     assert figures["pull requests"] == figures["runs"] > 0

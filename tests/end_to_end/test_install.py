@@ -70,7 +70,9 @@ async def test_the_demo_runs_for_a_user_who_is_not_root(wheel, monkeypatch):
         monkeypatch.setenv("PATH", "")
         python = await programs.provide(programs.Program("python3", f"python={version}"), folder)
         monkeypatch.undo()
-        shutil.copytree(sysconfig.get_path("purelib"), folder / "libraries", ignore=shutil.ignore_patterns("mypy"))
+        shutil.copytree(
+            sysconfig.get_path("purelib"), folder / "libraries", ignore=shutil.ignore_patterns("mypy", "kubernetes")
+        )
         os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         certificates = {name: value for name, value in os.environ.items() if "SSL" in name or "proxy" in name.lower()}
         environ = certificates | {"HOME": scratch, "PATH": f"{python.parent}:{os.defpath}"}

@@ -111,7 +111,7 @@ async def test_destroying_takes_only_what_has_the_prefix(sandboxes):
 async def test_attaching_twice_at_once_starts_one_sandbox(sandboxes, sandbox):
     await sandboxes.stop("test")
     both = await asyncio.gather(sandboxes.attach("test"), sandboxes.attach("test"))
-    assert [one.restarted for one in both] == [True, False]
+    assert sorted(one.restarted for one in both) == [False, True]
 
 
 @pytest.mark.parametrize("name", ["", "../up", "Upper", "a" * 64])
