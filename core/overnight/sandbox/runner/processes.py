@@ -92,10 +92,16 @@ def kill_group(root: int | None, roots: Iterable[int]) -> set[int]:
     """Kill one group and return its ids. The whole sandbox stands still meanwhile, so that nothing forks away."""
     stopped_before = {process.pid for process in scan() if process.stopped}
     _signal(-1, signal.SIGSTOP)
+    doomed: set[int] = set()
     try:
-        doomed = {process.pid for process in group(scan(), roots).get(root, [])}
-        for pid in doomed:
-            _signal(pid, signal.SIGKILL)
+        # One look can miss a child that was being born. The root goes last, so that it still has that child.
+        while found := {process.pid for process in group(scan(), roots).get(root, [])} - doomed:
+            doomed |= found
+            _signal(-1, signal.SIGSTOP)
+            for pid in found - {root}:
+                _signal(pid, signal.SIGKILL)
+        if root is not None:
+            _signal(root, signal.SIGKILL)
     finally:
         _signal(-1, signal.SIGCONT)
     for pid in stopped_before:
