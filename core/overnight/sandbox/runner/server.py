@@ -23,7 +23,7 @@ _TOKEN_SECONDS = 10
 class Server:
     def __init__(self) -> None:
         self._runner: Runner | None = None
-        self._way = ways.Way()
+        self._way: ways.Way | None = None
         self._conversations: set[asyncio.StreamWriter] = set()
 
     async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

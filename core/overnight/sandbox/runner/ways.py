@@ -5,6 +5,7 @@ import itertools
 import json
 import socket
 import time
+from abc import ABC, abstractmethod
 
 from .frames import Frame, Header
 
@@ -16,11 +17,11 @@ _CHUNK = 1024 * 1024
 _GATEWAY_SECONDS = 15
 
 
-class Way:
+class Way(ABC):
     """Where the proxy runs in the process that owns the sandbox, that process sees its verdicts by itself."""
 
-    async def open(self) -> Stream:
-        raise NotImplementedError
+    @abstractmethod
+    async def open(self) -> Stream: ...
 
     async def hear_verdict(self, reader: asyncio.StreamReader) -> None:
         return
