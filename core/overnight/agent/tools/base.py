@@ -50,9 +50,11 @@ class Tool(Generic[Arguments]):
     run: Callable[[ToolContext, Arguments], Awaitable[ToolOutput]]
     effect: Literal["none", "may_write", "writes"] = "none"
     """On the workspace."""
+    parameters: dict[str, Any] | None = None
+    """The schema that the model sees, where `arguments` does not describe it."""
 
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, _compact(self.arguments.model_json_schema()))
+        return ToolSpec(self.name, self.description, self.parameters or _compact(self.arguments.model_json_schema()))
 
     async def call(self, context: ToolContext, arguments: dict[str, Any]) -> ToolOutput:
         try:
