@@ -27,10 +27,10 @@ def rebuilt(schema: object) -> Json:
     top = _Rebuilder(schema).part(schema, 0, ())
     if "object" not in _listed(top.get("type", "object")):
         raise ValueError("its parameters are not an object")
-    properties: Json = {}
+    properties: dict[str, Json] = {}
     for option in (top, *top.get("anyOf", ())):
         for name, part in option.get("properties", {}).items():
-            known: Json = properties.setdefault(name, part)
+            known = properties.setdefault(name, part)
             if option is not top and part != known:
                 properties[name] = {"anyOf": [*known.get("anyOf", [known]), part]}
     kept = {key: top[key] for key in ("required", "additionalProperties") if key in top}
