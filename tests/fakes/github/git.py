@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from collections import namedtuple
 from pathlib import Path
 
 HOOK = """\
@@ -13,7 +14,10 @@ while read -r old new ref; do
 done > "$WORKFLOWS_TOUCHED"
 [ ! -s "$WORKFLOWS_TOUCHED" ]
 """
-REFUSAL = "refusing to allow a Personal Access Token to create or update workflow `{}` without `workflow` scope"
+TOKEN_REFUSAL = "refusing to allow a Personal Access Token to create or update workflow `{}` without `workflow` scope"
+APP_REFUSAL = "refusing to allow a GitHub App to create or update workflow `{}` without `workflows` permission"
+NO_COMMIT = "0" * 40
+Commit = namedtuple("Commit", "sha tree parents author email date committer committer_email committed message")
 
 
 def run(folder, *words):
@@ -23,14 +27,30 @@ def run(folder, *words):
 
 
 def create(source, bare):
-    subprocess.run(["git", "clone", "-q", "--bare", "--no-local", source, bare], check=True, env=_environ())
+    options = ["--config", "receive.hideRefs=refs/pull"]
+    subprocess.run(["git", "clone", "-q", "--bare", "--no-local", *options, source, bare], check=True, env=_environ())
     hook = bare / "hooks" / "pre-receive"
     hook.parent.mkdir(exist_ok=True)
     hook.write_text(HOOK)
     hook.chmod(0o755)
 
 
-def serve(bare, request, service_path, *, allow_workflows):
+def commits(bare, *revisions):
+    """Oldest first."""
+    fields = "%x1f".join(["%H", "%T", "%P", "%an", "%ae", "%aI", "%cn", "%ce", "%cI", "%B"])
+    log = run(bare, "log", "-z", "--reverse", f"--format={fields}", *revisions, "--")
+    return [Commit(*(field.strip() for field in entry.split("\x1f", 9))) for entry in log.split("\0") if entry]
+
+
+def merge(bare, base, head, message, author, *, squash=False):
+    """A new commit that no ref points to, or None if the two conflict."""
+    tree = run(bare, "merge-tree", "--write-tree", base, head)
+    identity = ["-c", f"user.name={author}", "-c", f"user.email={author}@example.com"]
+    parents = ["-p", base] if squash else ["-p", base, "-p", head]
+    return tree and run(bare, *identity, "commit-tree", tree, *parents, "-m", message)
+
+
+def serve(bare, request, service_path, *, allow_workflows, is_app):
     """The status, headers and body of the answer to one smart HTTP request."""
     with tempfile.NamedTemporaryFile() as touched:
         environ = _environ() | {
@@ -50,7 +70,7 @@ def serve(bare, request, service_path, *, allow_workflows):
     head, _, body = output.partition(b"\r\n\r\n")
     headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
     if workflows:
-        body = _with_reason(body, REFUSAL.format(workflows[0]))
+        body = _with_reason(body, (APP_REFUSAL if is_app else TOKEN_REFUSAL).format(workflows[0]))
     return int(headers.pop("Status", "200")[:3]), headers, body
 
 
