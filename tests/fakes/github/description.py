@@ -71,7 +71,7 @@ class Operation:
             return _json_schema(described)
         if status in GENERAL_STATUSES:
             return self._basic_error
-        return NULL if described else None
+        return None if described is None else NULL
 
 
 @cache

@@ -43,6 +43,12 @@ class Pulls:
         sha = repo.commit("FETCH_HEAD")
         return self._add_pull(repo, fork, by, head=head, base=repo.default_branch, sha=sha, title=title, body=None)
 
+    def delete_fork(self, repo, by):
+        for pull in repo.pulls:
+            if pull.head_repo is not repo and pull.head_owner == by.login:
+                pull.head_repo = None
+                self.set_state(pull, "closed", by)
+
     def merge(self, pull, by, *, squash=False):
         repo = pull.repo
         if squash:

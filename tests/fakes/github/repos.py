@@ -64,11 +64,8 @@ class Repos:
             old, new = before.get(branch), repo.tips.get(branch)
             if old == new:
                 continue
-            added = (
-                git.commits(repo.bare, "--ignore-missing", new, "--not", *([old] if old else before.values()))
-                if new
-                else []
-            )
+            known = [old] if old else before.values()
+            added = git.commits(repo.bare, "--ignore-missing", new, "--not", *known) if new else []
             self._emit_push(repo, branch, old, new, added, by)
             self._follow_branch(repo, branch, by)
             if branch == repo.default_branch:
