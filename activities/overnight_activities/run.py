@@ -1,23 +1,16 @@
 """The run workflow's activities."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-import structlog
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
 
 from overnight.contracts import HOLD, READ_ORDERS, Orders, RunRef, Stage
-from overnight.errors import OvernightError
 from overnight.runs import attempts
 from overnight.runs.platform import Platform
-
-HEARTBEAT_SECONDS = 2
+from overnight_activities.guarding import guarded
 
 Activity = Callable[[RunRef], Awaitable[Orders]]
-
-log = structlog.get_logger(__name__)
 
 
 def run_activities(platform: Platform) -> list[Activity]:
@@ -32,21 +25,6 @@ def run_activities(platform: Platform) -> list[Activity]:
 def _activity(name: str, call: Callable[[str], Awaitable[Orders]]) -> Activity:
     @activity.defn(name=name)
     async def perform(ref: RunRef) -> Orders:
-        heart = asyncio.create_task(_beat())
-        try:
-            return await call(ref.run_id)
-        except Exception as error:
-            known = error.code if isinstance(error, OvernightError) else None
-            log.error("activity failed", run=ref.run_id, activity=name, code=known, exc_info=not known)
-            # A message may quote a prompt or a key, and Temporal's history is to hold neither.
-            raise ApplicationError(known or type(error).__name__) from None
-        finally:
-            heart.cancel()
+        return await guarded(call(ref.run_id), run=ref.run_id, activity=name)
 
     return perform
-
-
-async def _beat() -> None:
-    while True:
-        await asyncio.sleep(HEARTBEAT_SECONDS)
-        activity.heartbeat()

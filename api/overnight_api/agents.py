@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from overnight.errors import InputError
-from overnight.runs import views
+from overnight.runs import shelving, views
 from overnight.runs.submission import submit
 from overnight.store import queries
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import AgentId, IdempotencyKey, idempotency, new_router
-from overnight_api.schemas import AgentUsage, CreateAgent, Created, Items, PageLimit, RunUsage
+from overnight_api.schemas import AgentUsage, CreateAgent, Created, Identified, Items, PageLimit, RunUsage
 
 router = new_router("agents")
 
@@ -29,7 +29,7 @@ async def create_agent(
     if len(body.repos) > 1:
         raise InputError("feature_unavailable", "An agent works on one of `repos`. Start one agent for each.")
     once = idempotency(idempotency_key, body.model_dump_json(exclude_defaults=True))
-    agent, run = await submit(platform, body.task(), caller, once)
+    agent, run = await submit(platform, body.task(await body.prompt.enclosure(platform)), caller, once)
     return Created(agent=views.Agent.of(agent, run, str(request.base_url)), run=views.Run.of(agent, run))
 
 
@@ -40,9 +40,12 @@ async def list_agents(
     limit: PageLimit = 20,
     cursor: str | None = None,
     pr_url: Annotated[str | None, Query(alias="prUrl")] = None,
+    archived: Annotated[bool, Query(alias="includeArchived")] = True,
 ) -> Items[views.Agent]:
     """Newest first."""
-    page = await platform.database.read(lambda session: queries.agents(session, limit, cursor, pr_url))
+    page = await platform.database.read(
+        lambda session: queries.agents(session, limit, cursor, pr_url, archived=archived)
+    )
     items = [views.Agent.of(agent, run, str(request.base_url)) for agent, run in page.items]
     return Items(items=items, next_cursor=page.next_cursor)
 
@@ -53,6 +56,26 @@ async def get_agent(agent_id: AgentId, request: Request, platform: ThePlatform) 
         lambda session: queries.run(session, queries.agent(session, agent_id).latest_run_id)
     )
     return views.Agent.of(agent, run, str(request.base_url))
+
+
+@router.post("/agents/{agentId}/archive")
+async def archive_agent(agent_id: AgentId, platform: ThePlatform) -> Identified:
+    """Cancel its run, if it has one, and give it no more work. It can still be read."""
+    await platform.database.write(lambda session: shelving.archive(session, agent_id, archived=True))
+    return Identified(id=agent_id)
+
+
+@router.post("/agents/{agentId}/unarchive")
+async def unarchive_agent(agent_id: AgentId, platform: ThePlatform) -> Identified:
+    await platform.database.write(lambda session: shelving.archive(session, agent_id, archived=False))
+    return Identified(id=agent_id)
+
+
+@router.delete("/agents/{agentId}")
+async def delete_agent(agent_id: AgentId, platform: ThePlatform) -> Identified:
+    """For good, with all its runs. Its branch and pull request stay."""
+    await platform.database.write(lambda session: shelving.delete(session, agent_id))
+    return Identified(id=agent_id)
 
 
 @router.get("/agents/{agentId}/usage")

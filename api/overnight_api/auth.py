@@ -26,13 +26,15 @@ async def _platform(request: Request) -> Platform:
 ThePlatform = Annotated[Platform, Depends(_platform)]
 
 
-async def _api_key(
-    request: Request, platform: ThePlatform, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-) -> ApiKey:
-    key = bearer.credentials if bearer else _basic_user(request.headers.get("authorization", ""))
-    if not key:
+async def find_key(request: Request) -> ApiKey | None:
+    key, platform = _given(request), await _platform(request)
+    return await platform.database.read(lambda session: keys.find(session, key)) if key else None
+
+
+async def _api_key(request: Request, _: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> ApiKey:
+    if not _given(request):
         raise UnauthorizedError("unauthorized", "Send an API key as `Authorization: Bearer KEY`.")
-    if found := await platform.database.read(lambda session: keys.find(session, key)):
+    if found := await find_key(request):
         return found
     raise UnauthorizedError(
         "unauthorized", "The API key is not known. Use the server's OVERNIGHT_API_KEY, or the `api-key` in its home."
@@ -60,8 +62,10 @@ async def caller(key: TheKey, overnight_settings: Annotated[str, Header(include_
 TheCaller = Annotated[Caller, Depends(caller)]
 
 
-def _basic_user(authorization: str) -> str:
-    scheme, _, encoded = authorization.partition(" ")
+def _given(request: Request) -> str:
+    scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return encoded.strip()
     try:
         return base64.b64decode(encoded).decode().partition(":")[0] if scheme.lower() == "basic" else ""
     except ValueError:

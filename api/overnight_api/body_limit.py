@@ -1,9 +1,15 @@
-"""Bodies are read before a key is checked, so their size is capped first."""
+"""Bodies are read before a route checks its key, so their size is capped first."""
 
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from overnight.threads import deliveries
+from overnight_api import auth
+
 MAX_BODY_BYTES = 16 * 1024 * 1024
+MAX_PROMPT_BYTES = 112 * 1024 * 1024
+"""Five of the largest images, in base64."""
 
 
 class BodyLimit:
@@ -11,14 +17,21 @@ class BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        size = 0
+        size, limit = 0, MAX_BODY_BYTES
 
         async def counted() -> Message:
-            nonlocal size
+            nonlocal size, limit
             message = await receive()
             size += len(message.get("body", b""))
-            if size > MAX_BODY_BYTES:
-                raise HTTPException(413, "the body is over 16 MB")
+            if size > limit and size > (limit := await _limit(Request(scope))):
+                raise HTTPException(413, f"the body is over {limit // 1024**2} MB")
             return message
 
         await self._app(scope, counted, send)
+
+
+async def _limit(request: Request) -> int:
+    if request.url.path.startswith("/webhooks/"):
+        return deliveries.MAX_BYTES
+    has_images = request.url.path.startswith("/v1/agents") and await auth.find_key(request) is not None
+    return MAX_PROMPT_BYTES if has_images else MAX_BODY_BYTES

@@ -22,13 +22,14 @@ async def create_run(
     idempotency_key: IdempotencyKey = None,
 ) -> RunCreated | Steered:
     """Start a follow-up. With `"delivery": "steer"`, send a message or an answer to the agent, whatever it is doing."""
+    wish = body.follow_up(await body.prompt.enclosure(platform))
     if body.delivery is None:
-        agent, run = await messages.follow_up(platform, agent_id, body.follow_up(), caller, idempotency_key)
+        agent, run = await messages.follow_up(platform, agent_id, wish, caller, idempotency_key)
         return RunCreated(run=views.Run.of(agent, run))
-    if body.follow_up() != messages.FollowUp(body.prompt.text):
+    if wish != messages.FollowUp(wish.text, enclosure=wish.enclosure):
         raise InputError("validation_error", 'With `"delivery": "steer"`, send only `prompt`.')
     response.status_code = 202
-    delivery, run = await messages.steer(platform, agent_id, body.prompt.text, caller, idempotency_key)
+    delivery, run = await messages.steer(platform, agent_id, wish, caller, idempotency_key)
     # A run that is only being wound up will not be the one to get the message.
     return Steered(delivery=delivery, run_id=None if delivery == "queued" and run.steps else run.id)
 

@@ -86,7 +86,11 @@ async def get_patch(found: TheRun, platform: ThePlatform) -> Response:
     if not run.head_commit:
         raise NotFoundError("patch_not_found", "The run has saved no change. It saves when it pauses or ends.")
     mirror = await commits.gather(platform, platform.settings_for(run.id), agent, run.start_commit, run.head_commit)
-    patch = await mirror.patch(run.start_commit, run.head_commit)
+    head = run.head_commit
+    if run.parents:
+        # A merge has no patch of its own, so this is all that it changes on the branch.
+        head = await mirror.commit(f"{head}^{{tree}}", run.parents[:1], run.title or "Merge the target branch")
+    patch = await mirror.patch(f"{head}^", head)
     return PlainTextResponse(patch, headers=_AS_TEXT)
 
 

@@ -1,5 +1,6 @@
 """Request bodies, and the envelopes of responses."""
 
+import base64
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Query
@@ -7,18 +8,28 @@ from pydantic import AfterValidator, ConfigDict, Field, StrictBool
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
-from overnight.runs import views
+from overnight.agent.mcp.servers import McpServers
+from overnight.errors import InputError
+from overnight.forge.hosts import split_pull_url
+from overnight.runs import pictures, views
 from overnight.runs.caps import Caps
 from overnight.runs.forking import Fork
 from overnight.runs.messages import Delivery, FollowUp
+from overnight.runs.notices.hooks import Target
+from overnight.runs.platform import Platform
+from overnight.runs.starting import Source
 from overnight.runs.submission import MAX_NAME_CHARACTERS, Task
 from overnight.schema import Schema
 from overnight.settings import Cost, Hours, Steps, Tokens
+from overnight.store.inbox import Enclosure
+from overnight.text import storable
 
 MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_SUMMARY_CHARACTERS = 20_000
 MAX_CHECKS = 50
 MAX_CHECK_CHARACTERS = 20_000
+
+_IMAGE_CHARACTERS = pictures.MAX_BYTES * 7 // 5
 
 T = TypeVar("T")
 
@@ -70,9 +81,40 @@ class Body(Schema):
     model_config = ConfigDict(extra="forbid")
 
 
+class Image(Body):
+    data: Annotated[str, Field(max_length=_IMAGE_CHARACTERS, description="In base64.")] | None = None
+    url: str | None = Field(default=None, max_length=8192)
+    mime_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"] | None = None
+    dimension: SkipJsonSchema[dict[str, int] | None] = None
+
+    def source(self) -> bytes | str:
+        if (self.data is None) == (self.url is None):
+            raise InputError("validation_error", "An image has either `data` or `url`.")
+        if self.url and not self.url.startswith("data:"):
+            return self.url
+        try:
+            data = base64.b64decode((self.data or self.url or "").rpartition(",")[2])
+        except ValueError:
+            raise InputError("validation_error", "An image's `data` must be base64.") from None
+        if len(data) > pictures.MAX_BYTES:
+            raise InputError("validation_error", "An image is over 15 MB. Make it smaller.")
+        return data
+
+
 class Prompt(Body):
     text: Annotated[str, Field(max_length=MAX_PROMPT_CHARACTERS), AfterValidator(_task)]
-    images: Unavailable = None
+    images: list[Image] | None = Field(default=None, max_length=pictures.MAX_PICTURES)
+
+    async def enclosure(self, platform: Platform) -> Enclosure:
+        return await pictures.enclose(platform, [image.source() for image in self.images or ()])
+
+
+class WebhookRequest(Body):
+    url: str = Field(max_length=4096, repr=False)
+    secret: str | None = Field(default=None, min_length=16, max_length=1000, repr=False)
+
+    def target(self) -> Target:
+        return Target(self.url, self.secret and storable(self.secret))
 
 
 class ModelRequest(Body):
@@ -81,9 +123,14 @@ class ModelRequest(Body):
 
 
 class RepoRequest(Body):
-    url: str = Field(max_length=4096, description="A git URL, or an absolute path on the server.")
+    url: str | None = Field(default=None, max_length=4096, description="A git URL, or an absolute path on the server.")
     starting_ref: Word | None = None
-    pr_url: Unavailable = None
+    pr_url: Word | None = Field(default=None, description="Start from this pull request's head.")
+
+    def address(self) -> str:
+        if self.url is None and not self.pr_url:
+            raise InputError("validation_error", "`repos.0.url` is missing. Give it, or `prUrl`.")
+        return split_pull_url(self.pr_url or "")[0] if self.url is None else self.url
 
 
 class LimitsRequest(Body):
@@ -109,24 +156,27 @@ class CreateAgent(Body):
     mode: Mode = None
     priority: Priority = "interactive"
     agent_id: str | None = Field(default=None, pattern=r"^bc-[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
-    skip_reviewer_request: bool = Field(default=True, description="Overnight never requests a reviewer.")
+    skip_reviewer_request: bool = Field(default=True, description="Only a person who asks on a forge is requested.")
+    work_on_current_branch: StrictBool | None = Field(default=None, description="Push to the branch it starts from.")
+    mcp_servers: McpServers | None = None
+    webhook: WebhookRequest | None = Field(default=None, description="Told when a run finishes or fails.")
 
     env: SkipJsonSchema[Annotated[Any, _only({"type": "cloud"})]] = None
-    work_on_current_branch: Unavailable = None
     env_vars: Unavailable = None
-    mcp_servers: Unavailable = None
     custom_subagents: Unavailable = None
-    webhook: Unavailable = None
 
-    def task(self) -> Task:
+    def task(self, enclosure: Enclosure) -> Task:
+        repo, auto = self.repos[0], None if self.auto_create_pr == "auto" else self.auto_create_pr
         return Task(
             prompt=self.prompt.text,
-            repo=self.repos[0].url,
-            ref=self.repos[0].starting_ref or None,
+            repo=repo.address(),
+            source=Source(repo.starting_ref or None, repo.pr_url or None, bool(self.work_on_current_branch), auto),
+            enclosure=enclosure,
+            servers=self.mcp_servers or (),
+            webhook=self.webhook.target() if self.webhook else None,
             checks=tuple(self.checks),
             name=self.name,
             model=self.model.id if self.model else None,
-            auto_create_pr=None if self.auto_create_pr == "auto" else self.auto_create_pr,
             caps=self.limits.caps(),
             agent_id=self.agent_id,
             planning=self.mode == "plan",
@@ -142,11 +192,11 @@ class CreateRun(Body):
     model: ModelRequest | None = None
     checks: list[Command] = Field(default=[], max_length=MAX_CHECKS, description="Added to the last run's.")
     limits: LimitsRequest = Field(default=LimitsRequest(), description="Default: as the last run's.")
+    mcp_servers: McpServers | None = Field(default=None, description="Default: the last run's.")
 
     env_vars: Unavailable = None
-    mcp_servers: Unavailable = None
 
-    def follow_up(self) -> FollowUp:
+    def follow_up(self, enclosure: Enclosure) -> FollowUp:
         model = self.model.id if self.model else None
         return FollowUp(
             self.prompt.text,
@@ -155,6 +205,8 @@ class CreateRun(Body):
             tuple(self.checks),
             self.limits.caps(),
             self.priority == "background",
+            enclosure,
+            self.mcp_servers,
         )
 
 
@@ -163,9 +215,9 @@ class CreateFork(Body):
     model: ModelRequest | None = None
     limits: LimitsRequest = LimitsRequest()
 
-    def fork(self, agent_id: str, checkpoint: int) -> Fork:
+    def fork(self, agent_id: str, checkpoint: int, enclosure: Enclosure) -> Fork:
         text, model = self.prompt.text if self.prompt else None, self.model.id if self.model else None
-        return Fork(agent_id, checkpoint, text, model, self.limits.caps())
+        return Fork(agent_id, checkpoint, text, model, self.limits.caps(), enclosure)
 
 
 class Correction(Body):

@@ -13,8 +13,7 @@ import psutil
 
 from benchmarks.drill.witness import FILES, STEPS, Witness
 from overnight.settings import load
-from tests.fakes.github import GitHub
-from tests.fakes.github_description import operations
+from tests.fakes.github import GitHub, operations
 from tests.fakes.model import ModelServer
 from tests.fixtures.repos import commit, git
 from tests.fixtures.servers import free_port

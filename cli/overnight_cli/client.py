@@ -82,11 +82,11 @@ class Client:
         except httpx2.TransportError as error:
             raise OvernightError("server_unreachable", f"The download broke off ({error}). Try again.") from None
 
-    def pages(self, path: str, limit: int = sys.maxsize) -> Iterator[Json]:
+    def pages(self, path: str, limit: int = sys.maxsize, **filters: str) -> Iterator[Json]:
         """A list's first `limit` items."""
         page: Json = {"nextCursor": None}
         while "nextCursor" in page and limit > 0:
-            page = self.json("GET", path, params={"limit": min(_PAGE, limit), "cursor": page["nextCursor"]})
+            page = self.json("GET", path, params={"limit": min(_PAGE, limit), "cursor": page["nextCursor"], **filters})
             limit -= len(page["items"])
             yield from page["items"]
 
@@ -116,6 +116,10 @@ class Client:
         if len({run["id" if str(prefix).startswith("run-") else "agentId"] for run in runs}) > 1:
             raise InputError("run_not_found", f"Several ids start with {given!r}. Give more of it.")
         return runs[0]
+
+    def require_lasting(self, reason: str) -> None:
+        if self._stack and (state := self._stack.home.state()) and state.exits_when_idle:
+            raise InputError("stack_not_up", f"{reason}. Start `overnight up` first, or set OVERNIGHT_URL.")
 
     def has_work(self) -> bool:
         with suppress(httpx2.HTTPError, httpx2.InvalidURL, ValueError, KeyError):

@@ -14,9 +14,12 @@ from sqlmodel import select
 from overnight import programs
 from overnight.closing import closing
 from overnight.errors import InputError, OvernightError
-from overnight.forge.hosts import check_forges
+from overnight.forge.access import check_token
+from overnight.forge.app import AppClient
+from overnight.forge.hosts import sites
 from overnight.models.catalog import check_model, open_model
 from overnight.models.probe import probe
+from overnight.runs import platform as platforms
 from overnight.settings import Settings, load
 from overnight.store.blobs import check_blobs, open_blobs
 from overnight.store.database import Database
@@ -157,9 +160,20 @@ async def _model(settings: Settings, ask: bool) -> str:
 async def _forges(settings: Settings, ask: bool) -> str:
     if bool(settings.gitea_url) != bool(settings.gitea_token):
         raise InputError("integration_not_connected", "Gitea needs both GITEA_URL and GITEA_TOKEN. Set the other.")
-    if ask and (reached := await check_forges(settings)):
-        return f"the token is known to {' and '.join(reached)}; each run checks its access first"
-    tokens = ((settings.github_url, settings.github_token), (settings.gitea_url, settings.gitea_token))
-    if connected_to := [str(url) for url, token in tokens if token]:
-        return f"a token is set for {' and '.join(connected_to)}; each run checks its access first"
+    Home(settings.home)
+    async with platforms.connected(settings, embedded=True) as platform:
+        forges, said = platform.forges, []
+        is_migrated = await asyncio.to_thread(platform.database.is_migrated)
+        for site in sites(settings):
+            app = await forges.app(site) if is_migrated or settings.github_app_id else None
+            if ask and app:
+                async with closing(AppClient(site.api, app)) as client:
+                    said.append(f"{site.address} knows the App {(await client.describe()).slug}")
+            elif ask and site.has_token:
+                await check_token(site)
+                said.append(f"the token is known to {site.address}")
+            elif app or site.has_token:
+                said.append(f"{'an App' if app else 'a token'} is set for {site.address}")
+    if said:
+        return f"{', and '.join(said)}; each run checks its access first"
     return "none, so runs publish branches only; set GITHUB_TOKEN, or GITEA_URL and GITEA_TOKEN, for pull requests"

@@ -7,7 +7,7 @@ import typer
 
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
-from overnight_cli.commands import memory, operate, production, repository, start, talk, watch
+from overnight_cli.commands import forges, memory, operate, production, repository, shelve, start, talk, watch
 from overnight_cli.terminal import note, say, say_json
 
 app = typer.Typer(
@@ -21,13 +21,15 @@ for command in (
     *(start.run, start.demo),
     *(watch.ls, watch.show, watch.logs, watch.patch, watch.artifacts),
     *(watch.pause, start.resume, watch.cancel, start.publish),
-    *(talk.tell, talk.approve),
+    *(talk.tell, talk.approve, shelve.archive, shelve.delete),
+    *(forges.github_app, forges.repos, forges.deliveries),
     *(memory.checkpoints, memory.correct, memory.fork, memory.context),
     *(repository.init, operate.up, operate.doctor, operate.allow),
     *(production.serve, production.worker, production.proxy, production.migrate, production.backup, production.restore),
 ):
     app.command()(command)
 app.add_typer(repository.secret, name="secret")
+app.add_typer(forges.notify, name="notify")
 
 
 def _print_version(asked: bool) -> None:

@@ -5,10 +5,12 @@ from enum import StrEnum
 
 TASK_QUEUE = "overnight"
 RUN_WORKFLOW = "run"
+ERRAND_WORKFLOW = "errand"
 WAKE_SIGNAL = "wake"
 
 READ_ORDERS = "read_orders"
 HOLD = "hold"
+DO_ERRAND = "do_errand"
 
 
 class Stage(StrEnum):
@@ -40,3 +42,8 @@ class Orders:
     intent: Intent
     delay: float = 0
     """Seconds to wait before trying the stage again."""
+
+
+@dataclass(frozen=True)
+class ErrandRef:
+    name: str

@@ -97,6 +97,33 @@ def _host_and_port(value: str) -> str:
     return value
 
 
+def _key_text(value: object) -> object:
+    """A private key, or the path of its file. Settings pages often turn its line ends into `\\n` or spaces."""
+    if not isinstance(value, str):
+        return value
+    if "-----BEGIN" not in value:
+        try:
+            with Path(value).expanduser().open("rb") as file:
+                value = from_document(file.read(MAX_FILE_BYTES))
+        except (OSError, ValueError, RuntimeError):
+            raise ValueError("must be a private key's text, or the path of a file that can be read") from None
+    found = re.search(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.+?)(-----END [A-Z ]+-----)", value, re.DOTALL)
+    if not found:
+        raise ValueError("must be a whole private key, from its BEGIN line to its END line")
+    return "\n".join([found[1], *found[2].replace("\\r", " ").replace("\\n", " ").split(), found[3], ""])
+
+
+def _handle(value: object) -> object:
+    if not isinstance(value, str) or not re.fullmatch(r"@?[A-Za-z0-9][A-Za-z0-9_.-]{0,49}", value):
+        raise ValueError("must be a login, such as overnight")
+    return value.removeprefix("@").lower()
+
+
+def _text(value: object) -> object:
+    return str(value) if isinstance(value, int) else value
+
+
+PrivateKey = Annotated[SecretStr, BeforeValidator(_key_text)]
 Image = Annotated[str, AfterValidator(container_image)]
 LongKey = Annotated[SecretStr, AfterValidator(_long_keys)]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
@@ -179,6 +206,19 @@ class Settings(RunSettings):
     max_active_runs_per_repository: int = Field(default=500, ge=1)
     worker_runs: int = Field(default=500, ge=1, le=100_000)
     drain_seconds: float = Field(default=60, ge=0, le=86_400)
+
+    github_app_id: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$"), BeforeValidator(_text)] | None = None
+    github_app_key: PrivateKey | None = None
+    github_webhook_secret: SecretStr | None = None
+    gitea_webhook_secret: SecretStr | None = None
+    github_write_seconds: float = Field(default=1, ge=0, le=60)
+    poll_seconds: float | None = Field(default=None, ge=0, le=86_400)
+    handle: Annotated[str, BeforeValidator(_handle)] = "overnight"
+    label: str = Field(default="overnight", max_length=100)
+    max_rounds: int = Field(default=5, ge=0, le=1000)
+    commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
+    commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")
+    signing_key: PrivateKey | None = None
 
     sandbox: Annotated[Literal["bubblewrap", "bwrap", "docker", "podman", "kubernetes"], BeforeValidator(_lower)] = (
         "bubblewrap" if sys.platform == "linux" else "docker" if shutil.which("docker") else "podman"

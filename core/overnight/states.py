@@ -35,3 +35,20 @@ class InputState(StrEnum):
     """Its run ended without a verdict."""
     WITHDRAWN = "withdrawn"
     """Its run was cancelled before the model got it."""
+
+
+class DeliveryState(StrEnum):
+    NEW = "new"
+    QUEUED = "queued"
+    HANDLED = "handled"
+    IGNORED = "ignored"
+    FAILED = "failed"
+
+
+class Outcome(StrEnum):
+    """What became of a pull request."""
+
+    MERGED = "merged"
+    MERGED_AFTER_EDITS = "merged_after_edits"
+    CLOSED = "closed"
+    REVERTED = "reverted"

@@ -98,7 +98,8 @@ def test_the_base_is_the_default_branch_or_the_one_named(on_github, model_server
 
 
 def test_a_refused_push_keeps_the_work_and_can_be_tried_again(on_github, model_server, github, make_repo):
-    repo = make_repo(FILES | {"calc.py": FILES["calc.py"].replace("\n", "\r\n").encode() + b"# caf\xe9\r\n"})
+    calc = FILES["calc.py"].replace("\n", "\r\n").encode() + b"# caf\xe9\r\n"
+    repo = make_repo(FILES | {"calc.py": calc, ".overnight.toml": FILES[".overnight.toml"] + "protected = []"})
     model_server.script(turn(FIX, WORKFLOW), call("finish", summary="Fixed.\n---\ndiff --git a/x b/x"))
 
     run = on_github.json("run", "Fix add", "--repo", github.create_repo(repo), status=3)

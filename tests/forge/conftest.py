@@ -1,15 +1,31 @@
 import pytest
 
-from overnight.forge.hosts import open_forge
+from overnight.forge.access import Forges
 from overnight.settings import load
+from overnight.store.database import Database
+from overnight.store.keyring import Keyring
 
 
 @pytest.fixture
-async def connect(tmp_path):
+def forges(tmp_path):
+    """Makes an installation's `Forges` from its variables. All share one database."""
+    database = Database(tmp_path / "overnight.db")
+    database.migrate()
+
+    def make(environ):
+        settings = load({"OVERNIGHT_HOME": str(tmp_path / "home"), "OVERNIGHT_GITHUB_WRITE_SECONDS": "0"} | environ)
+        return Forges(settings, database, Keyring(database, settings))
+
+    yield make
+    database.close()
+
+
+@pytest.fixture
+async def connect(forges):
     opened = []
 
-    def connect(url, environ):
-        opened.append(open_forge(url, load(environ | {"OVERNIGHT_HOME": str(tmp_path / "home")})))
+    async def connect(url, environ):
+        opened.append(await forges(environ).open(url))
         return opened[-1]
 
     yield connect

@@ -17,8 +17,8 @@ def site(github, make_repo):
 
 
 @pytest.fixture
-def forge(site, connect):
-    return connect(site.url, site.environ)
+async def forge(site, connect):
+    return await connect(site.url, site.environ)
 
 
 async def failure(forge, kind=TransientError, **changes):
@@ -128,6 +128,6 @@ async def test_a_forge_that_is_down_may_be_tried_again(connect):
         not_listening.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
 
-        error = await failure(connect(f"{url}/team/project", {"GITEA_URL": url, "GITEA_TOKEN": "token"}))
+        error = await failure(await connect(f"{url}/team/project", {"GITEA_URL": url, "GITEA_TOKEN": "token"}))
 
     assert f"Gitea at {url}/api/v1 is not available" in error.message

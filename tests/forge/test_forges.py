@@ -17,8 +17,8 @@ def site(request, make_repo):
 
 
 @pytest.fixture
-def forge(site, connect):
-    return connect(site.url, site.environ)
+async def forge(site, connect):
+    return await connect(site.url, site.environ)
 
 
 async def test_a_branch_pushed_with_the_forges_header_gets_a_pull_request(site, forge):
@@ -101,7 +101,7 @@ async def test_a_repository_that_has_moved_keeps_its_one_pull_request(site, forg
 
 
 async def test_an_ssh_remote_gets_pull_requests_and_no_token_for_git(site, connect):
-    forge = connect("git@127.0.0.1:" + "/".join(site.url.split("/")[-2:]), site.environ)
+    forge = await connect("git@127.0.0.1:" + "/".join(site.url.split("/")[-2:]), site.environ)
 
     await forge.propose(proposal())
 
@@ -118,7 +118,7 @@ async def test_an_unknown_base_is_refused_for_good(forge):
 
 
 async def test_a_wrong_token_is_named_but_not_shown(site, connect):
-    forge = connect(site.url, site.environ | {site.token_variable: "not-the-token"})
+    forge = await connect(site.url, site.environ | {site.token_variable: "not-the-token"})
 
     with pytest.raises(InputError, match=f"{site.token_variable}.*{site.permission}") as raised:
         await forge.check_access()
@@ -128,7 +128,7 @@ async def test_a_wrong_token_is_named_but_not_shown(site, connect):
 
 
 async def test_an_unknown_repository_names_the_token_that_cannot_see_it(site, connect):
-    forge = connect(site.url.replace(".git", "-gone.git"), site.environ)
+    forge = await connect(site.url.replace(".git", "-gone.git"), site.environ)
 
     with pytest.raises(InputError, match=f"-gone that {site.token_variable} can see.*{site.permission}"):
         await forge.check_access()
@@ -136,12 +136,12 @@ async def test_an_unknown_repository_names_the_token_that_cannot_see_it(site, co
 
 async def test_someone_who_cannot_push_is_refused_before_any_work(site, connect):
     with pytest.raises(InputError, match=f"{site.token_variable}.*not push"):
-        await connect(site.url, site.reader_environ()).check_access()
+        await (await connect(site.url, site.reader_environ())).check_access()
 
 
 async def test_a_read_only_token_is_told_the_permission_it_lacks(site, connect):
     with pytest.raises(InputError, match=f"{site.token_variable}.*needs.*{site.permission}"):
-        await connect(site.url, site.read_only_environ()).propose(proposal())
+        await (await connect(site.url, site.read_only_environ())).propose(proposal())
 
     assert site.pulls() == []
 
@@ -154,7 +154,7 @@ async def test_an_archived_repository_is_refused_before_any_work(site, forge):
 
 
 async def test_two_at_once_leave_one_pull_request_open(site, connect):
-    forges = [connect(site.url, site.environ) for _ in range(2)]
+    forges = [await connect(site.url, site.environ) for _ in range(2)]
 
     first, second = await asyncio.gather(*(forge.propose(proposal()) for forge in forges))
 

@@ -5,14 +5,14 @@ import base64
 import pytest
 
 from overnight.errors import InputError
+from overnight.forge.access import check_token
 from overnight.forge.gitea import Gitea
 from overnight.forge.github import GitHub, graphql_url, rest_url
-from overnight.forge.hosts import check_forges, forge_hosts, missing_token, open_forge
+from overnight.forge.hosts import forge_hosts, hosted, sites
 from overnight.settings import Connections
 
-ADDRESSES = {"gitea_url": "http://git.example:3000/gitea"}
-WITHOUT_TOKENS = Connections(**ADDRESSES)
-WITH_TOKENS = Connections(**ADDRESSES, github_token="hub", gitea_token="tea")
+WITHOUT_TOKENS = {"GITEA_URL": "http://git.example:3000/gitea"}
+WITH_TOKENS = WITHOUT_TOKENS | {"GITHUB_TOKEN": "hub", "GITEA_TOKEN": "tea"}
 
 
 @pytest.mark.parametrize(
@@ -26,15 +26,14 @@ WITH_TOKENS = Connections(**ADDRESSES, github_token="hub", gitea_token="tea")
         ("ssh://git@git.example:2222/team/project.git", Gitea, None),
     ],
 )
-async def test_a_url_on_a_forge_gets_that_forges_token(url, kind, token_for_git):
-    forge = open_forge(url, WITH_TOKENS)
+async def test_a_url_on_a_forge_gets_that_forges_token(url, kind, token_for_git, forges):
+    forge = await forges(WITH_TOKENS).open(url)
     header = await forge.git_authorization()
 
     assert type(forge) is kind
     assert (header and base64.b64decode(header.removeprefix("Basic ")).decode().partition(":")[2]) == token_for_git
-    assert missing_token(url, WITH_TOKENS) is None
-    assert open_forge(url, WITHOUT_TOKENS) is None
-    assert missing_token(url, WITHOUT_TOKENS) == f"{kind.__name__.upper()}_TOKEN"
+    assert await forges(WITHOUT_TOKENS).open(url) is None
+    assert f"Set {kind.__name__.upper()}_TOKEN" in await forges(WITHOUT_TOKENS).lack(url)
 
 
 @pytest.mark.parametrize(
@@ -60,17 +59,16 @@ async def test_a_url_on_a_forge_gets_that_forges_token(url, kind, token_for_git)
     ],
 )
 def test_any_other_url_is_plain_git(url):
-    assert open_forge(url, WITH_TOKENS) is None
-    assert missing_token(url, WITHOUT_TOKENS) is None
+    assert hosted(url, Connections(gitea_url=WITHOUT_TOKENS["GITEA_URL"], github_token="hub")) is None
 
 
 def test_an_enterprise_token_is_not_for_the_public_github():
     settings = Connections(github_url="https://code.example", github_token="hub")
 
-    assert open_forge("https://github.com/team/project", settings) is None
-    assert isinstance(open_forge("https://code.example/team/project", settings), GitHub)
+    assert hosted("https://github.com/team/project", settings) is None
+    assert hosted("https://code.example/team/project", settings).site.kind == "github"
     assert forge_hosts(settings) == {"code.example"}
-    assert forge_hosts(WITHOUT_TOKENS) == {"github.com", "git.example"}
+    assert forge_hosts(Connections(gitea_url="http://git.example:3000")) == {"github.com", "git.example"}
 
 
 @pytest.mark.parametrize(
@@ -89,12 +87,12 @@ def test_each_kind_of_github_has_its_own_api_address(web, rest, graphql):
 @pytest.mark.parametrize("address", ["https://me:secret@a.example", "https://a.example:99999", "https://a.example?b"])
 def test_a_malformed_address_is_named_but_not_shown(key, address):
     with pytest.raises(InputError, match=f"{key.upper()} must look like") as raised:
-        open_forge("https://a.example/team/project", Connections(**{key: address}))
+        hosted("https://a.example/team/project", Connections(**{key: address}))
 
     assert "secret" not in raised.value.message
 
 
 async def test_a_forge_is_asked_whether_it_knows_the_token(gitea):
-    assert await check_forges(Connections(gitea_url=gitea.url, gitea_token=gitea.token)) == [gitea.url]
+    await check_token(sites(Connections(gitea_url=gitea.url, gitea_token=gitea.token))[1])
     with pytest.raises(InputError, match="GITEA_TOKEN"):
-        await check_forges(Connections(gitea_url=gitea.url, gitea_token="0" * 40))
+        await check_token(sites(Connections(gitea_url=gitea.url, gitea_token="0" * 40))[1])

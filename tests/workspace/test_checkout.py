@@ -19,7 +19,7 @@ def work(make_environment):
         sandbox = await environment.start(f"{environment.name}-work")
         result = await sandbox.run(f"set -e\n{script}", timeout=60)
         assert result.ok, result.head
-        head = await checkout.take_work(sandbox, environment.mirror, environment.base, "Work")
+        head = await checkout.take_work(sandbox, environment.mirror, environment.base)
         changes = await environment.mirror.changes(environment.base, head) if head else []
         return environment, head, {change.path: change.kind for change in changes}
 

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -17,7 +18,10 @@ MaxSteps = Annotated[int | None, typer.Option(min=1, help="Pause after this many
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="Pause before spending more than this.")]
 MaxTokens = Annotated[int | None, typer.Option(min=1, help="Pause before using more tokens than this.")]
 MaxHours = Annotated[float | None, typer.Option(help="Pause after this many hours of work.")]
+Images = Annotated[list[str] | None, typer.Option("--image", metavar="FILE|URL", help="Show it a picture. Up to 5.")]
+Mcp = Annotated[str | None, typer.Option(metavar="FILE", help="Give it the tools of the servers in an mcp.json.")]
 
+_MAX_IMAGE_BYTES = 15 * 1024 * 1024
 _MAX_INPUT_BYTES = 8 * 1024 * 1024
 
 
@@ -40,3 +44,33 @@ def address_of(repo: str) -> str:
     if not repo.strip() or (is_remote(repo) and not os.path.isdir(repo)):
         return repo
     return os.path.abspath(os.path.expanduser(repo))
+
+
+def prompt_of(text: str, images: list[str] | None) -> dict[str, Any]:
+    import base64
+
+    shown = [
+        {"url": image} if "://" in image else {"data": base64.b64encode(_read(image, _MAX_IMAGE_BYTES)).decode()}
+        for image in images or ()
+    ]
+    return {"text": text} | ({"images": shown} if shown else {})
+
+
+def servers_of(path: str | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    from overnight.agent.mcp.servers import from_file
+
+    servers = from_file(_read(path, _MAX_INPUT_BYTES), os.environ)
+    return {"mcpServers": [server.model_dump(exclude_unset=True) for server in servers]}
+
+
+def _read(path: str, limit: int) -> bytes:
+    try:
+        with Path(os.path.expanduser(path)).open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError("usage_error", f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(data) > limit:
+        raise InputError("usage_error", f"{path} is over {limit // 1024**2} MB. Give a smaller file.")
+    return data

@@ -1,5 +1,6 @@
 """Commands that set a run going."""
 
+import re
 import uuid
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -8,23 +9,29 @@ import typer
 from overnight_cli.commands.options import (
     AsJson,
     Detach,
+    Images,
     MaxCost,
     MaxHours,
     MaxSteps,
     MaxTokens,
+    Mcp,
     RunId,
     address_of,
     limits,
+    prompt_of,
+    servers_of,
     text_of,
 )
 
 if TYPE_CHECKING:
     from overnight.settings import Settings
 
+_PULL = re.compile(r"https?://[^/]+/.+/.+/pulls?/\d+(?:[/?#]|$)")
+
 
 def run(
     task: Annotated[str, typer.Argument(help="What to do, in plain words. `-` reads it from standard input.")],
-    repo: Annotated[str, typer.Option(metavar="PATH|URL", help="The repository.")] = ".",
+    repo: Annotated[str, typer.Option(metavar="PATH|URL", help="The repository, or a pull request's URL.")] = ".",
     ref: Annotated[
         str | None, typer.Option(help="Where to start. Default: HEAD, or a remote's default branch.")
     ] = None,
@@ -33,6 +40,9 @@ def run(
     ] = None,
     model: Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")] = None,
     pr: Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")] = None,
+    same_branch: Annotated[bool, typer.Option("--same-branch", help="Push to the branch that it starts from.")] = False,
+    image: Images = None,
+    mcp: Mcp = None,
     plan: Annotated[bool, typer.Option("--plan", help="Change nothing until you approve a plan.")] = False,
     background: Annotated[bool, typer.Option("--background", help="Let other runs go first.")] = False,
     max_steps: MaxSteps = None,
@@ -48,8 +58,10 @@ def run(
     text = text_of(task, "task", 'overnight run "Fix the failing test"')
     settings = load()
     body = {
-        "prompt": {"text": text},
-        "repos": [{"url": address_of(repo), "startingRef": ref}],
+        **servers_of(mcp),
+        "prompt": prompt_of(text, image),
+        "repos": [{"prUrl": repo} if _PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}],
+        "workOnCurrentBranch": same_branch,
         "checks": check or [],
         "model": {"id": model} if model else None,
         "mode": "plan" if plan else "agent",

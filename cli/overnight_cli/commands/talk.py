@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from overnight_cli.commands.options import AsJson, Detach, RunId, text_of
+from overnight_cli.commands.options import AsJson, Detach, Images, Mcp, RunId, prompt_of, servers_of, text_of
 from overnight_cli.commands.start import act
 
 
@@ -14,6 +14,8 @@ def tell(
     message: Annotated[str, typer.Argument(help="`-` reads it from standard input.")],
     plan: Annotated[bool, typer.Option("--plan", help="For a follow-up: wait for a plan to be approved.")] = False,
     model: Annotated[str | None, typer.Option(help="For a follow-up: go on with another model.")] = None,
+    image: Images = None,
+    mcp: Mcp = None,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -22,8 +24,9 @@ def tell(
     from overnight_cli.following import start_and_follow, until_it_rests
     from overnight_cli.terminal import note
 
-    body: Json = {"prompt": {"text": text_of(message, "message", 'overnight tell ID "Use the other API"')}}
-    if plan or model:
+    text = text_of(message, "message", 'overnight tell ID "Use the other API"')
+    body: Json = {"prompt": prompt_of(text, image), **servers_of(mcp)}
+    if plan or model or mcp:
         body |= {"mode": "plan" if plan else "agent", "model": {"id": model} if model else None}
     else:
         body["delivery"] = "steer"

@@ -17,7 +17,7 @@ from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
 from overnight.runs.platform import Platform, open_platform
 from overnight.settings import Settings, load
-from overnight.store import keys, queries
+from overnight.store import errands, keys, queries
 from overnight_api.app import create_app
 from overnight_cli.stack import serving, worker
 from overnight_cli.stack.home import Home, State
@@ -89,7 +89,9 @@ class Supervisor:
             # A provider's library takes seconds to import; the first run should not wait for that.
             threading.Thread(target=preload, args=[self._settings.model], daemon=True).start()
 
-        await worker.work(platform, address, ready, alone=not self._settings.temporal_address)
+        # A stack that a command started must not take up work that nobody here asked for.
+        alone, listens = not self._settings.temporal_address, not self._state.exits_when_idle
+        await worker.work(platform, address, ready, alone=alone, listens=listens)
 
     async def _until_idle(self, platform: Platform) -> None:
         while True:
@@ -106,7 +108,9 @@ class Supervisor:
 
 async def _has_work(platform: Platform) -> bool:
     with contextlib.suppress(UnavailableError):
-        return bool(await platform.database.read(queries.active_run_ids))
+        return await platform.database.read(
+            lambda session: bool(queries.active_run_ids(session)) or errands.any_due(session)
+        )
     return True
 
 

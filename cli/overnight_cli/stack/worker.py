@@ -14,28 +14,34 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
-from overnight.contracts import RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL, RunRef
+from overnight.contracts import ERRAND_WORKFLOW, RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL, ErrandRef, RunRef
 from overnight.errors import InputError
 from overnight.runs import reaper
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
-from overnight.store import outbox, queries
-from overnight_activities.run import HEARTBEAT_SECONDS, run_activities
+from overnight.store import errands, outbox
+from overnight.threads import listening
+from overnight_activities.errand import errand_activity
+from overnight_activities.guarding import HEARTBEAT_SECONDS
+from overnight_activities.run import run_activities
 from overnight_cli.stack import memory
+from overnight_workflows.errand import ErrandWorkflow
 from overnight_workflows.run import RunWorkflow
 
 _CONNECT_SECONDS = 30
 
 
-async def work(platform: Platform, address: str, on_ready: Callable[[], None], *, alone: bool) -> None:
-    """Until cancelled. `alone`: no other worker uses this Temporal."""
+async def work(
+    platform: Platform, address: str, on_ready: Callable[[], None], *, alone: bool, listens: bool = True
+) -> None:
+    """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes requests from forges."""
     settings = platform.settings
     client = await connect(settings, address)
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
-        workflows=[RunWorkflow],
-        activities=run_activities(platform),
+        workflows=[RunWorkflow, ErrandWorkflow],
+        activities=[*run_activities(platform), errand_activity(platform)],
         max_concurrent_activities=settings.worker_runs,
         # An embedded stack's sandboxes stop with it, and a person is waiting for it to go.
         graceful_shutdown_timeout=timedelta(seconds=0 if platform.embedded else settings.drain_seconds),
@@ -45,14 +51,15 @@ async def work(platform: Platform, address: str, on_ready: Callable[[], None], *
     )
     if alone:
         # Their attempts died with the last worker, which Temporal would take a heartbeat's timeout to notice.
-        for run_id in await platform.database.read(queries.active_run_ids):
+        for id in await platform.database.read(reaper.unfinished):
             with suppress(RPCError):  # The reaper will get to it.
-                await _start(client, run_id, WorkflowIDConflictPolicy.TERMINATE_EXISTING)
+                await _start(client, id, WorkflowIDConflictPolicy.TERMINATE_EXISTING)
     async with worker:
         on_ready()
         try:
             await asyncio.gather(
                 memory.keep_tidy(),
+                *([listening.listen(platform)] if listens else []),
                 outbox.relay(platform.database, partial(_wake, client)),
                 reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
             )
@@ -95,13 +102,13 @@ def _options(settings: Settings) -> dict[str, Any]:
     return {"namespace": settings.temporal_namespace, "api_key": api_key, "tls": tls if secure else False}
 
 
-async def _start(client: Client, run_id: str, if_running: WorkflowIDConflictPolicy) -> None:
-    await client.start_workflow(
-        RUN_WORKFLOW, RunRef(run_id), id=run_id, task_queue=TASK_QUEUE, id_conflict_policy=if_running
-    )
+async def _start(client: Client, id: str, if_running: WorkflowIDConflictPolicy) -> None:
+    await client.start_workflow(*_workflow(id), id=id, task_queue=TASK_QUEUE, id_conflict_policy=if_running)
 
 
-async def _wake(client: Client, run_id: str) -> None:
-    await client.start_workflow(
-        RUN_WORKFLOW, RunRef(run_id), id=run_id, task_queue=TASK_QUEUE, start_signal=WAKE_SIGNAL
-    )
+async def _wake(client: Client, id: str) -> None:
+    await client.start_workflow(*_workflow(id), id=id, task_queue=TASK_QUEUE, start_signal=WAKE_SIGNAL)
+
+
+def _workflow(id: str) -> tuple[str, object]:
+    return (ERRAND_WORKFLOW, ErrandRef(id)) if errands.is_errand(id) else (RUN_WORKFLOW, RunRef(id))

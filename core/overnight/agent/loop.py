@@ -11,6 +11,8 @@ from overnight.agent.role import Role
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.transcript import Entry, Transcript
 from overnight.agent.window import Window
+from overnight.context.briefing import context_part, pictures_of
+from overnight.context.parts import Part
 from overnight.models.types import Model, ToolResult, UserMessage
 from overnight.sandbox.types import Sandbox
 from overnight.store import inbox
@@ -89,8 +91,14 @@ class Loop:
             await self.transcript.append(Entry(UserMessage("\n\n".join(notices)), reminder=True), forget)
         if self.ledger.agent.unread:
             inputs = await self.ledger.database.read(lambda session: inbox.unread(session, agent.id))
-            text = "\n\n".join(f"<message>\n{given.text}\n</message>" for given in inputs)
-            await self.transcript.append(Entry(UserMessage(text)), lambda tx: inbox.mark_read(tx, inputs))
+            parts = [
+                part
+                for given in inputs
+                for part in (context_part(given, self.window.context_characters), Part("message", given.text))
+            ]
+            text = "".join(part.render() for part in parts if part.text).rstrip("\n")
+            entry = Entry(UserMessage(text, pictures=pictures_of(inputs)))
+            await self.transcript.append(entry, lambda tx: inbox.mark_read(tx, inputs))
 
     async def _ask(self) -> OverBudget | None:
         run, request = self.ledger.run, self.transcript.request()

@@ -74,6 +74,10 @@ class Transcript:
         messages = [entry.message for entry in self.entries]
         return Request(self.conversation.system, self._tools, messages, cache_key=self._ledger.agent.id)
 
+    def offers(self, role: Role) -> bool:
+        """Whether the conversation began with tools of the same names."""
+        return {tool.name for tool in self._tools} == {tool.name for tool in role.tools}
+
     def key_of_next(self) -> str:
         """Names the next entry's place, which is the same on every attempt."""
         return f"{self.conversation.number}-{len(self.entries)}"
@@ -101,7 +105,9 @@ def begin(tx: Transaction, role: Role, opening: Prompt, summary: str = "", earli
         budget=opening.budget,
         footprints=[list(astuple(footprint)) for footprint in earlier],
     )
-    tx.session.add_all([conversation, _row(conversation, 0, Entry(UserMessage(opening.text)))])
+    tx.session.add_all(
+        [conversation, _row(conversation, 0, Entry(UserMessage(opening.text, pictures=opening.pictures)))]
+    )
 
 
 def latest_conversation(session: Session, agent_id: str) -> tables.Conversation | None:

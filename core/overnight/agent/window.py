@@ -43,6 +43,11 @@ class Window:
         """About an eighth of a small window."""
         return min(max((self.size or 10**9) // 2, _MIN_RESULT_CHARACTERS), MAX_RESULT_CHARACTERS)
 
+    @property
+    def context_characters(self) -> int:
+        """Of what comes with one message: about a quarter of the room."""
+        return max(self.trigger, _MIN_RESULT_CHARACTERS)
+
     def is_full(self, transcript: Transcript) -> bool:
         if not transcript.has_replies:
             return False

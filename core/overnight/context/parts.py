@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from overnight.models.types import Picture
 from overnight.schema import Schema
 from overnight.text import storable
 
@@ -37,6 +38,7 @@ class Prompt:
     text: str
     budget: int
     parts: tuple[PartReport, ...]
+    pictures: tuple[Picture, ...] = ()
 
 
 def tokens_in(text: str) -> int:

@@ -1,1 +1,1 @@
-"""Pull requests on GitHub and Gitea."""
+"""GitHub and Gitea: pull requests, what people say on them, and their checks."""

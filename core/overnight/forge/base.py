@@ -1,71 +1,72 @@
-"""What GitHub and Gitea share: one branch has one pull request, however often it is proposed."""
+"""One repository on a forge: what GitHub and Gitea do alike, and what each must do in its own way."""
 
 import base64
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Literal
+from urllib.parse import quote
 
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel
 
-from overnight.errors import InputError
-from overnight.forge.markdown import BODY_LIMIT, TITLE_LIMIT, fit
-from overnight.forge.rest import Api, Client, RefusedError
-from overnight.forge.types import Proposal, PullRequest
+from overnight.errors import InputError, OvernightError
+from overnight.forge import wire
+from overnight.forge.markdown import BODY_LIMIT, TITLE_LIMIT, fit, is_marked
+from overnight.forge.rest import Api, Client, Query, RefusedError
+from overnight.forge.types import (
+    Check,
+    Commit,
+    Person,
+    Place,
+    Proposal,
+    PullRequest,
+    PullState,
+    Remark,
+    Report,
+    Topic,
+    Update,
+)
+from overnight.forge.wire import Pull, Repository
 from overnight.text import headline, storable
 
-
-class Permissions(BaseModel):
-    pull: bool = False
-    push: bool = False
-
-
-class Repository(BaseModel):
-    full_name: str
-    archived: bool = False
-    has_pull_requests: bool = True
-    permissions: Permissions | None = None
-
-    @property
-    def path(self) -> str:
-        return f"/repos/{self.full_name}"
+CHECK_NAME = "Overnight"
+LOG_BYTES = 256 * 1024
+"""Of the end of a job's log."""
+_STATUS_CHARACTERS = 140
+_APPEARANCE = {"updated_at", "comments", "state", "labels"}
 
 
-class Head(BaseModel):
-    ref: str
-    label: str = ""
-    repo: Repository | None = None
+class _Permission(BaseModel):
+    permission: str
 
 
-class Pull(BaseModel):
-    number: int
-    node_id: str = ""
-    html_url: str
-    state: str
-    merged_at: str | None = None
-    draft: bool = False
-    title: str
-    body: str | None = None
-    head: Head
-
-
-class Pulls(RootModel[list[Pull]]):
-    pass
-
-
-class RestForge(ABC):
-    def __init__(self, api: Api, repository: str, *, git_over_http: bool) -> None:
+class Forge(ABC):
+    def __init__(self, api: Api, site: str, repository: str, *, git_over_http: bool) -> None:
+        self.name, self.site = api.name, site
         self._api = api
         self._name = repository
         self._git_over_http = git_over_http
         self._client = Client(api, repository)
 
+    @property
+    def _path(self) -> str:
+        return f"/repos/{self._name}"
+
+    async def repository(self) -> Repository:
+        found = await self._client.call(Repository, "GET", self._path)
+        self._name = found.full_name
+        return found
+
     async def git_authorization(self) -> str | None:
+        """The `Authorization` header for one fetch or push. Ask each time: tokens expire."""
         if not self._git_over_http:
             return None
-        return "Basic " + base64.b64encode(f"x-access-token:{self._api.token}".encode()).decode()
+        return "Basic " + base64.b64encode(f"x-access-token:{await self._api.token.get()}".encode()).decode()
 
     async def check_access(self) -> None:
-        repository = await self._repository()
+        """Raise `InputError` unless pull requests can be opened, so that a run fails before it costs anything."""
+        repository = await self.repository()
         where = f"{repository.full_name} on {self._api.name}"
         if repository.archived:
             raise InputError("forge_forbidden", f"{where} is archived. Unarchive it, or work on a fork.")
@@ -77,20 +78,140 @@ class RestForge(ABC):
             raise self._client.forbidden("its owner may read the repository but not push to it")
 
     async def propose(self, proposal: Proposal) -> PullRequest:
+        """Open the branch's one pull request, or bring it up to date. One that a person closed stays closed."""
         proposal = replace(
             proposal,
             title=headline(proposal.title, TITLE_LIMIT) or headline(proposal.head, TITLE_LIMIT),
             body=fit(storable(proposal.body), BODY_LIMIT),
         )
         # A repository that has moved is found under its old name, but its branches are not.
-        repository = await self._repository()
+        repository = await self.repository()
         pull = await self._find(repository, proposal.head) or await self._create_once(repository, proposal)
-        if pull.state != "open":
-            return PullRequest(pull.number, pull.html_url, "merged" if pull.merged_at else "closed", pull.draft)
+        if pull.state != "open" or (proposal.is_guest and not is_marked(pull.body or "")):
+            return PullRequest(pull.number, pull.html_url, pull.standing, pull.draft)
         return PullRequest(pull.number, pull.html_url, "open", await self._update(repository, pull, proposal))
+
+    async def pull(self, number: int) -> PullState:
+        pull = await self._client.call(Pull, "GET", f"{self._path}/pulls/{number}")
+        head, base = pull.head, pull.base
+        # Gitea also takes pull requests that have no branch at all.
+        is_own = head.repo and base.repo and head.repo.id == base.repo.id and not head.ref.startswith("refs/")
+        return PullState(
+            number=pull.number,
+            url=pull.html_url,
+            state=pull.standing,
+            head=head.sha or "",
+            branch=head.ref if is_own else None,
+            base_branch=base.ref,
+            mergeable=pull.mergeable,
+            merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+        )
+
+    async def commits(self, number: int) -> list[Commit]:
+        """Oldest first."""
+        listed = await self._client.list(wire.Commit, f"{self._path}/pulls/{number}/commits")
+        return [Commit(each.sha, len(each.parents or ()) > 1) for each in listed]
+
+    async def request_review(self, number: int, login: str) -> None:
+        path = f"{self._path}/pulls/{number}/requested_reviewers"
+        await self._client.send("POST", path, body={"reviewers": [login]})
+
+    async def topic(self, number: int) -> Topic:
+        issue = await self._client.call(wire.Issue, "GET", f"{self._path}/issues/{number}")
+        return Topic(
+            number=issue.number,
+            title=storable(issue.title),
+            is_open=issue.state == "open",
+            is_pull=issue.pull_request is not None,
+            opening=Remark("opening", 0, self._person(issue.user), storable(issue.body or ""), issue.created_at),
+            labels=frozenset(label.name.lower() for label in issue.labels or ()),
+            assignees=frozenset(user.login.lower() for user in issue.assignees or ()),
+        )
+
+    async def updates(self, since: datetime) -> list[Update]:
+        query = {"state": "all", "since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+        return [
+            Update(each.number, each.updated_at, each.model_dump_json(include=_APPEARANCE))
+            for each in await self._client.list(wire.Issue, f"{self._path}/issues", query)
+        ]
+
+    async def comments(self, number: int) -> list[Remark]:
+        return [
+            Remark("comment", each.id, self._person(each.user), storable(each.body or ""), each.updated_at)
+            for each in await self._comments(f"{self._path}/issues/{number}/comments")
+        ]
+
+    async def comment(self, number: int, text: str) -> int:
+        path = f"{self._path}/issues/{number}/comments"
+        return (await self._client.call(wire.Identified, "POST", path, body={"body": text})).id
+
+    async def edit_comment(self, id: int, text: str) -> bool:
+        """False if it has been deleted."""
+        try:
+            await self._client.send("PATCH", f"{self._path}/issues/comments/{id}", body={"body": text})
+        except InputError as error:
+            if error.code != "forge_not_found":
+                raise
+            return False
+        return True
+
+    async def access(self, login: str) -> str:
+        """`write`, `read` or `none`."""
+        path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
+        try:
+            level = (await self._client.call(_Permission, "GET", path)).permission
+        except InputError as error:
+            if error.code != "forge_not_found":
+                raise
+            return "none"
+        return "write" if level in ("owner", "admin", "write") else "read" if level == "read" else "none"
+
+    async def login(self) -> str:
+        """Our own."""
+        return (await self._client.call(wire.User, "GET", "/user")).login
+
+    async def checks(self, commit: str) -> list[Check]:
+        """Other than our own."""
+        listed = await self._client.list(wire.Status, f"{self._path}/commits/{commit}/status", field="statuses")
+        return [
+            Check(each.context, _state(each.state or each.status), each.description or "", each.updated_at)
+            for each in listed
+            if each.context != CHECK_NAME
+        ]
+
+    async def report(self, commit: str, report: Report) -> None:
+        """A status knows no `neutral`, which GitHub counts as a success anyway."""
+        body = {
+            "context": CHECK_NAME,
+            "state": "failure" if report.conclusion == "failure" else "success",
+            "description": headline(report.title, _STATUS_CHARACTERS),
+        }
+        link = {"target_url": report.url} if report.url else {}
+        await self._client.send("POST", f"{self._path}/statuses/{commit}", body=body | link)
 
     async def close(self) -> None:
         await self._client.close()
+
+    @abstractmethod
+    async def reviews(self, number: int) -> list[Remark]:
+        """Submitted reviews, and their comments."""
+
+    @abstractmethod
+    async def reply(self, number: int, place: Place, text: str) -> None: ...
+
+    @abstractmethod
+    async def markings(self, number: int) -> list[Remark]:
+        """Who added which label or assignee."""
+
+    @abstractmethod
+    async def failure(self, commit: str, check: Check, listed: frozenset[str]) -> str:
+        """All that can be read of why a check failed. `listed`: private hosts from which its log may come."""
+
+    @abstractmethod
+    def _person(self, user: wire.User | None) -> Person: ...
+
+    @abstractmethod
+    async def _comments(self, path: str) -> Sequence[wire.Comment]: ...
 
     @abstractmethod
     async def _find(self, repository: Repository, head: str) -> Pull | None: ...
@@ -102,21 +223,23 @@ class RestForge(ABC):
     async def _update(self, repository: Repository, pull: Pull, proposal: Proposal) -> bool:
         """Change what differs, and say whether it is now a draft."""
 
-    async def _repository(self) -> Repository:
-        return await self._client.call(Repository, "GET", f"/repos/{self._name}")
+    def _review(self, review: wire.Review, at: datetime) -> Remark:
+        kind: Literal["approval", "review"] = "approval" if review.state in ("APPROVED", "DISMISSED") else "review"
+        return Remark(kind, review.id, self._person(review.user), storable(review.body or ""), at)
 
     async def _create_once(self, repository: Repository, proposal: Proposal) -> Pull:
         try:
             return await self._create(repository, proposal)
         except RefusedError as refusal:
             if "already exists" not in refusal.reason:
-                raise
+                message = f"{self._api.name} refused the pull request: {refusal.reason}. Mend that, then publish again."
+                raise OvernightError("pull_request_refused", message) from None
         if pull := await self._find(repository, proposal.head):
             return pull
         raise self._client.unavailable(f"it has a pull request for {proposal.head} but does not list it yet")
 
-    async def _list(self, repository: Repository, query: Mapping[str, str | int]) -> list[Pull]:
-        return (await self._client.call(Pulls, "GET", f"{repository.path}/pulls", query=query)).root
+    async def _list(self, repository: Repository, query: Query) -> Sequence[Pull]:
+        return self._client.parse_list(Pull, await self._client.send("GET", f"{repository.path}/pulls", query=query))
 
     async def _edit(self, repository: Repository, pull: Pull, title: str, body: str) -> None:
         if (pull.title, pull.body or "") != (title, body):
@@ -128,3 +251,7 @@ def standing(pulls: list[Pull], repository: Repository) -> Pull | None:
     """Of the pull requests from branches of one name, the repository's own: open, else merged, else the latest."""
     own = [pull for pull in pulls if pull.head.repo and pull.head.repo.full_name == repository.full_name]
     return max(own, key=lambda pull: (pull.state == "open", bool(pull.merged_at), pull.number), default=None)
+
+
+def _state(word: str) -> Literal["passed", "failed", "pending"]:
+    return "failed" if word in ("failure", "error") else "pending" if word == "pending" else "passed"

@@ -1,14 +1,21 @@
-"""Pull requests on Gitea, where a draft is a title that starts with `WIP:`."""
+"""Gitea, where a draft is a title that starts with `WIP:`."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from urllib.parse import quote
 
+import httpx2
 from pydantic import BaseModel
 
 from overnight.errors import InputError
-from overnight.forge.base import Pull, Repository, RestForge, standing
-from overnight.forge.rest import Api, RefusedError
-from overnight.forge.types import Proposal
+from overnight.forge import wire
+from overnight.forge.base import LOG_BYTES, Forge, standing
+from overnight.forge.rest import Api, RefusedError, Token
+from overnight.forge.types import Check, Commit, Person, Place, Proposal, Remark
+from overnight.forge.wire import Pull, Repository
+from overnight.text import from_output, storable
 
 PAGE_SIZE = 50
 MAX_PAGES = 1000
@@ -20,10 +27,11 @@ def api(web_url: str, token: str) -> Api:
         name="Gitea",
         url=f"{web_url}/api/v1",
         url_variable="GITEA_URL",
-        token=token,
+        token=Token(token),
         token_variable="GITEA_TOKEN",
-        permissions="the `write:repository` scope and an owner who may write to the repository",
+        permissions="the scopes `write:repository`, `write:issue` and `read:user`, and an owner who may push",
         headers={"Accept": "application/json"},
+        links_pages=False,
     )
 
 
@@ -31,7 +39,98 @@ class _Branch(BaseModel):
     name: str
 
 
-class Gitea(RestForge):
+class _ReviewComment(wire.Comment):
+    path: str
+    position: int = 0
+    original_position: int = 0
+    diff_hunk: str = ""
+
+
+class _Happening(BaseModel):
+    id: int
+    type: str
+    user: wire.User | None = None
+    body: str = ""
+    label: wire.Label | None = None
+    assignee: wire.User | None = None
+    removed_assignee: bool = False
+    created_at: datetime
+
+
+class _Job(BaseModel):
+    id: int
+    name: str
+    head_sha: str
+
+
+class Gitea(Forge):
+    async def commits(self, number: int) -> list[Commit]:
+        return (await super().commits(number))[::-1]
+
+    async def access(self, login: str) -> str:
+        try:
+            return await super().access(login)
+        except InputError as error:
+            if error.code != "forge_forbidden":
+                raise
+        message = (
+            f"Gitea tells only an administrator of {self._name} who may write to it. Make GITEA_TOKEN's owner one."
+        )
+        raise InputError("forge_forbidden", message)
+
+    async def reviews(self, number: int) -> list[Remark]:
+        path, remarks, comments = f"{self._path}/pulls/{number}/reviews", [], []
+        for review in await self._client.list(wire.Review, path):
+            if review.submitted_at and review.state not in ("PENDING", "REQUEST_REVIEW"):
+                remarks.append(self._review(review, review.submitted_at))
+                if review.comments_count:
+                    listed = await self._client.send("GET", f"{path}/{review.id}/comments")
+                    comments += [
+                        (each, review.submitted_at) for each in self._client.parse_list(_ReviewComment, listed)
+                    ]
+        # A conversation is all the comments on one line.
+        first: dict[tuple[str, int, int], int] = {}
+        for each, at in sorted(comments, key=lambda pair: pair[0].id):
+            thread = first.setdefault((each.path, each.position, each.original_position), each.id)
+            place = Place(thread, each.path, each.position or each.original_position, each.diff_hunk, not each.position)
+            text = storable(each.body or "")
+            remarks.append(Remark("inline", each.id, self._person(each.user), text, max(at, each.updated_at), place))
+        return remarks
+
+    async def reply(self, number: int, place: Place, text: str) -> None:
+        comment = {"path": place.path, "body": text, "old_position" if place.old_side else "new_position": place.line}
+        body = {"event": "COMMENT", "comments": [comment]}
+        await self._client.send("POST", f"{self._path}/pulls/{number}/reviews", body=body)
+
+    async def markings(self, number: int) -> list[Remark]:
+        remarks = []
+        for each in await self._client.list(_Happening, f"{self._path}/issues/{number}/timeline"):
+            if each.type == "label" and each.label and each.body == "1":
+                remarks.append(Remark("label", each.id, self._person(each.user), each.label.name, each.created_at))
+            elif each.type == "assignees" and each.assignee and not each.removed_assignee:
+                login = each.assignee.login
+                remarks.append(Remark("assignment", each.id, self._person(each.user), login, each.created_at))
+        return remarks
+
+    async def failure(self, commit: str, check: Check, listed: frozenset[str]) -> str:
+        """A job of Gitea Actions reports as `workflow / job (event)`."""
+        with suppress(InputError, RefusedError):
+            path = f"{self._path}/actions/jobs"
+            for job in await self._client.list(_Job, path, {"status": "failure"}, field="jobs"):
+                if job.head_sha == commit and f"/ {job.name} (" in check.name:
+                    log = await self._client.send("GET", f"{path}/{job.id}/logs")
+                    return f"{check.summary}\n{from_output(log.content[-LOG_BYTES:])}"
+        return check.summary
+
+    def _person(self, user: wire.User | None) -> Person:
+        """The address that the API gives an administrator may be one that its owner keeps private."""
+        user = user or wire.User()
+        email = f"{user.login.lower()}@noreply.{httpx2.URL(self.site).host}"
+        return Person(user.login, user.full_name or user.login, email, user.is_bot)
+
+    async def _comments(self, path: str) -> Sequence[wire.Comment]:
+        return self._client.parse_list(wire.Comment, await self._client.send("GET", path))
+
     async def _find(self, repository: Repository, head: str) -> Pull | None:
         # The list cannot be filtered by head. It is newest first, and a server may shorten its pages.
         found: list[Pull] = []

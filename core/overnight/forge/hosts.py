@@ -7,12 +7,9 @@ from typing import Literal
 import httpx2
 from pydantic import SecretStr
 
-from overnight.closing import closing
 from overnight.errors import InputError
 from overnight.forge import gitea, github
-from overnight.forge.rest import Client, origin
-from overnight.forge.types import Forge
-from overnight.schema import Schema
+from overnight.forge.rest import Api, origin
 from overnight.settings import Connections, variable
 
 # Narrower than a URL may be, so that git cannot read another host out of it than we do.
@@ -24,69 +21,67 @@ _SSH = re.compile(rf"(?:ssh|git\+ssh)://{_USER}{_HOST}(?::\d+)?(?P<path>/.*)", _
 _SCP = re.compile(rf"(?:[\w.+-]+@)?{_HOST}:(?!//)(?P<path>.*)", _FLAGS)
 _REPOSITORY = re.compile(r"/?(?P<name>\w[\w.-]*/(?!\.+(?:git)?/?$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
 
-_Kind = Literal["github", "gitea"]
+_PULL = re.compile(r"(?P<repository>https?://\S+?)/pulls?/(?P<number>\d{1,9})(?:[/?#]\S*)?", _FLAGS)
+
+Kind = Literal["github", "gitea"]
 
 
 @dataclass(frozen=True)
-class _Site:
-    kind: _Kind
+class Site:
+    kind: Kind
     address: str
     url: httpx2.URL
-    token: str | None
+    api: Api
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.api.token.value)
 
 
-def open_forge(repo_url: str, settings: Connections) -> Forge | None:
-    """None means plain git: the branch is pushed, and no pull request can be opened."""
-    for site in _sites(settings):
-        if site.token and (name := _repository(repo_url, site)):
-            over_http = _HTTP.fullmatch(repo_url) is not None
-            if site.kind == "gitea":
-                return gitea.Gitea(gitea.api(site.address, site.token), name, git_over_http=over_http)
-            api = github.api(site.address, settings.github_api_url, site.token)
-            return github.GitHub(api, name, git_over_http=over_http)
-    return None
+@dataclass(frozen=True)
+class Hosted:
+    site: Site
+    name: str
+    over_http: bool
+
+    @property
+    def web_url(self) -> str:
+        return f"{self.site.address}/{self.name}.git"
 
 
-def missing_token(repo_url: str, settings: Connections) -> str | None:
-    """The variable to set, when that is all that keeps this repository from getting pull requests."""
-    sites = [site for site in _sites(settings) if _repository(repo_url, site)]
-    if not sites or any(site.token for site in sites):
-        return None
-    return variable(f"{sites[0].kind}_token")
+def hosted(repo_url: str, settings: Connections) -> Hosted | None:
+    found = [
+        Hosted(site, name, _HTTP.fullmatch(repo_url) is not None)
+        for site in sites(settings)
+        if (name := _repository(repo_url, site))
+    ]
+    return max(found, key=lambda each: each.site.has_token, default=None)
 
 
-async def check_forges(settings: Connections) -> list[str]:
-    """That each forge with a token answers, and knows the token. Returns their addresses."""
-    reached = []
-    for site in _sites(settings):
-        if not site.token:
-            continue
-        if site.kind == "gitea":
-            api, path = gitea.api(site.address, site.token), "/version"
-        else:
-            api, path = github.api(site.address, settings.github_api_url, site.token), "/meta"
-        async with closing(Client(api, "any repository")) as client:
-            await client.call(Schema, "GET", path)
-        reached.append(site.address)
-    return reached
+def split_pull_url(url: str) -> tuple[str, int]:
+    """Its repository's URL, and its number."""
+    if not (found := _PULL.fullmatch(url.strip())):
+        raise InputError("pr_resolution_failed", "A pull request's URL looks like https://HOST/OWNER/NAME/pull/12.")
+    return found["repository"], int(found["number"])
 
 
 def forge_hosts(settings: Connections) -> frozenset[str]:
-    return frozenset(site.url.host for site in _sites(settings))
+    return frozenset(site.url.host for site in sites(settings))
 
 
-def _sites(settings: Connections) -> list[_Site]:
+def sites(settings: Connections) -> list[Site]:
+    """GitHub comes first."""
     if settings.github_api_url:
         _parse("github_api_url", settings.github_api_url)
-    configured: list[tuple[_Kind, str | None, SecretStr | None]] = [
-        ("github", settings.github_url, settings.github_token),
-        ("gitea", settings.gitea_url, settings.gitea_token),
-    ]
-    return [
-        _Site(kind, address, _parse(f"{kind}_url", address), token.get_secret_value() if token else None)
-        for kind, address, token in configured
-        if address
-    ]
+    address, url = settings.github_url, _parse("github_url", settings.github_url)
+    found = [Site("github", address, url, github.api(address, settings.github_api_url, _text(settings.github_token)))]
+    if other := settings.gitea_url:
+        found.append(Site("gitea", other, _parse("gitea_url", other), gitea.api(other, _text(settings.gitea_token))))
+    return found
+
+
+def _text(token: SecretStr | None) -> str:
+    return token.get_secret_value() if token else ""
 
 
 def _parse(key: str, address: str) -> httpx2.URL:
@@ -101,7 +96,7 @@ def _parse(key: str, address: str) -> httpx2.URL:
     )
 
 
-def _repository(repo_url: str, site: _Site) -> str | None:
+def _repository(repo_url: str, site: Site) -> str | None:
     """`owner/name`, if the URL is that of a repository on the site."""
     if web := _HTTP.fullmatch(repo_url):
         scheme = web["scheme"].lower()

@@ -31,12 +31,35 @@ _BARE_LINK = re.compile(r"(https?://[\w.-]+[\w./:%?#=&+~-]*[\w/=])", re.ASCII)
 _DRAWN_LANGUAGES = {"mermaid", "math", "geojson", "topojson", "stl"}
 # No possessive quantifiers: Python 3.11.2, which Debian 12 ships, gets them wrong here.
 _WHOLE_SPANS = re.compile(r"(?:[^\\`]|\\.|(`+)(?!`).*?(?<!`)\1(?!`))*")
+_OWN_MARK = re.compile(r"(?:\A|\n)<!-- overnight:[^\n]* -->\s*\Z")
+_CLOSING_WORD = re.compile(
+    r"""\b(?P<word>close[sd]?|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)
+    (?=[\s:*_~\\(\[<]{0,20} (?: (?:[\w.\\-]{1,100}/[\w.\\-]{1,100})? [\#!]\d | gh-\d
+        | (?:[^\]\n]{0,200}\]\(<)? https?\\?://\S{1,300}/(?:issues|pulls?)/\d ))""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_CHECKBOX = re.compile(r"\A&#91;( |x|X)&#93; ")
 _MARKS = {"em": "*", "strong": "**", "s": "~~"}
 
 
 def plain(text: str) -> str:
     """One line that shows as written, in a paragraph, heading, list item or table cell."""
-    return _escape(_one_line(text)).strip()
+    return _disarmed(_escape(_one_line(text)).strip())
+
+
+def for_commit(text: str) -> str:
+    """A forge reads a commit's message too: a word can close an issue there, and a name notifies its owner."""
+    unclosing = _CLOSING_WORD.sub(lambda found: found[0] + " issue" * _is_next(found), text)
+    return re.sub(r"(?<![\w`])@[A-Za-z0-9][\w/-]*", r"`\g<0>`", unclosing)
+
+
+def mark(what: str) -> str:
+    """The last line of all that we write. With a personal token, nothing else tells it from its owner's words."""
+    return f"<!-- overnight:{what} -->"
+
+
+def is_marked(text: str) -> bool:
+    return _OWN_MARK.search(text[-1000:]) is not None
 
 
 def inline_code(text: str, *, in_table: bool = False) -> str:
@@ -57,12 +80,13 @@ def code_block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
-def prose(text: str) -> str:
-    """A model's Markdown without HTML, headings, rules, images or mentions, and with every block closed.
+def prose(text: str, *, headings: bool = False) -> str:
+    """A model's Markdown without HTML, rules, images, mentions or closing keywords.
 
     It is parsed and written anew, so the result holds only what this module knows how to write.
+    Headings become bold lines, unless a template calls for `headings`.
     """
-    return _blocks(SyntaxTreeNode(_PARSER.parse(_with_newlines(text))))
+    return _blocks(SyntaxTreeNode(_PARSER.parse(_with_newlines(text))), headings)
 
 
 def fit(text: str, limit: int) -> str:
@@ -94,22 +118,25 @@ def _close(start: str) -> str:
     return f"{kept}{closing}\n\n{CLIPPED}".lstrip("\n")
 
 
-def _blocks(parent: SyntaxTreeNode) -> str:
+def _blocks(parent: SyntaxTreeNode, headings: bool = False) -> str:
     tight = any(child.hidden for child in parent.children)
     text = ""
     for child in parent.children:
-        if block := _block(child):
+        if block := _block(child, headings):
             follows_closely = tight and re.match(r"(-|1\.) \S", block)
             text += ("\n" if follows_closely else "\n\n") + block
     return text.lstrip("\n")
 
 
-def _block(node: SyntaxTreeNode) -> str:
+def _block(node: SyntaxTreeNode, headings: bool) -> str:
     match node.type:
         case "paragraph":
-            return _lines(_inline(node))
+            return _disarmed(_lines(_inline(node)))
+        case "heading" if headings:
+            words = _disarmed(_lines(_inline(node))).replace("\n", " ")
+            return words and f"{'#' * int(node.tag[1])} {words}"
         case "heading":
-            words = _lines(_inline(node))
+            words = _disarmed(_lines(_inline(node)))
             return words if not words or words.startswith("*") else f"**{words}**"
         case "fence" | "code_block":
             return code_block(node.content, node.info.strip().partition(" ")[0])
@@ -118,7 +145,7 @@ def _block(node: SyntaxTreeNode) -> str:
         case "bullet_list" | "ordered_list":
             return _list(node)
         case "table":
-            return _table(node)
+            return _disarmed(_table(node))
         case _:
             return ""
 
@@ -127,7 +154,7 @@ def _list(node: SyntaxTreeNode) -> str:
     items = []
     for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
         marker = "- " if node.type == "bullet_list" else f"{min(number, 999_999_999)}. "
-        items.append(_nest(_blocks(item), marker, " " * len(marker)))
+        items.append(_nest(_CHECKBOX.sub(r"[\1] ", _blocks(item)), marker, " " * len(marker)))
     return "\n".join(filter(None, items))
 
 
@@ -164,6 +191,15 @@ def _inline(node: SyntaxTreeNode, *, in_table: bool = False, in_link: bool = Fal
         case _:
             mark = _MARKS.get(node.type, "")
             return mark + inner + mark if inner.strip() else inner
+
+
+def _disarmed(markdown: str) -> str:
+    return _CLOSING_WORD.sub(lambda found: found[0][0] + _ZERO_WIDTH_SPACE + found[0][1:], markdown)
+
+
+def _is_next(word: re.Match[str]) -> bool:
+    """In plain text, a keyword counts only right before the issue."""
+    return re.match(r"[\s:]*\S*(?:[#!/-]\d)", word.string[word.end() : word.end() + 400]) is not None
 
 
 def _escape(text: str) -> str:

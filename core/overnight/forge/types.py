@@ -1,7 +1,11 @@
-"""What publishing needs from a place where repositories live."""
+"""What the product needs to know of a forge, in words that are the same for all of them."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from datetime import datetime
+from typing import Literal
+
+State = Literal["open", "closed", "merged"]
+Conclusion = Literal["success", "failure", "neutral"]
 
 
 @dataclass(frozen=True)
@@ -11,27 +15,113 @@ class Proposal:
     title: str
     body: str
     draft: bool
+    is_guest: bool = False
+    """The branch is someone else's, so a pull request that lacks our marker is theirs too, and is left as it is."""
 
 
 @dataclass(frozen=True)
 class PullRequest:
     number: int
     url: str
-    state: Literal["open", "closed", "merged"] = "open"
+    state: State = "open"
     draft: bool = False
     """As it is on the forge, which may not offer drafts."""
 
 
-class Forge(Protocol):
-    """One repository on a forge."""
+@dataclass(frozen=True)
+class PullState:
+    number: int
+    url: str
+    state: State
+    head: str
+    branch: str | None
+    """None if it comes from a fork, whose branch names mean nothing here."""
+    base_branch: str
+    mergeable: bool | None
+    """Only True can be trusted: a forge says False or nothing while it works this out."""
+    merge_commit: str | None
 
-    async def git_authorization(self) -> str | None:
-        """The `Authorization` header for one fetch or push. Ask each time: tokens expire."""
 
-    async def check_access(self) -> None:
-        """Raise `InputError` unless pull requests can be opened, so that a run fails before it costs anything."""
+@dataclass(frozen=True)
+class Person:
+    login: str
+    name: str
+    email: str
+    is_bot: bool = False
 
-    async def propose(self, proposal: Proposal) -> PullRequest:
-        """Open the branch's one pull request, or bring it up to date. One that a person closed stays closed."""
 
-    async def close(self) -> None: ...
+@dataclass(frozen=True)
+class Place:
+    """Where a review comment is."""
+
+    thread: int
+    """The id of the first comment there."""
+    path: str
+    line: int | None
+    hunk: str
+    old_side: bool = False
+
+
+@dataclass(frozen=True)
+class Remark:
+    kind: Literal["opening", "comment", "review", "approval", "inline", "label", "assignment"]
+    id: int
+    author: Person
+    text: str
+    """For a label, its name; for an assignment, the login."""
+    at: datetime
+    """When it was made or last edited."""
+    place: Place | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{'review' if self.kind == 'approval' else self.kind}/{self.id}"
+
+
+@dataclass(frozen=True)
+class Topic:
+    """An issue or a pull request."""
+
+    number: int
+    title: str
+    is_open: bool
+    is_pull: bool
+    opening: Remark
+    labels: frozenset[str]
+    assignees: frozenset[str]
+    """Both in lower case."""
+
+
+@dataclass(frozen=True)
+class Update:
+    number: int
+    at: datetime
+    appearance: str
+    """Times have whole seconds, so this tells apart two changes in one."""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: Literal["passed", "failed", "pending"]
+    summary: str = ""
+    at: datetime | None = None
+    run: int | None = None
+    """Its id, if it is a check run and no mere status."""
+    has_log: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """Our own check on a commit."""
+
+    conclusion: Conclusion
+    title: str
+    details: str
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    is_merge: bool

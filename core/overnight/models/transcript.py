@@ -13,6 +13,7 @@ from overnight.models.types import TOKENS_IN_A_PICTURE, Message, Reply, Request,
 from overnight.text import storable
 
 CHARACTERS_PER_TOKEN = 4
+_UNSEEN = "[This came with images, which you cannot see. If you need them, say so.]"
 
 # Indentation, rulers and progress bars take next to no tokens.
 _FILLER = re.compile(r"\s+|([\W_])\1+")
@@ -116,7 +117,10 @@ class Transcript:
             if isinstance(message, ToolResult)
         ]
         texts = [storable(m.text) for m in messages if isinstance(m, UserMessage) and m.text.strip()]
-        return self._provider.user_turn(results, texts if texts or results else [BLANK])
+        pictures = pictures_in([m for m in messages if isinstance(m, UserMessage)])
+        if pictures and not self._sees_images:
+            texts, pictures = [*texts, _UNSEEN], []
+        return self._provider.user_turn(results, texts if texts or results else [BLANK], pictures)
 
     def _model_turn(self, parts: Sequence[Part]) -> list[Item]:
         kept = [part for part in parts if not isinstance(part, TextPart) or part.content.strip()]

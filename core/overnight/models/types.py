@@ -43,9 +43,20 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Picture:
+    media_type: str
+    base64: str
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
 class UserMessage:
     text: str
     kind: Literal["user"] = "user"
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,16 +69,6 @@ class Reply:
     native: str = ""
     """The reply as the provider needs it back, signed reasoning included. Text, so that no store reorders it."""
     kind: Literal["reply"] = "reply"
-
-
-@dataclass(frozen=True)
-class Picture:
-    media_type: str
-    base64: str
-
-    @property
-    def url(self) -> str:
-        return f"data:{self.media_type};base64,{self.base64}"
 
 
 @dataclass(frozen=True)
@@ -119,4 +120,10 @@ class Model(Protocol):
 
 
 def pictures_in(messages: Sequence[Message]) -> list[Picture]:
-    return [message.picture for message in messages if isinstance(message, ToolResult) and message.picture]
+    found: list[Picture] = []
+    for message in messages:
+        if isinstance(message, UserMessage):
+            found += message.pictures
+        elif isinstance(message, ToolResult) and message.picture:
+            found.append(message.picture)
+    return found

@@ -2,17 +2,28 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass, field
 from functools import partial
 
-from overnight.runs.commits import origin_of
+from overnight.runs import commits
 from overnight.runs.job import Job
+from overnight.states import Outcome
 from overnight.store.ledger import Transaction
-from overnight.text import headline
+from overnight.store.tables import Agent
+from overnight.text import headline, storable
 from overnight.workspace.config import load_recipe
 
 _SLUG_CHARACTERS = 40
 _ID_CHARACTERS = 8
 _MOST_FILES_NAMED = 50
+_MERGED = (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS, Outcome.REVERTED)
+
+
+@dataclass(frozen=True)
+class _Merge:
+    start: str
+    parents: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
 
 
 def name_for(title: str, run_id: str, existing: frozenset[str]) -> str:
@@ -23,8 +34,10 @@ def name_for(title: str, run_id: str, existing: frozenset[str]) -> str:
     return f"overnight{separator}{slug}-{_suffix(run_id)}"
 
 
-def sibling(name: str, run_id: str) -> str:
-    return name[:-_ID_CHARACTERS] + _suffix(run_id)
+def sibling(agent: Agent, run_id: str) -> str:
+    if agent.adopted:
+        return name_for(agent.name, run_id, frozenset())
+    return agent.branch[:-_ID_CHARACTERS] + _suffix(run_id)
 
 
 def began(name: str, run_id: str) -> bool:
@@ -34,37 +47,83 @@ def began(name: str, run_id: str) -> bool:
 async def catch_up(job: Job) -> None:
     """Start a follow-up from the branch as it stands, so that people's commits are kept."""
     agent, mirror, pushed, unpublished = job.agent, job.mirror, job.agent.pushed_commit, job.agent.unpublished_commit
-    async with origin_of(agent, mirror, job.settings) as origin:
+    async with commits.origin_of(job.platform, job.settings, agent.repo_url, mirror) as origin:
         tip = await origin.tip(agent.branch)
         # A run that was cancelled during its push never learned that the push went through.
         if tip and unpublished and await mirror.merge_base(unpublished, tip) == unpublished:
             pushed, unpublished = unpublished, None
         if not pushed:
             return
-        target = await origin.tip(agent.base_branch) if agent.base_branch else None
-    start = tip or pushed
+        has_target = agent.base_branch and agent.base_branch != agent.branch
+        target = await origin.tip(agent.base_branch or "") if has_target else None
+    # A squashed branch is no ancestor of its target, and going on from it would propose its changes again.
+    start = target if target and agent.outcome in _MERGED else tip or pushed
     shared = await mirror.merge_base(start, target) if target else None
-    # After a merge from the target, or a rebase, the old base would count other people's work as this change.
-    base = agent.base_commit
-    if shared and (await mirror.merge_base(base, shared) == base or await mirror.merge_base(base, start) != base):
-        base = shared
+    is_over = tip is None or agent.outcome in _MERGED or (shared == start and not agent.adopted)
+    base = await _base(job, start, shared)
+    theirs = [] if is_over else [change.path for change in await mirror.changes(pushed, start)]
+    merge = _Merge(start)
+    if unpublished and len(await mirror.parents(unpublished)) > 1:
+        # It stays on record until this run has saved its own.
+        merge, unpublished = (merge, None) if is_over else (await _resume_merge(job, start, unpublished), unpublished)
+    elif job.run.merging and target and not is_over and shared != target:
+        merge = await _merge(job, start, target, target)
+    base = merge.parents[1] if merge.parents else base
     recipe = await mirror.examine(base, partial(load_recipe, task_checks=job.run.checks))
-    theirs = [change.path for change in await mirror.changes(pushed, start)]
-    await mirror.keep(start)
-    await mirror.keep(base)
+    for commit in (start, base):
+        await mirror.keep(commit)
 
     def record(tx: Transaction) -> None:
-        tx.run.start_commit, tx.run.setup = start, None
+        tx.run.start_commit, tx.run.parents, tx.run.setup = merge.start, merge.parents, None
         tx.agent.base_commit, tx.agent.recipe = base, recipe.model_dump(mode="json")
         tx.agent.pushed_commit, tx.agent.unpublished_commit = start, unpublished
-        if theirs:
-            tx.tell_model(f"People added commits to your branch. They changed: {', '.join(theirs[:_MOST_FILES_NAMED])}")
-        if tip is None or shared == start:
-            tx.agent.branch, tx.agent.pushed_commit, tx.agent.pr_url = sibling(agent.branch, tx.run.id), None, None
-            message = f"{agent.branch} was merged or deleted, so this run publishes {tx.agent.branch}."
-            tx.emit("notice", code="new_branch", message=message)
+        _tell(tx, theirs, merge)
+        if is_over:
+            _start_anew(tx)
 
     await job.ledger.write(record)
+
+
+async def _base(job: Job, start: str, shared: str | None) -> str:
+    """After a merge from the target, or a rebase, the old base would count other people's work as this change."""
+    mirror, base = job.mirror, job.agent.base_commit
+    if shared and (await mirror.merge_base(base, shared) == base or await mirror.merge_base(base, start) != base):
+        return shared
+    return base
+
+
+async def _resume_merge(job: Job, tip: str, unpublished: str) -> _Merge:
+    return await _merge(job, tip, unpublished, (await job.mirror.parents(unpublished))[1])
+
+
+async def _merge(job: Job, tip: str, files_of: str, parent: str) -> _Merge:
+    start, conflicts = await job.mirror.merge(tip, files_of, parent)
+    await commits.store(job.platform, job.mirror, job.agent.id, start)
+    return _Merge(start, [tip, parent], conflicts)
+
+
+def _tell(tx: Transaction, theirs: list[str], merge: _Merge) -> None:
+    if theirs:
+        tx.tell_model(f"People added commits to your branch. They changed: {_names(theirs)}")
+    if merge.parents:
+        ours, other = merge.parents
+        todo = f"Resolve the conflicts in: {_names(merge.conflicts)}." if merge.conflicts else "Nothing conflicts."
+        tx.tell_model(
+            f"{tx.agent.base_branch} ({other[:12]}) has been merged into your branch ({ours[:12]}), with any conflict "
+            f"markers left in the files. {todo} Keep what both sides meant. Only edit files: the merge is committed "
+            "for you."
+        )
+
+
+def _start_anew(tx: Transaction) -> None:
+    agent, old = tx.agent, tx.agent.branch
+    agent.branch, agent.adopted, agent.review_asked = sibling(agent, tx.run.id), False, False
+    agent.pushed_commit = agent.pr_url = agent.pull = agent.outcome = None
+    tx.emit("notice", code="new_branch", message=f"{old} was merged or deleted, so this run publishes {agent.branch}.")
+
+
+def _names(paths: list[str]) -> str:
+    return storable(", ".join(paths[:_MOST_FILES_NAMED]))
 
 
 def _suffix(run_id: str) -> str:

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from overnight.closing import closing
 from overnight.errors import TransientError
-from overnight.forge.hosts import open_forge
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
 from overnight.store.tables import Agent
@@ -25,13 +24,12 @@ def folder(agent_id: str) -> str:
     return f"commits/{agent_id}"
 
 
-async def store(platform: Platform, agent: Agent, commit: str, parent: str) -> None:
-    mirror = platform.mirrors.of(agent.repo_url)
+async def store(platform: Platform, mirror: Mirror, agent_id: str, commit: str) -> None:
     with tempfile.TemporaryDirectory(dir=mirror.folder) as scratch:
-        await mirror.write_bundle(Path(scratch, "bundle"), commit, after=parent)
+        await mirror.write_bundle(Path(scratch, "bundle"), commit, after=f"{commit}^")
         bundle = await asyncio.to_thread(Path(scratch, "bundle").read_bytes)
-    await platform.blobs.put(f"{folder(agent.id)}/{commit}", bundle)
-    if await platform.blobs.get(f"{folder(agent.id)}/{commit}") != bundle:
+    await platform.blobs.put(f"{folder(agent_id)}/{commit}", bundle)
+    if await platform.blobs.get(f"{folder(agent_id)}/{commit}") != bundle:
         raise TransientError("blob_corrupt", "A commit did not read back as it was written. Check the blob store.")
 
 
@@ -47,17 +45,16 @@ async def gather(platform: Platform, settings: Settings, agent: Agent, *commits:
                 await asyncio.to_thread(Path(scratch, "bundle").write_bytes, bundle)
                 await mirror.read_bundle(Path(scratch, "bundle"))
         else:
-            async with origin_of(agent, mirror, settings) as origin:
+            async with origin_of(platform, settings, agent.repo_url, mirror) as origin:
                 await origin.recover(commit)
         await mirror.keep(commit)
     return mirror
 
 
 @asynccontextmanager
-async def origin_of(agent: Agent, mirror: Mirror, settings: Settings) -> AsyncIterator[Origin]:
-    location = locate(agent.repo_url)
-    if forge := open_forge(location.url, settings):
+async def origin_of(platform: Platform, settings: Settings, url: str, mirror: Mirror) -> AsyncIterator[Origin]:
+    if forge := await platform.forges.open(url, settings):
         async with closing(forge):
-            yield Origin(location, mirror, await forge.git_authorization())
+            yield Origin(locate(url), mirror, forge.git_authorization)
     else:
-        yield Origin(location, mirror)
+        yield Origin(locate(url), mirror)

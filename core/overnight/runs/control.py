@@ -64,8 +64,10 @@ def publish_again(tx: Transaction) -> None:
         raise ConflictError(
             "run_not_publishable", f"Only a run that has ended with a verdict on a change can be published: {run.id}."
         )
-    if run.id != tx.agent.latest_run_id or tx.agent.expired_at:
-        raise ConflictError("run_not_publishable", f"{run.id} has expired, or a later run has taken its work over.")
+    if run.id != tx.agent.latest_run_id or tx.agent.expired_at or tx.agent.archived:
+        raise ConflictError(
+            "run_not_publishable", f"{run.id} has expired or is archived, or a later run has taken its work over."
+        )
     run.status, run.intent = Status.RUNNING, Intent.GO
     run.error_code = run.error_message = None
     tx.advance(Stage.PUBLISH)

@@ -29,7 +29,7 @@ _MAX_MESSAGE_CHARACTERS = 8000
 _MENDABLE = frozenset(
     {"model_auth", "model_billing", "model_not_found", "model_rejected", "context_overflow"}
     | {"sandbox_unusable", "sandbox_pending", "image_unusable", "setup_failed", "service_failed", "workspace_failed"}
-    | {"repository_access", "secret_damaged"}
+    | {"repository_access", "secret_damaged", "signing_failed"}
 )
 
 log = structlog.get_logger(__name__)

@@ -15,8 +15,9 @@ from overnight.runs.submission import Caller, Idempotency
 from overnight.states import InputState
 from overnight.store import inbox, snapshots
 from overnight.store.database import take_turns
+from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Agent, Checkpoint, Conversation, Input, Message, Run, Snapshot
+from overnight.store.tables import Agent, Checkpoint, Conversation, Input, Message, Run, Snapshot, Toolset
 from overnight.text import storable
 from overnight.workspace.config import load_recipe
 
@@ -28,6 +29,7 @@ class Fork:
     prompt: str | None = None
     model: str | None = None
     caps: Caps = Caps()
+    enclosure: Enclosure = NOTHING
 
 
 async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency | None) -> tuple[Agent, Run]:
@@ -46,19 +48,22 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
     agent_id, run_id = f"bc-{uuid.uuid4()}", f"run-{uuid.uuid4()}"
     if not await snapshots.copy_packs(platform.blobs, chain, run_id):
         raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
+    if source.parents:
+        mirror = await commits.gather(platform, settings, parent, source.start_commit)
+        await commits.store(platform, mirror, agent_id, source.start_commit)
     recipe = parent.recipe
     if checkpoint.base_commit != parent.base_commit:
         mirror = await commits.gather(platform, settings, parent, checkpoint.base_commit)
         recipe = (await mirror.examine(checkpoint.base_commit, load_recipe)).model_dump()
 
     agent = Agent(
-        **parent.model_dump(include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr"}),
+        **parent.model_dump(include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr", "untrusted"}),
         **submission.provenance(caller, once),
         id=agent_id,
         model=model,
         base_commit=checkpoint.base_commit,
         recipe=recipe,
-        branch=branch.sibling(parent.branch, run_id),
+        branch=branch.sibling(parent, run_id),
         notes=checkpoint.notes,
         notices=[workplace.NEW_SANDBOX],
         summaries=checkpoint.summaries,
@@ -72,6 +77,7 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         prompt=storable(wish.prompt or source.prompt),
         checks=source.checks,
         start_commit=source.start_commit,
+        parents=source.parents,
         snapshot=checkpoint.snapshot,
         planning=checkpoint.planning,
         background=source.background,
@@ -86,8 +92,10 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         tx = submission.insert(platform, session, agent, run, caller)
         snapshots.copy_rows(session, chain, run_id)
         _copy_history(tx, checkpoint)
+        if toolset := session.get(Toolset, parent.id):
+            session.add(Toolset(agent_id=agent_id, sealed=toolset.sealed))
         if wish.prompt:
-            messages.post(tx, wish.prompt, caller.name)
+            messages.post(tx, wish.prompt, caller.name, enclosure=wish.enclosure)
         return agent, run
 
     return await platform.database.write(store)

@@ -4,23 +4,29 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from overnight.errors import NotFoundError
+from overnight.agent.mcp import sealing
+from overnight.agent.mcp.servers import McpServer
+from overnight.errors import NotFoundError, OvernightError
+from overnight.forge.markdown import for_commit
 from overnight.models.catalog import open_model
 from overnight.models.types import Model
 from overnight.redaction import Redactor
 from overnight.runs import commits
+from overnight.runs.borrowing import Borrower
 from overnight.runs.platform import Platform
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
-from overnight.store.tables import Agent, Run, now
+from overnight.store.tables import Agent, Run, Toolset, now
 from overnight.text import clip, headline, storable
-from overnight.workspace import checkout, confidences
+from overnight.workspace import authorship, checkout, submodules
 from overnight.workspace.environment import Environment, SetupResult
+from overnight.workspace.git import GitError
 from overnight.workspace.location import locate
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.recipe import Recipe
+from overnight.workspace.submodules import Submodule
 
 _MAX_MESSAGE_CHARACTERS = 8000
 _MAX_TITLE_CHARACTERS = 72
@@ -31,12 +37,18 @@ class Job:
     platform: Platform
     ledger: Ledger
     secrets: Secrets = field(default_factory=Secrets)
+    toolset: Toolset | None = None
+    servers: list[McpServer] = field(default_factory=list)
 
     async def equip(self) -> None:
         """Get what this process may lack: the repository's secrets, and the run's commits."""
         agent, run = self.agent, self.run
-        self.secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
-        self.ledger.redactor = Redactor(self.settings.credentials() | self.secrets.all)
+        secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
+        self.secrets = Secrets() if agent.untrusted else secrets
+        self.toolset = await self.platform.database.read(lambda session: session.get(Toolset, agent.id))
+        self.servers = await sealing.unseal(self.platform.keyring, self.toolset.sealed) if self.toolset else []
+        theirs = {name: value for server in self.servers for name, value in server.secrets().items()}
+        self.ledger.redactor = Redactor(self.settings.credentials() | secrets.all | theirs)
         judged = (run.verification or {}).get("commit")
         needed = (
             agent.base_commit,
@@ -45,8 +57,9 @@ class Job:
             agent.unpublished_commit,
             agent.pushed_commit,
             judged,
+            *run.parents,
         )
-        await commits.gather(self.platform, self.settings, agent, *needed)
+        self.mirror = await commits.gather(self.platform, self.settings, agent, *needed)
 
     @property
     def run(self) -> Run:
@@ -60,8 +73,9 @@ class Job:
     def settings(self) -> Settings:
         return self.platform.settings_for(self.run.id)
 
-    @property
+    @cached_property
     def mirror(self) -> Mirror:
+        """The same for a whole attempt, even if the repository is renamed meanwhile."""
         return self.platform.mirrors.of(self.agent.repo_url)
 
     @cached_property
@@ -78,7 +92,13 @@ class Job:
             redactor=self.ledger.redactor,
             epoch=self.ledger.epoch,
             on_delay=self.ledger.progress,
+            find_submodules=self._submodules,
         )
+
+    async def _submodules(self, commit: str) -> list[Submodule]:
+        url = self.agent.repo_url
+        borrower = Borrower(self.platform, self.settings, locate(url))
+        return await submodules.gather(self.mirror, url, self.agent.base_commit, commit, borrower.fetch)
 
     @property
     def sandbox_name(self) -> str:
@@ -93,19 +113,34 @@ class Job:
 
     async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""
-        summary = clip(self.run.result or "", _MAX_MESSAGE_CHARACTERS)
-        # `git am` would take such a line for the start of the patch.
-        summary = re.sub(r"^(?=---|diff -|Index: |From )", " ", summary, flags=re.MULTILINE)
-        is_first = self.run.start_commit == self.agent.base_commit
-        title = self.run.title or (self.agent.name if is_first else headline(self.run.prompt, _MAX_TITLE_CHARACTERS))
-        message = f"{title}\n\n{summary if summary != title else ''}".strip() + f"\n\nOvernight-Run: {self.run.id}\n"
-        head = await checkout.take_work(sandbox, self.mirror, self.run.start_commit, self.ledger.redactor.text(message))
-        if head:
-            await commits.store(self.platform, self.agent, head, self.run.start_commit)
+        start, parents = self.run.start_commit, self.run.parents
+        work = await checkout.take_work(sandbox, self.mirror, start)
+        if not work and not parents:
+            return None
+        async with authorship.author(self.settings) as author:
+            try:
+                head = await self.mirror.commit(
+                    f"{work or start}^{{tree}}", parents or [start], self._message(), author
+                )
+            except GitError as error:
+                fix = "OVERNIGHT_SIGNING_KEY must be an OpenSSH key without a passphrase, and git 2.34 or newer"
+                raise OvernightError("signing_failed", f"{error.message} {fix}.") if author.signing else error from None
+        await commits.store(self.platform, self.mirror, self.agent.id, head)
         return head
 
-    async def leaks(self, head: str) -> list[str]:
-        return await confidences.leaks(self.mirror, self.run.start_commit, head, self.ledger.redactor)
+    def _message(self) -> str:
+        run, agent = self.run, self.agent
+        summary = clip(run.result or "", _MAX_MESSAGE_CHARACTERS)
+        # `git am` would take such a line for the start of the patch, and a forge would credit whom it names.
+        summary = re.sub(r"(?m)^(?=---|diff -|Index: |From )", " ", summary)
+        summary = re.sub(r"(?im)^\s*(?=(co-authored|signed-off)-by:)", "> ", summary)
+        is_first = run.start_commit == agent.base_commit
+        title = run.title or (agent.name if is_first else headline(run.prompt, _MAX_TITLE_CHARACTERS))
+        trailers = [f"Overnight-Run: {run.id}"]
+        if who := agent.requester:
+            trailers.append(f"Co-authored-by: {headline(re.sub('[<>]', '', who['name']), 100)} <{who['email']}>")
+        words = self.ledger.redactor.text(f"{title}\n\n{summary if summary != title else ''}".strip())
+        return "\n".join([for_commit(words), "", *trailers, ""])
 
     async def save_log(self, name: str, text: str) -> None:
         await self.platform.blobs.put(

@@ -7,6 +7,8 @@ from typing import Literal
 
 from sqlmodel import Session
 
+from overnight.agent.mcp import sealing
+from overnight.agent.mcp.servers import McpServer
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.models.catalog import check_model
@@ -15,8 +17,9 @@ from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller
 from overnight.store import inbox, queries
+from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Agent, Run
+from overnight.store.tables import Agent, Run, Toolset
 from overnight.text import storable
 
 MAX_UNREAD = 1000
@@ -33,43 +36,55 @@ class FollowUp:
     checks: Sequence[str] = ()
     caps: Caps = Caps()
     background: bool = False
+    enclosure: Enclosure = NOTHING
+    servers: Sequence[McpServer] | None = None
+    """None keeps the agent's."""
 
 
-def post(tx: Transaction, text: str, author: str, key: str | None = None) -> None:
+def post(tx: Transaction, text: str, author: str, key: str | None = None, enclosure: Enclosure = NOTHING) -> None:
     if tx.agent.unread >= MAX_UNREAD:
         raise ConflictError("agent_busy", f"The agent has {MAX_UNREAD:,} unread messages. Let it work, or resume it.")
-    inbox.add(tx, text, author, key)
+    inbox.add(tx, text, author, key, enclosure)
     tx.emit("message", text=storable(text), author=author)
 
 
-async def steer(platform: Platform, agent_id: str, text: str, caller: Caller, key: str | None) -> tuple[Delivery, Run]:
+async def steer(
+    platform: Platform, agent_id: str, wish: FollowUp, caller: Caller, key: str | None
+) -> tuple[Delivery, Run]:
+    return await platform.database.write(
+        lambda session: deliver(platform, latest(session, agent_id), wish, caller, key)
+    )
+
+
+def deliver(
+    platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, key: str | None
+) -> tuple[Delivery, Run]:
     """`queued`: no run could take the message, so it starts the next one."""
-
-    def change(session: Session) -> tuple[Delivery, Run]:
-        tx = _latest(session, agent_id)
-        if earlier := _sent_before(tx, text, key):
-            return "steered", earlier
-        if tx.run.stage == Stage.DONE:
-            return "queued", _begin(platform, tx, FollowUp(text), caller, key)
-        if tx.run.intent == Intent.CANCEL:
-            raise ConflictError("agent_busy", "The run is being cancelled. Send the message again once it has ended.")
-        platform.lend_if_needed(tx.run.id, caller.overrides)
-        post(tx, text, caller.name, key)
-        control.release(tx)
-        return "queued" if tx.run.stage in (Stage.PUBLISH, Stage.CLOSE) else "steered", tx.run
-
-    return await platform.database.write(change)
+    if earlier := _sent_before(tx, wish.text, key):
+        return "steered", earlier
+    if tx.run.stage == Stage.DONE:
+        return "queued", _begin(platform, tx, wish, caller, key)
+    if tx.run.intent == Intent.CANCEL:
+        raise ConflictError("agent_busy", "The run is being cancelled. Send the message again once it has ended.")
+    platform.lend_if_needed(tx.run.id, caller.overrides)
+    post(tx, wish.text, caller.name, key, wish.enclosure)
+    control.release(tx)
+    return "queued" if tx.run.stage in (Stage.PUBLISH, Stage.CLOSE) else "steered", tx.run
 
 
 async def follow_up(
     platform: Platform, agent_id: str, wish: FollowUp, caller: Caller, key: str | None
 ) -> tuple[Agent, Run]:
+    sealed = None if wish.servers is None else await sealing.seal(platform.keyring, wish.servers)
+
     def change(session: Session) -> tuple[Agent, Run]:
-        tx = _latest(session, agent_id)
+        tx = latest(session, agent_id)
         if earlier := _sent_before(tx, wish.text, key):
             return tx.agent, earlier
         if tx.run.stage != Stage.DONE:
             raise ConflictError("agent_busy", f'{tx.run.id} has not ended. To reach it, add `"delivery": "steer"`.')
+        if sealed:
+            session.merge(Toolset(agent_id=agent_id, sealed=sealed))
         return tx.agent, _begin(platform, tx, wish, caller, key)
 
     return await platform.database.write(change)
@@ -96,6 +111,7 @@ def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
         prompt=storable(wish.text),
         checks=list(dict.fromkeys([*last.checks, *wish.checks])),
         start_commit=last.start_commit,
+        parents=last.parents,
         planning=wish.planning,
         background=wish.background,
         seed=last.seed,
@@ -112,13 +128,14 @@ def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, 
     tx.agent.model = check_model(wish.model or tx.agent.model, platform.settings.overridden(caller.overrides))
     following = next_run(tx, wish)
     platform.lend(following.run.id, caller.overrides)
-    post(following, wish.text, caller.name, key)
+    post(following, wish.text, caller.name, key, wish.enclosure)
     return following.run
 
 
-def _latest(session: Session, agent_id: str) -> Transaction:
+def latest(session: Session, agent_id: str) -> Transaction:
     tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
-    queries.living_agent(session, agent_id)
+    if queries.living_agent(session, agent_id).archived:
+        raise ConflictError("agent_archived", "The agent is archived. Unarchive it, or start a new one.")
     return tx
 
 

@@ -1,12 +1,16 @@
 """Gathering the first message of a conversation from the records."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from overnight.agent.window import Window
-from overnight.context.briefing import Briefing
+from overnight.context.briefing import Briefing, pictures_of
 from overnight.context.parts import Prompt, fit
 from overnight.context.rules import load_rules
+from overnight.context.template import load_template
+from overnight.runs import objections
 from overnight.runs.job import Job
+from overnight.states import InputState
 from overnight.store.tables import Input
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import as_lines, repair_request
@@ -18,9 +22,10 @@ from overnight.workspace.recorder import latest_snapshot
 async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0) -> Prompt:
     environment, run = job.environment, job.run
     receipt = Receipt.model_validate(run.verification) if run.verification else None
+    paths = await job.mirror.paths(run.start_commit)
     briefing = Briefing(
         inputs=inputs,
-        paths=await job.mirror.paths(run.start_commit),
+        paths=paths,
         rules=await job.mirror.examine(environment.base, load_rules),
         recipe=environment.recipe,
         checks=[check.command for check in checks_for(environment.recipe, run.checks)],
@@ -33,8 +38,20 @@ async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: st
         check_results=(repair_request(receipt) or "\n".join(as_lines(receipt))) if receipt else "",
         summary=summary,
         summaries=summaries,
+        protected=_worth_naming(job, paths),
+        template=await job.mirror.examine(environment.base, load_template) if job.agent.auto_create_pr else "",
+        context_characters=window.context_characters,
     )
-    return fit(briefing.parts(), window.opening_budget)
+    pictures = pictures_of([given for given in inputs if given.state != InputState.DONE])
+    return replace(fit(briefing.parts(), window.opening_budget), pictures=pictures)
+
+
+def _worth_naming(job: Job, paths: Sequence[str]) -> Sequence[str]:
+    """Every request pays for it, so defaults for a forge that the repository does not use are left out."""
+    patterns = objections.protected(job)
+    if patterns != objections.WORKFLOWS:
+        return patterns
+    return [each for each in patterns if any(f"/{path}".startswith(each) for path in paths)]
 
 
 async def _changed_files(job: Job) -> str:

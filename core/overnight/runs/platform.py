@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
+from overnight.forge.access import Forges
 from overnight.sandbox.backends import open_sandboxes
 from overnight.sandbox.types import Sandboxes
 from overnight.settings import Settings
@@ -30,6 +31,7 @@ class Platform:
         self.database = Database.of(settings)
         self.keyring = Keyring(self.database, settings)
         self.vault = Vault(self.database, self.keyring)
+        self.forges = Forges(settings, self.database, self.keyring)
         self.blobs = SealedBlobs(open_blobs(settings), self.keyring)
         self.mirrors = Mirrors(settings.home / "mirrors")
         self._lent: dict[str, Settings] = {}

@@ -14,7 +14,7 @@ from overnight import metrics
 from overnight.runs import retention
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Phase
-from overnight.store import queries, setups
+from overnight.store import errands, queries, setups
 from overnight.store.tables import Run, now
 
 _UNENDED = [phase for phase in Phase if phase != Phase.DONE]
@@ -24,7 +24,7 @@ log = structlog.get_logger(__name__)
 
 
 async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> NoReturn:
-    """`ensure_workflow` starts a run's workflow unless it is running."""
+    """`ensure_workflow` starts a run's or an errand's workflow unless it is running."""
     chores = (
         platform.sandboxes.tend,
         partial(_revive, platform, ensure_workflow),
@@ -58,9 +58,14 @@ async def reap(platform: Platform) -> None:
                     log.info("sandbox reaped", run=run_id)
 
 
+def unfinished(session: Session) -> list[str]:
+    """The ids of the workflows that should be running."""
+    return [*queries.active_run_ids(session), *errands.names(session)]
+
+
 async def _revive(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> None:
-    for run_id in await platform.database.read(queries.active_run_ids):
-        await ensure_workflow(run_id)
+    for workflow in await platform.database.read(unfinished):
+        await ensure_workflow(workflow)
 
 
 async def _count(platform: Platform) -> None:

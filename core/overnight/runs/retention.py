@@ -8,9 +8,25 @@ from sqlmodel import Session, col, delete, select, update
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
-from overnight.states import Phase
+from overnight.states import DeliveryState, Phase
 from overnight.store import queries, snapshots
-from overnight.store.tables import Agent, Artifact, Checkpoint, Conversation, Event, Input, Message, Run, Snapshot, now
+from overnight.store.tables import (
+    Agent,
+    Artifact,
+    Checkpoint,
+    Conversation,
+    Delivery,
+    Event,
+    Hook,
+    Input,
+    Message,
+    Notice,
+    Run,
+    Snapshot,
+    Thread,
+    Toolset,
+    now,
+)
 
 _BATCH = 100
 # A mirror is filled before its first agent is recorded.
@@ -30,6 +46,7 @@ async def apply(platform: Platform) -> None:
             await platform.blobs.delete(snapshots.folder(run_id))
             await platform.blobs.delete(logs_folder(run_id))
         await database.write(partial(_empty, agent_id=agent_id))
+    await database.write(partial(_forget_traffic, cutoff=cutoff))
     living = select(Agent.repo_url).where(col(Agent.expired_at).is_(None)).distinct()
     needed = await database.read(lambda session: session.exec(living).all())
     await platform.mirrors.remove_unused(needed, min(cutoff, now() - _FIRST_FETCH).timestamp())
@@ -37,7 +54,8 @@ async def apply(platform: Platform) -> None:
 
 def _due(session: Session, cutoff: datetime, agent_id: str | None = None) -> list[str]:
     query = select(Agent.id).join(Run, col(Run.id) == Agent.latest_run_id)
-    query = query.where(~col(Agent.emptied), Run.phase == Phase.DONE, Run.updated_at < cutoff)
+    is_old = ~col(Agent.emptied) & (col(Run.updated_at) < cutoff)
+    query = query.where(Run.phase == Phase.DONE, is_old | col(Agent.deleted))
     return list(session.exec(query.where(Agent.id == agent_id) if agent_id else query.limit(_BATCH)))
 
 
@@ -53,9 +71,18 @@ def _empty(session: Session, agent_id: str) -> None:
     agent = session.get_one(Agent, agent_id)
     if not agent.expired_at:
         return
-    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact):
+    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook):
         session.exec(delete(table).filter_by(agent_id=agent_id))
     runs = select(Run.id).where(Run.agent_id == agent_id)
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
     session.exec(update(Run).filter_by(agent_id=agent_id).values(head_commit=None, snapshot=None, seed=None))
     agent.notes, agent.notices, agent.emptied = [], [], True
+    if agent.deleted:
+        session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
+        session.exec(delete(Run).filter_by(agent_id=agent_id))
+        session.delete(agent)
+
+
+def _forget_traffic(session: Session, cutoff: datetime) -> None:
+    session.exec(delete(Delivery).where(col(Delivery.received_at) < cutoff, col(Delivery.state) != DeliveryState.NEW))
+    session.exec(delete(Notice).where(col(Notice.created_at) < cutoff))

@@ -1,7 +1,7 @@
 """Accepting a task. Everything that can be known to be wrong is refused here, before a model is called."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,23 +9,31 @@ from typing import Any
 
 from sqlmodel import Session, select
 
-from overnight.closing import closing
+from overnight.agent.mcp import sealing
+from overnight.agent.mcp.servers import McpServer
 from overnight.errors import ConflictError, InputError
-from overnight.forge.hosts import forge_hosts, missing_token, open_forge
+from overnight.forge.hosts import forge_hosts
+from overnight.forge.types import Person
 from overnight.models.catalog import check_model
-from overnight.runs import branch
+from overnight.runs import branch, starting
+from overnight.runs.borrowing import Borrower
 from overnight.runs.caps import Caps
+from overnight.runs.notices import hooks
+from overnight.runs.notices.hooks import Target
 from overnight.runs.platform import Platform
+from overnight.runs.starting import Footing, Source
 from overnight.sandbox.addresses import require_reachable
 from overnight.settings import Settings
-from overnight.store import inbox, queries
+from overnight.store import inbox, queries, threads
 from overnight.store.database import take_turns
+from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Agent, Run
-from overnight.text import count, headline, storable
+from overnight.store.tables import Agent, Hook, Run, Toolset
+from overnight.text import clip, count, headline, storable
+from overnight.workspace import submodules
 from overnight.workspace.config import load_recipe
 from overnight.workspace.location import Location, locate
-from overnight.workspace.origin import Origin, Start, repository_root, uncommitted_paths
+from overnight.workspace.origin import repository_root, uncommitted_paths
 from overnight.workspace.recipe import Recipe
 
 MAX_NAME_CHARACTERS = 100
@@ -43,16 +51,21 @@ class Caller:
 class Task:
     prompt: str
     repo: str
-    ref: str | None = None
+    source: Source = Source()
     checks: tuple[str, ...] = ()
     name: str | None = None
     model: str | None = None
-    auto_create_pr: bool | None = False
-    """None: where there is a forge."""
     caps: Caps = Caps()
     agent_id: str | None = None
     planning: bool = False
     background: bool = False
+    enclosure: Enclosure = NOTHING
+    servers: Sequence[McpServer] = ()
+    webhook: Target | None = None
+    requester: Person | None = None
+    """Who asked for it on a forge."""
+    key: str | None = None
+    """Of its input."""
 
 
 @dataclass(frozen=True)
@@ -61,48 +74,36 @@ class Idempotency:
     request_hash: str
 
 
-async def submit(platform: Platform, task: Task, caller: Caller, once: Idempotency | None = None) -> tuple[Agent, Run]:
+async def submit(
+    platform: Platform,
+    task: Task,
+    caller: Caller,
+    once: Idempotency | None = None,
+    along_with: Callable[[Transaction], None] = lambda _: None,
+) -> tuple[Agent, Run]:
     if earlier := await platform.database.read(lambda session: _earlier(session, task, caller, once)):
         return earlier
     settings = platform.settings.overridden(caller.overrides)
     location = await _locate(platform, settings, task.repo, caller)
-    start, wants_pr = await _fetch(platform, settings, location, task)
-    mirror = platform.mirrors.of(location.url)
-    recipe = await mirror.examine(start.commit, partial(load_recipe, task_checks=task.checks))
+    footing = await starting.find(platform, settings, location, task.source)
+    recipe = await platform.mirrors.of(location.url).examine(
+        footing.base, partial(load_recipe, task_checks=task.checks)
+    )
     model = check_model(task.model or settings.model, settings)
     if settings.fallback_model:
         check_model(settings.fallback_model, settings)
     await platform.check_sandbox()
-    notices = await _checkout_notices(location, await mirror.read(start.commit, ".gitmodules") is not None)
-    notices |= _environment_notice(recipe, settings)
-    notices |= {} if wants_pr else _no_pull_request_notice(settings, location, task)
-
-    agent_id = task.agent_id or f"bc-{uuid.uuid4()}"
-    name = headline(task.name or "", MAX_NAME_CHARACTERS) or headline(task.prompt, MAX_NAME_CHARACTERS) or "Task"
-    run = Run(
-        **task.caps.over(Caps.of_settings(settings)).columns(),
-        id=f"run-{uuid.uuid4()}",
-        agent_id=agent_id,
-        prompt=storable(task.prompt),
-        checks=list(dict.fromkeys(task.checks)),
-        start_commit=start.commit,
-        planning=task.planning,
-        background=task.background,
-    )
-    agent = Agent(
-        **provenance(caller, once),
-        id=agent_id,
-        name=name,
-        model=model,
-        repo_url=location.url,
-        starting_ref=task.ref or start.branch,
-        base_commit=start.commit,
-        base_branch=start.branch,
-        recipe=recipe.model_dump(mode="json"),
-        branch=branch.name_for(name, run.id, start.branches),
-        auto_create_pr=wants_pr,
-        latest_run_id=run.id,
-    )
+    notices = await _checkout_notice(location) | _environment_notice(recipe, settings)
+    notices |= await _fetch_submodules(Borrower(platform, settings, location), footing, task.requester)
+    notices |= await _no_pull_request_notice(platform, settings, location, task, footing)
+    facts = provenance(caller, once) | {
+        "model": model,
+        "repo_url": location.url,
+        "recipe": recipe.model_dump(mode="json"),
+    }
+    agent, run = _records(task, footing, Caps.of_settings(settings), facts)
+    hook = await hooks.make(platform, task.webhook, "json", caller.name) if task.webhook else None
+    servers = await sealing.seal(platform.keyring, task.servers) if task.servers else None
 
     def store(session: Session) -> tuple[Agent, Run]:
         # The same request may have been stored while this one was fetching.
@@ -110,12 +111,55 @@ async def submit(platform: Platform, task: Task, caller: Caller, once: Idempoten
         if earlier := _earlier(session, task, caller, once):
             return earlier
         tx = insert(platform, session, agent, run, caller)
-        inbox.add(tx, task.prompt, caller.name)
+        inbox.add(tx, task.prompt, caller.name, task.key, task.enclosure)
+        session.add_all([Toolset(agent_id=agent.id, sealed=servers)] if servers else [])
+        session.add_all([Hook.model_validate(hook, update={"agent_id": agent.id})] if hook else [])
+        _adopt(tx, footing)
         for code, message in notices.items():
             tx.emit("notice", code=code, message=message)
+        along_with(tx)
         return agent, run
 
     return await platform.database.write(store)
+
+
+def _records(task: Task, footing: Footing, defaults: Caps, facts: dict[str, Any]) -> tuple[Agent, Run]:
+    agent_id, who = task.agent_id or f"bc-{uuid.uuid4()}", task.requester
+    name = headline(task.name or "", MAX_NAME_CHARACTERS) or headline(task.prompt, MAX_NAME_CHARACTERS) or "Task"
+    run = Run(
+        **task.caps.over(defaults).columns(),
+        id=f"run-{uuid.uuid4()}",
+        agent_id=agent_id,
+        prompt=storable(task.prompt),
+        checks=list(dict.fromkeys(task.checks)),
+        start_commit=footing.commit,
+        planning=task.planning,
+        background=task.background,
+    )
+    agent = Agent(
+        **facts,
+        id=agent_id,
+        name=name,
+        starting_ref=task.source.ref or footing.branch or footing.target,
+        base_commit=footing.base,
+        base_branch=footing.target,
+        branch=footing.branch or branch.name_for(name, run.id, footing.branches),
+        auto_create_pr=footing.wants_pr,
+        untrusted=footing.untrusted,
+        requester={"login": who.login, "name": storable(who.name), "email": who.email} if who else None,
+        latest_run_id=run.id,
+    )
+    return agent, run
+
+
+def _adopt(tx: Transaction, footing: Footing) -> None:
+    if footing.branch:
+        tx.agent.adopted, tx.agent.pushed_commit = True, footing.commit
+    if pull := footing.pull:
+        repository = threads.repository(tx.session, pull.site, pull.repository.id, pull.repository.full_name)
+        thread = threads.thread(tx.session, repository, pull.state.number)
+        thread.agent_id, thread.head, thread.base_branch = tx.agent.id, footing.commit, footing.target
+        tx.agent.pr_url, tx.agent.pull = pull.state.url, thread.id
 
 
 def insert(platform: Platform, session: Session, agent: Agent, run: Run, caller: Caller) -> Transaction:
@@ -171,33 +215,25 @@ async def _locate(platform: Platform, settings: Settings, repo: str, caller: Cal
     return location
 
 
-async def _fetch(platform: Platform, settings: Settings, location: Location, task: Task) -> tuple[Start, bool]:
-    """The starting point, and whether a pull request will be opened."""
-    mirror = platform.mirrors.of(location.url)
-    if forge := open_forge(location.url, settings):
-        wants_pr = task.auto_create_pr is not False
-        async with closing(forge):
-            if wants_pr:
-                await forge.check_access()
-            start = await Origin(location, mirror, await forge.git_authorization()).fetch(task.ref)
-        if wants_pr and not start.branch:
-            problem = f"{location.url} has no default branch for a pull request to target. Start from a branch."
-            raise InputError("invalid_branch_name", problem)
-        return start, wants_pr
-    if task.auto_create_pr and (variable := missing_token(location.url, settings)):
-        raise InputError("integration_not_connected", f"A pull request needs a token. Set {variable}.")
-    return await Origin(location, mirror).fetch(task.ref), False
+async def _fetch_submodules(borrower: Borrower, footing: Footing, requester: Person | None) -> dict[str, str]:
+    url = borrower.parent.url
+    found = await submodules.gather(
+        borrower.platform.mirrors.of(url), url, footing.base, footing.commit, borrower.fetch
+    )
+    for each in found:
+        if requester and each.mirror:
+            await borrower.require_readable(each.url, requester.login)
+    empty = [f"{each.path} stays empty. {each.problem}" for each in found if not each.mirror]
+    return {"submodules": storable(clip("\n".join(f"The submodule {each}" for each in empty), 4000))} if empty else {}
 
 
-async def _checkout_notices(location: Location, has_submodules: bool) -> dict[str, str]:
+async def _checkout_notice(location: Location) -> dict[str, str]:
     notices = {}
     if location.is_local and (paths := await uncommitted_paths(Path(location.url))):
         notices["uncommitted_changes"] = storable(
             f"The run does not see the uncommitted changes in your checkout ({count(len(paths), 'path')}, such as "
             f"{paths[0]}), and leaves them alone. To include them, commit them and run again."
         )
-    if has_submodules:
-        notices["submodules"] = "Submodules are not checked out; their folders are empty in the sandbox."
     return notices
 
 
@@ -210,9 +246,12 @@ def _environment_notice(recipe: Recipe, settings: Settings) -> dict[str, str]:
     return {"environment": " ".join(said)} if said else {}
 
 
-def _no_pull_request_notice(settings: Settings, location: Location, task: Task) -> dict[str, str]:
-    if task.auto_create_pr:
+async def _no_pull_request_notice(
+    platform: Platform, settings: Settings, location: Location, task: Task, footing: Footing
+) -> dict[str, str]:
+    if footing.wants_pr or footing.branch or task.source.auto_create_pr is False:
+        return {}
+    if task.source.auto_create_pr:
         return {"no_forge": "The repository is not on a configured forge, so the run publishes only a branch."}
-    if task.auto_create_pr is None and (variable := missing_token(location.url, settings)):
-        return {"no_forge": f"{variable} is not set, so the run pushes a branch and opens no pull request."}
-    return {}
+    fix = await platform.forges.lack(location.url, settings)
+    return {"no_forge": f"The run pushes a branch and opens no pull request. {fix}"} if fix else {}

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from overnight.context.parts import PartReport
 from overnight.schema import Schema
-from overnight.states import Phase, Status
+from overnight.states import Outcome, Phase, Status
 from overnight.store import tables
 from overnight.verify.receipt import Receipt
 from overnight.workspace.location import locate
@@ -131,14 +131,26 @@ class Env(Schema):
     type: Literal["cloud"] = "cloud"
 
 
+class PullRequest(Schema):
+    url: str
+    outcome: Outcome | None = Field(description="Absent while it is open, as far as we have heard.")
+    rounds: int = Field(description="Runs that it has caused since a person last called on the agent by name.")
+    stopped: bool
+
+    @classmethod
+    def of(cls, agent: tables.Agent) -> "PullRequest | None":
+        facts = {"url": agent.pr_url, "outcome": agent.outcome, "rounds": agent.rounds, "stopped": agent.stopped}
+        return cls.model_validate(facts) if agent.pr_url else None
+
+
 class Agent(Schema):
     id: str
     name: str
-    status: Literal["ACTIVE", "IDLE"]
+    status: Literal["ACTIVE", "IDLE", "ARCHIVED"]
     env: Env = Env()
     model: ModelChoice
     repos: list[Repo]
-    work_on_current_branch: bool = False
+    work_on_current_branch: bool
     auto_create_pr: bool = Field(alias="autoCreatePR")
     url: str
     created_by: str
@@ -149,17 +161,20 @@ class Agent(Schema):
     notes: list[str] = Field(description="What the agent keeps for its later self.")
     forked_from: str | None = Field(description="An agent's id and a checkpoint's number, with a slash between.")
     expired_at: datetime | None
+    pull_request: PullRequest | None
 
     @classmethod
     def of(cls, agent: tables.Agent, latest: tables.Run, base_url: str) -> "Agent":
         return cls(
             id=agent.id,
             name=agent.name,
-            status="IDLE" if latest.phase == Phase.DONE else "ACTIVE",
+            status="ARCHIVED" if agent.archived else "IDLE" if latest.phase == Phase.DONE else "ACTIVE",
             model=ModelChoice(id=agent.model),
             repos=[Repo(url=agent.repo_url, starting_ref=agent.starting_ref, starting_commit=agent.base_commit)],
             autoCreatePR=agent.auto_create_pr,
-            url=f"{base_url.rstrip('/')}/v1/agents/{agent.id}",
+            url=address(base_url, agent),
+            work_on_current_branch=agent.adopted,
+            pull_request=PullRequest.of(agent),
             created_by=agent.created_by,
             created_at=agent.created_at,
             updated_at=latest.updated_at,
@@ -194,6 +209,10 @@ class Context(Schema):
     system: str
     text: str
     created_at: datetime
+
+
+def address(base_url: str, agent: tables.Agent) -> str:
+    return f"{base_url.rstrip('/')}/v1/agents/{agent.id}"
 
 
 def _wait(run: tables.Run) -> Wait | None:

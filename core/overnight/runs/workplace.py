@@ -3,11 +3,11 @@
 from contextlib import AbstractAsyncContextManager
 from datetime import timedelta
 
-from overnight.agent.coder.role import CODER
 from overnight.agent.loop import abandon_call
 from overnight.agent.moves import Call, next_move
 from overnight.agent.transcript import Transcript
 from overnight.closing import closing
+from overnight.runs import toolsets
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox, SandboxGoneError
 from overnight.store.ledger import Transaction
@@ -61,6 +61,7 @@ async def build(job: Job) -> Sandbox:
     sandbox = await environment.start(job.sandbox_name)
     if start != environment.base:
         await checkout.start_from(sandbox, job.mirror, environment.base, start)
+        await environment.fill_submodules(sandbox, start)
     await packing.begin(sandbox, start)
     restored = await recorder.restore(sandbox, job.ledger, job.platform.blobs) if job.run.snapshot else None
     await job.ledger.write(lambda tx: _move_in(tx, restored, job.platform.sandbox_place))
@@ -109,7 +110,7 @@ async def _write_off(job: Job, reason: str) -> None:
     # A new sandbox has no memory of this call, and would run it a second time.
     transcript = await Transcript.find(job.ledger)
     if transcript and isinstance(move := next_move(transcript.entries), Call):
-        tool = CODER.tool(move.call.name)
+        tool = toolsets.listed_role(job).tool(move.call.name)
         if tool and tool.effect != "none":
             return await abandon_call(transcript, move, _OUTCOME_UNKNOWN, record)
     return await job.ledger.write(record)

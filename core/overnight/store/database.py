@@ -18,8 +18,9 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, func, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DataError, OperationalError
-from sqlmodel import Session
+from sqlmodel import Session, SQLModel
 
 from overnight.errors import InputError, UnavailableError
 from overnight.settings import Settings
@@ -150,6 +151,11 @@ def take_turns(connection: Connection, name: str) -> None:
     """Wait for other transactions that took this name. It stands in for a lock on a row that does not exist yet."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def insert_into(session: Session, table: type[SQLModel]) -> sqlite.Insert | postgresql.Insert:
+    """One that can say what to do about a row that exists."""
+    return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
 
 
 def migration_config(connection: Connection) -> Config:

@@ -1,6 +1,7 @@
 """People's words on their way to the model. One transaction marks each as read and adds it to the transcript."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlmodel import Session, col, func, select
 
@@ -13,11 +14,24 @@ ANSWER, APPROVAL = "answer", "approval"
 _READ = (InputState.OPEN, InputState.DONE, InputState.UNFINISHED)
 
 
-def add(tx: Transaction, text: str, author: str, key: str | None = None) -> None:
+@dataclass(frozen=True)
+class Enclosure:
+    """What comes with a message."""
+
+    context: str = ""
+    pictures: Sequence[tuple[str, str]] = ()
+    """Each as its media type and its bytes in base64."""
+
+
+NOTHING = Enclosure()
+
+
+def add(tx: Transaction, text: str, author: str, key: str | None = None, enclosure: Enclosure = NOTHING) -> None:
     last = tx.session.exec(select(func.max(Input.number)).where(Input.agent_id == tx.agent.id)).one()
     question = tx.run.question if tx.run.waiting_for == ANSWER else None
     given = Input(agent_id=tx.agent.id, number=(last or 0) + 1, run_id=tx.run.id, text=storable(text), author=author)
     given.question, given.key = question, key
+    given.context, given.pictures = storable(enclosure.context), list(map(list, enclosure.pictures))
     tx.session.add(given)
     tx.agent.unread += 1
     tx.run.waiting_for = tx.run.question = None

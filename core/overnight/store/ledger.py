@@ -13,9 +13,10 @@ from overnight.contracts import Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
 from overnight.states import Phase
-from overnight.store import outbox
+from overnight.store import errands, outbox
 from overnight.store.database import Database, notify
-from overnight.store.tables import Agent, Event, Run, now
+from overnight.store.errands import Kind
+from overnight.store.tables import Agent, Event, Run, Thread, now
 
 T = TypeVar("T")
 
@@ -79,6 +80,12 @@ class Transaction:
         if self.run.phase != phase:
             self.run.phase = phase
             self.emit("phase", runId=self.run.id, phase=phase)
+            self.report()
+
+    def report(self) -> None:
+        """Have the agent's status comments brought up to date."""
+        for thread_id in self.session.exec(select(Thread.id).filter_by(agent_id=self.agent.id, has_status=True)).all():
+            errands.add(self.session, Kind.REPORT, thread_id)
 
     def advance(self, stage: Stage) -> None:
         self.run.stage = stage

@@ -16,8 +16,8 @@ _RETRY_SECONDS = 1
 log = structlog.get_logger(__name__)
 
 
-def add(session: Session, run_id: str) -> None:
-    session.add(Wakeup(run_id=run_id))
+def add(session: Session, workflow: str) -> None:
+    session.add(Wakeup(workflow=workflow))
     notify(session, TOPIC)
 
 
@@ -40,8 +40,8 @@ async def _deliver(database: Database, wake: Callable[[str], Awaitable[None]]) -
     )
     if not batch:
         return False
-    for run_id in dict.fromkeys(wakeup.run_id for wakeup in batch):
-        await wake(run_id)
+    for workflow in dict.fromkeys(wakeup.workflow for wakeup in batch):
+        await wake(workflow)
     sent = [wakeup.id for wakeup in batch]
     await database.write(lambda session: session.exec(delete(Wakeup).where(col(Wakeup.id).in_(sent))))
     return len(batch) == _BATCH

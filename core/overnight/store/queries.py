@@ -23,7 +23,7 @@ class Page(Generic[T]):
 
 
 def agent(session: Session, agent_id: str) -> Agent:
-    if found := session.get(Agent, agent_id):
+    if (found := session.get(Agent, agent_id)) and not found.deleted:
         return found
     raise NotFoundError("agent_not_found", f"There is no agent {agent_id!r}. `overnight ls` lists them.")
 
@@ -43,9 +43,13 @@ def run(session: Session, run_id: str, agent_id: str | None = None) -> tuple[Age
     return owner or agent(session, found.agent_id), found
 
 
-def agents(session: Session, limit: int, cursor: str | None, pr_url: str | None) -> Page[tuple[Agent, Run]]:
+def agents(
+    session: Session, limit: int, cursor: str | None, pr_url: str | None, *, archived: bool = True
+) -> Page[tuple[Agent, Run]]:
     """Each with its latest run."""
     filters = [col(Agent.latest_run_id) == col(Run.id)]
+    if not archived:
+        filters.append(~col(Agent.archived))
     if pr_url:
         filters.append(col(Agent.pr_url) == pr_url)
     return _page(session, Agent, filters, limit, cursor)
@@ -76,6 +80,10 @@ def all_runs(session: Session, agent_id: str) -> Sequence[Run]:
     return session.exec(query.order_by(col(Run.created_at))).all()
 
 
+def recent_models(session: Session) -> list[str]:
+    return list(dict.fromkeys(session.exec(select(Agent.model).order_by(col(Agent.created_at).desc()).limit(1000))))
+
+
 def active_run_ids(session: Session) -> Sequence[str]:
     return session.exec(select(Run.id).where(col(Run.phase).in_(_ACTIVE))).all()
 
@@ -90,7 +98,7 @@ def _page(
 ) -> Page[tuple[Agent, Run]]:
     """Newest first. The cursor is the last item's id, so rows added meanwhile shift nothing."""
     order = (col(table.created_at), col(table.id))
-    query = select(Agent, Run).where(*filters).order_by(*(column.desc() for column in order))
+    query = select(Agent, Run).where(*filters, ~col(Agent.deleted)).order_by(*(column.desc() for column in order))
     if cursor:
         last = session.exec(select(*order).where(col(table.id) == cursor)).first()
         if not last:

@@ -1,7 +1,7 @@
 """Repositories' secrets. A value goes in, and comes out only into a sandbox."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sqlmodel import Session, col, select
@@ -77,6 +77,22 @@ class Vault:
             {row.name: values[row.name] for row in rows if row.setup_only},
             " ".join(f"{row.name}@{row.updated_at.timestamp()}" for row in rows),
         )
+
+    async def moving(self, old: str, new: str) -> Callable[[Session], None]:
+        """A change that gives a repository's secrets to its new name."""
+        moved = []
+        for row in await self.listed(old if old != new else ""):
+            sealed = await self._keyring.seal((await self._value(row)).encode(), _purpose(new, row.name))
+            moved.append(Secret.model_validate(row, update={"repository": new, "sealed": sealed}))
+
+        def change(session: Session) -> None:
+            take_turns(session.connection(), "secrets")
+            for row in moved:
+                if earlier := session.get(Secret, (old, row.name)):
+                    session.delete(earlier)
+                    session.merge(row)
+
+        return change
 
     async def reseal(self) -> int:
         """Move every secret to the newest data key. Returns how many were not on it."""

@@ -125,7 +125,7 @@ async def reapply(sandbox: Sandbox, mirror: Mirror, commit: str) -> list[str]:
     return conflicts.splitlines()
 
 
-async def take_work(sandbox: Sandbox, mirror: Mirror, base: str, message: str) -> str | None:
+async def take_work(sandbox: Sandbox, mirror: Mirror, base: str) -> str | None:
     """Commit, in the mirror, what changed in the workspace since set-up. None when nothing did."""
     await run_git(
         sandbox,
@@ -145,7 +145,7 @@ async def take_work(sandbox: Sandbox, mirror: Mirror, base: str, message: str) -
         except FileError as error:
             raise OvernightError("workspace_failed", f"The changes could not be taken out: {error.message}") from None
         work = await mirror.read_bundle(Path(scratch, "work"))
-    commit = await mirror.graft(base, work, [change.path for change in await mirror.changes(f"{work}^", work)], message)
+    commit = await mirror.graft(base, work, [change.path for change in await mirror.changes(f"{work}^", work)])
     if not await mirror.changes(base, commit):
         return None
     await mirror.keep(commit)

@@ -6,6 +6,8 @@ import tomllib
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from pathspec import GitIgnoreSpec
+
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
 from overnight.settings import container_image
@@ -27,7 +29,7 @@ FILE_NAME = ".overnight.toml"
 MAX_FILE_BYTES = 256 * 1024
 MAX_SERVICE_SECONDS = 3600
 
-_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services")
+_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected")
 # Ignoring these would let a repository believe that they are in force.
 _NOT_AVAILABLE = ("review", "triage", "sweeps")
 
@@ -59,6 +61,7 @@ def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] =
         checks=checks,
         env=_layered(guess.env if detected else {}, others.given.get("env", {})) | own.get("env", {}),
         hosts=given.get("hosts", ()),
+        protected=own.get("protected"),
     )
 
 
@@ -106,7 +109,13 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
             raise _KeyError(written, f"is not a known key. {hint}")
         if key in given:
             raise _KeyError(written, "is given twice.")
-        if parse := {"env": _variables, "hosts": _hosts, "image": _image, "services": _services}.get(key):
+        if parse := {
+            "env": _variables,
+            "hosts": _hosts,
+            "image": _image,
+            "services": _services,
+            "protected": _patterns,
+        }.get(key):
             given[key] = parse(written, value)
         else:
             given[key] = _strings(written, value, MAX_ITEMS if key == "setup_inputs" else MAX_COMMANDS)
@@ -122,6 +131,18 @@ def _strings(key: str, value: object, limit: int) -> tuple[str, ...]:
     if any("\0" in item for item in items):
         raise _KeyError(key, "holds a NUL character.")
     return tuple(item.strip() for item in items if item.strip())
+
+
+def _patterns(key: str, value: object) -> tuple[str, ...]:
+    # People on Windows write folders with backslashes, which would protect nothing.
+    patterns = tuple(
+        re.sub(r"\\(?=[\w.*]|$)", "/", each).removeprefix("./") for each in _strings(key, value, MAX_ITEMS)
+    )
+    try:
+        GitIgnoreSpec.from_lines(patterns)
+    except (ValueError, re.error):
+        raise _KeyError(key, "has an entry that is no pattern of the kind that .gitignore takes.") from None
+    return patterns
 
 
 def _hosts(key: str, value: object) -> tuple[str, ...]:

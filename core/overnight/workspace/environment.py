@@ -13,10 +13,11 @@ from overnight.sandbox.types import CommandResult, Egress, Progress, Sandbox, Sa
 from overnight.schema import Schema
 from overnight.store.secrets import Secrets
 from overnight.text import clip, from_output, headline
-from overnight.workspace import checkout, confidences, services
+from overnight.workspace import checkout, confidences, services, submodules
 from overnight.workspace.confidences import Confided
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.recipe import Recipe
+from overnight.workspace.submodules import Submodule
 
 SETUP_ADVICE = "To mend it, commit a working `setup` in .overnight.toml. It gets no input and no terminal."
 _LOG_BYTES_AT_EACH_END = 512 * 1024
@@ -70,6 +71,12 @@ class Environment:
     epoch: int = 0
     on_delay: Progress = quietly
     """Told why a sandbox is slow to start."""
+    find_submodules: Callable[[str], Awaitable[list[Submodule]]] | None = None
+    """Those of a commit."""
+
+    async def fill_submodules(self, sandbox: Sandbox, commit: str) -> None:
+        if self.find_submodules:
+            await submodules.check_out(sandbox, await self.find_submodules(commit))
 
     async def prepare(self, on_progress: Progress = quietly, share: Share | None = None) -> str:
         """Set the base commit up, with the internet open, and keep the result. Returns the log."""
@@ -77,6 +84,7 @@ class Environment:
         egress = Egress(any_public_host=True, hosts=frozenset(self.recipe.hosts))
         async with closing(await self._create(name, egress, self.secrets.all)) as sandbox:
             await checkout.clone(sandbox, self.mirror, self.base)
+            await self.fill_submodules(sandbox, self.base)
             try:
                 log, problem = await self._set_up(sandbox, on_progress), None
             except SetupError as error:
@@ -95,6 +103,7 @@ class Environment:
         name = f"{self.name}-setup"
         async with closing(await self.start(name)) as sandbox:
             await checkout.start_from(sandbox, self.mirror, prepared_on, self.base)
+            await self.fill_submodules(sandbox, self.base)
         await self._keep(name, self.setup, share)
 
     async def _keep(self, sandbox: str, result: SetupResult, share: Share | None) -> None:
@@ -124,6 +133,7 @@ class Environment:
             async with closing(anew or await self.start(name)) as sandbox:
                 if not anew and commit != self.base:
                     await checkout.switch(sandbox, self.mirror, self.base, commit)
+                    await self.fill_submodules(sandbox, commit)
                 if problem := await self._start_services(sandbox):
                     # A busy machine or a broken service is not the change's fault.
                     if commit == self.base or await self._services_fail_on_base(name):
@@ -190,6 +200,7 @@ class Environment:
         """From nothing, because set-up need not be repeatable. It now runs the agent's code, so it is not trusted."""
         sandbox = await self._create(name, self._egress, self.secrets.everywhere)
         await checkout.clone(sandbox, self.mirror, commit)
+        await self.fill_submodules(sandbox, commit)
         return sandbox
 
     async def _set_up(self, sandbox: Sandbox, on_progress: Progress) -> str:

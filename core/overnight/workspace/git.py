@@ -31,9 +31,17 @@ class GitError(OvernightError):
 
 
 async def git(
-    folder: Path, *words: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, as_user: bool = False
+    folder: Path,
+    *words: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    as_user: bool = False,
+    answers: int = 0,
 ) -> bytes:
-    """`as_user` brings in the user's git configuration, for their credentials, proxies and trusted folders."""
+    """`as_user` brings in the user's git configuration, for their credentials, proxies and trusted folders.
+
+    `answers`: the highest exit status that is an answer, and no failure.
+    """
     environ = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
     environ |= ({} if as_user else _NO_USER_CONFIG) | dict(env or {})
@@ -53,7 +61,7 @@ async def git(
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
-    if process.returncode:
+    if not 0 <= (process.returncode or 0) <= answers:
         lines = [line.rstrip() for line in from_output(complaint).splitlines() if not line.startswith("hint:")]
         raise GitError(clip("\n".join(filter(None, lines)), 2000))
     return output

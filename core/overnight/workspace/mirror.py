@@ -3,26 +3,26 @@
 import asyncio
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from overnight.errors import InputError
+from overnight.workspace.authorship import Author
 from overnight.workspace.git import GitError, git, git_line
 
 T = TypeVar("T")
 Read = Callable[[str], bytes | None]
 
 MAX_READ_BYTES = 32 * 1024 * 1024
-_IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "Overnight"), ("EMAIL", "overnight@localhost"))
-}
 # A background gc would outlive the stack.
 _CONFIG = "[core]\nrepositoryformatversion = 0\nbare = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
+_PLATFORM = Author()
 _KINDS: dict[bytes, Literal["added", "deleted"]] = {b"A": "added", b"D": "deleted"}
 
 
@@ -105,7 +105,7 @@ class Mirror:
     async def patch(self, old: str, new: str) -> bytes:
         return await git(self.folder, "format-patch", "--stdout", "--binary", "--no-signature", f"{old}..{new}")
 
-    async def graft(self, commit: str, source: str, paths: Collection[str], message: str = "Graft") -> str:
+    async def graft(self, commit: str, source: str, paths: Collection[str]) -> str:
         """A child of `commit` in which `paths` are as in `source`, or absent as they are there."""
         wanted = {os.fsencode(path) for path in paths}
         listing = (await git(self.folder, "ls-tree", "-r", "-z", source)).split(b"\0")[:-1]
@@ -118,8 +118,52 @@ class Mirror:
             entries = b"".join(entry + b"\0" for entry in removals + additions)
             await git(self.folder, "update-index", "-z", "--index-info", stdin=entries, env=index)
             tree = (await git(self.folder, "write-tree", env=index)).decode().strip()
-        made = await git(self.folder, "commit-tree", tree, "-p", commit, stdin=message.encode(), env=_IDENTITY)
-        return made.decode().strip()
+        return await self.commit(tree, [commit], "Graft")
+
+    async def commit(self, tree: str, parents: Sequence[str], message: str, author: Author = _PLATFORM) -> str:
+        words = [*author.signing, "commit-tree", *(["-S"] if author.signing else []), tree]
+        words += [word for parent in parents for word in ("-p", parent)]
+        return (await git(self.folder, *words, stdin=message.encode(), env=author.environ)).decode().strip()
+
+    async def parents(self, commit: str) -> list[str]:
+        return (await git(self.folder, "rev-parse", f"{commit}^@")).decode().split()
+
+    async def conflicts(self, ours: str, theirs: str) -> list[str]:
+        return (await self._merged(ours, theirs))[1:]
+
+    async def merge(self, ours: str, theirs: str, parent: str) -> tuple[str, list[str]]:
+        """A child of `ours` and `parent` whose files hold the markers, and the paths in conflict."""
+        tree, *conflicts = await self._merged(ours, theirs)
+        return await self.commit(tree, [ours, parent], "Merge, with conflicts unresolved"), conflicts
+
+    async def _merged(self, ours: str, theirs: str) -> list[str]:
+        words = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
+        try:
+            return _names(await git(self.folder, *words, answers=1))
+        except GitError as error:
+            if "usage:" not in error.output and "unknown rev" not in error.output:
+                raise
+            raise InputError("git_too_old", "Resolving conflicts needs git 2.38 or newer. Upgrade it.") from None
+
+    async def grep(self, commit: str, pattern: str) -> list[str]:
+        found = await git(self.folder, "grep", "-lzIE", "-e", pattern, commit, answers=1)
+        return [name.removeprefix(f"{commit}:") for name in _names(found)]
+
+    async def reverted(self, tip: str, since: datetime) -> set[str]:
+        """The commits that git's own words in later ones say are undone, unless that was undone in turn."""
+        words = (
+            "log",
+            "-z",
+            "--format=%H%n%B",
+            f"--since={since.timestamp():.0f}",
+            "-F",
+            "--grep=This reverts commit ",
+        )
+        undone: set[str] = set()
+        for entry in _names(await git(self.folder, *words, tip)):
+            if entry.partition("\n")[0] not in undone:
+                undone.update(re.findall(r"This reverts commit ([0-9a-f]{40,64})", entry))
+        return undone
 
     async def keep(self, commit: str) -> str:
         """Name a commit, which bundles need and which protects it from pruning."""

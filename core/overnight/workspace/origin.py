@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,13 @@ _NOT_ALLOWED = re.compile(r"authentication|could not read username|permission|er
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 _CREDENTIALS_FIX = "Check GITHUB_TOKEN or GITEA_TOKEN for a forge, else this machine's git credentials."
 
+Authorization = Callable[[], Awaitable[str | None]]
+"""Asked before each transfer, because tokens expire."""
+
+
+class UnreachableError(InputError):
+    """A person who is waiting is told at once. For anyone else, it is worth another try."""
+
 
 @dataclass(frozen=True)
 class Start:
@@ -26,33 +34,40 @@ class Start:
     branch: str | None
     """What a pull request targets: the ref if it is a branch, else the default branch."""
     branches: frozenset[str]
+    default: str | None = None
+    is_checked_out: bool = False
 
 
 class Origin:
-    def __init__(self, location: Location, mirror: Mirror, authorization: str | None = None) -> None:
+    def __init__(
+        self, location: Location, mirror: Mirror, authorization: Authorization | None = None, *, anonymous: bool = False
+    ) -> None:
+        """`anonymous`: this machine's own credentials are not for this repository."""
+        self.mirror = mirror
         self._location = location
-        self._mirror = mirror
         self._authorization = authorization
+        self._anonymous = anonymous
 
     async def fetch(self, ref: str | None) -> Start:
         """Bring the commit that work starts from into the mirror."""
         try:
-            async with self._mirror.lock:
+            async with self.mirror.lock:
                 start = await (self._fetch_local(ref) if self._location.is_local else self._fetch_remote(ref))
         except GitError as error:
-            fix = "Check that the server is up." if _NETWORK_TROUBLE.search(error.output) else _CREDENTIALS_FIX
-            raise InputError(
+            is_down = _NETWORK_TROUBLE.search(error.output)
+            fix = "Check that the server is up." if is_down else _CREDENTIALS_FIX
+            raise (UnreachableError if is_down else InputError)(
                 "repository_access",
                 f"Could not read {self._location.url}. Check the address. {fix} git said: {error.output}",
             ) from None
-        await self._mirror.keep(start.commit)
+        await self.mirror.keep(start.commit)
         return start
 
     async def recover(self, commit: str) -> None:
         """Fetch a commit that another mirror has seen, even if no branch leads to it any longer."""
         url = self._location.url
         try:
-            async with self._mirror.lock:
+            async with self.mirror.lock:
                 if not self._location.is_local:
                     await self._transfer("fetch", "-q", "--prune", "--update-shallow", url, *_BRANCHES_AND_TAGS)
                 await self._transfer("fetch", "-q", "--update-shallow", url, f"+{commit}:refs/overnight/{commit}")
@@ -60,6 +75,18 @@ class Origin:
             self._raise_if_passing(error)
             message = f"Could not fetch {commit[:12]} from {url}. {_CREDENTIALS_FIX} git said: {error.output}"
             raise OvernightError("repository_access", message) from None
+
+    async def fetch_pull(self, number: int, head: str) -> None:
+        """By number, since a fork's branch is not here, and may have the name of one that is."""
+        if await self.mirror.has(head):
+            return
+        try:
+            async with self.mirror.lock:
+                await self._transfer("fetch", "-q", self._location.url, f"refs/pull/{number}/head")
+            await self.mirror.keep(head)
+        except GitError as error:
+            message = f"The pull request's head, {head[:12]}, cannot be fetched. Try again. git said: {error.output}"
+            raise UnreachableError("pr_resolution_failed", message) from None
 
     async def push(self, commit: str, branch: str) -> None:
         """Never by force: commits that a person added to the branch stay."""
@@ -76,9 +103,9 @@ class Origin:
         """Fetch one branch. None if it is gone."""
         ref = f"refs/heads/{branch}"
         try:
-            async with self._mirror.lock:
+            async with self.mirror.lock:
                 await self._transfer("fetch", "-q", self._location.url, f"+{ref}:{ref}")
-                return await git_line(self._mirror.folder, "rev-parse", ref)
+                return await git_line(self.mirror.folder, "rev-parse", ref)
         except GitError as error:
             if "couldn't find remote ref" in error.output:
                 return None
@@ -88,7 +115,7 @@ class Origin:
 
     async def _has(self, commit: str, branch: str) -> bool:
         tip = await self.tip(branch)
-        return tip is not None and await self._mirror.merge_base(commit, tip) == commit
+        return tip is not None and await self.mirror.merge_base(commit, tip) == commit
 
     def _raise_if_passing(self, error: GitError) -> None:
         if _NETWORK_TROUBLE.search(error.output) and "[remote rejected]" not in error.output:
@@ -103,7 +130,9 @@ class Origin:
         current = await git_line(folder, "symbolic-ref", "--short", "HEAD", as_user=True)
         commit = await self._resolve(folder, ref, branches, "HEAD")
         await self._transfer("fetch", "-q", "--update-shallow", str(folder), f"+{commit}:refs/overnight/{commit}")
-        return Start(commit, ref if ref in branches else current, branches)
+        branch = ref if ref in branches else current
+        trees = await git_line(folder, "worktree", "list", "--porcelain", as_user=True) or ""
+        return Start(commit, branch, branches, current, f"branch refs/heads/{branch}" in trees.splitlines())
 
     async def _fetch_remote(self, ref: str | None) -> Start:
         url = self._location.url
@@ -113,8 +142,8 @@ class Origin:
         if branches:
             await self._transfer("fetch", "-q", "--prune", "--update-shallow", url, *_BRANCHES_AND_TAGS)
         ref = None if ref == "HEAD" else ref
-        commit = await self._resolve(self._mirror.folder, ref, branches, f"refs/heads/{default}")
-        return Start(commit, ref if ref in branches else default, branches)
+        commit = await self._resolve(self.mirror.folder, ref, branches, f"refs/heads/{default}")
+        return Start(commit, ref if ref in branches else default, branches, default)
 
     async def _resolve(self, folder: Path, ref: str | None, branches: frozenset[str], default: str) -> str:
         # Git would prefer a tag to a branch of the same name.
@@ -132,17 +161,20 @@ class Origin:
 
     async def _transfer(self, *words: str) -> bytes:
         # The user's hooks are meant for their own clones. A stalled transfer should fail, not hang.
-        config = ("-c", f"core.hooksPath={os.devnull}", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300")
-        env = {"GIT_DIR": str(self._mirror.folder)}
-        if self._authorization:
+        config = ["-c", f"core.hooksPath={os.devnull}", "-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=300"]
+        env = {"GIT_DIR": str(self.mirror.folder)}
+        if self._anonymous:
+            config += ("-c", "credential.helper=")
+            env["GIT_ALLOW_PROTOCOL"] = "http:https:git"
+        if self._authorization and (authorization := await self._authorization()):
             # In the environment, because anyone on the machine can read a process's arguments.
             index = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
             env |= {
                 "GIT_CONFIG_COUNT": str(index + 1),
                 f"GIT_CONFIG_KEY_{index}": f"http.{self._location.url}.extraHeader",
-                f"GIT_CONFIG_VALUE_{index}": f"Authorization: {self._authorization}",
+                f"GIT_CONFIG_VALUE_{index}": f"Authorization: {authorization}",
             }
-        return await git(self._mirror.folder, *config, *words, env=env, as_user=True)
+        return await git(self.mirror.folder, *config, *words, env=env, as_user=True)
 
 
 async def repository_root(folder: Path) -> Path:

@@ -44,6 +44,8 @@ class Recipe(Schema):
     checks: tuple[Check, ...] = ()
     env: dict[str, str] = {}
     hosts: tuple[str, ...] = ()
+    protected: tuple[str, ...] | None = None
+    """Patterns of the files that no run may publish a change to. None means a forge's workflow files."""
 
     def inputs_among(self, paths: Iterable[str]) -> list[str]:
         if not self.setup:

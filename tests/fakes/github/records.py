@@ -105,6 +105,8 @@ class Repo(Dated):
     statuses: list = field(default_factory=list, repr=False)
     check_runs: list = field(default_factory=list, repr=False)
     hooks: list = field(default_factory=list, repr=False)
+    roles: dict = field(default_factory=dict)
+    """By login, where they differ from a user's usual one."""
 
     @property
     def full_name(self):

@@ -83,11 +83,12 @@ class Repos:
     def repos_list_for_authenticated_user(self, caller, **_):
         return 200, [self._repo_for(caller, repo) for repo in sorted(self.repos, key=lambda repo: repo.full_name)]
 
-    def repos_get_collaborator_permission_level(self, username, **_):
+    def repos_get_collaborator_permission_level(self, repo, username, **_):
         if not (user := self.users.get(username.lower())):
             raise Refusal(404, f"{username} is not a user")
-        role = {"role_name": "" if user.role == "none" else user.role}
-        return 200, role | {"permission": LEVELS.get(user.role, user.role), "user": shapes.user(user) | role}
+        given = repo.roles.get(user.login, user.role)
+        role = {"role_name": "" if given == "none" else given}
+        return 200, role | {"permission": LEVELS.get(given, given), "user": shapes.user(user) | role}
 
     def _repo_for(self, caller, repo):
         # An installation is shown no rights at all, whatever it may do.

@@ -55,6 +55,11 @@ class ModelServer:
         """Add answers: a turn, call, failure, stall or text, or a function of the request that returns one."""
         self._script.extend(turns)
 
+    def forget(self):
+        """For the next test, where several share a server."""
+        for each in (self._script, self.requests, self.refusals):
+            each.clear()
+
     def respond_with(self, responder):
         """Answer with `responder(request)` whenever the script is empty."""
         self._responder = responder

@@ -40,6 +40,7 @@ class Conclusion(BaseModel):
     summary: str = Field(description="For the reviewer, in Markdown: what you changed and why, and what you left.")
     title: str | None = Field(default=None, description="The commit's subject, under 70 characters.")
     friction: str | None = Field(default=None, description="What made this repository hard to work in, if anything.")
+    replies: dict[str, str] | None = Field(default=None, description="To review comments, by number.")
 
 
 async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:

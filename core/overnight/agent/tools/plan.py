@@ -46,6 +46,7 @@ async def _plan(context: ToolContext, arguments: PlanArguments) -> ToolOutput:
             tx.run.progress_step = tx.run.steps
         tx.run.plan = steps
         tx.emit("plan", steps=steps)
+        tx.report()
         if tx.run.planning:
             inbox.await_approval(tx)
 

@@ -9,7 +9,7 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from overnight.models.connection import Connection
 from overnight.models.providers.base import UNUSED_KEY, CallPart, Item, Part, Provider, identifier
-from overnight.models.types import ToolResult, ToolSpec
+from overnight.models.types import Picture, ToolResult, ToolSpec
 from overnight.settings import Settings
 
 URL = "https://api.anthropic.com"
@@ -37,7 +37,7 @@ class Anthropic(Provider):
     def tool(self, spec: ToolSpec) -> Item:
         return {"name": spec.name, "description": spec.description, "input_schema": spec.parameters}
 
-    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
+    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str], pictures: Sequence[Picture]) -> list[Item]:
         blocks: list[Item] = [
             {
                 "type": "tool_result",
@@ -47,6 +47,7 @@ class Anthropic(Provider):
             }
             for r in results
         ]
+        blocks += map(_image, pictures)
         return [{"role": "user", "content": blocks + [{"type": "text", "text": text} for text in texts]}]
 
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:
@@ -61,10 +62,11 @@ class Anthropic(Provider):
 
 
 def _content(result: ToolResult) -> str | list[Item]:
-    if not (picture := result.picture):
-        return result.text
-    source = {"type": "base64", "media_type": picture.media_type, "data": picture.base64}
-    return [{"type": "text", "text": result.text}, {"type": "image", "source": source}]
+    return [{"type": "text", "text": result.text}, _image(result.picture)] if result.picture else result.text
+
+
+def _image(picture: Picture) -> Item:
+    return {"type": "image", "source": {"type": "base64", "media_type": picture.media_type, "data": picture.base64}}
 
 
 def _block(part: Part) -> Item | None:

@@ -13,7 +13,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from overnight.models.connection import Connection
-from overnight.models.types import ToolCall, ToolResult, ToolSpec
+from overnight.models.types import Picture, ToolCall, ToolResult, ToolSpec
 
 BLANK = "(empty)"
 """Stands for text that says nothing: providers refuse a blank block, and some refuse a missing turn."""
@@ -62,7 +62,9 @@ class Provider(ABC):
     def tool(self, spec: ToolSpec) -> Item: ...
 
     @abstractmethod
-    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]: ...
+    def user_turn(
+        self, results: Sequence[ToolResult], texts: Sequence[str], pictures: Sequence[Picture]
+    ) -> list[Item]: ...
 
     @abstractmethod
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:

@@ -27,7 +27,7 @@ from overnight.models.providers.base import (
     bearer,
     identifier,
 )
-from overnight.models.types import ToolResult, ToolSpec, pictures_in
+from overnight.models.types import Picture, ToolResult, ToolSpec, pictures_in
 from overnight.settings import Settings
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -59,12 +59,13 @@ class Chat(Provider):
     def tool(self, spec: ToolSpec) -> Item:
         return {"type": "function", "function": asdict(spec)}
 
-    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
+    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str], pictures: Sequence[Picture]) -> list[Item]:
         items: list[Item] = [{"role": "tool", "tool_call_id": each.call_id, "content": each.text} for each in results]
         # A tool's message can hold only text.
-        if pictures := [{"type": "image_url", "image_url": {"url": each.url}} for each in pictures_in(results)]:
-            words = "\n\n".join(["The images that you read, in order:", *texts])
-            return [*items, {"role": "user", "content": [{"type": "text", "text": words}, *pictures]}]
+        read = pictures_in(results)
+        if shown := [{"type": "image_url", "image_url": {"url": each.url}} for each in (*read, *pictures)]:
+            words = "\n\n".join(["The images that you read, in order:", *texts] if read else texts)
+            return [*items, {"role": "user", "content": [{"type": "text", "text": words}, *shown]}]
         return items + ([{"role": "user", "content": "\n\n".join(texts)}] if texts else [])
 
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:

@@ -21,7 +21,7 @@ from overnight.models.providers.base import (
     bearer,
     identifier,
 )
-from overnight.models.types import ToolResult, ToolSpec
+from overnight.models.types import Picture, ToolResult, ToolSpec
 from overnight.settings import Settings
 
 URL = "https://api.openai.com/v1"
@@ -46,11 +46,14 @@ class Responses(Provider):
         # Strict mode, the default, would make every optional argument required.
         return {"type": "function", **asdict(spec), "strict": False}
 
-    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str]) -> list[Item]:
+    def user_turn(self, results: Sequence[ToolResult], texts: Sequence[str], pictures: Sequence[Picture]) -> list[Item]:
         items: list[Item] = [
             {"type": "function_call_output", "call_id": r.call_id, "output": _result(r)} for r in results
         ]
-        return items + ([{"role": "user", "content": "\n\n".join(texts)}] if texts else [])
+        words = "\n\n".join(texts)
+        if shown := [{"type": "input_image", "image_url": each.url, "detail": "auto"} for each in pictures]:
+            return [*items, {"role": "user", "content": [{"type": "input_text", "text": words}, *shown]}]
+        return items + ([{"role": "user", "content": words}] if texts else [])
 
     def model_turn(self, parts: Sequence[Part]) -> list[Item]:
         # Reasoning is refused without the item that followed it, and an item's id without its reasoning.

@@ -1,5 +1,7 @@
 """Put a run down, for a while or for good. Its work is saved before anything is removed."""
 
+from sqlmodel import select
+
 from overnight import metrics
 from overnight.agent import summary
 from overnight.agent.transcript import Transcript
@@ -8,10 +10,12 @@ from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError, TransientError
 from overnight.runs import admission, artifacts, checkpoints, control, failures, messages, views, workplace
 from overnight.runs.job import Job, keep_work
+from overnight.runs.notices import news
 from overnight.states import InputState, Phase, Status
-from overnight.store import inbox, snapshots
+from overnight.store import errands, inbox, snapshots
+from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Input, now
+from overnight.store.tables import Input, Thread, now
 from overnight.text import clip
 from overnight.workspace.recorder import Recorder
 
@@ -36,6 +40,8 @@ async def hold(job: Job) -> None:
         if tx.run.intent == Intent.PAUSE:
             tx.enter(Phase.WAITING if tx.run.pause_code in control.WAITS else Phase.PAUSED)
             admission.release(tx, job.settings)
+            if tx.run.pause_code != "requested":
+                news.announce(tx, "needsPerson", job.settings)
 
     await job.ledger.write(rest)
 
@@ -56,7 +62,12 @@ async def close(job: Job) -> None:
             checkpoints.mark(tx, transcript, "\n\n".join(filter(None, parts)), checkpoints.END)
         _end(tx)
         admission.release(tx, job.settings)
-        if late := _too_late(tx):
+        if not tx.run.verify_only:
+            news.announce(tx, "statusChange", job.settings)
+        # Whatever happened on its threads while it worked has been left for now.
+        for thread in tx.session.exec(select(Thread).filter_by(agent_id=tx.agent.id, is_open=True)).all():
+            errands.add(tx.session, Kind.LOOK, thread.id)
+        if not tx.agent.archived and (late := _too_late(tx)):
             following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
             platform.lend(following.run.id, job.settings.overrides())
 

@@ -1,7 +1,8 @@
 """Set the repository up, start the agent's sandbox, and open its conversation if it has none."""
 
+from functools import partial
+
 from overnight.agent import transcript
-from overnight.agent.coder.role import CODER
 from overnight.agent.loop import abandon_call
 from overnight.agent.moves import Call, next_move
 from overnight.agent.transcript import Transcript
@@ -9,7 +10,7 @@ from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.context.briefing import PLAN_FIRST
 from overnight.contracts import Stage
-from overnight.runs import branch, opening, workplace
+from overnight.runs import branch, opening, toolsets, workplace
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox
 from overnight.store import inbox, queries, snapshots
@@ -22,6 +23,10 @@ _ABANDONED = "Interrupted: the run was stopped before this call's result came ba
 
 
 async def prepare(job: Job) -> None:
+    if job.run.verify_only:
+        await branch.catch_up(job)
+        await job.ledger.write(lambda tx: tx.advance(Stage.VERIFY))
+        return
     if not job.run.snapshot:
         await _inherit_snapshots(job)
     if (job.agent.pushed_commit or job.agent.unpublished_commit) and not job.run.snapshot:
@@ -32,13 +37,16 @@ async def prepare(job: Job) -> None:
             problem := await services.start(sandbox, job.environment.recipe.services, job.ledger.progress)
         ):
             raise service_failed(problem)
-        if (commit := job.agent.unpublished_commit) and not job.run.snapshot:
+        commit = job.agent.unpublished_commit
+        # A merge that is taken up again is in the start already.
+        if commit and not job.run.snapshot and len(await job.mirror.parents(commit)) == 1:
             await _carry_over(job, sandbox, commit)
+        await toolsets.discover(job, sandbox)
     if earlier := await Transcript.find(job.ledger):
         while isinstance(move := next_move(earlier.entries), Call):
             await abandon_call(earlier, move, _ABANDONED)
     if earlier and not job.run.seed:
-        await job.ledger.write(_go_on)
+        await job.ledger.write(partial(_go_on, same_tools=earlier.offers(toolsets.listed_role(job))))
     else:
         await _open_conversation(job)
 
@@ -47,7 +55,7 @@ async def _inherit_snapshots(job: Job) -> None:
     """If the last run's work could not be made into a commit, its snapshots are the only copy."""
     database = job.platform.database
     runs = await database.read(lambda session: queries.all_runs(session, job.agent.id))
-    last = next((run for run in reversed(runs) if run.snapshot or run.settled), None)
+    last = next((run for run in reversed(runs) if run.snapshot or (run.settled and not run.verify_only)), None)
     if not last or last.snapshot == last.saved_snapshot:
         return
     chain = await database.read(lambda session: snapshots.chain(snapshots.of_run(session, last.id), last.snapshot))
@@ -56,7 +64,7 @@ async def _inherit_snapshots(job: Job) -> None:
 
     def record(tx: Transaction) -> None:
         snapshots.copy_rows(tx.session, chain, tx.run.id)
-        tx.run.snapshot, tx.run.start_commit = last.snapshot, last.start_commit
+        tx.run.snapshot, tx.run.start_commit, tx.run.parents = last.snapshot, last.start_commit, last.parents
 
     await job.ledger.write(record)
 
@@ -76,11 +84,12 @@ async def _carry_over(job: Job, sandbox: Sandbox, commit: str) -> None:
     await job.ledger.write(record)
 
 
-def _go_on(tx: Transaction) -> None:
+def _go_on(tx: Transaction, same_tools: bool) -> None:
     tx.tell_model(f"{workplace.NEW_SANDBOX} In your next `finish`, describe only what is new.")
     if tx.run.planning:
         tx.tell_model(PLAN_FIRST)
-    tx.advance(Stage.WORK)
+    # Tools can change only with the conversation.
+    tx.advance(Stage.WORK if same_tools else Stage.SUMMARIZE)
 
 
 async def _open_conversation(job: Job) -> None:
@@ -94,7 +103,7 @@ async def _open_conversation(job: Job) -> None:
 
     def record(tx: Transaction) -> None:
         inbox.mark_read(tx, new)
-        transcript.begin(tx, CODER, prompt, seed)
+        transcript.begin(tx, toolsets.listed_role(job), prompt, seed)
         tx.run.seed = None
         tx.advance(Stage.WORK)
 

@@ -1,59 +1,95 @@
-"""Push the commit that was judged, and open its pull request."""
+"""Push the commit that was judged, open its pull request, and put the receipt on it."""
+
+from collections.abc import Awaitable
 
 from overnight.closing import closing
+from overnight.context.template import load_template
 from overnight.contracts import Stage
-from overnight.errors import OvernightError
-from overnight.forge.hosts import missing_token, open_forge
-from overnight.runs import artifacts
+from overnight.errors import FencedError, OvernightError, TransientError
+from overnight.forge.base import Forge
+from overnight.forge.types import PullRequest
+from overnight.runs import artifacts, objections, proposal
 from overnight.runs.job import Job
-from overnight.runs.proposal import proposal
-from overnight.store import queries
+from overnight.store import queries, threads
 from overnight.store.ledger import Transaction
+from overnight.verify.receipt import Receipt
 from overnight.workspace.location import locate
-from overnight.workspace.origin import Origin
+from overnight.workspace.origin import Authorization, Origin
 
 
 async def publish(job: Job) -> None:
-    pull = None
-    if job.run.head_commit and (leaks := await job.leaks(job.run.head_commit)):
-        fix = "Send a follow-up that takes them out; `overnight patch` has the work"
-        raise OvernightError(
-            "secret_in_change", f"Nothing was pushed, since the change holds secrets: {', '.join(leaks[:20])}. {fix}."
-        )
-    runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
-    if forge := open_forge(job.agent.repo_url, job.settings):
+    if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
+        fix = f"Send a follow-up that {objection.fix}; `overnight patch` has the work"
+        raise OvernightError(objection.code, f"Nothing was pushed, since the change {objection.fault}. {fix}.")
+    if forge := await job.platform.forges.open(job.agent.repo_url, job.settings):
         async with closing(forge):
-            await _push(job, await forge.git_authorization())
-            if job.agent.auto_create_pr:
-                pull = await forge.propose(
-                    proposal(job.agent, runs, await artifacts.evidence(job), job.ledger.redactor)
-                )
+            await _push(job, forge.git_authorization)
+            pull = await _propose(job, forge) if job.agent.auto_create_pr else None
+            await _show_receipt(job, forge, pull)
     elif job.agent.auto_create_pr:
-        variable = missing_token(job.agent.repo_url, job.settings) or "the forge's address and token"
-        raise OvernightError("integration_not_connected", f"A pull request needs a token. Set {variable}.")
+        fix = await job.platform.forges.lack(job.agent.repo_url, job.settings) or "Set the forge's address and token."
+        raise OvernightError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
     else:
         await _push(job, None)
-
-    def record(tx: Transaction) -> None:
-        if pull:
-            tx.agent.pr_url = pull.url
-        if pull and pull.state != "open":
-            message = f"The pull request is {pull.state}, and stays so. The work is on the branch {tx.agent.branch}."
-            tx.emit("notice", code="pull_request_closed", message=message)
-        tx.advance(Stage.CLOSE)
-
-    await job.ledger.write(record)
+    await job.ledger.write(lambda tx: tx.advance(Stage.CLOSE))
 
 
-async def _push(job: Job, authorization: str | None) -> None:
-    commit = job.run.head_commit
-    assert commit, "only a run with a change reaches this stage"
+async def _push(job: Job, authorization: Authorization | None) -> None:
+    agent, commit = job.agent, job.run.head_commit
     # Pushing again would bring back a branch that was deleted after its merge.
-    if job.agent.pushed_commit == commit and job.agent.pr_url:
+    if not commit or (agent.pushed_commit == commit and agent.pr_url):
         return
-    await Origin(locate(job.agent.repo_url), job.mirror, authorization).push(commit, job.agent.branch)
+    receipt = Receipt.model_validate(job.run.verification)
+    if agent.branch == agent.base_branch and receipt.verdict in ("failed", "flagged"):
+        fix = "Send a follow-up that mends it; `overnight patch` has the work"
+        message = f"A change that is `{receipt.verdict}` is not pushed straight to {agent.branch}. {fix}."
+        raise OvernightError("push_withheld", message)
+    await Origin(locate(agent.repo_url), job.mirror, authorization).push(commit, agent.branch)
 
     def record(tx: Transaction) -> None:
         tx.agent.pushed_commit, tx.agent.unpublished_commit = commit, None
 
     await job.ledger.write(record)
+
+
+async def _propose(job: Job, forge: Forge) -> PullRequest:
+    runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
+    evidence, template = await artifacts.evidence(job), await job.mirror.examine(job.agent.base_commit, load_template)
+    pull = await forge.propose(
+        proposal.proposal(job.agent, runs, evidence, job.ledger.redactor, has_template=bool(template))
+    )
+    repository = await forge.repository()
+
+    def record(tx: Transaction) -> None:
+        known = threads.repository(tx.session, forge.site, repository.id, repository.full_name)
+        thread = threads.thread(tx.session, known, pull.number)
+        thread.agent_id, thread.head, thread.base_branch = tx.agent.id, tx.agent.pushed_commit, tx.agent.base_branch
+        tx.agent.pr_url, tx.agent.pull = pull.url, thread.id
+        if pull.state != "open":
+            message = f"The pull request is {pull.state}, and stays so. The work is on the branch {tx.agent.branch}."
+            tx.emit("notice", code="pull_request_closed", message=message)
+
+    await job.ledger.write(record)
+    return pull
+
+
+async def _show_receipt(job: Job, forge: Forge, pull: PullRequest | None) -> None:
+    receipt, requester = Receipt.model_validate(job.run.verification), job.agent.requester
+    assert receipt.commit, "only a run with a change reaches this stage"
+    report = proposal.report(receipt, job.agent.pr_url)
+    await _if_allowed(job, "The receipt is not shown on the commit.", forge.report(receipt.commit, report))
+    if pull and pull.state == "open" and not pull.draft and requester and not job.agent.review_asked:
+        # With a personal token, the one who asked may be the author.
+        if requester["login"] != await forge.login():
+            await _if_allowed(job, "No review was requested.", forge.request_review(pull.number, requester["login"]))
+        await job.ledger.write(lambda tx: setattr(tx.agent, "review_asked", True))
+
+
+async def _if_allowed(job: Job, otherwise: str, extra: Awaitable[None]) -> None:
+    """The work is published without it."""
+    try:
+        await extra
+    except (TransientError, FencedError):
+        raise
+    except OvernightError as error:
+        await job.ledger.emit("notice", code="forge_refused", message=f"{otherwise} {error.message}")

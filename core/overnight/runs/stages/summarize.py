@@ -2,12 +2,11 @@
 
 from overnight.agent import moves, summary, transcript
 from overnight.agent.budget import OverBudget
-from overnight.agent.coder.role import CODER
 from overnight.agent.transcript import Transcript
 from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.contracts import Stage
-from overnight.runs import checkpoints, control, opening
+from overnight.runs import checkpoints, control, opening, toolsets
 from overnight.runs.job import Job
 from overnight.store import inbox, snapshots
 from overnight.store.ledger import Transaction
@@ -31,7 +30,9 @@ async def summarize(job: Job) -> None:
         if written:
             tx.agent.summaries += 1
             checkpoints.mark(tx, ending, text, written.source)
-        transcript.begin(tx, CODER, prompt, text, moves.footprints(ending.entries, ending.earlier_footprints))
+        transcript.begin(
+            tx, toolsets.listed_role(job), prompt, text, moves.footprints(ending.entries, ending.earlier_footprints)
+        )
         tx.advance(Stage.WORK)
 
     await job.ledger.write(record)

@@ -3,34 +3,34 @@
 from overnight.agent.transcript import Entry, Transcript
 from overnight.contracts import Stage
 from overnight.models.types import UserMessage
-from overnight.runs import artifacts, workplace
+from overnight.runs import artifacts, objections, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.settings import Settings
+from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.verify import verifier
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
 
 _FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole change in it."
-_REMOVE_SECRETS = f"Take them out, and read them from the environment instead. {_FINISH_AGAIN}"
+_NO_CHANGES = Receipt(verdict="no_changes", reason="The run changed nothing.")
 
 
 async def verify(job: Job) -> None:
     if job.agent.unread:
         await job.ledger.write(_back_to_work)
         return
+    if job.run.verify_only:
+        await _verify_as_it_is(job)
+        return
     async with await workplace.attach(job) as sandbox:
         head = await job.take_work(sandbox)
         await artifacts.collect(job, sandbox)
-    if head and job.run.repair_rounds < job.settings.repair_rounds and (leaks := await job.leaks(head)):
-        demand = f"Your change holds secrets, so it cannot be published: {', '.join(leaks[:20])}. {_REMOVE_SECRETS}"
-        transcript = await Transcript.load(job.ledger)
-        reason = "The change holds a secret."
-        await transcript.append(Entry(UserMessage(demand)), lambda tx: _hand_back(tx, reason, job.settings))
+    if head and await _object(job, head):
         return
     earlier = Receipt.model_validate(job.run.verification) if job.run.verification else None
     if head is None:
-        receipt = Receipt(verdict="no_changes", reason="The run changed nothing.")
+        receipt = _NO_CHANGES
     elif earlier and earlier.commit and not await job.mirror.changes(earlier.commit, head):
         # The agent saw these failures and changed nothing; another round would only cost more.
         receipt = earlier
@@ -51,6 +51,26 @@ async def verify(job: Job) -> None:
         await job.ledger.write(lambda tx: _settle(tx, receipt))
 
 
+async def _verify_as_it_is(job: Job) -> None:
+    head = job.run.start_commit
+    differs = job.agent.pushed_commit and await job.mirror.changes(job.agent.base_commit, head)
+    receipt = await _judge(job, head) if differs else _NO_CHANGES
+    await job.ledger.write(lambda tx: _settle(tx, receipt))
+
+
+async def _object(job: Job, head: str) -> bool:
+    """Whether the work was handed back. Publishing refuses whatever remains."""
+    if job.run.repair_rounds >= job.settings.repair_rounds or not (objection := await objections.find(job, head)):
+        return False
+    transcript = await Transcript.load(job.ledger)
+    demand = f"Your change {objection.fault}. It cannot be published like that. {objection.demand} {_FINISH_AGAIN}"
+    if objection.code == "protected_path" and any(entry.message.text == demand for entry in transcript.entries):
+        return False
+    reason = f"The change {objection.fault}."
+    await transcript.append(Entry(UserMessage(demand)), lambda tx: _hand_back(tx, reason, job.settings))
+    return True
+
+
 async def _judge(job: Job, head: str) -> Receipt:
     await workplace.ensure_image(job)
     await job.environment.clear_checks()
@@ -67,7 +87,8 @@ async def _judge(job: Job, head: str) -> Receipt:
 
 
 def _keep(tx: Transaction, receipt: Receipt) -> None:
-    keep_work(tx, receipt.commit)
+    if not tx.run.verify_only:
+        keep_work(tx, receipt.commit)
     tx.run.verification = receipt.model_dump(mode="json")
 
 
@@ -88,7 +109,12 @@ def _settle(tx: Transaction, receipt: Receipt) -> None:
 
 
 def _back_to_work(tx: Transaction) -> None:
-    """A person's message came after the agent had finished."""
+    """A person's message came after the agent had finished, or while it had nothing to do."""
+    if tx.run.verify_only:
+        tx.run.verify_only, tx.run.verification = False, None
+        tx.run.prompt = inbox.unread(tx.session, tx.agent.id)[0].text
+        tx.advance(Stage.PREPARE)
+        return
     tx.run.stopped_early = None
     tx.tell_model(_FINISH_AGAIN)
     tx.advance(Stage.WORK)

@@ -1,9 +1,10 @@
 """Let the agent work for one shift."""
 
+import re
 from functools import partial
 
 from overnight.agent.budget import OverBudget
-from overnight.agent.coder.role import CODER, Conclusion
+from overnight.agent.coder.role import Conclusion
 from overnight.agent.loop import Full, Loop, Waiting
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.summary import TOO_LONG
@@ -12,7 +13,7 @@ from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
-from overnight.runs import control, workplace
+from overnight.runs import control, toolsets, workplace
 from overnight.runs.job import Job
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
@@ -23,6 +24,8 @@ from overnight.workspace.recorder import Recorder
 MAX_TITLE_CHARACTERS = 100
 MAX_SUMMARY_CHARACTERS = 100_000
 MAX_FRICTION_CHARACTERS = 4000
+MAX_REPLIES = 500
+MAX_REPLY_CHARACTERS = 4000
 MAX_OVERFLOWS = 2
 """Without a reply in between."""
 _SMALLEST_LIKELY_WINDOW = 3000
@@ -30,11 +33,15 @@ _SMALLEST_LIKELY_WINDOW = 3000
 
 async def work(job: Job) -> None:
     # Finding the sandbox gone adds to the transcript, so that is read second.
-    async with await workplace.attach(job) as sandbox, closing(await job.open_model()) as model:
+    async with (
+        await workplace.attach(job) as sandbox,
+        closing(await job.open_model()) as model,
+        toolsets.working_role(job, sandbox) as role,
+    ):
         transcript = await Transcript.load(job.ledger)
         recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
         window = Window.of(model, job.settings, job.run)
-        loop = Loop(CODER, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
+        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
         try:
             ending = await loop.work(lambda: job.platform.draining)
         except OvernightError as error:
@@ -85,6 +92,10 @@ def _conclude(tx: Transaction, conclusion: Conclusion) -> None:
         return
     run.title = headline(conclusion.title or "", MAX_TITLE_CHARACTERS) or run.title
     run.friction = storable(clip(conclusion.friction or "", MAX_FRICTION_CHARACTERS)).strip() or run.friction
+    replies = list((conclusion.replies or {}).items())[:MAX_REPLIES]
+    run.replies = run.replies | {
+        re.sub(r"[^0-9]", "", number)[:20]: storable(clip(text, MAX_REPLY_CHARACTERS)) for number, text in replies
+    }
     tx.advance(Stage.VERIFY)
 
 

@@ -26,6 +26,15 @@ def upgrade() -> None:
         sa.Column("pushed_commit", sa.String(), nullable=True),
         sa.Column("pr_url", sa.String(), nullable=True),
         sa.Column("unpublished_commit", sa.String(), nullable=True),
+        sa.Column("adopted", sa.Boolean(), nullable=False),
+        sa.Column("untrusted", sa.Boolean(), nullable=False),
+        sa.Column("requester", sa.JSON(), nullable=True),
+        sa.Column("issue", sa.BigInteger(), nullable=True),
+        sa.Column("pull", sa.String(), nullable=True),
+        sa.Column("review_asked", sa.Boolean(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=True),
+        sa.Column("rounds", sa.Integer(), nullable=False),
+        sa.Column("stopped", sa.Boolean(), nullable=False),
         sa.Column("unread", sa.Integer(), nullable=False),
         sa.Column("notices", sa.JSON(), nullable=False),
         sa.Column("notes", sa.JSON(), nullable=False),
@@ -34,6 +43,8 @@ def upgrade() -> None:
         sa.Column("latest_run_id", sa.String(), nullable=False),
         sa.Column("last_event", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("archived", sa.Boolean(), nullable=False),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
         sa.Column("expired_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("emptied", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_agent")),
@@ -68,6 +79,74 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_data_key")),
     )
     op.create_table(
+        "delivery",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("forge", sa.String(), nullable=False),
+        sa.Column("event", sa.String(), nullable=False),
+        sa.Column("payload", sa.LargeBinary(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "new", "queued", "handled", "ignored", "failed", name="deliverystate", native_enum=False, length=32
+            ),
+            nullable=False,
+        ),
+        sa.Column("action", sa.String(), nullable=True),
+        sa.Column("repository", sa.String(), nullable=True),
+        sa.Column("number", sa.BigInteger(), nullable=True),
+        sa.Column("sender", sa.String(), nullable=True),
+        sa.Column("errand", sa.String(), nullable=True),
+        sa.Column("remark", sa.String(), nullable=True),
+        sa.Column("outcome", sa.String(), nullable=True),
+        sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("queued_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_delivery")),
+    )
+    with op.batch_alter_table("delivery", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_delivery_received_at_id"), ["received_at", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_delivery_state_errand"), ["state", "errand"], unique=False)
+
+    op.create_table(
+        "errand",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("asked", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("waiting", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_errand")),
+    )
+    op.create_table(
+        "github_app",
+        sa.Column("site", sa.String(), nullable=False),
+        sa.Column("app_id", sa.String(), nullable=False),
+        sa.Column("slug", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("has_hook", sa.Boolean(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("site", name=op.f("pk_github_app")),
+    )
+    op.create_table(
+        "mark",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_mark")),
+    )
+    op.create_table(
+        "repository",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("site", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("rumoured_name", sa.String(), nullable=True),
+        sa.Column("installed", sa.Boolean(), nullable=False),
+        sa.Column("watched", sa.Boolean(), nullable=False),
+        sa.Column("hooked", sa.Boolean(), nullable=False),
+        sa.Column("poll_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tend_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("updates_since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_repository")),
+    )
+    op.create_table(
         "secret",
         sa.Column("repository", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -94,6 +173,12 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_setup_repo_url"), ["repo_url"], unique=False)
 
     op.create_table(
+        "wakeup",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("workflow", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_wakeup")),
+    )
+    op.create_table(
         "conversation",
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -107,6 +192,21 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_conversation_agent_id")),
         sa.PrimaryKeyConstraint("agent_id", "number", name=op.f("pk_conversation")),
     )
+    op.create_table(
+        "hook",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("format", sa.String(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_hook_agent_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_hook")),
+    )
+    with op.batch_alter_table("hook", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_hook_agent_id"), ["agent_id"], unique=False)
+
     op.create_table(
         "message",
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -123,6 +223,9 @@ def upgrade() -> None:
         sa.Column("prompt", sa.String(), nullable=False),
         sa.Column("checks", sa.JSON(), nullable=False),
         sa.Column("start_commit", sa.String(), nullable=False),
+        sa.Column("merging", sa.Boolean(), nullable=False),
+        sa.Column("parents", sa.JSON(), nullable=False),
+        sa.Column("verify_only", sa.Boolean(), nullable=False),
         sa.Column(
             "status",
             sa.Enum(
@@ -205,6 +308,7 @@ def upgrade() -> None:
         sa.Column("title", sa.String(), nullable=True),
         sa.Column("result", sa.String(), nullable=True),
         sa.Column("friction", sa.String(), nullable=True),
+        sa.Column("replies", sa.JSON(), nullable=False),
         sa.Column("stopped_early", sa.String(), nullable=True),
         sa.Column("repair_rounds", sa.Integer(), nullable=False),
         sa.Column("head_commit", sa.String(), nullable=True),
@@ -223,6 +327,41 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_run_created_at_id"), ["created_at", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_run_phase"), ["phase"], unique=False)
 
+    op.create_table(
+        "thread",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("repository_key", sa.String(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("polled", sa.String(), nullable=False),
+        sa.Column("heard_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("head", sa.String(), nullable=True),
+        sa.Column("base_branch", sa.String(), nullable=True),
+        sa.Column("outcome", sa.String(), nullable=True),
+        sa.Column("outcome_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("merge_commit", sa.String(), nullable=True),
+        sa.Column("has_status", sa.Boolean(), nullable=False),
+        sa.Column("status_id", sa.BigInteger(), nullable=True),
+        sa.Column("status_digest", sa.String(), nullable=False),
+        sa.Column("note", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_thread_agent_id")),
+        sa.ForeignKeyConstraint(["repository_key"], ["repository.key"], name=op.f("fk_thread_repository_key")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_thread")),
+    )
+    with op.batch_alter_table("thread", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_thread_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_thread_head"), ["head"], unique=False)
+        batch_op.create_index(batch_op.f("ix_thread_repository_key"), ["repository_key"], unique=False)
+
+    op.create_table(
+        "toolset",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("offered", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_toolset_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", name=op.f("pk_toolset")),
+    )
     op.create_table(
         "artifact",
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -276,12 +415,26 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_event_run_id_number"), ["run_id", "number"], unique=False)
 
     op.create_table(
+        "heard",
+        sa.Column("thread_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("effect", sa.String(), nullable=False),
+        sa.Column("refused", sa.Boolean(), nullable=False),
+        sa.Column("input_key", sa.String(), nullable=True),
+        sa.Column("reply_to", sa.BigInteger(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["thread_id"], ["thread.id"], name=op.f("fk_heard_thread_id")),
+        sa.PrimaryKeyConstraint("thread_id", "key", name=op.f("pk_heard")),
+    )
+    op.create_table(
         "input",
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("run_id", sa.String(), nullable=False),
         sa.Column("text", sa.String(), nullable=False),
         sa.Column("question", sa.String(), nullable=True),
+        sa.Column("context", sa.String(), nullable=False),
+        sa.Column("pictures", sa.JSON(), nullable=False),
         sa.Column("author", sa.String(), nullable=False),
         sa.Column("key", sa.String(), nullable=True),
         sa.Column(
@@ -299,6 +452,25 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("input", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_input_agent_id_key"), ["agent_id", "key"], unique=True)
+
+    op.create_table(
+        "notice",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("hook_id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("event", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["hook_id"], ["hook.id"], name=op.f("fk_notice_hook_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_notice")),
+    )
+    with op.batch_alter_table("notice", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_notice_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_notice_created_at"), ["created_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_notice_hook_id_created_at"), ["hook_id", "created_at"], unique=False)
 
     op.create_table(
         "slot",
@@ -324,11 +496,4 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_snapshot_run_id")),
         sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_snapshot")),
-    )
-    op.create_table(
-        "wakeup",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("run_id", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_wakeup_run_id")),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_wakeup")),
     )

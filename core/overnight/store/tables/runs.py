@@ -1,34 +1,14 @@
-"""The records. SQL is the truth: a run that Temporal has lost can be started again from these."""
+"""Agents, their runs, and what they leave behind."""
 
-from datetime import UTC, datetime
-from enum import StrEnum
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Enum, Index, MetaData
+from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 from overnight.contracts import Intent, Stage
 from overnight.states import InputState, Phase, Status
-
-# SQLite can alter only constraints that have names.
-SQLModel.metadata = MetaData(
-    naming_convention={
-        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-        "fk": "fk_%(table_name)s_%(column_0_name)s",
-        "pk": "pk_%(table_name)s",
-    }
-)
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
-
-
-def _choice(default: StrEnum) -> Any:
-    """Stored as plain text, so that a new member needs no migration."""
-    kind = Enum(type(default), native_enum=False, length=32, values_callable=lambda kind: list(map(str, kind)))
-    return Field(default=default, sa_type=kind)
+from overnight.store.tables.base import choice, now
 
 
 class Agent(SQLModel, table=True):
@@ -53,6 +33,22 @@ class Agent(SQLModel, table=True):
     pr_url: str | None = Field(default=None, index=True)
     unpublished_commit: str | None = None
     """Saved work that the branch lacks. The next run starts with it."""
+    adopted: bool = False
+    """Its branch, and any pull request that it had, are someone else's."""
+    untrusted: bool = False
+    """It started from a fork's code, so it gets no secrets."""
+
+    requester: dict[str, str] | None = Field(default=None, sa_type=JSON)
+    """The login, name and address of whoever asked for it on a forge."""
+    issue: int | None = Field(default=None, sa_type=BigInteger)
+    pull: str | None = None
+    """The thread of its pull request."""
+    review_asked: bool = False
+    outcome: str | None = None
+    rounds: int = 0
+    """Runs that its pull request has caused since a person last called on it by name."""
+    stopped: bool = False
+    """Until a person calls on it again, nothing on its pull request starts a run."""
 
     unread: int = 0
     """How many of its inputs the model has yet to get. Kept here so that a step needs no query to know."""
@@ -65,6 +61,9 @@ class Agent(SQLModel, table=True):
     latest_run_id: str
     last_event: int = 0
     created_at: datetime = Field(default_factory=now)
+    archived: bool = False
+    deleted: bool = False
+    """It is hidden, and its records go once its files have."""
     expired_at: datetime | None = None
     """When retention began to remove all but its runs' results."""
     emptied: bool = False
@@ -83,11 +82,17 @@ class Run(SQLModel, table=True):
     checks: list[str] = Field(sa_type=JSON)
     start_commit: str
     """The parent of its commit: the base, or where the agent's branch stood."""
+    merging: bool = False
+    """It begins by merging the pull request's target in."""
+    parents: list[str] = Field(default_factory=list, sa_type=JSON)
+    """Of its commit, if that is a merge. `start_commit` then holds the conflicts, and is never pushed."""
+    verify_only: bool = False
+    """It judges the branch as people left it, and calls no model."""
 
-    status: Status = _choice(Status.CREATING)
-    phase: Phase = _choice(Phase.QUEUED)
-    stage: Stage = _choice(Stage.PREPARE)
-    intent: Intent = _choice(Intent.GO)
+    status: Status = choice(Status.CREATING)
+    phase: Phase = choice(Phase.QUEUED)
+    stage: Stage = choice(Stage.PREPARE)
+    intent: Intent = choice(Intent.GO)
     epoch: int = 0
     """Raised by every attempt, so that an earlier one that is still running can write nothing."""
     failures: int = 0
@@ -143,6 +148,8 @@ class Run(SQLModel, table=True):
     title: str | None = None
     result: str | None = None
     friction: str | None = None
+    replies: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """To review comments, by their numbers."""
     stopped_early: str | None = None
     """Why the platform ended the work, when the agent did not finish it."""
     repair_rounds: int = 0
@@ -195,9 +202,12 @@ class Input(SQLModel, table=True):
     text: str
     question: str | None = None
     """What it answers."""
+    context: str = ""
+    """Other people's words that came with it."""
+    pictures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
     author: str
     key: str | None = None
-    state: InputState = _choice(InputState.UNREAD)
+    state: InputState = choice(InputState.UNREAD)
     step: int | None = None
     """How many steps its run had made when the model got it."""
     created_at: datetime = Field(default_factory=now)
@@ -271,13 +281,6 @@ class Event(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class Wakeup(SQLModel, table=True):
-    """The outbox: a run whose workflow must be started, or told to read its record again."""
-
-    id: int | None = Field(default=None, primary_key=True)
-    run_id: str = Field(foreign_key="run.id")
-
-
 class Slot(SQLModel, table=True):
     """A run's place among those that work at once, or in the queue for one."""
 
@@ -299,34 +302,9 @@ class Artifact(SQLModel, table=True):
     updated_at: datetime = Field(default_factory=now)
 
 
-class Secret(SQLModel, table=True):
-    repository: str = Field(primary_key=True)
-    name: str = Field(primary_key=True)
+class Toolset(SQLModel, table=True):
+    """An agent's MCP servers, and the tools that they offered when its latest run began."""
+
+    agent_id: str = Field(foreign_key="agent.id", primary_key=True)
     sealed: bytes
-    setup_only: bool
-    updated_by: str
-    updated_at: datetime = Field(default_factory=now)
-
-
-class DataKey(SQLModel, table=True):
-    __tablename__ = "data_key"
-
-    id: str = Field(primary_key=True)
-    wrapped: bytes
-    created_at: datetime = Field(default_factory=now)
-
-
-class ApiKey(SQLModel, table=True):
-    __tablename__ = "api_key"
-
-    name: str = Field(primary_key=True)
-    digest: str = Field(index=True)
-    created_at: datetime = Field(default_factory=now)
-
-
-class AllowedHost(SQLModel, table=True):
-    __tablename__ = "allowed_host"
-
-    host: str = Field(primary_key=True)
-    created_by: str
-    created_at: datetime = Field(default_factory=now)
+    offered: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)

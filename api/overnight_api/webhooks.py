@@ -1,0 +1,95 @@
+"""Routes for forges' deliveries: receiving them, and seeing what came of them."""
+
+import asyncio
+import json
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Path, Request
+from pydantic import Field
+
+from overnight.schema import Schema
+from overnight.states import DeliveryState
+from overnight.store import tables
+from overnight.threads import deliveries
+from overnight.threads.intake import Intake
+from overnight_api.auth import ThePlatform
+from overnight_api.errors import UnauthorizedError
+from overnight_api.routing import new_router
+from overnight_api.schemas import Items, PageLimit
+
+_SMALL_BYTES = 256 * 1024
+
+router = new_router("deliveries")
+public = new_router("deliveries")
+
+DeliveryId = Annotated[str, Path(alias="deliveryId")]
+
+
+class Received(Schema):
+    id: str
+    duplicate: bool
+
+
+class Delivery(Schema):
+    id: str
+    forge: str
+    event: str
+    action: str | None
+    repository: str | None
+    number: int | None
+    sender: str | None
+    state: DeliveryState
+    outcome: str | None = Field(description="What it caused, or why it was ignored or failed.")
+    received_at: datetime
+
+
+class WholeDelivery(Delivery):
+    payload: dict[str, Any]
+
+
+@public.post("/webhooks/{forge}", status_code=202)
+async def receive_delivery(forge: Literal["github", "gitea"], request: Request, platform: ThePlatform) -> Received:
+    """For a forge's webhook, as JSON or a form. It is stored before it is answered, and handled after."""
+    if not (secrets := await platform.forges.webhook_secrets(forge)):
+        raise UnauthorizedError(
+            "unauthorized", f"Set OVERNIGHT_{forge.upper()}_WEBHOOK_SECRET to the webhook's secret."
+        )
+    body = await request.body()
+
+    def check() -> tables.Delivery:
+        if not deliveries.is_signed(body, request.headers, secrets):
+            fix = f"The webhook's secret must be the server's OVERNIGHT_{forge.upper()}_WEBHOOK_SECRET"
+            raise UnauthorizedError("unauthorized", f"The signature is missing or wrong. {fix}.")
+        return deliveries.parse(forge, body, request.headers)
+
+    delivery = check() if len(body) < _SMALL_BYTES else await asyncio.to_thread(check)
+    intake: Intake = request.app.state.intake
+    return Received(id=delivery.id, duplicate=not await intake.store(delivery))
+
+
+@router.get("/deliveries")
+async def list_deliveries(
+    platform: ThePlatform, limit: PageLimit = 20, cursor: str | None = None, state: DeliveryState | None = None
+) -> Items[Delivery]:
+    """Newest first."""
+    page = await platform.database.read(lambda session: deliveries.page(session, limit, cursor, state))
+    return Items(items=list(map(_view, page.items)), next_cursor=page.next_cursor)
+
+
+@router.get("/deliveries/{deliveryId}")
+async def get_delivery(id: DeliveryId, platform: ThePlatform) -> WholeDelivery:
+    delivery = await platform.database.read(lambda session: deliveries.get(session, id))
+    # A lone surrogate cannot be sent on.
+    text = json.dumps(json.loads(deliveries.payload_of(delivery)), ensure_ascii=False).encode(errors="replace")
+    return WholeDelivery(**dict(_view(delivery)), payload=json.loads(text))
+
+
+@router.post("/deliveries/{deliveryId}/replay", status_code=202)
+async def replay_delivery(id: DeliveryId, platform: ThePlatform) -> Delivery:
+    """Handle it again. What it has done is not done twice; what was refused is considered anew."""
+    return _view(await platform.database.write(lambda session: deliveries.replay(session, id)))
+
+
+def _view(delivery: tables.Delivery) -> Delivery:
+    return Delivery.model_validate(delivery, from_attributes=True)

@@ -1,0 +1,93 @@
+"""Doing an errand once, and saying when to try it again."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import structlog
+from sqlmodel import Session, update
+
+from overnight import metrics
+from overnight.errors import OvernightError, TransientError
+from overnight.runs import failures
+from overnight.runs.notices import sending
+from overnight.runs.platform import Platform
+from overnight.states import DeliveryState
+from overnight.store import errands
+from overnight.store.errands import Kind
+from overnight.store.tables import Delivery, Errand, Repository
+from overnight.threads import deliveries, looking, polling, reporting, repositories
+from overnight.workspace.origin import UnreachableError
+
+TRIES = 300
+"""About a day."""
+_TRIES_AFTER_OUR_OWN_FAULT = 3
+_NOTHING = "Nothing has changed."
+
+log = structlog.get_logger(__name__)
+
+
+async def perform(platform: Platform, name: str) -> float | None:
+    """Returns the seconds after which to do it again."""
+    errand, asked = await platform.database.read(
+        lambda session: (session.get(Errand, name), deliveries.waiting_for(session, name))
+    )
+    if not errand:
+        return None
+    tries = 0
+    try:
+        with structlog.contextvars.bound_contextvars(errand=name):
+            delay = await _do(platform, name, asked)
+    except Exception as error:
+        failure, tries = failures.explain(error), errand.failures + 1
+        metrics.FAILURES.labels(failure.code).inc()
+        if (delay := _delay(failure, tries)) is None:
+            log.warning("errand given up", errand=name, reason=failure.message)
+            await platform.database.write(partial(_give_up, name=name, asked=asked, failure=failure))
+    if delay is None:
+        await platform.database.write(lambda session: errands.finish(session, errand))
+    else:
+        await platform.database.write(lambda session: errands.put_off(session, errand, tries))
+    return delay
+
+
+async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float | None:
+    kind, key = errands.parse(name)
+    effects: list[str] = []
+    match kind:
+        case Kind.LOOK:
+            return await looking.look(platform, key, asked)
+        case Kind.REPORT:
+            await reporting.report(platform, key)
+        case Kind.POLL:
+            await polling.poll(platform, key)
+        case Kind.TEND:
+            effects = await polling.tend(platform, key)
+        case Kind.SYNC:
+            effects = await repositories.sync(platform, key)
+        case Kind.RECOVER:
+            await polling.recover(platform, key)
+        case Kind.NOTIFY:
+            await sending.send(platform, key)
+    if asked:
+        state = DeliveryState.HANDLED if effects else DeliveryState.IGNORED
+        await platform.database.write(lambda session: _settle(session, asked, state, " ".join(effects) or _NOTHING))
+    return None
+
+
+def _delay(failure: OvernightError, tries: int) -> float | None:
+    limit = _TRIES_AFTER_OUR_OWN_FAULT if failure.code == "internal_error" else TRIES
+    if not isinstance(failure, TransientError | UnreachableError) or tries >= limit:
+        return None
+    return float(getattr(failure, "retry_after", None) or min(2 ** (tries - 1), failures.MAX_DELAY))
+
+
+def _give_up(session: Session, name: str, asked: Sequence[Delivery], failure: OvernightError) -> None:
+    _settle(session, asked, DeliveryState.FAILED, failure.message)
+    # Where nothing is delivered, the list of repositories is the one place in which people see it.
+    key = errands.parse(name)[1].partition("#")[0]
+    session.exec(update(Repository).filter_by(key=key).values(problem=failure.message))
+
+
+def _settle(session: Session, asked: Sequence[Delivery], state: DeliveryState, outcome: str) -> None:
+    for delivery in asked:
+        deliveries.settle(session, delivery, state, outcome)

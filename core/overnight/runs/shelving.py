@@ -1,0 +1,27 @@
+"""Archiving and deleting agents."""
+
+from contextlib import suppress
+
+from sqlmodel import Session
+
+from overnight.errors import ConflictError
+from overnight.runs import control
+from overnight.store import queries
+from overnight.store.ledger import Transaction
+from overnight.store.tables import now
+
+
+def archive(session: Session, agent_id: str, *, archived: bool) -> Transaction:
+    """An archived agent can be read, and takes no more work. What it is doing is cancelled."""
+    tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
+    tx.agent.archived = archived
+    if archived:
+        with suppress(ConflictError):  # It has ended.
+            control.cancel(tx)
+    return tx
+
+
+def delete(session: Session, agent_id: str) -> None:
+    """It vanishes at once. The reaper removes what it stored, once its run has ended. The forge is left alone."""
+    agent = archive(session, agent_id, archived=True).agent
+    agent.deleted, agent.idempotency_key, agent.expired_at = True, None, agent.expired_at or now()

@@ -1,0 +1,63 @@
+"""Small jobs besides runs. Each has a name, is done by one workflow at a time, and is safe to repeat."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from sqlmodel import Session, col, delete, select, update
+
+from overnight.store import outbox
+from overnight.store.database import insert_into
+from overnight.store.tables import Errand
+
+
+class Kind(StrEnum):
+    LOOK = "look"
+    """Read a thread, and act on what is new in it."""
+    REPORT = "report"
+    """Write a thread's status comment, and the replies that are owed in it."""
+    POLL = "poll"
+    """Ask a repository which of its threads have changed."""
+    TEND = "tend"
+    """Check a repository's name, the pull requests that we follow in it, and whether merged ones were reverted."""
+    SYNC = "sync"
+    """Ask GitHub which repositories the App has."""
+    RECOVER = "recover"
+    """Ask GitHub for the deliveries that never arrived."""
+    NOTIFY = "notify"
+
+
+def add(session: Session, kind: Kind, key: str) -> str:
+    name = f"{kind}:{key}"
+    again = {"asked": Errand.asked + 1, "waiting": False}
+    row = insert_into(session, Errand).values(name=name, asked=1, failures=0, waiting=False)
+    session.exec(row.on_conflict_do_update(index_elements=["name"], set_=again))
+    outbox.add(session, name)
+    return name
+
+
+def parse(name: str) -> tuple[Kind, str]:
+    kind, _, key = name.partition(":")
+    return Kind(kind), key
+
+
+def is_errand(workflow: str) -> bool:
+    return ":" in workflow
+
+
+def finish(session: Session, errand: Errand) -> None:
+    """Unless it has been asked for since `errand` was read."""
+    session.exec(delete(Errand).filter_by(name=errand.name, asked=errand.asked))
+    session.exec(update(Errand).filter_by(name=errand.name).values(failures=0))
+
+
+def put_off(session: Session, errand: Errand, failures: int) -> None:
+    unchanged = col(Errand.asked) == errand.asked
+    session.exec(update(Errand).filter_by(name=errand.name).values(failures=failures, waiting=unchanged))
+
+
+def names(session: Session) -> Sequence[str]:
+    return session.exec(select(Errand.name)).all()
+
+
+def any_due(session: Session) -> bool:
+    return session.exec(select(Errand.name).filter_by(waiting=False).limit(1)).first() is not None

@@ -1,0 +1,87 @@
+"""A worker's ear on the forges: it sorts deliveries as they are stored, and asks for the errands that are due."""
+
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+import structlog
+from sqlmodel import Session, col, select
+
+from overnight.forge.hosts import Site
+from overnight.runs.platform import Platform
+from overnight.store import errands, marks
+from overnight.store.database import take_turns
+from overnight.store.errands import Kind
+from overnight.store.tables import Repository, Thread, now
+from overnight.threads import deliveries, endings, looking, sorting
+
+CATCH_UP = timedelta(minutes=10)
+"""How often deliveries that never came are looked for."""
+POLLS_FOR_A_TENDING = 5
+_TICK_SECONDS = 5
+_SYNC = timedelta(hours=1)
+
+log = structlog.get_logger(__name__)
+
+
+class _Terms(NamedTuple):
+    site: Site
+    polls: timedelta
+    redelivers: bool
+    at_once: bool
+    """The worker has just started, perhaps after downtime."""
+
+
+async def listen(platform: Platform) -> NoReturn:
+    tick = timedelta(seconds=min(platform.settings.poll_seconds or _TICK_SECONDS, _TICK_SECONDS))
+    due, is_starting = now(), True
+    with platform.database.bus.listen(deliveries.TOPIC) as listener:
+        while True:
+            more = False
+            try:
+                if now() >= due:
+                    due = now() + tick
+                    await _plan(platform, is_starting=is_starting)
+                    is_starting = False
+                more = await sorting.sort(platform)
+            except Exception as error:
+                log.warning("the forges will be listened to again", error=repr(error))
+            if not more:
+                await listener.wait(tick.total_seconds())
+
+
+async def _plan(platform: Platform, *, is_starting: bool) -> None:
+    for site in await platform.forges.connected():
+        if await platform.forges.listens(site):
+            app, polls = await platform.forges.app(site), timedelta(seconds=await platform.forges.poll_seconds(site))
+            terms = _Terms(site, polls, redelivers=app is not None and app.has_hook, at_once=is_starting)
+            if app:
+                await platform.database.write(partial(_for_app, terms=terms))
+            await platform.database.write(partial(_for_repositories, terms=terms))
+
+
+def _for_app(session: Session, terms: _Terms) -> None:
+    site, polls, redelivers, at_once = terms
+    if marks.is_due(session, f"sync/{site.address}", timedelta() if at_once else polls * POLLS_FOR_A_TENDING or _SYNC):
+        errands.add(session, Kind.SYNC, site.kind)
+    if redelivers and marks.is_due(session, f"recover/{site.address}", timedelta() if at_once else CATCH_UP):
+        errands.add(session, Kind.RECOVER, site.kind)
+
+
+def _for_repositories(session: Session, terms: _Terms) -> None:
+    """A token cannot ask for deliveries again, so what it may have missed is found by polling now and then."""
+    site, polls, redelivers, at_once = terms
+    marks.first(session, looking.listening_mark(site.address))
+    take_turns(session.connection(), "deliveries")
+    own, moment = select(Repository).filter_by(site=site.address).order_by(col(Repository.key)), now()
+    wanted = col(Repository.watched) | (col(Repository.hooked) & (not redelivers))
+    wanted |= col(Repository.installed) & bool(polls)
+    for repository in session.exec(own.where(wanted, (col(Repository.poll_at) <= moment) | at_once)).all():
+        repository.poll_at = moment + (polls or CATCH_UP)
+        errands.add(session, Kind.POLL, repository.key)
+    recent = col(Thread.is_open) | (col(Thread.outcome_at) > moment - endings.REVERT_WINDOW)
+    followed = select(Thread.repository_key).where(col(Thread.base_branch).is_not(None), recent)
+    wanted = col(Repository.key).in_(followed) & ((col(Repository.tend_at) <= moment) | at_once)
+    for repository in session.exec(own.where(wanted)).all():
+        repository.tend_at = moment + (polls * POLLS_FOR_A_TENDING or (_SYNC if redelivers else CATCH_UP))
+        errands.add(session, Kind.TEND, repository.key)

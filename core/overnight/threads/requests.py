@@ -1,0 +1,167 @@
+"""What people ask of us in a thread: who may ask, and the one message or agent that a batch of requests becomes."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from sqlmodel import Session
+
+from overnight.contracts import Stage
+from overnight.errors import ConflictError, InputError
+from overnight.forge.markdown import is_marked
+from overnight.forge.types import Remark
+from overnight.runs import control, messages
+from overnight.runs.starting import Source
+from overnight.runs.submission import Caller, Task, submit
+from overnight.store.inbox import Enclosure
+from overnight.store.ledger import Transaction
+from overnight.threads import mentions, wording
+from overnight.threads.visit import Visit
+from overnight.workspace.origin import UnreachableError
+
+_ASKS_FOR_MERGE = re.compile(r"\b(conflicts?|rebase|merge)\b", re.IGNORECASE)
+
+
+async def take_up(visit: Visit, since: datetime, named: Collection[str]) -> set[str]:
+    """`named`: remarks that count however old they are. Returns the keys of all remarks in the thread."""
+    remarks = await _remarks(visit)
+    fresh = [each for each in remarks if each.key not in visit.heard and (each.at >= since or each.key in named)]
+    asks = await _allowed(visit, [each for each in fresh if _is_for_us(visit, each, remarks)])
+    if stops := [index for index, each in enumerate(asks) if _address(visit, each).stops]:
+        await _stop(visit, asks[: stops[-1]], asks[stops[-1]])
+        asks = asks[stops[-1] + 1 :]
+    by_name = any(_calls_us(visit, each) for each in asks)
+    if asks and visit.pull and visit.pull.state != "open":
+        await _refuse(visit, asks, f"This pull request is {visit.pull.state}. Ask in an issue instead.", aloud=by_name)
+    elif asks and (by_name or await _may_go_unasked(visit)):
+        await _hand_over(visit, asks, remarks, by_name=by_name)
+    return {each.key for each in remarks}
+
+
+async def _remarks(visit: Visit) -> list[Remark]:
+    topic, forge, names = visit.topic, visit.forge, visit.names
+    remarks = [topic.opening, *await forge.comments(topic.number)]
+    remarks += await forge.reviews(topic.number) if topic.is_pull else []
+    # Only those that still stand, so that taking a label off again withdraws the request.
+    standing = {("label", names.label)} if names.label in topic.labels else set()
+    standing |= {("assignment", login) for login in topic.assignees if login in names.handles}
+    if standing:
+        latest = {(each.kind, each.text.lower()): each for each in await forge.markings(topic.number)}
+        remarks += [each for key, each in latest.items() if key in standing]
+    return sorted(remarks, key=lambda each: (each.at, each.id))
+
+
+def _address(visit: Visit, remark: Remark) -> mentions.Address:
+    return mentions.read(remark.text, visit.names.handles)
+
+
+def _calls_us(visit: Visit, remark: Remark) -> bool:
+    return remark.kind in ("label", "assignment") or _address(visit, remark).calls_us
+
+
+def _is_for_us(visit: Visit, remark: Remark, remarks: Sequence[Remark]) -> bool:
+    """On a pull request of our own, a review needs no mention. Talk between people there is left alone."""
+    if remark.author.is_bot or is_marked(remark.text):
+        return False
+    if _calls_us(visit, remark):
+        return True
+    is_ours = visit.is_agents_pull and is_marked(visit.topic.opening.text)
+    if not is_ours or not remark.text.strip() or _address(visit, remark).calls_another:
+        return False
+    if not (place := remark.place):
+        return remark.kind == "review"
+    before = [each for each in remarks if each.place and each.place.thread == place.thread and each.id < remark.id]
+    last = max(before, key=lambda each: each.id, default=None)
+    return last is None or is_marked(last.text) or last.author == remark.author
+
+
+async def _allowed(visit: Visit, asks: list[Remark]) -> list[Remark]:
+    """Others get no answer, or anyone could make us comment."""
+    for login in dict.fromkeys(each.author.login for each in asks):
+        if await visit.forge.access(login) != "write":
+            theirs = [each for each in asks if each.author.login == login]
+            await _refuse(visit, theirs, f"{login} may not write to the repository.", aloud=False)
+    return [each for each in asks if each.key not in visit.heard]
+
+
+async def _refuse(visit: Visit, asks: Sequence[Remark], reason: str, *, aloud: bool) -> None:
+    def record(session: Session) -> None:
+        visit.hear(session, [each.key for each in asks], reason, refused=True)
+        if aloud:
+            visit.show(session, f"Nothing was started. {reason}")
+
+    visit.reason = reason
+    await visit.write(record)
+
+
+async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None:
+    def record(session: Session) -> None:
+        if withdrawn:
+            visit.hear(session, [each.key for each in withdrawn], f"{stop.author.login} withdrew it with `stop`.")
+        if visit.agent:
+            tx = Transaction.on_latest_run(session, visit.agent.id)
+            tx.agent.stopped = True
+            with suppress(ConflictError):  # It has ended.
+                control.cancel(tx)
+            tx.report()
+            visit.agent = tx.agent
+        visit.hear(session, [stop.key], f"Stopped {visit.agent.id}." if visit.agent else "No agent was at work.")
+        visit.show(session, None if visit.agent else "It was told to stop, and nothing is running.")
+
+    await visit.write(record)
+
+
+async def _may_go_unasked(visit: Visit) -> bool:
+    """What is held back goes with the next mention."""
+    if visit.agent and visit.agent.stopped:
+        visit.reason = "The agent was told to stop. A mention starts it again."
+        return False
+    return not await visit.is_capped()
+
+
+async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark], *, by_name: bool) -> None:
+    thread, agent = visit.thread, visit.agent
+    who = next((each.author for each in asks if _calls_us(visit, each)), asks[0].author)
+    caller, key = Caller(f"{visit.forge.name.lower()}:{who.login}"), f"{thread.id}/{asks[0].key}"
+    text = wording.request(visit.topic, asks)
+    enclosure = Enclosure(wording.background(visit.topic, remarks, asks, thread.heard_until if agent else None))
+
+    def record(tx: Transaction, *, is_new_run: bool) -> None:
+        effect = f"{'Started' if is_new_run else 'Steered'} {tx.run.id} of {tx.agent.id}."
+        for row, ask in zip(visit.hear(tx.session, [each.key for each in asks], effect), asks, strict=True):
+            row.input_key, row.reply_to = key, ask.place.thread if ask.place else None
+        shown = visit.show(tx.session, None)
+        shown.agent_id, shown.heard_until = tx.agent.id, remarks[-1].at
+        tx.agent.stopped, tx.agent.rounds = False, 0 if by_name else tx.agent.rounds + is_new_run
+        if is_new_run and visit.pull and visit.pull.mergeable is not True:
+            tx.run.merging = any(_ASKS_FOR_MERGE.search(each.text) for each in asks)
+        visit.agent = tx.agent
+
+    def steer(session: Session, agent_id: str) -> None:
+        tx = messages.latest(session, agent_id)
+        was_idle = tx.run.stage == Stage.DONE
+        _, run = messages.deliver(visit.platform, tx, messages.FollowUp(text, enclosure=enclosure), caller, key)
+        record(replace(tx, run=run), is_new_run=was_idle)
+
+    def begin(tx: Transaction) -> None:
+        tx.agent.issue = None if visit.pull else thread.number
+        record(tx, is_new_run=True)
+
+    source = Source(
+        pr_url=visit.pull.url if visit.pull else None, on_current_branch=bool(visit.pull), auto_create_pr=True
+    )
+    task = Task(text, visit.repository.url, source, name=visit.topic.title, enclosure=enclosure, requester=who, key=key)
+    try:
+        if agent:
+            await visit.write(lambda session: steer(session, agent.id))
+        else:
+            await submit(visit.platform, task, caller, along_with=begin)
+    except UnreachableError:
+        raise
+    except InputError as error:
+        if error.code == "agent_busy":
+            visit.reason = "The agent is being stopped. It gets this once it has."
+        else:
+            await _refuse(visit, asks, error.message, aloud=True)

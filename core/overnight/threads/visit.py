@@ -1,0 +1,75 @@
+"""One look at a thread: what was read, and what was done about it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from sqlmodel import Session
+
+from overnight.forge.base import Forge
+from overnight.forge.types import PullState, Topic
+from overnight.runs.platform import Platform
+from overnight.store import errands
+from overnight.store.errands import Kind
+from overnight.store.tables import Agent, Heard, Repository, Thread
+from overnight.text import clip, storable
+from overnight.threads.hints import Names
+
+T = TypeVar("T")
+
+_MAX_NOTE_CHARACTERS = 2000
+
+
+@dataclass
+class Visit:
+    platform: Platform
+    forge: Forge
+    names: Names
+    repository: Repository
+    thread: Thread
+    topic: Topic
+    pull: PullState | None
+    agent: Agent | None
+    """None unless it can take more work from this thread."""
+    heard: set[str]
+    effects: list[str] = field(default_factory=list)
+    reason: str = "Nothing in the thread is new for Overnight."
+    """For doing nothing."""
+    again_in: float | None = None
+
+    @property
+    def is_agents_pull(self) -> bool:
+        return self.agent is not None and self.agent.pull == self.thread.id
+
+    async def write(self, change: Callable[[Session], T]) -> T:
+        return await self.platform.database.write(change)
+
+    def hear(self, session: Session, keys: Iterable[str], effect: str, *, refused: bool = False) -> list[Heard]:
+        """An attempt that overlaps this one fails here, and takes back all else that it wrote."""
+        rows = [Heard(thread_id=self.thread.id, key=key, effect=storable(effect), refused=refused) for key in keys]
+        session.add_all(rows)
+        session.flush()
+        self.heard.update(row.key for row in rows)
+        if not refused:
+            self.effects.append(effect)
+        return rows
+
+    def show(self, session: Session, note: str | None) -> Thread:
+        """Give the thread a status comment, with or without a word on why nothing was started."""
+        thread = session.get_one(Thread, self.thread.id)
+        thread.has_status, thread.note = True, note and storable(clip(note, _MAX_NOTE_CHARACTERS))
+        errands.add(session, Kind.REPORT, thread.id)
+        return thread
+
+    def come_back(self, seconds: float) -> None:
+        self.again_in = min(seconds, self.again_in or seconds)
+
+    async def is_capped(self) -> bool:
+        """Says so in the thread."""
+        limit = self.platform.settings.max_rounds
+        if not self.agent or self.agent.rounds < limit:
+            return False
+        self.reason = note = f"It has made {limit} rounds unasked, which is the limit. Mention it to go on."
+        if self.thread.note != note:
+            await self.write(lambda session: self.show(session, note))
+        return True
