@@ -21,6 +21,7 @@ from overnight.workspace.origin import UnreachableError
 TRIES = 300
 """About a day."""
 _TRIES_AFTER_OUR_OWN_FAULT = 3
+_MENDABLE = ("forge_unauthorized", "forge_forbidden")
 _NOTHING = "Nothing has changed."
 
 log = structlog.get_logger(__name__)
@@ -40,9 +41,12 @@ async def perform(platform: Platform, name: str) -> float | None:
     except Exception as error:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
-        if (delay := _delay(failure, tries)) is None:
-            log.warning("errand given up", errand=name, reason=failure.message)
-            await platform.database.write(partial(_give_up, name=name, asked=asked, failure=failure))
+        # A delivery that fails can be replayed. What a poll found would be lost.
+        waits = not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT)
+        delay = _delay(failure, tries, waits_for_a_person=waits)
+        if delay is None or waits:
+            log.warning("errand failed", errand=name, reason=failure.message)
+            await platform.database.write(partial(_record, name=name, asked=asked, failure=failure))
     if delay is None:
         await platform.database.write(lambda session: errands.finish(session, errand))
     else:
@@ -74,14 +78,14 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
     return None
 
 
-def _delay(failure: OvernightError, tries: int) -> float | None:
+def _delay(failure: OvernightError, tries: int, *, waits_for_a_person: bool) -> float | None:
     limit = _TRIES_AFTER_OUR_OWN_FAULT if failure.code == "internal_error" else TRIES
-    if not isinstance(failure, TransientError | UnreachableError) or tries >= limit:
+    if not (waits_for_a_person or isinstance(failure, TransientError | UnreachableError)) or tries >= limit:
         return None
     return float(getattr(failure, "retry_after", None) or min(2 ** (tries - 1), failures.MAX_DELAY))
 
 
-def _give_up(session: Session, name: str, asked: Sequence[Delivery], failure: OvernightError) -> None:
+def _record(session: Session, name: str, asked: Sequence[Delivery], failure: OvernightError) -> None:
     _settle(session, asked, DeliveryState.FAILED, failure.message)
     # Where nothing is delivered, the list of repositories is the one place in which people see it.
     key = errands.parse(name)[1].partition("#")[0]

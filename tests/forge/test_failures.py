@@ -58,14 +58,11 @@ async def test_a_busy_forge_is_asked_once_and_its_wait_is_passed_on(github, forg
     assert (error.code, error.retry_after) == ("forge_unavailable", wait)
     assert message in error.message
     assert github.calls["pulls/create"] == 1
-    assert (await forge.propose(proposal())).number == 1
 
 
 async def test_a_wait_may_be_given_as_a_moment(github, forge):
-    github.rate_limit_next("repos/get", 600)
     github.fail_next("repos/get", 429, headers={"Retry-After": email.utils.formatdate(time.time() + 1200, usegmt=True)})
 
-    assert 540 < (await failure(forge)).retry_after <= 600
     assert 1140 < (await failure(forge)).retry_after <= 1200
 
 

@@ -3,11 +3,13 @@
 import sqlite3
 from contextlib import closing
 
-from tests.fakes.model import call
+from tests.fakes.model import call, turn
 from tests.fixtures.stack import wait_for
 
 STATUS = "<!-- overnight:status -->"
 GITEA_SECRET = "the secret of Gitea's webhook"
+UNCHECKED = {".overnight.toml": "setup = []\nchecks = []\n", "a.txt": "a\n"}
+PASSING = UNCHECKED | {".overnight.toml": 'setup = []\nchecks = "test -e a.txt"\n'}
 
 
 def finish(summary="Done.", **more):
@@ -16,6 +18,14 @@ def finish(summary="Done.", **more):
 
 def write(path, content="x\n"):
     return call("write", path=path, content=content)
+
+
+def ask(ear, team, *turns):
+    """Have an issue turned into a pull request."""
+    ear.model.script(*(turns or [turn(write("b.txt"), finish())]))
+    team.open_issue("Add b", "@overnight add b")
+    ear.after_runs(team, 1)
+    return team.pulls()[0]
 
 
 class Listener:

@@ -11,12 +11,11 @@ from tests.fixtures.servers import free_port
 from tests.fixtures.stack import wait_for
 from tests.fixtures.team import GiteaTeam, GitHubTeam
 from tests.threads.conftest import listening
-from tests.threads.listener import finish, write
-from tests.threads.test_triggers import UNCHECKED
+from tests.threads.listener import PASSING, finish, write
 
 
 def test_an_app_is_made_in_one_click_and_recovers_what_it_missed(fresh, github, model_server, make_repo):
-    port, team = free_port(), GitHubTeam(github, make_repo(UNCHECKED))
+    port, team = free_port(), GitHubTeam(github, make_repo(PASSING))
     cli = fresh.with_env(
         GITHUB_URL=github.url, GITHUB_API_URL=github.api_url, OVERNIGHT_PUBLIC_URL=f"http://127.0.0.1:{port}"
     )
@@ -52,7 +51,7 @@ def test_an_app_is_made_in_one_click_and_recovers_what_it_missed(fresh, github, 
 def test_a_laptop_polls_with_personal_tokens_and_does_not_answer_itself(fresh, github, gitea, model_server, make_repo):
     cli = fresh.with_env(github.environ(), gitea.environ(), OVERNIGHT_POLL_SECONDS="1", OVERNIGHT_HANDLE="@Maintainer")
     with listening(cli, model_server) as ear:
-        for team in (GitHubTeam(github, make_repo(UNCHECKED)), GiteaTeam(gitea, make_repo(UNCHECKED))):
+        for team in (GitHubTeam(github, make_repo(PASSING)), GiteaTeam(gitea, make_repo(PASSING))):
             assert ear.stack.json("repos", "--watch", team.url)["items"][0]["listening"] == ["polling"]
             model_server.script(turn(write("b.txt"), finish()), finish("Ask `@maintainer` or @maintainer again."))
             issue = team.open_issue("Add b", "")

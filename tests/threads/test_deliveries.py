@@ -10,8 +10,7 @@ import pytest
 
 from overnight.threads.deliveries import MAX_BYTES, is_signed
 from tests.fixtures.npm import webhook_examples
-from tests.threads.listener import GITEA_SECRET, finish
-from tests.threads.test_triggers import UNCHECKED
+from tests.threads.listener import GITEA_SECRET, UNCHECKED, finish
 
 
 def deliver(ear, event, body, id=None, secret=None, **headers):

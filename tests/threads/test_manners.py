@@ -10,8 +10,7 @@ from tests.fixtures.calculator import FILES, FINISH, FIX, branch_of
 from tests.fixtures.repos import git
 from tests.fixtures.servers import find_program
 from tests.fixtures.team import GitHubTeam
-from tests.threads.listener import finish, write
-from tests.threads.test_triggers import UNCHECKED, ask
+from tests.threads.listener import UNCHECKED, ask, finish, write
 
 
 def test_the_template_is_followed_and_a_workflow_file_is_handed_back(ear, make_team):
@@ -34,7 +33,7 @@ def test_the_template_is_followed_and_a_workflow_file_is_handed_back(ear, make_t
 
 
 def test_a_protected_path_is_never_pushed_and_the_work_is_kept(ear, make_team):
-    team = make_team("github", {".overnight.toml": "setup = []\nchecks = []\nprotected = ['deploy\\\\']\n"})
+    team = make_team("github", {".overnight.toml": "setup = []\nchecks = []\nprotected = ['deploy\\']\n"})
     ear.model.script(turn(write("deploy/keys.yml"), finish()), finish())
 
     issue = team.open_issue("Deploy", "@overnight change the deployment")

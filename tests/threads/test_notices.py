@@ -4,14 +4,13 @@ import hmac
 
 from tests.fakes.model import call, turn
 from tests.fixtures.stack import wait_for
-from tests.threads.listener import finish, write
-from tests.threads.test_triggers import UNCHECKED
+from tests.threads.listener import PASSING, finish, write
 
 SECRET = "a secret of at least 16 characters"
 
 
 def test_notices_are_signed_retried_and_inert(ear, make_team, receiver):
-    team, url = make_team("github", UNCHECKED), f"http://{receiver.host}"
+    team, url = make_team("github", PASSING), f"http://{receiver.host}"
     slack = ear.stack.json("notify", "add", f"{url}/slack/dummy-token", "--slack")
     ear.model.script(call("ask", question="Which, <!channel>?"), turn(write("b.txt"), finish("Added <@U1>.")))
     receiver.statuses.extend([200, 503, 503])
@@ -38,7 +37,7 @@ def test_notices_are_signed_retried_and_inert(ear, make_team, receiver):
     ]
     messages = [post.json for post in receiver.posts if post.path != "/own"]
     title = "Add b &lt;!here&gt; @\u200ball"
-    states = ["waiting for an answer", *[f"unchecked\n{pull.url}"] * 2, f"merged\n{pull.url}"]
+    states = ["waiting for an answer", *[f"verified\n{pull.url}"] * 2, f"merged\n{pull.url}"]
     assert [message["text"] for message in messages] == [f"{title}: {state}" for state in states]
     marked_up = {
         block["text"]["text"] for each in messages for block in each["blocks"] if block["text"]["type"] == "mrkdwn"

@@ -6,19 +6,11 @@ import pytest
 
 from tests.fakes.model import call, stall, turn
 from tests.fixtures.calculator import FILES, FINISH, FIX
+from tests.fixtures.repos import git
 from tests.fixtures.stack import wait_for
-from tests.threads.listener import finish, write
+from tests.threads.listener import PASSING, UNCHECKED, ask, finish, write
 
-UNCHECKED = {".overnight.toml": "setup = []\nchecks = []\n", "a.txt": "a\n"}
 NOTHING = finish("It works already, see @everyone. This closes #99.")
-
-
-def ask(ear, team, *turns):
-    """Have an issue turned into a pull request."""
-    ear.model.script(*(turns or [turn(write("b.txt"), finish())]))
-    team.open_issue("Add b", "@overnight add b")
-    ear.after_runs(team, 1)
-    return team.pulls()[0]
 
 
 @pytest.mark.parametrize("forge", ["gitea", "github"])
@@ -109,8 +101,8 @@ def test_rounds_are_capped_until_a_person_calls_again(ear, make_team):
     ear.model.script(*[finish("It is flaky.")] * 5)
 
     team.pend_ci(pull.sha, "slow")
-    waiting = ear.outcome(team, lambda: team.fail_check(pull.sha, "sort", log), "check_run")
-    assert waiting["outcome"].startswith("Other checks are still running")
+    team.fail_check(pull.sha, "sort", log)
+    wait_for(lambda: any("checks are still running" in each.get("outcome", "") for each in ear.deliveries(team)))
     team.pass_ci(pull.sha, "slow")
     ear.after_runs(team, 2)
     assert ("b.txt is not sorted" in ear.said, len(ear.said) < 20_000) == (True, True)
@@ -127,7 +119,7 @@ def test_rounds_are_capped_until_a_person_calls_again(ear, make_team):
 
 
 def test_closing_a_pull_request_ends_the_work_and_a_squash_is_a_plain_merge(ear, make_team):
-    team = make_team("github", UNCHECKED)
+    team = make_team("github", PASSING)
     pull = ask(ear, team)
     ear.model.script(stall())
     team.comment(pull.number, "@overnight also add c")
@@ -179,7 +171,10 @@ def test_a_forks_pull_request_is_taken_by_its_commit_and_gets_no_secrets(forge, 
     ear.after_runs(team, 1)
 
     assert ear.model.requests[1].last_results == ["key: none\na.txt\nfork.txt"]
-    ours = team.pulls()[1]
+    ear.status(team, number, head[:12])
+    assert (len(team.pulls()), team.git("branch", "--list", "overnight/*")) == (1, "")
+    team.comment(number, "@overnight publish")
+    ours = wait_for(lambda: team.pulls()[1:])[0]
     assert (team.git("rev-parse", f"{ours.head}^"), ours.base, team.tip("main")) == (head, "main", main)
     ear.status(team, number, ours.url)
 
@@ -221,3 +216,42 @@ def test_a_rename_takes_agents_and_secrets_along_and_a_removal_is_followed(ear, 
         "/v1/agents", json={"prompt": {"text": "x"}, "repos": [{"url": team.url}], "autoCreatePR": True}
     )
     assert "Install the GitHub App on" in refused.json()["error"]["message"]
+
+
+def test_what_people_change_on_a_pull_request_and_its_branch_stays(ear, make_team):
+    team = make_team("github", UNCHECKED)
+    pull = ask(ear, team)
+    record = ear.github.pull(team.repo, pull.number)
+    record.title, record.draft, record.body = "My title", False, f"{pull.body}\n\nA note of mine."
+    mistake = team.push(pull.head, {"key.txt": "a mistake\n"})
+    ear.after_runs(team, 2)
+
+    def take_it_back(_):
+        git(team.repo.bare, "update-ref", f"refs/heads/{pull.head}", pull.sha)
+        team.push(pull.head, {"b.txt": "mine\n"})
+        return finish()
+
+    def take_it_back_only(_):
+        git(team.repo.bare, "update-ref", f"refs/heads/{pull.head}", pull.sha)
+        return finish()
+
+    ear.model.script(write("c.txt"), take_it_back_only, finish())
+    team.review(pull.number, [("b.txt", 1, "Add c too.")])
+    ear.after_runs(team, 4)
+
+    (now,) = team.pulls()
+    assert (now.title, now.draft, now.body.endswith("A note of mine."), now.sha in now.body) == (
+        "My title",
+        False,
+        True,
+        True,
+    )
+    assert (mistake in team.git("rev-list", now.sha), team.git("diff", "--name-only", pull.sha, now.sha)) == (
+        False,
+        "c.txt",
+    )
+
+    ear.model.script(write("b.txt", "its\n"), take_it_back, *[finish()] * 3)
+    team.comment(pull.number, "@overnight change b")
+    assert ear.after_runs(team, 6)["error"]["code"] == "conflict_markers"
+    assert team.git("show", f"{pull.head}:b.txt") == "mine"

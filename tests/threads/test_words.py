@@ -79,6 +79,9 @@ def test_our_name_is_only_shown(text):
         ("@overnight stop", True),
         ("Wrong issue. @overnight, please STOP now!\nSorry.", True),
         ("@overnight cancel", True),
+        ("@overnight stop, that is the wrong approach", True),
+        ("@overnight stop working on this. Thanks", True),
+        ("@overnight stop it from crashing", False),
         ("@overnight stop the timer on exit", False),
         ("@overnight stop `logging`", False),
         ("@overnight stop\n@overnight use the other API", False),
@@ -91,6 +94,18 @@ def test_stop_is_a_word_by_itself(text, stops):
 @given(TEXT)
 def test_nothing_that_we_write_calls_on_us(text):
     assert not any(calls(write(text)) for write in (prose, plain, code_block, inline_code))
+
+
+@pytest.mark.parametrize(
+    "text", ["<!--\n```\nHIDDEN\n```\n-->", "Bug. <!-- a\nHIDDEN -->", "[//]: # (HIDDEN)", "H\U000e0041"]
+)
+def test_what_a_reader_cannot_see_is_left_out(text):
+    remark = Remark(
+        "opening", 0, Person("a", "", ""), f"`<!-- one -->`\n```\n<!-- two -->\n```\n\n{text}", datetime.now(UTC)
+    )
+    background = wording.background(Topic(1, "", True, False, remark, frozenset(), frozenset()), [], [], None)
+
+    assert ("HIDDEN" in background, background.isascii(), background.count("<!--")) == (False, True, 2)
 
 
 @given(TEXT, TEXT)

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from overnight.errors import InputError, OvernightError
 from overnight.forge import wire
-from overnight.forge.markdown import BODY_LIMIT, TITLE_LIMIT, fit, is_marked
+from overnight.forge.markdown import BODY_LIMIT, TITLE_LIMIT, after_mark, fit
 from overnight.forge.rest import Api, Client, Query, RefusedError
 from overnight.forge.types import (
     Check,
@@ -34,6 +34,7 @@ CHECK_NAME = "Overnight"
 LOG_BYTES = 256 * 1024
 """Of the end of a job's log."""
 _STATUS_CHARACTERS = 140
+_ADDED_BYTES = 7000
 _APPEARANCE = {"updated_at", "comments", "state", "labels"}
 
 
@@ -86,9 +87,17 @@ class Forge(ABC):
         )
         # A repository that has moved is found under its old name, but its branches are not.
         repository = await self.repository()
-        pull = await self._find(repository, proposal.head) or await self._create_once(repository, proposal)
-        if pull.state != "open" or (proposal.is_guest and not is_marked(pull.body or "")):
+        pull = await self._find(repository, proposal.head)
+        # A branch that lives long has had pull requests before.
+        if not pull or (pull.state != "open" and proposal.is_guest and proposal.was_draft is None):
+            pull = await self._create_once(repository, proposal)
+        added = after_mark(pull.body or "")
+        if pull.state != "open" or (proposal.is_guest and added is None):
             return PullRequest(pull.number, pull.html_url, pull.standing, pull.draft)
+        if proposal.was_draft is not None:
+            draft = pull.draft if proposal.draft == proposal.was_draft else proposal.draft
+            body = fit(proposal.body + (added or ""), BODY_LIMIT + _ADDED_BYTES)
+            proposal = replace(proposal, title=pull.title, body=body, draft=draft)
         return PullRequest(pull.number, pull.html_url, "open", await self._update(repository, pull, proposal))
 
     async def pull(self, number: int) -> PullState:
@@ -122,6 +131,7 @@ class Forge(ABC):
             number=issue.number,
             title=storable(issue.title),
             is_open=issue.state == "open",
+            closed_at=issue.closed_at if issue.state != "open" else None,
             is_pull=issue.pull_request is not None,
             opening=Remark("opening", 0, self._person(issue.user), storable(issue.body or ""), issue.created_at),
             labels=frozenset(label.name.lower() for label in issue.labels or ()),

@@ -58,6 +58,12 @@ def mark(what: str) -> str:
     return f"<!-- overnight:{what} -->"
 
 
+def after_mark(description: str) -> str | None:
+    """What others have added below a description of ours. None if it is not ours."""
+    found = re.search(r"(?m)^<!-- overnight:agent=[\w-]+ -->", description)
+    return description[found.end() :].rstrip() if found else None
+
+
 def is_marked(text: str) -> bool:
     return _OWN_MARK.search(text[-1000:]) is not None
 

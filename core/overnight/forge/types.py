@@ -15,6 +15,8 @@ class Proposal:
     title: str
     body: str
     draft: bool
+    was_draft: bool | None = None
+    """As it was last proposed, if it has been. Its title then stays, and so does its state unless this differs."""
     is_guest: bool = False
     """The branch is someone else's, so a pull request that lacks our marker is theirs too, and is left as it is."""
 
@@ -90,6 +92,7 @@ class Topic:
     labels: frozenset[str]
     assignees: frozenset[str]
     """Both in lower case."""
+    closed_at: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,7 @@ class Issue(BaseModel):
     assignees: list[User] | None = None
     comments: int = 0
     pull_request: dict[str, Any] | None = None
+    closed_at: datetime | None = None
     created_at: datetime
     updated_at: datetime
 

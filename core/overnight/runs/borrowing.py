@@ -1,9 +1,9 @@
 """Which credentials a repository's submodules are fetched with. The repository names them, so it is not trusted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from overnight.closing import closing
-from overnight.errors import InputError
+from overnight.errors import InputError, TransientError
 from overnight.forge.hosts import forge_hosts, hosted
 from overnight.runs.platform import Platform
 from overnight.sandbox.addresses import require_reachable
@@ -11,6 +11,7 @@ from overnight.settings import Settings
 from overnight.workspace.location import Location, locate
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.origin import Origin
+from overnight.workspace.submodules import ForbiddenSubmoduleError
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,15 @@ class Borrower:
     platform: Platform
     settings: Settings
     parent: Location
+    login: str | None = None
+    """Of whoever asked for the work on a forge."""
+    _readable: set[str] = field(default_factory=set)
 
     async def fetch(self, address: str, commit: str) -> Mirror:
         location = await self._locate(address)
+        if self.login and location.url not in self._readable:
+            await self._require_readable(location, self.login)
+            self._readable.add(location.url)
         mirror = self.platform.mirrors.of(location.url)
         if await mirror.has(commit):
             return mirror
@@ -28,13 +35,16 @@ class Borrower:
             async with closing(forge):
                 await Origin(location, mirror, forge.git_authorization).recover(commit)
         else:
-            await Origin(location, mirror, anonymous=not await self._uses_own_credentials()).recover(commit)
+            try:
+                await Origin(location, mirror, anonymous=not await self._uses_own_credentials()).recover(commit)
+            except TransientError as error:
+                # Old submodules name hosts that are gone for good.
+                raise InputError(error.code, error.message) from None
         await mirror.keep(commit)
         return mirror
 
-    async def require_readable(self, address: str, login: str) -> None:
+    async def _require_readable(self, location: Location, login: str) -> None:
         """Or the right to write to one repository would be the right to read all that we can."""
-        location = await self._locate(address)
         if not (forge := await self.platform.forges.open(location.url, self.settings)):
             return
         async with closing(forge):
@@ -43,7 +53,7 @@ class Borrower:
             same_site = parent is not None and parent.site.address == forge.site
             if repository.private and not (same_site and await forge.access(login) != "none"):
                 message = f"{login} may not read one of the repository's submodules. Give them access, then ask again."
-                raise InputError("repository_access", message)
+                raise ForbiddenSubmoduleError("repository_access", message)
 
     async def _locate(self, address: str) -> Location:
         location = locate(address)

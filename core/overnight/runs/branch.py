@@ -53,6 +53,7 @@ async def catch_up(job: Job) -> None:
         if tip and unpublished and await mirror.merge_base(unpublished, tip) == unpublished:
             pushed, unpublished = unpublished, None
         if not pushed:
+            await _resume_forked_merge(job)
             return
         has_target = agent.base_branch and agent.base_branch != agent.branch
         target = await origin.tip(agent.base_branch or "") if has_target else None
@@ -62,11 +63,14 @@ async def catch_up(job: Job) -> None:
     is_over = tip is None or agent.outcome in _MERGED or (shared == start and not agent.adopted)
     base = await _base(job, start, shared)
     theirs = [] if is_over else [change.path for change in await mirror.changes(pushed, start)]
-    merge = _Merge(start)
-    if unpublished and len(await mirror.parents(unpublished)) > 1:
-        # It stays on record until this run has saved its own.
-        merge, unpublished = (merge, None) if is_over else (await _resume_merge(job, start, unpublished), unpublished)
-    elif job.run.merging and target and not is_over and shared != target:
+    merge, dropped = _Merge(start), False
+    if unpublished and len(parents := await mirror.parents(unpublished)) > 1:
+        if not is_over and [await mirror.merge_base(each, start) == each for each in parents] == [True, False]:
+            # It stays on record until this run has saved its own.
+            merge = await _merge(job, start, unpublished, parents[1])
+        else:
+            unpublished, dropped = None, True
+    if job.run.merging and not merge.parents and target and not is_over and shared != target:
         merge = await _merge(job, start, target, target)
     base = merge.parents[1] if merge.parents else base
     recipe = await mirror.examine(base, partial(load_recipe, task_checks=job.run.checks))
@@ -74,10 +78,15 @@ async def catch_up(job: Job) -> None:
         await mirror.keep(commit)
 
     def record(tx: Transaction) -> None:
-        tx.run.start_commit, tx.run.parents, tx.run.setup = merge.start, merge.parents, None
+        _set(tx, merge.start, merge.parents)
+        tx.agent.conflicts = sorted({*tx.agent.conflicts, *map(storable, merge.conflicts)})
         tx.agent.base_commit, tx.agent.recipe = base, recipe.model_dump(mode="json")
         tx.agent.pushed_commit, tx.agent.unpublished_commit = start, unpublished
         _tell(tx, theirs, merge)
+        if dropped:
+            message = "People have merged or rebased the branch since, so the last run's merge is left out."
+            tx.emit("notice", code="merge_dropped", message=f"{message} `overnight patch` has it.")
+            tx.tell_model(f"{message} Make any other changes of that run again.")
         if is_over:
             _start_anew(tx)
 
@@ -87,13 +96,22 @@ async def catch_up(job: Job) -> None:
 async def _base(job: Job, start: str, shared: str | None) -> str:
     """After a merge from the target, or a rebase, the old base would count other people's work as this change."""
     mirror, base = job.mirror, job.agent.base_commit
+    if job.agent.branch == job.agent.base_branch:
+        return start
     if shared and (await mirror.merge_base(base, shared) == base or await mirror.merge_base(base, start) != base):
         return shared
     return base
 
 
-async def _resume_merge(job: Job, tip: str, unpublished: str) -> _Merge:
-    return await _merge(job, tip, unpublished, (await job.mirror.parents(unpublished))[1])
+async def _resume_forked_merge(job: Job) -> None:
+    """A fork of a run that was merging has no branch yet."""
+    commit = job.agent.unpublished_commit
+    if commit and len(parents := await job.mirror.parents(commit)) > 1:
+        await job.ledger.write(lambda tx: _set(tx, commit, parents))
+
+
+def _set(tx: Transaction, start: str, parents: list[str]) -> None:
+    tx.run.start_commit, tx.run.parents, tx.run.setup = start, parents, None
 
 
 async def _merge(job: Job, tip: str, files_of: str, parent: str) -> _Merge:
@@ -118,7 +136,7 @@ def _tell(tx: Transaction, theirs: list[str], merge: _Merge) -> None:
 def _start_anew(tx: Transaction) -> None:
     agent, old = tx.agent, tx.agent.branch
     agent.branch, agent.adopted, agent.review_asked = sibling(agent, tx.run.id), False, False
-    agent.pushed_commit = agent.pr_url = agent.pull = agent.outcome = None
+    agent.pushed_commit = agent.pr_url = agent.pull = agent.outcome = agent.draft = None
     tx.emit("notice", code="new_branch", message=f"{old} was merged or deleted, so this run publishes {agent.branch}.")
 
 

@@ -20,7 +20,18 @@ def cancel(tx: Transaction) -> None:
         raise ConflictError("run_not_cancellable", f"{tx.run.id} has already ended.")
     if tx.run.phase in RESTING:
         tx.enter(Phase.QUEUED)
+    # Or the next failing check would start a run that publishes what was cancelled.
+    tx.agent.stopped = True
     _stop(tx, Intent.CANCEL)
+
+
+def halt(tx: Transaction) -> bool:
+    """End whatever the agent is doing. Returns whether it was doing anything."""
+    if tx.run.stage not in _ENDING:
+        cancel(tx)
+    # A run that is closing would start another for its unread messages.
+    tx.agent.stopped |= tx.run.stage != Stage.DONE
+    return tx.run.stage != Stage.DONE
 
 
 def pause(tx: Transaction, code: str = "requested", message: str = "The run was paused on request.") -> None:
@@ -68,6 +79,8 @@ def publish_again(tx: Transaction) -> None:
         raise ConflictError(
             "run_not_publishable", f"{run.id} has expired or is archived, or a later run has taken its work over."
         )
+    tx.agent.vouched_for |= run.error_code == "push_withheld"
+    tx.agent.stopped = False
     run.status, run.intent = Status.RUNNING, Intent.GO
     run.error_code = run.error_message = None
     tx.advance(Stage.PUBLISH)

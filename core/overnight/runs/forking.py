@@ -57,7 +57,9 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         recipe = (await mirror.examine(checkpoint.base_commit, load_recipe)).model_dump()
 
     agent = Agent(
-        **parent.model_dump(include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr", "untrusted"}),
+        **parent.model_dump(
+            include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr", "untrusted", "conflicts"}
+        ),
         **submission.provenance(caller, once),
         id=agent_id,
         model=model,

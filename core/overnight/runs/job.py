@@ -95,10 +95,14 @@ class Job:
             find_submodules=self._submodules,
         )
 
+    @cached_property
+    def _borrower(self) -> Borrower:
+        login = (self.agent.requester or {}).get("login")
+        return Borrower(self.platform, self.settings, locate(self.agent.repo_url), login)
+
     async def _submodules(self, commit: str) -> list[Submodule]:
-        url = self.agent.repo_url
-        borrower = Borrower(self.platform, self.settings, locate(url))
-        return await submodules.gather(self.mirror, url, self.agent.base_commit, commit, borrower.fetch)
+        url, base = self.agent.repo_url, self.agent.base_commit
+        return await submodules.gather(self.mirror, url, base, commit, self._borrower.fetch)
 
     @property
     def sandbox_name(self) -> str:

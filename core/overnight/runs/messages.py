@@ -44,6 +44,7 @@ class FollowUp:
 def post(tx: Transaction, text: str, author: str, key: str | None = None, enclosure: Enclosure = NOTHING) -> None:
     if tx.agent.unread >= MAX_UNREAD:
         raise ConflictError("agent_busy", f"The agent has {MAX_UNREAD:,} unread messages. Let it work, or resume it.")
+    tx.agent.stopped = False
     inbox.add(tx, text, author, key, enclosure)
     tx.emit("message", text=storable(text), author=author)
 

@@ -12,8 +12,7 @@ from overnight.workspace.location import locate
 # A forge runs these with its secrets as soon as they are pushed, before anyone has reviewed them.
 WORKFLOWS = ("/.github/workflows/", "/.gitea/workflows/")
 _MOST_NAMED = 20
-# Our merges label their sides with whole commit ids, which no test's sample of a conflict will match.
-_MARKER = r"^(<{7}|>{7}) [0-9a-f]{40}"
+_MARKER = r"^(<{7}|>{7}) "
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,13 @@ async def find(job: Job, head: str) -> Objection | None:
     if leaks := _in_all([await confidences.leaks(mirror, each, head, job.ledger.redactor) for each in origins]):
         demand = "Take them out, and read them from the environment instead."
         return Objection("secret_in_change", f"holds secrets: {_names(leaks)}", demand, "takes them out")
-    if not (patterns := protected(job)) and not job.run.parents:
-        return None
-    changed = _in_all([[change.path for change in await mirror.changes(each, head)] for each in origins])
-    if job.run.parents and (marked := _in_all([changed, await mirror.grep(head, _MARKER)])):
+    if agent.conflicts and (marked := _in_all([agent.conflicts, await mirror.grep(head, _MARKER)])):
         return Objection("conflict_markers", f"has conflict markers in {_names(marked)}", "Resolve them.", "mends that")
+    if not (patterns := protected(job)):
+        return None
+    # What git merges by itself is not the agent's doing, and undoing it is.
+    before = (await mirror.merged(*origins))[0] if job.run.parents else origins[0]
+    changed = [change.path for change in await mirror.changes(before, head)]
     if touched := list(filter(GitIgnoreSpec.from_lines(patterns).match_file, changed)):
         demand = (
             "Undo that, and say in your summary what a person should change there. If the task is only that, leave it."

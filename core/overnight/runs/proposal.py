@@ -41,7 +41,9 @@ def proposal(agent: Agent, runs: Sequence[Run], evidence: str, redactor: Redacto
     body = opening + summary + closing
     # A squashed merge makes the title a commit's subject.
     title = for_commit(next((each.title for each in told[:1]), None) or redactor.text(agent.name))
-    return Proposal(agent.branch, agent.base_branch, title, body, why_draft is not None, is_guest=agent.adopted)
+    return Proposal(
+        agent.branch, agent.base_branch, title, body, why_draft is not None, agent.draft, is_guest=agent.adopted
+    )
 
 
 def report(receipt: Receipt, url: str | None) -> Report:

@@ -9,7 +9,7 @@ from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Phase
-from overnight.store import queries, snapshots
+from overnight.store import snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -19,6 +19,7 @@ from overnight.store.tables import (
     Event,
     Hook,
     Input,
+    Mark,
     Message,
     Notice,
     Run,
@@ -64,7 +65,7 @@ def _mark(session: Session, agent_id: str, cutoff: datetime) -> list[str]:
     if not _due(session, cutoff, agent_id):
         return []
     agent.expired_at = agent.expired_at or now()
-    return [run.id for run in queries.all_runs(session, agent_id)]
+    return list(session.exec(select(Run.id).filter_by(agent_id=agent_id)))
 
 
 def _empty(session: Session, agent_id: str) -> None:
@@ -86,3 +87,4 @@ def _empty(session: Session, agent_id: str) -> None:
 def _forget_traffic(session: Session, cutoff: datetime) -> None:
     session.exec(delete(Delivery).where(col(Delivery.received_at) < cutoff, col(Delivery.state) != DeliveryState.NEW))
     session.exec(delete(Notice).where(col(Notice.created_at) < cutoff))
+    session.exec(delete(Mark).where(col(Mark.name).startswith("redelivered/"), col(Mark.at) < cutoff))

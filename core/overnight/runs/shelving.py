@@ -1,10 +1,7 @@
 """Archiving and deleting agents."""
 
-from contextlib import suppress
-
 from sqlmodel import Session
 
-from overnight.errors import ConflictError
 from overnight.runs import control
 from overnight.store import queries
 from overnight.store.ledger import Transaction
@@ -16,8 +13,7 @@ def archive(session: Session, agent_id: str, *, archived: bool) -> Transaction:
     tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
     tx.agent.archived = archived
     if archived:
-        with suppress(ConflictError):  # It has ended.
-            control.cancel(tx)
+        control.halt(tx)
     return tx
 
 

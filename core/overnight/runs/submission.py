@@ -94,7 +94,8 @@ async def submit(
         check_model(settings.fallback_model, settings)
     await platform.check_sandbox()
     notices = await _checkout_notice(location) | _environment_notice(recipe, settings)
-    notices |= await _fetch_submodules(Borrower(platform, settings, location), footing, task.requester)
+    borrower = Borrower(platform, settings, location, task.requester.login if task.requester else None)
+    notices |= await _fetch_submodules(borrower, footing)
     notices |= await _no_pull_request_notice(platform, settings, location, task, footing)
     facts = provenance(caller, once) | {
         "model": model,
@@ -215,14 +216,11 @@ async def _locate(platform: Platform, settings: Settings, repo: str, caller: Cal
     return location
 
 
-async def _fetch_submodules(borrower: Borrower, footing: Footing, requester: Person | None) -> dict[str, str]:
+async def _fetch_submodules(borrower: Borrower, footing: Footing) -> dict[str, str]:
     url = borrower.parent.url
     found = await submodules.gather(
         borrower.platform.mirrors.of(url), url, footing.base, footing.commit, borrower.fetch
     )
-    for each in found:
-        if requester and each.mirror:
-            await borrower.require_readable(each.url, requester.login)
     empty = [f"{each.path} stays empty. {each.problem}" for each in found if not each.mirror]
     return {"submodules": storable(clip("\n".join(f"The submodule {each}" for each in empty), 4000))} if empty else {}
 

@@ -109,6 +109,11 @@ def replay(session: Session, id: str) -> Delivery:
     return delivery
 
 
+def still_new(session: Session, ids: Sequence[str]) -> Sequence[Delivery]:
+    query = select(Delivery).options(_WITHOUT_PAYLOAD).filter_by(state=DeliveryState.NEW)
+    return session.exec(query.where(col(Delivery.id).in_(ids)).order_by(col(Delivery.received_at))).all()
+
+
 def waiting_for(session: Session, errand: str) -> Sequence[Delivery]:
     query = select(Delivery).options(_WITHOUT_PAYLOAD).filter_by(state=DeliveryState.QUEUED, errand=errand)
     return session.exec(query.order_by(col(Delivery.received_at))).all()

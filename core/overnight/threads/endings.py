@@ -1,22 +1,19 @@
 """A thread that is merged or closed ends its agent's work, and what became of a pull request is recorded."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
 from itertools import dropwhile
 
 from sqlmodel import Session, col, select
 
-from overnight.errors import ConflictError
 from overnight.forge.base import Forge
-from overnight.forge.markdown import is_marked
 from overnight.forge.types import PullState
 from overnight.runs import control
 from overnight.runs.notices import news
 from overnight.runs.platform import Platform
 from overnight.states import Outcome
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Repository, Run, Thread, now
+from overnight.store.tables import Agent, Repository, Run, Thread, now
 from overnight.threads.visit import Visit
 from overnight.workspace.location import locate
 from overnight.workspace.origin import Origin
@@ -42,7 +39,7 @@ async def notice(visit: Visit) -> None:
             _conclude(visit.platform, tx, thread, outcome)
             visit.effects.append(f"Recorded the outcome: {outcome}." if outcome else "It is followed again.")
         # An issue that the agent's own pull request closed is no reason to stop a later follow-up.
-        elif tx and was_open and not thread.is_open and not tx.agent.pr_url and _cancel(tx):
+        elif tx and was_open and not thread.is_open and not tx.agent.pr_url and control.halt(tx):
             visit.effects.append(f"Cancelled {tx.run.id}, since the thread is closed.")
         if tx and visit.agent:
             visit.agent = tx.agent
@@ -90,8 +87,8 @@ async def _outcome(visit: Visit, pull: PullState) -> str | None:
     ours = await visit.platform.database.read(lambda session: _pushed(_runs(session, thread)))
     commits = [commit for commit in await visit.forge.commits(pull.number) if not commit.is_merge]
     # What was on the branch before we came is not an edit of our work.
-    came_later = not is_marked(visit.topic.opening.text) or (visit.agent is not None and visit.agent.untrusted)
-    if came_later:
+    agent = await visit.platform.database.read(lambda session: session.get(Agent, thread.agent_id))
+    if agent and (agent.adopted or agent.untrusted):
         commits = list(dropwhile(lambda commit: commit.id not in ours, commits))
     return Outcome.MERGED if all(commit.id in ours for commit in commits) else Outcome.MERGED_AFTER_EDITS
 
@@ -114,11 +111,4 @@ def _conclude(platform: Platform, tx: Transaction, thread: Thread, outcome: str 
     if outcome:
         news.announce(tx, "pullRequestOutcome", platform.settings)
     if outcome and outcome != Outcome.REVERTED:
-        _cancel(tx)
-
-
-def _cancel(tx: Transaction) -> bool:
-    with suppress(ConflictError):
-        control.cancel(tx)
-        return True
-    return False
+        control.halt(tx)

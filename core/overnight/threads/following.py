@@ -7,9 +7,8 @@ from datetime import timedelta
 from sqlmodel import Session
 
 from overnight.contracts import Stage
-from overnight.errors import InputError
+from overnight.errors import InputError, TransientError
 from overnight.forge.hosts import forge_hosts
-from overnight.forge.markdown import is_marked
 from overnight.forge.types import Check, PullState
 from overnight.runs import messages
 from overnight.runs.submission import Caller
@@ -26,7 +25,6 @@ CALLER = Caller("overnight")
 PATIENCE = timedelta(minutes=15)
 """How long a failure waits for the checks that are still running, so that one round mends them all."""
 _RECHECK_SECONDS = 60
-_LAG_SECONDS = 3
 _MOST_LOGS = 5
 
 
@@ -51,7 +49,7 @@ async def follow(visit: Visit) -> None:
     origin = Origin(
         locate(visit.repository.url), visit.platform.mirrors.of(agent.repo_url), visit.forge.git_authorization
     )
-    is_own, head_is_ours = is_marked(visit.topic.opening.text), any(run.head_commit == pull.head for run in runs)
+    is_own, head_is_ours = visit.is_own_pull, any(run.head_commit == pull.head for run in runs)
     wanted = _overtaken(visit, pull, runs[-1])
     # On someone else's pull request, only our own commits are ours to mend.
     wanted = wanted or (await _conflict(visit, pull, origin) if is_own else None)
@@ -65,7 +63,7 @@ async def follow(visit: Visit) -> None:
     if (tip := await origin.tip(agent.branch)) == pull.head:
         await _start(visit, agent, runs[-1], wanted)
     elif tip:
-        visit.come_back(_LAG_SECONDS)
+        raise TransientError("forge_unavailable", f"{visit.forge.name} has not yet seen the push to {agent.branch}.")
 
 
 def _overtaken(visit: Visit, pull: PullState, last: Run) -> _Round | None:

@@ -108,7 +108,7 @@ def _check(event: str, payload: Payload) -> Hint:
         return Hint("nothing", "It is Overnight's own check.")
     if payload.state == "pending" if event == "status" else payload.action != "completed":
         return Hint("nothing", "The check has not finished.")
-    return Hint("commit", "The commit heads no pull request that Overnight follows.", where=run.head_sha or "")
+    return Hint("commit", "The commit heads no pull request that Overnight follows.", where=(run.head_sha or "")[:64])
 
 
 def _comment(kind: str, number: int, payload: Payload, names: Names) -> Hint:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple, NoReturn
 
 import structlog
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from overnight.forge.hosts import Site
 from overnight.runs.platform import Platform
@@ -20,6 +20,8 @@ CATCH_UP = timedelta(minutes=10)
 POLLS_FOR_A_TENDING = 5
 _TICK_SECONDS = 5
 _SYNC = timedelta(hours=1)
+_EACH_ON_GITHUB = timedelta(seconds=5)
+"""A poll is two requests, so all of them together take under a third of GitHub's 5,000 an hour."""
 
 log = structlog.get_logger(__name__)
 
@@ -76,8 +78,10 @@ def _for_repositories(session: Session, terms: _Terms) -> None:
     own, moment = select(Repository).filter_by(site=site.address).order_by(col(Repository.key)), now()
     wanted = col(Repository.watched) | (col(Repository.hooked) & (not redelivers))
     wanted |= col(Repository.installed) & bool(polls)
+    others = session.exec(select(func.count()).select_from(own.where(wanted).subquery())).one() - 1
+    every = max(polls or CATCH_UP, others * _EACH_ON_GITHUB if site.kind == "github" else timedelta())
     for repository in session.exec(own.where(wanted, (col(Repository.poll_at) <= moment) | at_once)).all():
-        repository.poll_at = moment + (polls or CATCH_UP)
+        repository.poll_at = moment + every
         errands.add(session, Kind.POLL, repository.key)
     recent = col(Thread.is_open) | (col(Thread.outcome_at) > moment - endings.REVERT_WINDOW)
     followed = select(Thread.repository_key).where(col(Thread.base_branch).is_not(None), recent)

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from markdown_it import MarkdownIt
 
 from overnight.forge.markdown import is_marked
 
-MAX_CHARACTERS = 100_000
-_PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+MAX_CHARACTERS = 65_536
+# Links take seconds to parse in a text that is made for it, and only their targets matter here.
+_PARSER = MarkdownIt("commonmark").enable("strikethrough").disable(["link", "image"])
+_TARGET = re.compile(r"\]\([^()\n]{0,2000}\)")
 _TAG = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>|<[^<>]*>", re.IGNORECASE)
-_STOP = re.compile(r"\W*(?:please\W+)?(?:stop|cancel)(?:\W+(?:please|now|it|this))*\W*", re.IGNORECASE)
+_ALONE = r"(?:\s+(?:please|now|it|this|that|working|on))*\s*(?:$|[,.!;:)\u2013\u2014]|- )"
+_STOP = re.compile(rf"\W*(?:please\W+)?(?:stop|cancel){_ALONE}", re.IGNORECASE)
+_PUBLISH = re.compile(r"\W*(?:please\W+)?publish(?:\W+(?:please|now|it|this))*\W*", re.IGNORECASE)
 _MENTION = re.compile(r"(?<![\w@/.-])@([A-Za-z0-9](?:[\w.-]*[\w])?)(?:\[bot\])?(?![\w/-])")
 
 
@@ -19,25 +24,24 @@ _MENTION = re.compile(r"(?<![\w@/.-])@([A-Za-z0-9](?:[\w.-]*[\w])?)(?:\[bot\])?(
 class Address:
     calls_us: bool = False
     stops: bool = False
-    calls_another: bool = False
-    """It begins with someone else's name."""
+    publishes: bool = False
 
 
 def read(text: str, handles: Collection[str]) -> Address:
-    if "@" not in text or is_marked(text):
+    text, lowered = text[:MAX_CHARACTERS], text[:MAX_CHARACTERS].lower()
+    if not any(f"@{handle}" in lowered for handle in handles) or is_marked(text):
         return Address()
-    spoken = _spoken(text[:MAX_CHARACTERS])
-    found = list(_MENTION.finditer(spoken))
-    ours = [mention for mention in found if mention[1].lower() in handles]
-    if not ours:
-        return Address(calls_another=bool(found) and not spoken[: found[0].start()].strip())
-    line = spoken[ours[-1].end() :].strip().partition("\n")[0]
-    return Address(calls_us=True, stops=_STOP.fullmatch(line[:200]) is not None)
+    spoken = _spoken(text)
+    if not (ours := [mention for mention in _MENTION.finditer(spoken) if mention[1].lower() in handles]):
+        return Address()
+    line = spoken[ours[-1].end() :].strip().partition("\n")[0][:200]
+    return Address(True, _STOP.match(line) is not None, _PUBLISH.fullmatch(line) is not None)
 
 
+@lru_cache(maxsize=256)
 def _spoken(text: str) -> str:
     words, shown = [], _Html()
-    for block in _PARSER.parse(text):
+    for block in _PARSER.parse(_TARGET.sub("]", text)):
         if block.type in ("blockquote_open", "blockquote_close"):
             shown.quoted += block.nesting
         elif block.type == "html_block":

@@ -1,11 +1,13 @@
 """Hearing of changes without a delivery: by polling, and by asking GitHub to send what it could not."""
 
+from contextlib import suppress
 from datetime import timedelta
-from functools import partial
 
 from sqlmodel import Session, col, select
 
+from overnight.errors import InputError
 from overnight.forge.app import Sent
+from overnight.forge.rest import RefusedError
 from overnight.runs.platform import Platform
 from overnight.store import errands, marks, threads
 from overnight.store.errands import Kind
@@ -14,7 +16,8 @@ from overnight.threads import endings, looking, repositories
 
 REDELIVERY_WINDOW = timedelta(days=3)
 """GitHub's."""
-MAX_REDELIVERIES = 5
+_PERSISTENCE = timedelta(hours=1)
+"""For how long a delivery that keeps failing is asked for again."""
 _OVERLAP = timedelta(minutes=10)
 """A forge may list a thing minutes after the time that it gives it."""
 
@@ -71,18 +74,19 @@ async def recover(platform: Platform, kind: str) -> None:
         last - _OVERLAP.total_seconds(),
         (began - REDELIVERY_WINDOW).timestamp(),
     )
-    tries: dict[str, list[Sent]] = {}
+    latest: dict[str, Sent] = {}
     async with platform.forges.as_app(site, app) as client:
         async for sent in client.deliveries():
             if sent.delivered_at.timestamp() < since:
                 break
-            tries.setdefault(sent.guid, []).append(sent)
-        for guid, made in reversed(tries.items()):
-            # Even one that was answered may be missing, after a restore from a backup.
-            if len(made) <= MAX_REDELIVERIES and not await platform.database.read(partial(_is_stored, id=guid)):
-                await client.redeliver(made[0])
+            latest.setdefault(sent.guid, sent)
+        # Even one that was answered may be missing, after a restore from a backup.
+        for guid in await platform.database.write(lambda session: _missing(session, list(reversed(latest)))):
+            with suppress(RefusedError, InputError):
+                await client.redeliver(latest[guid])
     await platform.database.write(lambda session: marks.put(session, mark, began))
 
 
-def _is_stored(session: Session, id: str) -> bool:
-    return session.exec(select(Delivery.id).filter_by(id=id)).first() is not None
+def _missing(session: Session, ids: list[str]) -> list[str]:
+    absent = [id for id in ids if not session.exec(select(Delivery.id).filter_by(id=id)).first()]
+    return [id for id in absent if now() - marks.first(session, f"redelivered/{id}") < _PERSISTENCE]

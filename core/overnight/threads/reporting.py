@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import structlog
 from sqlmodel import Session, col, select, update
 
+from overnight.errors import InputError
 from overnight.forge.base import Forge
 from overnight.forge.markdown import fit, mark, prose
+from overnight.forge.rest import RefusedError
 from overnight.runs.platform import Platform
 from overnight.states import InputState, Phase
 from overnight.store import inbox, queries
@@ -18,6 +21,8 @@ from overnight.threads import repositories, status
 
 _REPLY_BYTES = 20_000
 _SUMMARY_CHARACTERS = 1500
+
+log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,13 @@ async def _reply(platform: Platform, forge: Forge, thread: Thread, owed: Sequenc
         # The comment may have been deleted meanwhile.
         place = next((said[key].place for key in reply.keys if key in said), None)
         if place and not any(each.text.rstrip().endswith(reply.mark) for each in said.values()):
-            await forge.reply(thread.number, place, f"{fit(reply.text, _REPLY_BYTES)}\n\n{reply.mark}")
+            try:
+                await forge.reply(thread.number, place, f"{fit(reply.text, _REPLY_BYTES)}\n\n{reply.mark}")
+            except (RefusedError, InputError) as error:
+                if error.code == "forge_unauthorized":
+                    raise
+                # It would be refused every time, and hold up all that comes after it.
+                log.warning("reply refused", thread=thread.id, reason=error.message)
         await platform.database.write(partial(_paid, thread_id=thread.id, keys=reply.keys))
 
 
@@ -84,14 +95,17 @@ def _owed(session: Session, thread: Thread, agent: Agent) -> list[_Reply]:
     by_thread: dict[int, dict[str, Sequence[Run]]] = {}
     for each in heard:
         given = inbox.find(session, agent.id, each.input_key or "")
-        if given and given.state == InputState.DONE and each.reply_to:
-            since = runs[[run.id for run in runs].index(given.run_id) :]
-            if worked := _until_published(since):
+        if given and given.state in (InputState.DONE, InputState.UNFINISHED) and each.reply_to:
+            worked = _until_published(runs[[run.id for run in runs].index(given.run_id) :])
+            # After a run that broke off, only the agent can say whether a later one got to the comment.
+            is_answered = any(each.key.partition("/")[2] in run.replies for run in worked)
+            if worked and (given.state == InputState.DONE or is_answered):
                 by_thread.setdefault(each.reply_to, {})[each.key] = worked
     return [_Reply(number, list(comments), _answer(comments)) for number, comments in by_thread.items()]
 
 
 def _until_published(runs: Sequence[Run]) -> Sequence[Run]:
+    runs = [run for run in runs if not run.verify_only]
     ends = (index for index, run in enumerate(runs) if run.phase == Phase.DONE and run.settled and not run.error_code)
     return runs[: next(ends, -1) + 1]
 

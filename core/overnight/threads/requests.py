@@ -1,15 +1,15 @@
 """What people ask of us in a thread: who may ask, and the one message or agent that a batch of requests becomes."""
 
+import asyncio
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
 from sqlmodel import Session
 
 from overnight.contracts import Stage
-from overnight.errors import ConflictError, InputError
+from overnight.errors import InputError
 from overnight.forge.markdown import is_marked
 from overnight.forge.types import Remark
 from overnight.runs import control, messages
@@ -28,10 +28,18 @@ async def take_up(visit: Visit, since: datetime, named: Collection[str]) -> set[
     """`named`: remarks that count however old they are. Returns the keys of all remarks in the thread."""
     remarks = await _remarks(visit)
     fresh = [each for each in remarks if each.key not in visit.heard and (each.at >= since or each.key in named)]
-    asks = await _allowed(visit, [each for each in fresh if _is_for_us(visit, each, remarks)])
+    # Anyone can write a long text that is slow to parse.
+    asks = await asyncio.to_thread(lambda: [each for each in fresh if _is_for_us(visit, each, remarks)])
+    asks = await _allowed(visit, asks)
+    if (closed := visit.topic.closed_at) and not visit.pull and (void := [each for each in asks if each.at <= closed]):
+        await _refuse(visit, void, "The issue was closed after that.", aloud=False)
+        asks = [each for each in asks if each not in void]
     if stops := [index for index, each in enumerate(asks) if _address(visit, each).stops]:
         await _stop(visit, asks[: stops[-1]], asks[stops[-1]])
         asks = asks[stops[-1] + 1 :]
+    if visit.agent and asks and all(_address(visit, each).publishes for each in asks):
+        await _publish(visit, visit.agent.id, asks)
+        asks = []
     by_name = any(_calls_us(visit, each) for each in asks)
     if asks and visit.pull and visit.pull.state != "open":
         await _refuse(visit, asks, f"This pull request is {visit.pull.state}. Ask in an issue instead.", aloud=by_name)
@@ -67,8 +75,7 @@ def _is_for_us(visit: Visit, remark: Remark, remarks: Sequence[Remark]) -> bool:
         return False
     if _calls_us(visit, remark):
         return True
-    is_ours = visit.is_agents_pull and is_marked(visit.topic.opening.text)
-    if not is_ours or not remark.text.strip() or _address(visit, remark).calls_another:
+    if not visit.is_own_pull or not remark.text.strip() or remark.text.lstrip().startswith("@"):
         return False
     if not (place := remark.place):
         return remark.kind == "review"
@@ -102,15 +109,27 @@ async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None
             visit.hear(session, [each.key for each in withdrawn], f"{stop.author.login} withdrew it with `stop`.")
         if visit.agent:
             tx = Transaction.on_latest_run(session, visit.agent.id)
+            control.halt(tx)
             tx.agent.stopped = True
-            with suppress(ConflictError):  # It has ended.
-                control.cancel(tx)
             tx.report()
             visit.agent = tx.agent
         visit.hear(session, [stop.key], f"Stopped {visit.agent.id}." if visit.agent else "No agent was at work.")
         visit.show(session, None if visit.agent else "It was told to stop, and nothing is running.")
 
     await visit.write(record)
+
+
+async def _publish(visit: Visit, agent_id: str, asks: Sequence[Remark]) -> None:
+    def record(session: Session) -> None:
+        tx = messages.latest(session, agent_id)
+        control.publish_again(tx)
+        visit.hear(session, [each.key for each in asks], f"Published {tx.run.id} again.")
+        visit.show(session, None)
+
+    try:
+        await visit.write(record)
+    except InputError as error:
+        await _refuse(visit, asks, error.message, aloud=True)
 
 
 async def _may_go_unasked(visit: Visit) -> bool:
@@ -126,15 +145,17 @@ async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark]
     who = next((each.author for each in asks if _calls_us(visit, each)), asks[0].author)
     caller, key = Caller(f"{visit.forge.name.lower()}:{who.login}"), f"{thread.id}/{asks[0].key}"
     text = wording.request(visit.topic, asks)
-    enclosure = Enclosure(wording.background(visit.topic, remarks, asks, thread.heard_until if agent else None))
+    # What came later is not what they asked about.
+    known = [each for each in remarks if each.at <= asks[-1].at]
+    enclosure = Enclosure(wording.background(visit.topic, known, asks, thread.heard_until if agent else None))
 
     def record(tx: Transaction, *, is_new_run: bool) -> None:
         effect = f"{'Started' if is_new_run else 'Steered'} {tx.run.id} of {tx.agent.id}."
         for row, ask in zip(visit.hear(tx.session, [each.key for each in asks], effect), asks, strict=True):
             row.input_key, row.reply_to = key, ask.place.thread if ask.place else None
         shown = visit.show(tx.session, None)
-        shown.agent_id, shown.heard_until = tx.agent.id, remarks[-1].at
-        tx.agent.stopped, tx.agent.rounds = False, 0 if by_name else tx.agent.rounds + is_new_run
+        shown.agent_id, shown.heard_until = tx.agent.id, asks[-1].at
+        tx.agent.rounds = 0 if by_name else tx.agent.rounds + is_new_run
         if is_new_run and visit.pull and visit.pull.mergeable is not True:
             tx.run.merging = any(_ASKS_FOR_MERGE.search(each.text) for each in asks)
         visit.agent = tx.agent

@@ -1,6 +1,7 @@
 """Giving each new delivery to an errand, or saying why it is ignored. It never asks a forge about one."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -30,49 +31,51 @@ class _Ear:
 async def sort(platform: Platform) -> bool:
     """Returns whether there may be more."""
     new = select(Delivery).filter_by(state=DeliveryState.NEW).order_by(col(Delivery.received_at)).limit(BATCH)
-    any_new = select(Delivery.id).filter_by(state=DeliveryState.NEW).limit(1)
-    if not await platform.database.read(lambda session: session.exec(any_new).first()):
+    if not (batch := await platform.database.read(lambda session: session.exec(new).all())):
         return False
     ears: dict[str, _Ear] = {
         site.kind: _Ear(site, await repositories.names(platform, site), await platform.forges.app(site) is not None)
         for site in await platform.forges.connected()
     }
+    # Anyone can write a comment that is slow to parse, and that must hold up no transaction.
+    read = await asyncio.to_thread(lambda: {each.id: _read(each, ears.get(each.forge)) for each in batch})
 
-    def change(session: Session) -> bool:
+    def change(session: Session) -> None:
         take_turns(session.connection(), "deliveries")
-        batch = session.exec(new).all()
-        for delivery in batch:
-            _sort(session, delivery, ears)
-        return len(batch) == BATCH
+        for delivery in deliveries.still_new(session, list(read)):
+            _sort(session, delivery, ears.get(delivery.forge), *read[delivery.id])
 
-    return await platform.database.write(change)
+    await platform.database.write(change)
+    return len(batch) == BATCH
 
 
-def _sort(session: Session, delivery: Delivery, ears: Mapping[str, _Ear]) -> None:
-    delivery.state, delivery.errand = DeliveryState.IGNORED, None
+def _read(delivery: Delivery, ear: _Ear | None) -> tuple[Payload, Hint]:
     try:
         payload = Payload.model_validate_json(deliveries.payload_of(delivery))
     except ValidationError:
-        delivery.outcome = f"It does not have the shape of a `{delivery.event}` event that Overnight uses."
-        return
+        return Payload(), Hint(
+            "nothing", f"It does not have the shape of a `{delivery.event}` event that Overnight uses."
+        )
+    if ear:
+        return payload, hints.read(delivery.event, payload, ear.names)
+    fix = "GITEA_URL and GITEA_TOKEN" if delivery.forge == "gitea" else "GITHUB_TOKEN, or run `overnight github-app`"
+    return payload, Hint("nothing", f"Overnight has no access to this forge. Set {fix}, then replay the delivery.")
+
+
+def _sort(session: Session, delivery: Delivery, ear: _Ear | None, payload: Payload, hint: Hint) -> None:
+    named, asked = payload.repository, []
+    if ear:
+        repository = (
+            _note(session, ear.site, named.id, named.full_name) if named and hint.about != "installation" else None
+        )
+        asked = [errands.add(session, *each) for each in _errands(session, hint, ear, repository)]
     delivery.action = payload.action and headline(payload.action, 100)
     delivery.sender = headline(payload.sender.login, 100) if payload.sender else None
-    delivery.repository = payload.repository.full_name if payload.repository else None
-    if not (ear := ears.get(delivery.forge)):
-        fix = (
-            "GITEA_URL and GITEA_TOKEN" if delivery.forge == "gitea" else "GITHUB_TOKEN, or run `overnight github-app`"
-        )
-        delivery.outcome = f"Overnight has no access to this forge. Set {fix}, then replay the delivery."
-        return
-    hint = hints.read(delivery.event, payload, ear.names)
-    delivery.number, delivery.remark = hint.number, hint.remark
-    repository = None
-    if (named := payload.repository) and hint.about != "installation":
-        repository = _note(session, ear.site, named.id, named.full_name)
-    if asked := [errands.add(session, *each) for each in _errands(session, hint, ear, repository)]:
+    delivery.repository, delivery.number, delivery.remark = named.full_name if named else None, hint.number, hint.remark
+    if asked:
         delivery.state, delivery.errand, delivery.queued_at = DeliveryState.QUEUED, asked[0], now()
     else:
-        delivery.outcome = hint.otherwise
+        delivery.state, delivery.errand, delivery.outcome = DeliveryState.IGNORED, None, hint.otherwise
 
 
 def _note(session: Session, site: Site, number: int, name: str) -> Repository:

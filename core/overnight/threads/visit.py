@@ -41,6 +41,11 @@ class Visit:
     def is_agents_pull(self) -> bool:
         return self.agent is not None and self.agent.pull == self.thread.id
 
+    @property
+    def is_own_pull(self) -> bool:
+        """As opposed to a person's, on which the agent was asked to help."""
+        return self.is_agents_pull and self.agent is not None and not self.agent.adopted
+
     async def write(self, change: Callable[[Session], T]) -> T:
         return await self.platform.database.write(change)
 

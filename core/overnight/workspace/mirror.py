@@ -129,14 +129,15 @@ class Mirror:
         return (await git(self.folder, "rev-parse", f"{commit}^@")).decode().split()
 
     async def conflicts(self, ours: str, theirs: str) -> list[str]:
-        return (await self._merged(ours, theirs))[1:]
+        return (await self.merged(ours, theirs))[1:]
 
     async def merge(self, ours: str, theirs: str, parent: str) -> tuple[str, list[str]]:
         """A child of `ours` and `parent` whose files hold the markers, and the paths in conflict."""
-        tree, *conflicts = await self._merged(ours, theirs)
+        tree, *conflicts = await self.merged(ours, theirs)
         return await self.commit(tree, [ours, parent], "Merge, with conflicts unresolved"), conflicts
 
-    async def _merged(self, ours: str, theirs: str) -> list[str]:
+    async def merged(self, ours: str, theirs: str) -> list[str]:
+        """The tree, and then the paths in conflict."""
         words = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs)
         try:
             return _names(await git(self.folder, *words, answers=1))

@@ -88,14 +88,21 @@ class Origin:
             message = f"The pull request's head, {head[:12]}, cannot be fetched. Try again. git said: {error.output}"
             raise UnreachableError("pr_resolution_failed", message) from None
 
-    async def push(self, commit: str, branch: str) -> None:
-        """Never by force: commits that a person added to the branch stay."""
+    async def push(self, commit: str, branch: str, expected: str | None = None) -> None:
+        """Only ever forward, so commits that a person added stay. With `expected`, so do those that they removed."""
+        ref, is_step = f"refs/heads/{branch}", expected and expected != commit
+        is_step = is_step and await self.mirror.merge_base(commit, expected or "") == expected
+        lease = [f"--force-with-lease={ref}:{expected}"] if is_step else []
         try:
-            await self._transfer("push", "--no-follow-tags", self._location.url, f"{commit}:refs/heads/{branch}")
+            await self._transfer("push", "--no-follow-tags", *lease, self._location.url, f"{commit}:{ref}")
         except GitError as error:
             self._raise_if_passing(error)
             if "[rejected]" not in error.output or not await self._has(commit, branch):
                 fix = f" {_CREDENTIALS_FIX}" if _NOT_ALLOWED.search(error.output) else ""
+                if "[rejected]" in error.output:
+                    fix = (
+                        " A person has moved or deleted the branch. A follow-up applies the work to what is there now."
+                    )
                 message = f"The push of {branch} was refused.{fix} git said: {error.output}"
                 raise OvernightError("push_refused", message) from None
 

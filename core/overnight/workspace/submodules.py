@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from overnight.errors import OvernightError, TransientError
+from overnight.errors import InputError, OvernightError, TransientError
 from overnight.sandbox.types import STATE, Sandbox
 from overnight.workspace.checkout import run_git
 from overnight.workspace.git import git_line
@@ -24,6 +24,10 @@ Fetch = Callable[[str, str], Awaitable[Mirror]]
 """From a repository's URL and a commit to a mirror that has it."""
 
 
+class ForbiddenSubmoduleError(InputError):
+    """Leaving it empty would not do: a result of set-up that others' runs made may hold it."""
+
+
 @dataclass(frozen=True)
 class Submodule:
     path: str
@@ -34,7 +38,7 @@ class Submodule:
 
 
 async def gather(mirror: Mirror, url: str, trusted: str, commit: str, fetch: Fetch) -> list[Submodule]:
-    """Outer ones first. Their addresses are read from `trusted`, so that a change cannot have another one fetched."""
+    """Outer ones first. The repository's own are those that `trusted` lists, so a change cannot add one."""
     found: list[Submodule] = []
     waiting = [("", 1, mirror, url, trusted, commit)]
     while waiting:
@@ -48,7 +52,7 @@ async def gather(mirror: Mirror, url: str, trusted: str, commit: str, fetch: Fet
                 if depth > MAX_DEPTH or len(found) >= MAX_SUBMODULES:
                     raise OvernightError("", f"The limit is {MAX_SUBMODULES} submodules, {MAX_DEPTH} deep.")
                 own = await fetch(address, pinned)
-            except TransientError:
+            except (TransientError, ForbiddenSubmoduleError):
                 raise
             except OvernightError as error:
                 found.append(Submodule(prefix + path, address, pinned, None, error.message))

@@ -107,14 +107,18 @@ def _breakpoints(body):
     return sum("cache_control" in block for block in blocks)
 
 
+def _pictures(blocks):
+    return pictures_of(blocks, "image", lambda part: "data:{media_type};{type},{data}".format_map(part["source"]))
+
+
 def _user(block):
     if block["type"] == "text":
         return Seen("user", block["text"])
+    if block["type"] == "image":
+        return Seen("user", pictures=_pictures([block]))
     text, is_error = text_of(block.get("content"), "image"), block.get("is_error", False)
     require(text or not is_error, "an error result must not be empty")
-    pictures = pictures_of(
-        block.get("content"), "image", lambda part: "data:{media_type};{type},{data}".format_map(part["source"])
-    )
+    pictures = _pictures(block.get("content"))
     return Seen("tool", text, call_id=block["tool_use_id"], is_error=is_error, pictures=pictures)
 
 

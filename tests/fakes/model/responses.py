@@ -29,7 +29,8 @@ def read(request, reasoned):
         elif item.get("role") in ("system", "developer"):
             request.system += text_of(item["content"])
         elif item.get("role") == "user":
-            request.messages.append(Seen("user", text_of(item["content"])))
+            pictures = pictures_of(item["content"], "input_image", lambda part: part["image_url"])
+            request.messages.append(Seen("user", text_of(item["content"], "input_image"), pictures=pictures))
         else:
             require(kind != "reasoning" or following.get("id"), "reasoning without its required following item")
             earlier = request.messages.pop() if request.messages[-1].role == "assistant" else Seen("assistant")

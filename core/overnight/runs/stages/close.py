@@ -67,7 +67,7 @@ async def close(job: Job) -> None:
         # Whatever happened on its threads while it worked has been left for now.
         for thread in tx.session.exec(select(Thread).filter_by(agent_id=tx.agent.id, is_open=True)).all():
             errands.add(tx.session, Kind.LOOK, thread.id)
-        if not tx.agent.archived and (late := _too_late(tx)):
+        if late := _too_late(tx):
             following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
             platform.lend(following.run.id, job.settings.overrides())
 
@@ -139,7 +139,7 @@ def _end(tx: Transaction) -> None:
         message = "The model could not take the latest message, so follow-ups leave it out. Put long text in a file."
         tx.emit("notice", code="message_withdrawn", message=message)
     finished = run.settled and not run.stopped_early
-    inbox.close(tx, InputState.DONE if finished else InputState.UNFINISHED, withdraw=cancelled)
+    inbox.close(tx, InputState.DONE if finished else InputState.UNFINISHED, withdraw=cancelled or tx.agent.stopped)
     run.finished_at = run.finished_at or now()
     run.has_sandbox, run.waiting_for, run.question = False, None, None
     tx.advance(Stage.DONE)

@@ -78,6 +78,7 @@ async def _carry_over(job: Job, sandbox: Sandbox, commit: str) -> None:
     def record(tx: Transaction) -> None:
         snapshot(tx)
         if conflicts:
+            tx.agent.conflicts = sorted({*tx.agent.conflicts, *conflicts})
             names = ", ".join(conflicts[:50])
             tx.tell_model(f"Your last changes conflict with the branch as it is now. Resolve the markers in: {names}")
 

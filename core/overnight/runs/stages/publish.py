@@ -44,10 +44,15 @@ async def _push(job: Job, authorization: Authorization | None) -> None:
         fix = "Send a follow-up that mends it; `overnight patch` has the work"
         message = f"A change that is `{receipt.verdict}` is not pushed straight to {agent.branch}. {fix}."
         raise OvernightError("push_withheld", message)
-    await Origin(locate(agent.repo_url), job.mirror, authorization).push(commit, agent.branch)
+    if agent.untrusted and not agent.vouched_for:
+        go = f"`overnight publish {job.run.id}`, or write `@{job.settings.handle} publish`"
+        risk = f"The repository's CI would run the fork's commits, up to {job.run.start_commit[:12]}, with its secrets"
+        raise OvernightError("push_withheld", f"Nothing was pushed. {risk}. Read them, then run {go}.")
+    origin = Origin(locate(agent.repo_url), job.mirror, authorization)
+    await origin.push(commit, agent.branch, expected=agent.pushed_commit)
 
     def record(tx: Transaction) -> None:
-        tx.agent.pushed_commit, tx.agent.unpublished_commit = commit, None
+        tx.agent.pushed_commit, tx.agent.unpublished_commit, tx.agent.conflicts = commit, None, []
 
     await job.ledger.write(record)
 
@@ -55,16 +60,15 @@ async def _push(job: Job, authorization: Authorization | None) -> None:
 async def _propose(job: Job, forge: Forge) -> PullRequest:
     runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
     evidence, template = await artifacts.evidence(job), await job.mirror.examine(job.agent.base_commit, load_template)
-    pull = await forge.propose(
-        proposal.proposal(job.agent, runs, evidence, job.ledger.redactor, has_template=bool(template))
-    )
+    wanted = proposal.proposal(job.agent, runs, evidence, job.ledger.redactor, has_template=bool(template))
+    pull = await forge.propose(wanted)
     repository = await forge.repository()
 
     def record(tx: Transaction) -> None:
         known = threads.repository(tx.session, forge.site, repository.id, repository.full_name)
         thread = threads.thread(tx.session, known, pull.number)
         thread.agent_id, thread.head, thread.base_branch = tx.agent.id, tx.agent.pushed_commit, tx.agent.base_branch
-        tx.agent.pr_url, tx.agent.pull = pull.url, thread.id
+        tx.agent.pr_url, tx.agent.pull, tx.agent.draft = pull.url, thread.id, wanted.draft
         if pull.state != "open":
             message = f"The pull request is {pull.state}, and stays so. The work is on the branch {tx.agent.branch}."
             tx.emit("notice", code="pull_request_closed", message=message)

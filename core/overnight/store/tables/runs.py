@@ -37,6 +37,10 @@ class Agent(SQLModel, table=True):
     """Its branch, and any pull request that it had, are someone else's."""
     untrusted: bool = False
     """It started from a fork's code, so it gets no secrets."""
+    vouched_for: bool = False
+    """A person has said that the fork's code may be pushed."""
+    conflicts: list[str] = Field(default_factory=list, sa_type=JSON)
+    """Paths in which the platform has left markers since the last push."""
 
     requester: dict[str, str] | None = Field(default=None, sa_type=JSON)
     """The login, name and address of whoever asked for it on a forge."""
@@ -44,6 +48,8 @@ class Agent(SQLModel, table=True):
     pull: str | None = None
     """The thread of its pull request."""
     review_asked: bool = False
+    draft: bool | None = None
+    """As we last proposed it."""
     outcome: str | None = None
     rounds: int = 0
     """Runs that its pull request has caused since a person last called on it by name."""
