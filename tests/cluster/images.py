@@ -25,6 +25,7 @@ BUILDS = {
     ),
     "overnight-sandbox-browser": (ROOT / "sandbox_images/browser", {"BASE": "overnight-sandbox-node"}),
 }
+_BASES = {base for _, bases in BUILDS.values() for base in bases.values()}
 _SOURCES = ("Dockerfile", "pyproject.toml", "constraints.txt", "core", "activities", "workflows", "api", "cli")
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
@@ -41,8 +42,10 @@ class Images:
         with once(self._folder / reference.partition("/")[2]) as needed:
             if needed and folder:
                 limits = (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC))
+                # Putting an image into the storage and getting it out again costs as much as most builds.
+                target = reference if name in _BASES else self._new_archive(reference)
                 self._buildah(
-                    *("build", "--pull=never", "--network=host", "--format=docker", "--tag", reference),
+                    *("build", "--pull=never", "--network=host", "--format=docker", "--tag", target),
                     # buildah's own limits are above the hard ones, which a container cannot raise.
                     *("--ulimit={0}={1}:{1}".format(kind, resource.getrlimit(limit)[1]) for kind, limit in limits),
                     *(f"--build-arg={argument}={base}" for argument, base in arguments.items()),
@@ -52,9 +55,19 @@ class Images:
                 getattr(self, f"_make_{name}")(reference)
         return reference
 
-    def save(self, reference, archive):
-        archive.unlink(missing_ok=True)
-        self._buildah("push", "--quiet", reference, f"docker-archive:{archive}:{reference}")
+    def archive(self, name, reference):
+        """The image as `docker save` writes it."""
+        with once(self._path(reference).with_suffix(".saved")) as needed:
+            if needed and name in _BASES and name in BUILDS:
+                self._buildah("push", "--quiet", reference, self._new_archive(reference))
+        return self._path(reference)
+
+    def _path(self, reference):
+        return self._folder / f"{reference.partition('/')[2].replace(':', '-')}.tar"
+
+    def _new_archive(self, reference):
+        self._path(reference).unlink(missing_ok=True)
+        return f"docker-archive:{self._path(reference)}:{reference}"
 
     def _make_debian(self, reference):
         """As a company's own base image would, it trusts the authorities that this machine does."""
@@ -86,10 +99,9 @@ class Images:
         self._adopt(reference, layer, {})
 
     def _adopt(self, reference, layer, config):
-        pack_image(archive := layer.with_suffix(".image"), reference, layer.read_bytes(), config)
+        pack_image(archive := self._path(reference), reference, layer.read_bytes(), config)
         self._buildah("pull", "--quiet", f"docker-archive:{archive}")
         layer.unlink()
-        archive.unlink()
 
     def _buildah(self, command, *words):
         policy, configuration = self._folder / "policy.json", self._folder / "containers.conf"

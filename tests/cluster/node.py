@@ -74,9 +74,7 @@ class Cluster:
         marker = self.state / "loaded" / f"{reference.partition('/')[2]}-{for_docker}"
         with once(marker) as needed:
             if needed:
-                self.images.save(reference, archive := self.state / f"{name}-{for_docker}.tar")
-                self.load(archive, for_docker=for_docker)
-                archive.unlink()
+                self.load(self.images.archive(name, reference), for_docker=for_docker)
         return reference
 
     def load(self, archive, *, for_docker):

@@ -145,6 +145,7 @@ node_init() { # PID 1 of the node: when it ends, the kernel ends every other pro
   ip route add $SVC_CIDR dev node0
   sysctl -qw net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1
 
+  export GOGC=400 # Memory is plentiful here, and processor time is not.
   start containerd --config "$STATE/containerd.toml"
   start etcd --data-dir /run/etcd --listen-client-urls http://127.0.0.1:2379 \
     --advertise-client-urls http://127.0.0.1:2379 --listen-peer-urls http://127.0.0.1:2380
@@ -154,7 +155,7 @@ node_init() { # PID 1 of the node: when it ends, the kernel ends every other pro
     --kubelet-client-certificate="$PKI/admin.crt" --kubelet-client-key="$PKI/admin.key" \
     --kubelet-certificate-authority="$PKI/ca.crt" --kubelet-preferred-address-types=InternalIP \
     --service-account-key-file="$PKI/sa.key" --service-account-signing-key-file="$PKI/sa.key" \
-    --service-account-issuer=https://kubernetes.default.svc \
+    --service-account-issuer=https://kubernetes.default.svc --enable-priority-and-fairness=false \
     --feature-gates=WatchList=false,SizeBasedListCostEstimate=false # both need a newer etcd than 3.4.16
   wait_for containerd ctr version
   ctr -n k8s.io images import "$TOOLS/pause.tar"
