@@ -1,3 +1,4 @@
+import gc
 import os
 import pkgutil
 
@@ -10,6 +11,9 @@ from tests import fixtures
 pytest_plugins = [f"tests.fixtures.{module.name}" for module in pkgutil.iter_modules(fixtures.__path__)]
 # One fixture module imports another before pytest has loaded it.
 pytest.register_assert_rewrite(*pytest_plugins)
+
+# At the default, Python goes through the libraries' million objects again and again while it imports them.
+gc.set_threshold(50_000)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

@@ -15,6 +15,7 @@ import pytest
 
 from overnight import programs
 from tests.fixtures.repos import git
+from tests.fixtures.servers import CACHE
 from tests.fixtures.stack import processes_of
 
 ROOT = Path(__file__).parents[2]
@@ -38,6 +39,13 @@ def demo(python, wheel, folder, environ, **options):
     assert done.returncode == 0, done.stderr
     assert processes_of(folder / "home") == []
     return json.loads(done.stdout)
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def test_the_wheel_holds_every_source_file(wheel):
@@ -67,12 +75,14 @@ async def test_the_demo_runs_for_a_user_who_is_not_root(wheel, monkeypatch):
         folder = Path(scratch)
         folder.chmod(0o755)
         version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        for downloads in ("packages", "repodata"):
+            (CACHE / downloads).mkdir(parents=True, exist_ok=True)
+            (folder / downloads).symlink_to(CACHE / downloads)
         monkeypatch.setenv("PATH", "")
         python = await programs.provide(programs.Program("python3", f"python={version}"), folder)
         monkeypatch.undo()
-        shutil.copytree(
-            sysconfig.get_path("purelib"), folder / "libraries", ignore=shutil.ignore_patterns("mypy", "kubernetes")
-        )
+        unused = shutil.ignore_patterns("mypy", "kubernetes")
+        shutil.copytree(sysconfig.get_path("purelib"), folder / "libraries", ignore=unused, copy_function=link_or_copy)
         os.chown(folder, nobody.pw_uid, nobody.pw_gid)
         certificates = {name: value for name, value in os.environ.items() if "SSL" in name or "proxy" in name.lower()}
         environ = certificates | {"HOME": scratch, "PATH": f"{python.parent}:{os.defpath}"}

@@ -15,7 +15,7 @@ FIXED = BUGGY.replace("a - b", "a + b")
 BROKEN = BUGGY.replace("a * 2", "a * 3")
 ADD, DOUBLE = "test_calc.CalcTest.test_add", "test_calc.CalcTest.test_double"
 NEW_TEST = "\n    def test_zero(self):\n        self.assertEqual(add(0, 1), 1)\n"
-PYTEST = f"{sys.executable} -m pytest -q -p no:asyncio -p no:hypothesispytest -p no:xdist"
+PYTEST = f"{sys.executable} -m pytest -q --disable-plugin-autoload"
 PLAIN = "from calc import add\n\nassert add(2, 3) == 5\n"
 
 

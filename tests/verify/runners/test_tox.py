@@ -1,4 +1,5 @@
 import subprocess
+import sys
 import venv
 
 import pytest
@@ -9,8 +10,10 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tox") / "venv"  # A sandbox cannot enter the private folder itself.
-    venv.create(folder, with_pip=True, symlinks=True)
-    subprocess.run([folder / "bin" / "pip", "install", "-q", "--no-compile", "tox"], check=True)
+    venv.create(folder, symlinks=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", folder, "install", "-q", "--no-compile", "tox"], check=True
+    )
     return [folder / "bin"]
 
 
