@@ -30,10 +30,13 @@ from overnight_api.observing import Observing
 def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
     # The interactive pages load scripts from other people's servers.
     app = FastAPI(title="Overnight", version=__version__, docs_url=None, redoc_url=None)
-    app.state.platform, app.state.intake = platform, Intake(platform.database)
+    app.state.platform, app.state.intake = platform, Intake(platform)
     app.add_middleware(BodyLimit)
     app.add_middleware(Observing)
     errors.install(app)
+    # Routes are tried in order, and deliveries come in bursts.
+    for routes in (webhooks, artifacts, forges):
+        app.include_router(routes.public, responses=errors.RESPONSES)
     for routes in (
         agents,
         runs,
@@ -48,8 +51,6 @@ def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
         notices,
     ):
         app.include_router(routes.router, prefix="/v1", dependencies=[Depends(caller)], responses=errors.RESPONSES)
-    for routes in (artifacts, forges, webhooks):
-        app.include_router(routes.public, responses=errors.RESPONSES)
 
     @app.get("/healthz", responses={503: {"model": errors.ErrorBody}})
     async def health() -> JSONResponse:

@@ -1,6 +1,5 @@
 """Routes for forges' deliveries: receiving them, and seeing what came of them."""
 
-import asyncio
 import json
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -17,8 +16,6 @@ from overnight_api.auth import ThePlatform
 from overnight_api.errors import UnauthorizedError
 from overnight_api.routing import new_router
 from overnight_api.schemas import Items, PageLimit
-
-_SMALL_BYTES = 256 * 1024
 
 router = new_router("deliveries")
 public = new_router("deliveries")
@@ -49,23 +46,15 @@ class WholeDelivery(Delivery):
 
 
 @public.post("/webhooks/{forge}", status_code=202)
-async def receive_delivery(forge: Literal["github", "gitea"], request: Request, platform: ThePlatform) -> Received:
+async def receive_delivery(forge: Literal["github", "gitea"], request: Request) -> Received:
     """For a forge's webhook, as JSON or a form. It is stored before it is answered, and handled after."""
-    if not (secrets := await platform.forges.webhook_secrets(forge)):
-        raise UnauthorizedError(
-            "unauthorized", f"Set OVERNIGHT_{forge.upper()}_WEBHOOK_SECRET to the webhook's secret."
-        )
-    body = await request.body()
-
-    def check() -> tables.Delivery:
-        if not deliveries.is_signed(body, request.headers, secrets):
-            fix = f"The webhook's secret must be the server's OVERNIGHT_{forge.upper()}_WEBHOOK_SECRET"
-            raise UnauthorizedError("unauthorized", f"The signature is missing or wrong. {fix}.")
-        return deliveries.parse(forge, body, request.headers)
-
-    delivery = check() if len(body) < _SMALL_BYTES else await asyncio.to_thread(check)
     intake: Intake = request.app.state.intake
-    return Received(id=delivery.id, duplicate=not await intake.store(delivery))
+    body, headers = await request.body(), dict(request.headers)
+    if not await intake.is_signed(forge, body, headers):
+        fix = f"The webhook's secret must be the server's OVERNIGHT_{forge.upper()}_WEBHOOK_SECRET"
+        raise UnauthorizedError("unauthorized", f"The signature is missing or wrong. {fix}.")
+    id, is_new = await intake.store(forge, body, headers)
+    return Received(id=id, duplicate=not is_new)
 
 
 @router.get("/deliveries")
@@ -81,7 +70,7 @@ async def list_deliveries(
 async def get_delivery(id: DeliveryId, platform: ThePlatform) -> WholeDelivery:
     delivery = await platform.database.read(lambda session: deliveries.get(session, id))
     # A lone surrogate cannot be sent on.
-    text = json.dumps(json.loads(deliveries.payload_of(delivery)), ensure_ascii=False).encode(errors="replace")
+    text = json.dumps(json.loads(delivery.payload), ensure_ascii=False).encode(errors="replace")
     return WholeDelivery(**dict(_view(delivery)), payload=json.loads(text))
 
 

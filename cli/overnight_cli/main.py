@@ -1,5 +1,7 @@
 """The entry point: the list of commands, and how errors become exit statuses."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated, NoReturn
 
@@ -46,6 +48,9 @@ def overnight(
 
 
 def main() -> NoReturn:
+    # Imports make many objects and little garbage. Looking for it, then and at exit, takes a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         status = app(standalone_mode=False)
     except typer.TyperException as error:

@@ -152,13 +152,13 @@ def test_text_arrives_while_the_model_is_still_writing(api, overnight, model_ser
     [
         ({"prompt": {"text": " "}}, "validation_error", "prompt.text"),
         ({"prompt": {"text": "x" * 1_000_001}}, "validation_error", "1000000"),
-        ({"prompt": {"text": "Fix", "images": [{"url": "x"}]}}, "feature_unavailable", "prompt.images"),
+        ({"prompt": {"text": "Fix", "images": [{"url": "x"}]}}, "invalid_url", "web address"),
         ({"repos": []}, "repository_required", "repos"),
         ({"repos": [{"url": "relative/path"}]}, "validation_error", "absolute path"),
         ({"repos": [{"url": "ext::sh -c id"}]}, "validation_error", "absolute path"),
         ({"repos": [{"url": "/" + "x" * 4000}]}, "repository_access", "no folder"),
         ({"repos": [{"url": "http://127.0.0.1:1/a/b.git"}]}, "host_refused", "overnight allow"),
-        ({"workOnCurrentBranch": True}, "feature_unavailable", "workOnCurrentBranch"),
+        ({"customSubagents": [{"name": "a"}]}, "feature_unavailable", "customSubagents"),
         ({"envVars": {"A": "b"}}, "feature_unavailable", "envVars"),
         ({"autoCreatePr": True}, "validation_error", "autoCreatePr"),
         ({"agentId": "../x"}, "validation_error", "agentId"),
@@ -180,7 +180,7 @@ def test_every_other_failure_has_the_same_shape(api, body):
     assert problem(api.post("/v1/agents")) == (400, "missing_body")
     assert problem(api.post("/v1/agents", content="{", headers=as_json)) == (400, "validation_error")
     assert problem(api.post("/v1/agents", content=b"\xff", headers=as_json)) == (400, "validation_error")
-    assert problem(api.post("/v1/agents", content=" " * 17_000_000, headers=as_json))[0] == 413
+    assert problem(api.post("/v1/agents", content=" " * 118_000_000, headers=as_json))[0] == 413
     assert problem(api.get("/v1/agents?limit=101")) == (400, "validation_error")
     assert problem(api.get("/v1/agents?cursor=nonsense")) == (400, "validation_error")
     assert problem(api.get("/v1/agents/bc-none%00")) == (404, "agent_not_found")

@@ -17,14 +17,14 @@ def listening(cli, model, *words):
 
 
 @pytest.fixture(scope="package")
-def connected(tmp_path_factory, gitea):
-    """One stack, with an App on the GitHub fake whose tokens last seconds, and a token for Gitea."""
+def connected(tmp_path_factory, gitea, postgres):
+    """One stack on PostgreSQL, with an App on the GitHub fake whose tokens last seconds, and a token for Gitea."""
     folder = tmp_path_factory.mktemp("listening")
     with serve_github(folder / "github") as github, ModelServer() as model:
         github.token_seconds, github.page_size = 5, 10
         as_app = github.create_app(permissions=app.PERMISSIONS, events=app.EVENTS)
         own = {"OVERNIGHT_GITEA_WEBHOOK_SECRET": GITEA_SECRET, "OVERNIGHT_MAX_ROUNDS": "4"}
-        own["OVERNIGHT_ALLOWED_HOSTS"] = "127.0.0.1"
+        own |= {"OVERNIGHT_ALLOWED_HOSTS": "127.0.0.1", "OVERNIGHT_DATABASE_URL": postgres.new_database()}
         with listening(Cli(folder / "home", as_app | gitea.environ() | own), model) as listener:
             github.app.hook_url = f"{listener.stack.url}/webhooks/github"
             listener.github = github

@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import psycopg
+
 from tests.fakes.model import call, turn
 from tests.fixtures.stack import wait_for
 
@@ -52,10 +54,11 @@ class Listener:
     def rest(self):
         """Until no delivery or errand is waiting its turn."""
         query = (
-            "select (select count(*) from errand where not waiting or failures) "
+            "select (select count(*) from errand where not waiting or failures > 0) "
             "+ (select count(*) from delivery where state in ('new', 'queued'))"
         )
-        with closing(sqlite3.connect(self.stack.home / "overnight.db", timeout=30)) as database:
+        url, file = self.stack.environ.get("OVERNIGHT_DATABASE_URL"), self.stack.home / "overnight.db"
+        with closing(psycopg.connect(url, autocommit=True) if url else sqlite3.connect(file, timeout=30)) as database:
             wait_for(lambda: database.execute(query).fetchone() == (0,))
 
     def deliveries(self, team):

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 
+from benchmarks import deliveries as burst
 from tests.fakes.model import turn
 from tests.fixtures.servers import free_port
 from tests.fixtures.stack import wait_for
@@ -68,3 +69,12 @@ def test_a_laptop_polls_with_personal_tokens_and_does_not_answer_itself(fresh, g
 
             assert (asked.author, len(ear.runs(team))) == (reply.author, 2)
             ear.api.delete("/v1/repositories", params={"url": team.url}).raise_for_status()
+
+
+def test_no_acknowledged_delivery_is_lost_to_a_kill(fresh):
+    cli = fresh.with_env(OVERNIGHT_GITHUB_WEBHOOK_SECRET=burst.SECRET)
+    with cli.up() as stack:
+        acknowledged = burst.kill_during_burst(stack, 400, 50)
+
+    assert 200 <= len(acknowledged) < 400
+    assert acknowledged <= burst.stored(cli.home)

@@ -4,8 +4,8 @@ import hashlib
 import hmac
 import json
 import re
-import zlib
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from sqlalchemy import tuple_
@@ -26,6 +26,13 @@ _WORD = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 _MAX_OUTCOME_CHARACTERS = 2000
 
 
+class Arrival(NamedTuple):
+    id: str
+    forge: str
+    event: str
+    payload: bytes
+
+
 def is_signed(body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> bool:
     given = headers.get("x-gitea-signature") or headers.get("x-hub-signature-256", "").removeprefix("sha256=")
     # Gitea signs the JSON even when it sends a form.
@@ -39,7 +46,7 @@ def is_signed(body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -
     )
 
 
-def parse(forge: str, body: bytes, headers: Mapping[str, str]) -> Delivery:
+def parse(forge: str, body: bytes, headers: Mapping[str, str]) -> Arrival:
     """Gitea sends GitHub's headers too."""
     event = headers.get("x-gitea-event") or headers.get("x-github-event", "")
     id = headers.get("x-gitea-delivery") or headers.get("x-github-delivery", "")
@@ -55,19 +62,18 @@ def parse(forge: str, body: bytes, headers: Mapping[str, str]) -> Delivery:
     if not is_object:
         raise InputError("validation_error", "The body must be a JSON object, or a form with one in `payload`.")
     id = id if _WORD.fullmatch(id) else hashlib.sha256(event.encode() + payload).hexdigest()[:32]
-    return Delivery(id=id, forge=forge, event=event, payload=zlib.compress(payload, 1))
+    return Arrival(id, forge, event, payload)
 
 
-def store(session: Session, deliveries: Sequence[Delivery]) -> set[str]:
+def store(session: Session, arrivals: Sequence[Arrival]) -> set[str]:
     """Returns the ids that are new."""
     notify(session, TOPIC)
     insert = insert_into(session, Delivery).on_conflict_do_nothing().returning(col(Delivery.id))
-    rows = {delivery.id: delivery.model_dump() for delivery in deliveries}
+    rows = {
+        each.id: each._asdict() | {"state": DeliveryState.NEW, "received_at": now(), "queued_at": now()}
+        for each in arrivals
+    }
     return set(session.connection().execute(insert, [rows[id] for id in sorted(rows)]).scalars())
-
-
-def payload_of(delivery: Delivery) -> bytes:
-    return zlib.decompress(delivery.payload)
 
 
 def remarks(delivery: Delivery) -> list[str]:

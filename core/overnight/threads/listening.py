@@ -10,6 +10,7 @@ from sqlmodel import Session, col, func, select
 from overnight.forge.hosts import Site
 from overnight.runs.platform import Platform
 from overnight.store import errands, marks
+from overnight.store.bus import Listener
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
 from overnight.store.tables import Repository, Thread, now
@@ -19,6 +20,7 @@ CATCH_UP = timedelta(minutes=10)
 """How often deliveries that never came are looked for."""
 POLLS_FOR_A_TENDING = 5
 _TICK_SECONDS = 5
+_LONGEST_BURST = timedelta(seconds=5)
 _SYNC = timedelta(hours=1)
 _EACH_ON_GITHUB = timedelta(seconds=5)
 """A poll is two requests, so all of them together take under a third of GitHub's 5,000 an hour."""
@@ -36,10 +38,10 @@ class _Terms(NamedTuple):
 
 async def listen(platform: Platform) -> NoReturn:
     tick = timedelta(seconds=min(platform.settings.poll_seconds or _TICK_SECONDS, _TICK_SECONDS))
-    due, is_starting = now(), True
+    due, is_starting, more = now(), True, False
     with platform.database.bus.listen(deliveries.TOPIC) as listener:
         while True:
-            more = False
+            was_behind, more = more, False
             try:
                 if now() >= due:
                     due = now() + tick
@@ -48,8 +50,17 @@ async def listen(platform: Platform) -> NoReturn:
                 more = await sorting.sort(platform)
             except Exception as error:
                 log.warning("the forges will be listened to again", error=repr(error))
-            if not more:
+            if more and not was_behind:
+                await _let_burst_pass(listener)
+            elif not more:
                 await listener.wait(tick.total_seconds())
+
+
+async def _let_burst_pass(listener: Listener) -> None:
+    """A forge waits only seconds for its answer, and on the embedded stack handling takes from the same core."""
+    is_arriving, deadline = await listener.wait(0), now() + _LONGEST_BURST
+    while is_arriving and now() < deadline:
+        is_arriving = await listener.wait(1)
 
 
 async def _plan(platform: Platform, *, is_starting: bool) -> None:

@@ -51,7 +51,7 @@ async def sort(platform: Platform) -> bool:
 
 def _read(delivery: Delivery, ear: _Ear | None) -> tuple[Payload, Hint]:
     try:
-        payload = Payload.model_validate_json(deliveries.payload_of(delivery))
+        payload = Payload.model_validate_json(delivery.payload)
     except ValidationError:
         return Payload(), Hint(
             "nothing", f"It does not have the shape of a `{delivery.event}` event that Overnight uses."

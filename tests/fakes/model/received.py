@@ -130,7 +130,7 @@ def check_conversation(messages):
             waiting.remove(message.call_id)
             continue
         require(not waiting, f"calls without a result straight after them: {sorted(waiting)}")
-        require(message.text.strip() or message.calls, f"an empty {message.role} message")
+        require(message.text.strip() or message.calls or message.pictures, f"an empty {message.role} message")
         for call in message.calls:
             require(call.id and call.id not in used, f"the call id {call.id!r} is empty or repeated")
             used.add(call.id)

@@ -91,7 +91,7 @@ class Delivery(SQLModel, table=True):
     forge: str
     event: str
     payload: bytes
-    """JSON, compressed with zlib."""
+    """JSON, as it came."""
     state: DeliveryState = choice(DeliveryState.NEW)
     action: str | None = None
     repository: str | None = None
