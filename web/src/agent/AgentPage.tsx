@@ -1,0 +1,80 @@
+import { TelescopeIcon } from "@primer/octicons-react";
+import { lazy, Suspense } from "react";
+import { Link, Redirect, useLocation } from "wouter";
+import { ApiError, api } from "../api/client";
+import { ofAgent, POLL_MS, useGet } from "../api/queries";
+import { focus, useShortcuts } from "../lib/keyboard";
+import { useTitle } from "../lib/page";
+import { Empty, Loaded, Loading } from "../ui/States";
+import { Tab } from "../ui/Tabs";
+import { Artifacts } from "./Artifacts";
+import { Checkpoints } from "./Checkpoints";
+import { Details } from "./Details";
+import { Header } from "./Header";
+import { ReceiptTab } from "./Receipt";
+import { Timeline } from "./Timeline";
+import { useEvents } from "./useEvents";
+
+const Changes = lazy(() => import("./changes/Changes"));
+const Usage = lazy(() => import("./Usage"));
+
+const TABS = { "": "Timeline", changes: "Changes", receipt: "Receipt", checkpoints: "Checkpoints", usage: "Usage", artifacts: "Artifacts", details: "Details" };
+
+export function AgentPage({ id, tab }: { id: string; tab: string }) {
+  const [, navigate] = useLocation();
+  const poll = { refetchInterval: POLL_MS };
+  const found = useGet(["agent", id], () => api.GET("/v1/agents/{agentId}", ofAgent(id)), poll);
+  const listed = useGet(["agent", id, "runs"], () => api.GET("/v1/agents/{agentId}/runs", { params: { path: { agentId: id }, query: { limit: 100 } } }), poll);
+  const [agent, runs] = [found.data, listed.data?.items];
+  const run = runs?.[0];
+  const events = useEvents(id, agent?.expiredAt ? undefined : run?.id, run?.phase !== "done");
+  const address = (name: string) => `/agents/${id}${name && `/${name}`}`;
+  useTitle(agent?.name ?? "Agent");
+  useShortcuts({
+    c: () => focus("message"),
+    ...Object.fromEntries(Object.keys(TABS).slice(0, 6).map((name, index) => [index + 1, () => navigate(address(name))])),
+  });
+
+  if (!Object.hasOwn(TABS, tab)) return <Redirect to={address("")} replace />;
+  if (found.error instanceof ApiError && found.error.status === 404) {
+    return (
+      <div className="page">
+        <Empty icon={TelescopeIcon} title="There is no such agent" action={<Link href="/" className="button">Go to the agents</Link>}>
+          It was deleted, or it works on a repository that you have no access to. An admin can grant that.
+        </Empty>
+      </div>
+    );
+  }
+  if (!agent || !runs || !run) {
+    const query = { data: undefined, error: found.error ?? listed.error, refetch: () => [found.refetch(), listed.refetch()] };
+    return <div className="page"><Loaded query={query} what="the agent" rows={6}>{() => null}</Loaded></div>;
+  }
+  return (
+    <div className="agent">
+      <div className="agent-head">
+        <Header agent={agent} run={run} />
+        <nav className="tabs" aria-label="Agent">
+          {Object.entries(TABS).map(([name, label]) => (
+            <Tab key={name} href={address(name)} current={name === tab} className={name === "details" ? "narrow" : undefined}>{label}</Tab>
+          ))}
+        </nav>
+      </div>
+      {tab === "" ? <Timeline agent={agent} run={run} runs={runs} events={events} /> : (
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
+        <section key={tab} className="panel" aria-label={TABS[tab as keyof typeof TABS]} tabIndex={0}>
+          <div className={tab === "changes" ? "stack" : "stack column"}>
+            <Suspense fallback={<Loading />}>
+              {tab === "changes" && <Changes agent={agent} run={run} />}
+              {tab === "receipt" && <ReceiptTab runs={runs} />}
+              {tab === "checkpoints" && <Checkpoints agent={agent} />}
+              {tab === "usage" && <Usage agent={agent} run={run} />}
+              {tab === "artifacts" && <Artifacts agent={agent} />}
+              {tab === "details" && <Details agent={agent} run={run} />}
+            </Suspense>
+          </div>
+        </section>
+      )}
+      <aside className="agent-side stack" aria-label="About this agent"><Details agent={agent} run={run} /></aside>
+    </div>
+  );
+}

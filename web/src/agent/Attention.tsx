@@ -1,0 +1,86 @@
+import type { ReactNode } from "react";
+import { Link } from "wouter";
+import { api } from "../api/client";
+import { ofRun } from "../api/queries";
+import type { Agent, Run } from "../api/types";
+import { modelAndBudget } from "../lib/forms";
+import { useMe } from "../lib/page";
+import { FormButton } from "../ui/Dialog";
+import { ActionButton, BudgetField, Field, ModelField } from "../ui/Fields";
+import { Markdown } from "../ui/Markdown";
+import { Sentence, type Tone } from "../ui/Text";
+import { Plan } from "./Details";
+
+const RESUME = "/v1/agents/{agentId}/runs/{runId}/resume";
+
+/** What the run needs from a person, with the way to give it. */
+export function Attention({ agent, run }: { agent: Agent; run: Run }) {
+  if (run.waiting?.reason === "answer") {
+    return <Callout tone="warn" title="The agent has a question"><Markdown text={run.waiting.question ?? ""} /></Callout>;
+  }
+  if (run.waiting) {
+    const approve = <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/approve", ofRun(run))}>Approve the plan</ActionButton>;
+    return (
+      <Callout tone="warn" title="The plan is ready for approval" actions={<>{approve}<span className="muted">Or say below what to change.</span></>}>
+        {run.waiting.question && <Markdown text={run.waiting.question} />}
+        <Plan steps={run.plan} />
+      </Callout>
+    );
+  }
+  if (run.phase === "paused") {
+    return <Callout tone="warn" title="The run is paused, and its work is kept" actions={<Resume run={run} />}><p><Sentence text={run.pause?.message ?? ""} /></p></Callout>;
+  }
+  if (!run.error || agent.status === "ARCHIVED") return null;
+  if (run.status === "FINISHED") {
+    const again = <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/publish", ofRun(run))}>Publish again</ActionButton>;
+    return <Callout tone="bad" title="The work is finished, but not published" actions={again}><p>Mend the cause given above, then publish again. No second pull request is opened.</p></Callout>;
+  }
+  return (
+    <Callout tone="bad" title="The run could not go on" actions={<Link className="button" href={`/agents/${agent.id}/receipt`}>See the logs</Link>}>
+      <p>Mend the cause given above, then send a follow-up. It goes on from the work that was saved.</p>
+    </Callout>
+  );
+}
+
+function Callout({ tone, title, actions, children }: { tone: Tone; title: string; actions?: ReactNode; children: ReactNode }) {
+  const { mayWork } = useMe();
+  return (
+    <section className={`callout stack tight ${tone}`} aria-label={title}>
+      <h2>{title}</h2>
+      {children}
+      {mayWork && actions && <div className="row">{actions}</div>}
+    </section>
+  );
+}
+
+function Resume({ run }: { run: Run }) {
+  const code = run.pause?.code ?? "";
+  const capped = code.endsWith("_limit") && !code.startsWith("model_");
+  // The cap that was hit is offered doubled.
+  const raised = (hit: string, cap: number) => (code === hit ? cap * 2 : cap);
+  return (
+    <>
+      {!capped && <ActionButton look="primary" act={() => api.POST(RESUME, ofRun(run))}>Resume</ActionButton>}
+      <FormButton
+        label={capped ? "Raise the limit" : "Change model or limits"}
+        look={capped ? "primary" : ""}
+        title="Resume the run"
+        submit="Resume"
+        act={(form) => {
+          const { model, limits } = modelAndBudget(form);
+          const caps = { maxSteps: form.number("steps"), maxTokens: form.number("tokens"), maxHours: form.number("hours") };
+          return api.POST(RESUME, { ...ofRun(run), body: { model, limits: { ...limits, ...caps } } });
+        }}
+      >
+        <div className="pairs">
+          <BudgetField defaultValue={raised("cost_limit", run.limits.maxCostUsd)} />
+          <Field label="Steps" name="steps" type="number" min={1} defaultValue={raised("step_limit", run.limits.maxSteps)} />
+          <Field label="Tokens" name="tokens" type="number" min={1} defaultValue={raised("token_limit", run.limits.maxTokens)} />
+          <Field label="Hours" name="hours" type="number" min={0} step="any" defaultValue={raised("time_limit", run.limits.maxHours)} />
+        </div>
+        <ModelField placeholder={run.model.id} />
+      </FormButton>
+      {code.includes("budget") && <Link className="button" href="/settings/budgets">See the budgets</Link>}
+    </>
+  );
+}

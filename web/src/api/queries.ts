@@ -1,0 +1,62 @@
+import {
+  keepPreviousData,
+  QueryClient,
+  type QueryKey,
+  useInfiniteQuery,
+  useMutation,
+  useQuery,
+} from "@tanstack/react-query";
+import { api, body, isPassing } from "./client";
+import type { Prompt, Run } from "./types";
+
+export const POLL_MS = 5000;
+
+export const queries = new QueryClient({
+  defaultOptions: {
+    // A stack on this computer answers while the browser thinks that it is offline.
+    queries: { networkMode: "always", staleTime: 2000, retry: (tries, error) => tries < 1 && isPassing(error) },
+    mutations: { networkMode: "always" },
+  },
+});
+
+export function useGet<T>(
+  queryKey: QueryKey,
+  ask: () => Promise<{ data?: T }>,
+  options: { refetchInterval?: number; staleTime?: number; enabled?: boolean; keep?: boolean } = {},
+) {
+  const { keep, ...rest } = options;
+  return useQuery<T>({ queryKey, queryFn: () => body(ask()), ...rest, ...(keep && { placeholderData: keepPreviousData }) });
+}
+
+export function usePages<T>(
+  queryKey: QueryKey,
+  ask: (cursor?: string) => Promise<{ data?: { items: T[]; nextCursor?: string | null } }>,
+  options: { refetchInterval?: number; keep?: boolean } = {},
+) {
+  return useInfiniteQuery({
+    queryKey,
+    queryFn: ({ pageParam }) => body(ask(pageParam)),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (page) => page.nextCursor,
+    select: (data) => data.pages.flatMap((page) => page.items),
+    refetchInterval: options.refetchInterval,
+    placeholderData: options.keep ? keepPreviousData : undefined,
+  });
+}
+
+/** A change on the server, after which whatever is on the screen is read again. */
+export function useAction<Input = void, Output = unknown>(act: (input: Input) => Promise<Output>) {
+  return useMutation({ mutationFn: act, onSuccess: () => void queries.invalidateQueries() });
+}
+
+export const useInstallation = () => useGet(["installation"], () => api.GET("/v1/installation"), { refetchInterval: 30_000 });
+export const useRepositories = () => useGet(["repositories"], () => api.GET("/v1/repositories"), { staleTime: 60_000 });
+export const useModels = () => useGet(["models"], () => api.GET("/v1/models"), { staleTime: 60_000 });
+
+export const ofAgent = (agentId: string) => ({ params: { path: { agentId } } });
+export const ofRun = (run: Pick<Run, "id" | "agentId">) => ({ params: { path: { agentId: run.agentId, runId: run.id } } });
+
+/** Steers, answers or follows up: the server knows which. */
+export function tell(agentId: string, prompt: Prompt) {
+  return api.POST("/v1/agents/{agentId}/runs", { ...ofAgent(agentId), body: { prompt, delivery: "steer" } });
+}

@@ -1,0 +1,62 @@
+import { MoonIcon, SearchIcon } from "@primer/octicons-react";
+import { Link } from "wouter";
+import { api } from "../api/client";
+import { POLL_MS, useGet, useInstallation } from "../api/queries";
+import { money } from "../lib/format";
+import { focus, useShortcuts } from "../lib/keyboard";
+import { useMe, useTitle } from "../lib/page";
+import { Empty, Loaded, Problem } from "../ui/States";
+import { AgentGroup, GROUPS } from "./AgentGroup";
+import { Checklist } from "./Checklist";
+import { Filters, useFilters } from "./Filters";
+import { TaskBox } from "./TaskBox";
+
+function moveFocus(by: number) {
+  const links = [...document.querySelectorAll<HTMLElement>("a.agent-row")];
+  links[links.indexOf(document.activeElement as HTMLElement) + by]?.focus();
+}
+
+export function Home() {
+  const me = useMe();
+  const installation = useInstallation().data;
+  const { group, ...query } = useFilters();
+  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), { refetchInterval: POLL_MS, keep: true });
+  const needsYou = overview.data?.counts.needsYou;
+  useTitle(needsYou ? `(${needsYou}) Agents` : "Agents");
+  useShortcuts({ c: () => focus("task"), "/": () => focus("search"), j: () => moveFocus(1), k: () => moveFocus(-1) });
+  const filtered = Boolean(group || Object.values(query).some(Boolean));
+  const firstUse = installation && !installation.hasAgents && me.mayWork;
+  return (
+    <div className="page">
+      <div className="row baseline">
+        <h1 className="grow">Agents</h1>
+        {overview.data && (
+          <Link href="/settings/budgets" className="spending">
+            <strong>{money(overview.data.dayCostUsd)}</strong> last 24 hours · <strong>{money(overview.data.monthCostUsd)}</strong> this month
+          </Link>
+        )}
+      </div>
+      {firstUse && <Checklist installation={installation} />}
+      {me.mayWork && <TaskBox />}
+      {!firstUse && (
+        <>
+          <Filters />
+          {overview.data && <Problem error={overview.error} />}
+          <Loaded query={overview} what="the agents" rows={6}>
+            {({ counts }) => {
+              const shown = GROUPS.filter((each) => counts[each.count] && (!group || group === each.name));
+              if (shown.length) return shown.map((each) => <AgentGroup key={each.name} group={each} total={counts[each.count]} filters={query} />);
+              return filtered ? (
+                <Empty icon={SearchIcon} title="No agent matches" action={<Link href="/" className="button">Clear the filters</Link>}>Try other words, or another repository.</Empty>
+              ) : (
+                <Empty icon={MoonIcon} title="No agents yet">
+                  {me.mayWork ? "Describe a task above." : "Agents appear here when a member starts one."} {!me.isAdmin && "You see only the repositories that you have access to; an admin can grant more."}
+                </Empty>
+              );
+            }}
+          </Loaded>
+        </>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,96 @@
+import { TelescopeIcon } from "@primer/octicons-react";
+import { useQuery } from "@tanstack/react-query";
+import { lazy, Suspense, useEffect, useLayoutEffect, useRef } from "react";
+import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { AgentPage } from "../agent/AgentPage";
+import { ApiError, api, body, SIGNED_OUT, setCsrfToken } from "../api/client";
+import { Home } from "../home/Home";
+import { MeContext, useTitle } from "../lib/page";
+import { useStored } from "../lib/stored";
+import { Empty, Failure, Loading } from "../ui/States";
+import { Boundary } from "./Boundary";
+import { PausedBanner, TopBar } from "./TopBar";
+import { SignIn } from "./SignIn";
+
+const Insights = lazy(() => import("../insights/Insights"));
+const Settings = lazy(() => import("../settings/Settings"));
+
+export function App() {
+  const [theme, setTheme] = useStored("localStorage", "theme", "system");
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme;
+  }, [theme]);
+  return (
+    <Switch>
+      <Route path="/sign-in"><SignIn /></Route>
+      <Route><SignedIn theme={theme} setTheme={setTheme} /></Route>
+    </Switch>
+  );
+}
+
+function signInAddress() {
+  const next = location.pathname + location.search;
+  return next === "/" ? "/sign-in" : `/sign-in?${new URLSearchParams({ next })}`;
+}
+
+function SignedIn(theming: { theme: string; setTheme: (theme: string) => void }) {
+  const [path] = useLocation();
+  const me = useQuery({
+    queryKey: ["me"],
+    queryFn: async () => {
+      const found = await body(api.GET("/v1/me"));
+      setCsrfToken(found.csrfToken ?? "");
+      return found;
+    },
+  });
+  useEffect(() => {
+    // A fresh page, so that nothing of the ended session stays in memory.
+    const leave = () => location.assign(signInAddress());
+    addEventListener(SIGNED_OUT, leave, { once: true });
+    return () => removeEventListener(SIGNED_OUT, leave);
+  }, []);
+
+  const main = useRef<HTMLElement>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: it is the change of page that matters
+  useEffect(() => {
+    main.current?.scrollTo(0, 0);
+    // The link that had the focus went with the last page.
+    if (document.activeElement === document.body) main.current?.focus();
+  }, [path]);
+
+  if (!me.data) {
+    if (me.error instanceof ApiError && me.error.status === 401) return <Redirect to={signInAddress()} replace />;
+    return <main className="page">{me.error ? <Failure what="Overnight" error={me.error} retry={me.refetch} /> : <Loading />}</main>;
+  }
+  return (
+    <MeContext value={me.data}>
+      <a className="skip button" href="#main">Skip to the content</a>
+      <TopBar {...theming} />
+      <PausedBanner />
+      <main id="main" ref={main} tabIndex={-1}>
+        <Boundary place={path}>
+          <Suspense fallback={<div className="page"><Loading /></div>}>
+            <Switch>
+              <Route path="/"><Home /></Route>
+              <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentPage key={id} id={id} tab={tab ?? ""} />}</Route>
+              <Route path="/insights"><Insights /></Route>
+              <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
+              <Route><NotFound /></Route>
+            </Switch>
+          </Suspense>
+        </Boundary>
+      </main>
+    </MeContext>
+  );
+}
+
+function NotFound() {
+  useTitle("Not found");
+  return (
+    <div className="page">
+      <Empty icon={TelescopeIcon} title="There is no such page" action={<Link href="/" className="button">Go to the agents</Link>}>
+        Check the address for a typing mistake.
+      </Empty>
+    </div>
+  );
+}
