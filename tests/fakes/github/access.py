@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
-from tests.fakes.github.records import Refusal, Token, User
+from tests.fakes.github.records import Consent, Refusal, Token, User
 
 ANYONE, JWT, INSTALLATION, PERSON = "anyone", "jwt", "installation", "person"
 # The operations of the fake, each with the kind of caller or the permission that it needs.
@@ -83,7 +83,9 @@ class Caller:
     user: User
     permissions: dict
     token: Token | None = None
-    """None for the personal token."""
+    """None for a person's token."""
+    consent: Consent | None = None
+    """Where a person signed in."""
 
     def allows(self, permission, level):
         return grants(self.permissions, permission, level)
@@ -94,9 +96,11 @@ class Caller:
 
     @property
     def refusal(self):
-        return f"Resource not accessible by {'integration' if self.token else 'personal access token'}"
+        return f"Resource not accessible by {'integration' if self.token or self.consent else 'personal access token'}"
 
     def sees(self, repo):
+        if self.consent:
+            return self.consent.reaches(repo)
         if not self.token:
             return True
         narrowed = self.token.repository_ids

@@ -39,10 +39,11 @@ class Apps:
         self.token_seconds = 3600
         self._codes = {}
 
-    def create_app(self, hook_url=None, *, permissions=PERMISSIONS, events=EVENTS):
+    def create_app(self, hook_url=None, *, permissions=PERMISSIONS, events=EVENTS, callback_urls=()):
         """An App installed on all present and future repositories. Returns the environment that names it."""
         with self.lock:
             app = self._register(NAME, permissions, Hook(hook_url, secrets.token_hex(20), list(events)))
+            app.callback_urls = list(callback_urls)
             self.install()
         return {
             "GITHUB_URL": self.url,
@@ -85,7 +86,7 @@ class Apps:
         app, expires = self._codes.pop(code, (None, 0))
         if time.time() > expires:
             raise Refusal(404, "Not Found")
-        hidden = {"client_secret": secrets.token_hex(20), "webhook_secret": app.hook.secret, "pem": _pem(app.key)}
+        hidden = {"client_secret": app.client_secret, "webhook_secret": app.hook.secret, "pem": _pem(app.key)}
         return 201, shapes.app(app, self.url) | hidden
 
     def apps_get_authenticated(self, **_):
@@ -157,6 +158,7 @@ class Apps:
         hook = Hook(wish.get("url"), secret, manifest.get("default_events", []), wish.get("active", True))
         app = self._register(manifest.get("name") or NAME, manifest.get("default_permissions", {}), hook)
         app.manifest, app.owner = manifest, organization or OWNER
+        app.callback_urls = manifest.get("callback_urls", [])
         code, state = secrets.token_hex(20), request.query.get("state", form.get("state"))
         self._codes[code] = app, time.time() + CODE_SECONDS
         back = manifest["redirect_url"]

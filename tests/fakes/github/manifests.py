@@ -7,6 +7,7 @@ from tests.fakes.github.access import EVENT_NEEDS, grants
 from tests.fakes.github.description import operations
 
 NAME_LIMIT = 34
+CALLBACK_LIMIT = 10
 FIELDS = {
     "name": str,
     "url": str,
@@ -30,6 +31,9 @@ def manifest_problems(manifest):
         return [f"{name} is not a permitted key, or has the wrong type" for name in wrong]
     urls = {"url", "redirect_url"} | (manifest.keys() & {"setup_url"})
     problems = [f"{name} must be a valid URL" for name in sorted(urls) if not _host(manifest.get(name))]
+    callbacks = manifest.get("callback_urls", [])
+    if len(callbacks) > CALLBACK_LIMIT or not all(map(_host, callbacks)):
+        problems.append(f"callback_urls must be at most {CALLBACK_LIMIT} valid URLs")
     if len(manifest.get("name", "")) > NAME_LIMIT:
         problems.append(f"Name cannot be longer than {NAME_LIMIT} characters")
     permissions, events = manifest.get("default_permissions", {}), manifest.get("default_events", [])

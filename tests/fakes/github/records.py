@@ -128,6 +128,9 @@ class Repo(Dated):
     def comments(self):
         return [comment for issue in self.issues for comment in issue.comments]
 
+    def role_of(self, user):
+        return self.roles.get(user.login, user.role)
+
     def issue(self, number):
         return find(self.issues, number=int(number))
 
@@ -263,6 +266,8 @@ class App(Dated):
     installation: Installation | None = None
     id: int = field(default_factory=lambda: 100_000 + secrets.randbelow(900_000))
     client_id: str = field(default_factory=lambda: f"Iv23{secrets.token_hex(8)}")
+    client_secret: str = field(default_factory=lambda: secrets.token_hex(20))
+    callback_urls: list = field(default_factory=list)
 
     @property
     def hook_url(self):
@@ -274,6 +279,29 @@ class App(Dated):
 
     def reaches(self, repo):
         return bool(self.installation) and repo not in self.installation.removed
+
+
+@dataclass(eq=False)
+class OAuthApp:
+    callback_urls: list
+    client_id: str = field(default_factory=lambda: f"Ov23{secrets.token_hex(8)}")
+    client_secret: str = field(default_factory=lambda: secrets.token_hex(20))
+
+
+@dataclass(eq=False)
+class Consent:
+    """A person's, behind a code and then behind the token that it was exchanged for."""
+
+    client: App | OAuthApp
+    user: User
+    scopes: list
+    redirect_uri: str
+    challenge: str | None
+    expires: float
+
+    def reaches(self, repo):
+        is_shared = self.client.reaches(repo) if isinstance(self.client, App) else "repo" in self.scopes
+        return is_shared and repo.role_of(self.user) != "none"
 
 
 @dataclass(eq=False)

@@ -81,18 +81,22 @@ class Repos:
         return 200, self._repo_for(caller, repo)
 
     def repos_list_for_authenticated_user(self, caller, **_):
-        return 200, [self._repo_for(caller, repo) for repo in sorted(self.repos, key=lambda repo: repo.full_name)]
+        repos = sorted(filter(caller.sees, self.repos), key=lambda repo: repo.full_name)
+        return 200, [self._repo_for(caller, repo) for repo in repos]
 
     def repos_get_collaborator_permission_level(self, repo, username, **_):
         if not (user := self.users.get(username.lower())):
             raise Refusal(404, f"{username} is not a user")
-        given = repo.roles.get(user.login, user.role)
+        given = repo.role_of(user)
         role = {"role_name": "" if given == "none" else given}
         return 200, role | {"permission": LEVELS.get(given, given), "user": shapes.user(user) | role}
 
     def _repo_for(self, caller, repo):
         # An installation is shown no rights at all, whatever it may do.
         reported = dict.fromkeys(("admin", "push", "pull"), False) if caller.token else self.reported_permissions
+        if caller.consent:
+            role = repo.role_of(caller.user)
+            reported = {"admin": role == "admin", "push": role in ("admin", "maintain", "write"), "pull": True}
         return shapes.repository(repo) | {"permissions": reported}
 
     def _emit_push(self, repo, branch, old, new, added, by):

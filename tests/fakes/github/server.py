@@ -15,6 +15,7 @@ from tests.fakes.github.access import ANYONE, INSTALLATION, JWT, NEEDS, PERSON, 
 from tests.fakes.github.apps import PERMISSIONS, SUSPENDED, Apps
 from tests.fakes.github.checks import Checks
 from tests.fakes.github.issues import Issues
+from tests.fakes.github.oauth import OAuth
 from tests.fakes.github.paging import paged
 from tests.fakes.github.pulls import MUTATION, Pulls
 from tests.fakes.github.records import Refusal
@@ -27,12 +28,17 @@ REST = "/api/v3"
 GRAPHQL = "/api/graphql"
 GIT_PATH = re.compile(r"/([^/]+/[^/]+?)(?:\.git)?/(info/refs|git-upload-pack|git-receive-pack)")
 NEW_APP_PATH = re.compile(r"(?:/organizations/([^/]+))?/settings/apps/new")
+SIGN_IN = {
+    ("GET", "/login/oauth/authorize"): "oauth/authorize",
+    ("POST", "/login/oauth/access_token"): "oauth/access-token",
+}
 TOKEN_PERMISSIONS = PERMISSIONS | {"checks": "read"}
 Write = namedtuple("Write", "time operation")
 
 
-class GitHub(Apps, Checks, Issues, Pulls, Repos, Reviews, Webhooks):
-    """Operations are named as in GitHub's description (`pulls/create`), or `graphql`, `fetch` or `push`.
+class GitHub(Apps, Checks, Issues, OAuth, Pulls, Repos, Reviews, Webhooks):
+    """Operations are named as in GitHub's description (`pulls/create`), or in `SIGN_IN`, or `graphql`, `fetch`
+    or `push`.
 
     Each is answered by the method of that name. The methods that take `by` are what people do on the site,
     and their callers hold `lock`. Tests may set the attributes.
@@ -103,7 +109,12 @@ class GitHub(Apps, Checks, Issues, Pulls, Repos, Reviews, Webhooks):
             try:
                 if request.method == "POST" and (form := NEW_APP_PATH.fullmatch(request.path)):
                     return self._submit_manifest(request, form[1])
-                name, reply = self._git(request) if GIT_PATH.fullmatch(request.path) else self._api(request, arrived)
+                if name := SIGN_IN.get((request.method, request.path)):
+                    reply = self._sign_in(request, name)
+                elif GIT_PATH.fullmatch(request.path):
+                    name, reply = self._git(request)
+                else:
+                    name, reply = self._api(request, arrived)
             except Exception:
                 self.violations.append(f"{request.method} {request.path}: {traceback.format_exc()}")
                 return 500, {}, b""
@@ -116,6 +127,13 @@ class GitHub(Apps, Checks, Issues, Pulls, Repos, Reviews, Webhooks):
         self.calls[name] += 1
         if self._faults[name]:
             raise self._faults[name].popleft()
+
+    def _sign_in(self, request, name):
+        try:
+            self._begin(name)
+        except Refusal as refusal:
+            return refusal.status, {"Content-Type": "text/plain"} | refusal.headers, refusal.body["message"].encode()
+        return getattr(self, re.sub("[/-]", "_", name))(request)
 
     def _api(self, request, arrived):
         path = request.path.removeprefix(REST)
@@ -231,6 +249,8 @@ class GitHub(Apps, Checks, Issues, Pulls, Repos, Reviews, Webhooks):
     def _caller(self, secret):
         if secret == self.token:
             return Caller(self.token_owner, self.permissions)
+        if person := self._signed_in_caller(secret):
+            return person
         token = next((token for token in self.minted if token.token == secret), None)
         if (
             not token
