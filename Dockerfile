@@ -16,7 +16,11 @@ RUN python3 -m venv /opt/overnight/venv \
         --constraint constraints.txt --requirement pyproject.toml \
     && pip uninstall --yes uv
 COPY . ./
-RUN pip install --no-cache-dir --no-deps . && python -m overnight.sandbox.containers.kit /opt/overnight/kit
+# This builds the dashboard, unless the checkout's is up to date. Node.js and its packages are gone before the layer ends.
+RUN OVERNIGHT_CACHE=/tmp/build npm_config_cache=/tmp/build/npm NODE_DISABLE_COMPILE_CACHE=1 \
+        pip install --no-cache-dir --no-deps . \
+    && rm -rf /tmp/build web \
+    && python -m overnight.sandbox.containers.kit /opt/overnight/kit
 
 USER 1000:1000
 WORKDIR /home/overnight

@@ -7,6 +7,7 @@ import ssl
 from pathlib import Path
 
 from overnight.programs import Program
+from scripts import dashboard
 from tests.cluster.tools import TOOLS, once, pack_image, run
 from tests.fixtures.servers import find_program
 
@@ -26,7 +27,11 @@ BUILDS = {
     "overnight-sandbox-browser": (ROOT / "sandbox_images/browser", {"BASE": "overnight-sandbox-node"}),
 }
 _BASES = {base for _, bases in BUILDS.values() for base in bases.values()}
-_SOURCES = ("Dockerfile", "pyproject.toml", "constraints.txt", "core", "activities", "workflows", "api", "cli")
+# The built dashboard is in api/, and stands for web/.
+_SOURCES = (
+    *("Dockerfile", ".dockerignore", "pyproject.toml", "constraints.txt", "scripts/dashboard.py"),
+    *("scripts/hatch_build.py", "core", "activities", "workflows", "api", "cli"),
+)
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 
@@ -37,6 +42,9 @@ class Images:
     def build(self, name):
         """Returns its reference, whose tag changes with its sources."""
         folder, bases = BUILDS.get(name, (None, {}))
+        if folder == ROOT:
+            # The image takes a build that is up to date, and other tests need this one anyway.
+            dashboard.build()
         arguments = {argument: self.build(base) for argument, base in bases.items()}
         reference = f"localhost/{name}:{_digest(folder, arguments)}"
         with once(self._folder / reference.partition("/")[2]) as needed:

@@ -1,11 +1,14 @@
-"""The sandbox images. Each is built on the one before, so the last has all that they have."""
+"""The images. Each sandbox image is built on the one before, so the last has all that they have."""
 
 import io
+import json
 import re
+import tarfile
 
 from PIL import Image
 
 from tests.fakes.model import call, turn
+from tests.fixtures.browser import dashboard_files
 from tests.fixtures.calculator import FINISH
 from tests.fixtures.sandbox import ON_THE_CLUSTER
 
@@ -22,6 +25,19 @@ checks = ["curl -s localhost:3000 | grep teal"]
 command = "node server.js"
 ready = "curl -s localhost:3000"
 """
+
+
+def test_the_platform_image_has_the_dashboard_and_nothing_that_built_it(cluster):
+    reference = cluster.image("overnight")
+    with tarfile.open(cluster.images.archive("overnight", reference)) as image:
+        newest = json.load(image.extractfile("manifest.json"))[0]["Layers"][-1]
+        with tarfile.open(fileobj=image.extractfile(newest)) as layer:
+            names = layer.getnames()
+            (index,) = [name for name in names if name.endswith("site-packages/overnight_api/static/index.html")]
+            needed = dashboard_files(layer.extractfile(index).read())
+
+    assert {index.removesuffix("index.html") + name for name in needed} <= set(names)
+    assert [name for name in names if re.search(r"/(node_modules|bin/node|\.npm)$", name)] == []
 
 
 def test_an_agent_looks_at_a_web_app_and_its_screenshot_is_in_the_pull_request(

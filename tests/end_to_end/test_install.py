@@ -14,19 +14,48 @@ from pathlib import Path
 import pytest
 
 from overnight import programs
+from tests.fixtures.browser import dashboard_files
 from tests.fixtures.repos import git
 from tests.fixtures.servers import CACHE
 from tests.fixtures.stack import processes_of
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ("core", "activities", "workflows", "api", "cli")
+STATIC = "overnight_api/static"
+# It notes each call, and makes what the real one would.
+NPM = f"""#!/bin/sh
+echo "$1" >> ../calls
+[ "$1" = ci ] && exec mkdir -p node_modules
+[ -e broken ] && echo "src/main.tsx is broken" && exit 1
+mkdir -p ../api/{STATIC} && touch ../api/{STATIC}/index.html
+"""
 
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True)
-    return next(folder.glob("*.whl"))
+    return pack("wheel", ROOT, tmp_path_factory.mktemp("wheel"))
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The unpacked sdist."""
+    (folder := tmp_path / "source").mkdir()
+    subprocess.run(
+        ["tar", "-xf", pack("sdist", ROOT, tmp_path / "sdist"), "--strip-components=1"], cwd=folder, check=True
+    )
+    return folder
+
+
+def pack(target, source, folder, **options):
+    command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", folder]
+    subprocess.run(command, cwd=source, check=True, **options)
+    return next(folder.iterdir())
+
+
+def dashboard_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {"index.html", *dashboard_files(archive.read(f"{STATIC}/index.html"))}
+        return {name: archive.read(f"{STATIC}/{name}") for name in names}
 
 
 def demo(python, wheel, folder, environ, **options):
@@ -54,6 +83,38 @@ def test_the_wheel_holds_every_source_file(wheel):
     sources = {path.relative_to(ROOT / top) for top in SOURCES for path in (ROOT / top).rglob("*") if path.is_file()}
 
     assert {str(path) for path in sources if "__pycache__" not in path.parts} <= packed
+
+
+def test_the_wheel_holds_the_dashboard_and_so_does_one_made_from_the_sdist_without_node(wheel, source, tmp_path):
+    environ = os.environ | {"PATH": str(tmp_path / "nothing"), "OVERNIGHT_CACHE": str(tmp_path / "cache")}
+
+    second = pack("wheel", source, tmp_path / "second", env=environ)
+
+    assert dashboard_in(second) == dashboard_in(wheel)
+    assert not (tmp_path / "cache").exists()
+    assert not (source / "web/node_modules").exists()
+
+
+def test_the_dashboard_is_built_and_its_packages_installed_only_after_a_change(source, tmp_path):
+    (tools := tmp_path / "tools").mkdir()
+    for name, script in (("node", "#!/bin/sh\necho v24.0.0"), ("npm", NPM)):
+        (tools / name).write_text(script)
+        (tools / name).chmod(0o755)
+    environ = os.environ | {"PATH": f"{tools}:{os.defpath}"}
+
+    def build_after(changed):
+        with (source / changed).open("a") as file:
+            file.write("\n")
+        (source / "calls").write_text("")
+        command = [sys.executable, source / "scripts/dashboard.py", "build"]
+        done = subprocess.run(command, env=environ, capture_output=True, text=True)
+        return done.returncode, (source / "calls").read_text().split(), "is broken" in done.stderr
+
+    assert build_after("web/src/new.ts") == (0, ["ci", "run"], False)
+    assert build_after("README.md") == build_after("web/openapi.json") == (0, [], False)
+    assert build_after("web/index.html") == (0, ["run"], False)
+    assert build_after("web/package-lock.json") == (0, ["ci", "run"], False)
+    assert build_after("web/broken") == build_after("README.md") == (1, ["run"], True)
 
 
 def test_the_demo_runs_from_the_wheel(wheel, tmp_path):
