@@ -33,7 +33,7 @@ export function SignIn() {
               {oidc && <a className="button primary" href={`/auth/oidc?${query}`}><KeyIcon />Continue with single sign-on</a>}
               {github && <a className="button" href={`/auth/github?${query}`}><MarkGithubIcon />Continue with GitHub</a>}
               <p className="muted">
-                {oidc || github ? "Or open" : "Open"} the login link that <code>overnight up</code> printed, or ask an admin for one.
+                {oidc || github ? "Or open" : "Open"} the link that <code>overnight login</code> prints, or ask an admin for one.
               </p>
             </>
           )}
