@@ -7,9 +7,11 @@ from fastapi import Query, Request
 from overnight.errors import InputError
 from overnight.runs import shelving, views
 from overnight.runs.submission import submit
+from overnight.states import Group
 from overnight.store import queries
+from overnight_api import auditing, auth
 from overnight_api.auth import TheCaller, ThePlatform
-from overnight_api.routing import AgentId, IdempotencyKey, idempotency, new_router
+from overnight_api.routing import AgentId, Filter, IdempotencyKey, idempotency, new_router
 from overnight_api.schemas import AgentUsage, CreateAgent, Created, Identified, Items, PageLimit, RunUsage
 
 router = new_router("agents")
@@ -30,13 +32,16 @@ async def create_agent(
         raise InputError("feature_unavailable", "An agent works on one of `repos`. Start one agent for each.")
     once = idempotency(idempotency_key, body.model_dump_json(exclude_defaults=True))
     agent, run = await submit(platform, body.task(await body.prompt.enclosure(platform)), caller, once)
-    return Created(agent=views.Agent.of(agent, run, str(request.base_url)), run=views.Run.of(agent, run))
+    auditing.note(request, agent.id, repository=agent.repository, model=agent.model)
+    return Created(agent=views.Agent.of(agent, run, auth.base_url(request)), run=views.Run.of(agent, run))
 
 
 @router.get("/agents")
 async def list_agents(
     request: Request,
     platform: ThePlatform,
+    wanted: Filter,
+    group: Group | None = None,
     limit: PageLimit = 20,
     cursor: str | None = None,
     pr_url: Annotated[str | None, Query(alias="prUrl")] = None,
@@ -44,9 +49,9 @@ async def list_agents(
 ) -> Items[views.Agent]:
     """Newest first."""
     page = await platform.database.read(
-        lambda session: queries.agents(session, limit, cursor, pr_url, archived=archived)
+        lambda session: queries.agents(session, limit, cursor, pr_url, wanted, group=group, archived=archived)
     )
-    items = [views.Agent.of(agent, run, str(request.base_url)) for agent, run in page.items]
+    items = [views.Agent.of(agent, run, auth.base_url(request)) for agent, run in page.items]
     return Items(items=items, next_cursor=page.next_cursor)
 
 
@@ -55,7 +60,7 @@ async def get_agent(agent_id: AgentId, request: Request, platform: ThePlatform) 
     agent, run = await platform.database.read(
         lambda session: queries.run(session, queries.agent(session, agent_id).latest_run_id)
     )
-    return views.Agent.of(agent, run, str(request.base_url))
+    return views.Agent.of(agent, run, auth.base_url(request))
 
 
 @router.post("/agents/{agentId}/archive")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 
 from overnight import __version__
@@ -12,8 +12,11 @@ from overnight_api import (
     agents,
     artifacts,
     checkpoints,
+    dashboard,
     errors,
     forges,
+    hosts,
+    insights,
     installation,
     messages,
     notices,
@@ -22,35 +25,29 @@ from overnight_api import (
     stream,
     webhooks,
 )
-from overnight_api.auth import caller
 from overnight_api.body_limit import BodyLimit
+from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
+from overnight_api.team import account, audit, budgets, members, sign_in
+
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, insights)
+_SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 
-def create_app(platform: Platform, is_ready: Callable[[], bool]) -> FastAPI:
+def create_app(platform: Platform, is_ready: Callable[[], bool], demo: installation.Demo | None = None) -> FastAPI:
     # The interactive pages load scripts from other people's servers.
     app = FastAPI(title="Overnight", version=__version__, docs_url=None, redoc_url=None)
-    app.state.platform, app.state.intake = platform, Intake(platform)
+    app.state.platform, app.state.intake, app.state.demo = platform, Intake(platform), demo
     app.add_middleware(BodyLimit)
+    app.add_middleware(SameSiteOnly, platform=platform)
     app.add_middleware(Observing)
     errors.install(app)
     # Routes are tried in order, and deliveries come in bursts.
-    for routes in (webhooks, artifacts, forges):
+    for routes in (webhooks, artifacts, forges, sign_in):
         app.include_router(routes.public, responses=errors.RESPONSES)
-    for routes in (
-        agents,
-        runs,
-        messages,
-        checkpoints,
-        stream,
-        artifacts,
-        secrets,
-        installation,
-        forges,
-        webhooks,
-        notices,
-    ):
-        app.include_router(routes.router, prefix="/v1", dependencies=[Depends(caller)], responses=errors.RESPONSES)
+    for router in (*(routes.router for routes in _WORK + _SETTINGS), installation.for_admins):
+        app.include_router(router, prefix="/v1", responses=errors.RESPONSES)
+    app.router.default = dashboard.pages()
 
     @app.get("/healthz", responses={503: {"model": errors.ErrorBody}})
     async def health() -> JSONResponse:

@@ -9,14 +9,14 @@ from overnight.runs import artifacts
 from overnight.schema import Schema
 from overnight.store import queries
 from overnight_api.auth import ThePlatform
-from overnight_api.routing import AgentId, new_router
+from overnight_api.routing import AgentId, new_router, public_router
 from overnight_api.schemas import Items
 
 # An agent chose the bytes, so a browser must never take them for a page.
 _INERT = {"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox; default-src 'none'"}
 
 router = new_router("artifacts")
-public = new_router("artifacts")
+public = public_router("artifacts")
 
 
 class Artifact(Schema):

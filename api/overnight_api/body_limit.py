@@ -33,5 +33,5 @@ class BodyLimit:
 async def _limit(request: Request) -> int:
     if request.url.path.startswith("/webhooks/"):
         return deliveries.MAX_BYTES
-    has_images = request.url.path.startswith("/v1/agents") and await auth.find_key(request) is not None
+    has_images = request.url.path.startswith("/v1/agents") and await auth.identify(request) is not None
     return MAX_PROMPT_BYTES if has_images else MAX_BODY_BYTES

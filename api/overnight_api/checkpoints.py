@@ -10,6 +10,7 @@ from overnight.errors import NotFoundError
 from overnight.runs import checkpoints, forking, views
 from overnight.store import queries, tables
 from overnight.store.inbox import NOTHING
+from overnight_api import auth
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import AgentId, IdempotencyKey, idempotency, new_router
 from overnight_api.schemas import Correction, Created, CreateFork, Items, PageLimit
@@ -61,7 +62,7 @@ async def fork_checkpoint(
     body = body or CreateFork()
     wish = body.fork(agent_id, number, await body.prompt.enclosure(platform) if body.prompt else NOTHING)
     agent, run = await forking.fork(platform, wish, caller, idempotency(idempotency_key, repr(wish)))
-    return Created(agent=views.Agent.of(agent, run, str(request.base_url)), run=views.Run.of(agent, run))
+    return Created(agent=views.Agent.of(agent, run, auth.base_url(request)), run=views.Run.of(agent, run))
 
 
 @router.get("/agents/{agentId}/context")

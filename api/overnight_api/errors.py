@@ -9,7 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from overnight.errors import ConflictError, GoneError, InputError, NotFoundError, OvernightError, UnavailableError
+from overnight.errors import (
+    ConflictError,
+    ForbiddenError,
+    GoneError,
+    InputError,
+    NotFoundError,
+    OvernightError,
+    UnavailableError,
+)
 from overnight.runs.views import Problem
 from overnight.schema import Schema
 from overnight.text import clip, storable
@@ -23,7 +31,7 @@ class UnauthorizedError(OvernightError):
     pass
 
 
-class ForbiddenError(OvernightError):
+class TooManyError(OvernightError):
     pass
 
 
@@ -32,12 +40,14 @@ RESPONSES: dict[int | str, dict[str, Any]] = {"4XX": {"model": ErrorBody}, "5XX"
 _STATUSES = (
     (UnauthorizedError, 401),
     (ForbiddenError, 403),
+    (TooManyError, 429),
     (NotFoundError, 404),
     (ConflictError, 409),
     (GoneError, 410),
     (InputError, 400),
     (UnavailableError, 503),
 )
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}}
 _MAX_MESSAGE_CHARACTERS = 4000
 
 
@@ -50,7 +60,7 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(OvernightError)
     async def ours(_: Request, error: OvernightError) -> JSONResponse:
         status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 502)
-        return respond(status, error.code, error.message, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+        return respond(status, error.code, error.message, _HEADERS.get(status))
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -4,6 +4,7 @@ import html
 import json
 from typing import Annotated
 
+import structlog
 from fastapi import Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import Field, StrictBool
@@ -11,11 +12,12 @@ from sqlmodel import Session, select
 
 from overnight.errors import OvernightError
 from overnight.schema import Schema
+from overnight.states import Role
 from overnight.store import tables
 from overnight.threads import registration, repositories
 from overnight.workspace.location import locate
-from overnight_api.auth import TheCaller, ThePlatform
-from overnight_api.routing import new_router
+from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
+from overnight_api.routing import new_router, public_router
 from overnight_api.schemas import Body, Items
 
 _PAGE = """\
@@ -35,8 +37,10 @@ _PRIVATE = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
 }
 
-router = new_router("forges")
-public = new_router("forges")
+router = new_router("forges", write=Role.ADMIN)
+public = public_router("forges")
+
+log = structlog.get_logger(__name__)
 
 State = Annotated[str, Query(max_length=20_000)]
 
@@ -62,7 +66,7 @@ class AppLink(Schema):
 
 
 @router.get("/repositories")
-async def list_repositories(platform: ThePlatform) -> Items[Repository]:
+async def list_repositories(platform: ThePlatform, principal: ThePrincipal) -> Items[Repository]:
     """Those of the App and of the tokens, and those that agents have worked on."""
 
     def read(session: Session) -> tuple[list[tables.Repository], list[str]]:
@@ -75,12 +79,11 @@ async def list_repositories(platform: ThePlatform) -> Items[Repository]:
         try:
             used += [f"{site.address}/{name}" for name in await platform.forges.repositories(site)]
         except OvernightError as error:
-            # A token that cannot list repositories may still work on them.
-            if error.code != "forge_forbidden":
-                raise
+            # The rest of the list is still worth having.
+            log.info("repositories not listed", site=site.address, code=error.code)
     items = {locate(url).identity: Repository(url=url.removesuffix(".git") if "://" in url else url) for url in used}
     items |= {locate(row.url).identity: await _view(platform, row) for row in known}
-    return Items(items=[items[identity] for identity in sorted(items)])
+    return Items(items=[items[identity] for identity in sorted(await principal.reach.among(items))])
 
 
 @router.post("/repositories")

@@ -1,25 +1,51 @@
-"""Routes about the installation itself."""
+"""Routes about the installation itself: what it is connected to, its models, and the demo."""
 
+import asyncio
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from typing import Literal
 
+from fastapi import Request
 from pydantic import Field
+from sqlmodel import Session, select
 
+from overnight import __version__
 from overnight.errors import InputError
 from overnight.models.catalog import check_model
-from overnight.sandbox.addresses import parse_host
+from overnight.runs import connection, views
+from overnight.runs.platform import Platform
+from overnight.runs.submission import Task, submit
 from overnight.schema import Schema
-from overnight.store import hosts, queries
-from overnight_api.auth import TheCaller, TheKey, ThePlatform
-from overnight_api.routing import new_router
-from overnight_api.schemas import Body, Items
+from overnight.settings import Price
+from overnight.states import Role
+from overnight.store import queries, spending, tables
+from overnight_api import auditing, auth
+from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
+from overnight_api.routing import admin_router, new_router
+from overnight_api.schemas import Body, Created, Items, Word
+
+Demo = Callable[[], Task]
+"""Makes a sample repository on this machine, and gives the task for it."""
 
 router = new_router("installation")
+for_admins = admin_router("installation")
 
 
-class Me(Schema):
-    api_key_name: str
-    created_at: datetime
+class Forge(Schema):
+    kind: Literal["github", "gitea"]
+    url: str
+    via: Literal["app", "token"]
+
+
+class Installation(Schema):
+    version: str
+    model: str | None
+    model_problem: str | None = Field(description="Why no run could start with the default model.")
+    forges: list[Forge]
+    github_app_slug: str | None
+    has_agents: bool
+    demo_available: bool
+    paused: bool
 
 
 class ModelInfo(Schema):
@@ -28,13 +54,46 @@ class ModelInfo(Schema):
     description: str
 
 
-class Host(Body):
-    host: str = Field(max_length=300, description="A name or address, or `*.example.com`, with an optional `:port`.")
+class ConnectionRequest(Body):
+    model: Word
+    api_key: Word | None = Field(default=None, repr=False)
+    base_url: Word | None = None
+    input_price: Price | None = Field(default=None, description="US dollars for a million tokens.")
+    output_price: Price | None = None
+    context_window: int | None = Field(default=None, ge=1024, le=10**9)
 
 
-@router.get("/me")
-async def get_me(key: TheKey) -> Me:
-    return Me(api_key_name=key.name, created_at=key.created_at)
+class Connection(Schema):
+    model: str | None
+    source: Literal["dashboard", "server"]
+    has_api_key: bool
+    base_url: str | None
+    input_price: float | None
+    output_price: float | None
+    context_window: int | None
+
+
+@router.get("/installation")
+async def get_installation(request: Request, platform: ThePlatform, principal: ThePrincipal) -> Installation:
+    def read(session: Session) -> tuple[bool, bool]:
+        return session.exec(select(tables.Agent.id).limit(1)).first() is not None, spending.is_paused(session)
+
+    has_agents, paused = await platform.database.read(read)
+    apps = [(site, await platform.forges.app(site)) for site in await platform.forges.connected()]
+    try:
+        model, problem = check_model(platform.settings.model, platform.settings), None
+    except InputError as error:
+        model, problem = None, error.message
+    return Installation(
+        version=__version__,
+        model=model,
+        model_problem=problem,
+        forges=[Forge(kind=site.kind, url=site.address, via="app" if app else "token") for site, app in apps],
+        github_app_slug=next((app.slug for _, app in apps if app), None),
+        has_agents=has_agents,
+        demo_available=request.app.state.demo is not None and principal.role == Role.ADMIN,
+        paused=paused,
+    )
 
 
 @router.get("/models")
@@ -52,22 +111,45 @@ async def list_models(platform: ThePlatform, caller: TheCaller) -> Items[ModelIn
     return Items(items=list(items.values()))
 
 
-@router.get("/hosts")
-async def list_hosts(platform: ThePlatform) -> Items[Host]:
-    """The hosts that every sandbox may reach."""
-    return Items(items=[Host(host=host) for host in sorted(await platform.allowed_hosts())])
+@for_admins.get("/model-connection")
+async def get_model_connection(platform: ThePlatform) -> Connection:
+    return _connection(platform)
 
 
-@router.post("/hosts")
-async def allow_host(body: Host, platform: ThePlatform, caller: TheCaller) -> Host:
-    """Let every sandbox reach a host from now on, even at a private address."""
-    host = parse_host(body.host)
-    await platform.database.write(lambda session: hosts.allow(session, host, caller.name))
-    return Host(host=host)
+@for_admins.put("/model-connection")
+async def connect_model(body: ConnectionRequest, request: Request, platform: ThePlatform) -> Connection:
+    """Try a model, and make it the default. Its key is stored encrypted."""
+    more = body.model_dump(include={"input_price", "output_price", "context_window"}, by_alias=False)
+    await connection.connect(platform, body.model, body.api_key or None, body.base_url or None, more)
+    auditing.note(request, body.model)
+    return _connection(platform)
 
 
-@router.delete("/hosts/{host}")
-async def disallow_host(host: str, platform: ThePlatform) -> Host:
-    parsed = parse_host(host)
-    await platform.database.write(lambda session: hosts.disallow(session, parsed))
-    return Host(host=parsed)
+@for_admins.delete("/model-connection")
+async def disconnect_model(platform: ThePlatform) -> Connection:
+    """Go back to the server's own settings."""
+    await connection.disconnect(platform)
+    return _connection(platform)
+
+
+@for_admins.post("/demo", status_code=201)
+async def start_demo(request: Request, platform: ThePlatform, caller: TheCaller) -> Created:
+    """Fix a bug in a sample, with recorded model replies."""
+    if not (demo := request.app.state.demo):
+        raise InputError("feature_unavailable", "The demo's repository is a folder, so it needs `overnight up`.")
+    agent, run = await submit(platform, await asyncio.to_thread(demo), caller)
+    return Created(agent=views.Agent.of(agent, run, auth.base_url(request)), run=views.Run.of(agent, run))
+
+
+def _connection(platform: Platform) -> Connection:
+    settings = platform.settings
+    provider = "anthropic" if (settings.model or "").lower().startswith("anthropic") else "openai"
+    return Connection(
+        model=settings.model,
+        source="dashboard" if platform.stored else "server",
+        has_api_key=getattr(settings, f"{provider}_api_key") is not None,
+        base_url=getattr(settings, f"{provider}_base_url"),
+        input_price=settings.input_price,
+        output_price=settings.output_price,
+        context_window=settings.context_window,
+    )

@@ -3,16 +3,17 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Path
+from fastapi import Path, Request
 from pydantic import Field
 
 from overnight.runs.notices import hooks
 from overnight.schema import Schema
+from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform
-from overnight_api.routing import new_router
+from overnight_api.routing import admin_router
 from overnight_api.schemas import Identified, Items, PageLimit, WebhookRequest
 
-router = new_router("webhooks")
+router = admin_router("webhooks")
 
 HookId = Annotated[str, Path(alias="webhookId")]
 
@@ -40,9 +41,10 @@ class Notice(Schema):
 
 
 @router.post("/webhooks", status_code=201)
-async def add_webhook(body: NewWebhook, platform: ThePlatform, caller: TheCaller) -> Webhook:
+async def add_webhook(body: NewWebhook, request: Request, platform: ThePlatform, caller: TheCaller) -> Webhook:
     """It is told when any run ends or needs a person, and what becomes of pull requests."""
     hook = await hooks.make(platform, body.target(), body.format, caller.name)
+    auditing.note(request, hook.id, host=hook.host)
     return Webhook.model_validate(await platform.database.write(lambda s: hooks.add(s, hook)), from_attributes=True)
 
 

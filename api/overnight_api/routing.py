@@ -1,15 +1,18 @@
 """What all routes have in common."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Path
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 
 from overnight.runs.submission import Idempotency
+from overnight.states import Role
 from overnight.store import queries, tables
-from overnight_api.auth import ThePlatform
+from overnight.team import reach
+from overnight_api import auditing
+from overnight_api.auth import READS, ThePlatform, ThePrincipal, guard
 
 AgentId = Annotated[str, Path(alias="agentId")]
 RunId = Annotated[str, Path(alias="runId")]
@@ -25,8 +28,31 @@ class _Route(APIRoute):
         super().__init__(path, endpoint, **options)
 
 
-def new_router(tag: str) -> APIRouter:
-    return APIRouter(route_class=_Route, tags=[tag], generate_unique_id_function=lambda route: route.name)
+def public_router(tag: str) -> APIRouter:
+    return _router(tag, _Route)
+
+
+def new_router(tag: str, *, read: Role = Role.VIEWER, write: Role = Role.MEMBER) -> APIRouter:
+    """Each of its routes needs one of the roles, says which in the OpenAPI file, and is audited."""
+
+    class Guarded(_Route):
+        def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+            needed = read if set(options["methods"]) <= set(READS) else write
+            options["dependencies"] = [Depends(guard(needed)), *(options.get("dependencies") or ())]
+            super().__init__(path, endpoint, **options | {"openapi_extra": {"x-role": needed.value}})
+
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            return auditing.audited(self.name, super().get_route_handler())
+
+    return _router(tag, Guarded)
+
+
+def admin_router(tag: str) -> APIRouter:
+    return new_router(tag, read=Role.ADMIN, write=Role.ADMIN)
+
+
+def _router(tag: str, route_class: type[APIRoute]) -> APIRouter:
+    return APIRouter(route_class=route_class, tags=[tag], generate_unique_id_function=lambda route: route.name)
 
 
 def idempotency(key: str | None, request: str) -> Idempotency | None:
@@ -38,3 +64,24 @@ async def _find_run(platform: ThePlatform, agent_id: AgentId, run_id: RunId) -> 
 
 
 TheRun = Annotated[tuple[tables.Agent, tables.Run], Depends(_find_run)]
+
+
+async def _seen(
+    principal: ThePrincipal, repository: Annotated[str | None, Query(max_length=4096)] = None
+) -> set[str] | None:
+    """The repositories that a list is about. None: all."""
+    return await principal.reach.among([reach.identity(repository)]) if repository else await principal.reach.used()
+
+
+Seen = Annotated[set[str] | None, Depends(_seen)]
+
+
+async def _filter(
+    seen: Seen,
+    q: Annotated[str, Query(max_length=200, description="Words in its name, branch, repository or id.")] = "",
+    created_by: Annotated[str | None, Query(alias="createdBy", max_length=400)] = None,
+) -> queries.AgentFilter:
+    return queries.AgentFilter(seen, q, created_by)
+
+
+Filter = Annotated[queries.AgentFilter, Depends(_filter)]

@@ -13,7 +13,7 @@ from overnight.runs.platform import Platform
 from overnight.store import queries, tables
 from overnight.store.ledger import Transaction
 from overnight_api.auth import TheCaller, ThePlatform
-from overnight_api.routing import RUN, AgentId, TheRun, new_router
+from overnight_api.routing import RUN, AgentId, Seen, TheRun, new_router
 from overnight_api.schemas import Identified, Items, PageLimit, Resume
 
 # What a sandbox wrote must never be taken for a page.
@@ -25,6 +25,7 @@ router = new_router("runs")
 @router.get("/runs")
 async def list_all_runs(
     platform: ThePlatform,
+    seen: Seen,
     limit: PageLimit = 20,
     cursor: str | None = None,
     active: Annotated[bool, Query(description="Only runs that are not done, paused or waiting.")] = False,
@@ -33,7 +34,7 @@ async def list_all_runs(
     """Every agent's runs, newest first."""
     return _items(
         await platform.database.read(
-            lambda session: queries.runs(session, limit, cursor, active=active, id_prefix=id_prefix)
+            lambda session: queries.runs(session, limit, cursor, active=active, id_prefix=id_prefix, repositories=seen)
         )
     )
 

@@ -22,6 +22,7 @@ from overnight.runs.submission import MAX_NAME_CHARACTERS, Task
 from overnight.schema import Schema
 from overnight.settings import Cost, Hours, Steps, Tokens
 from overnight.store.inbox import Enclosure
+from overnight.team import reach
 from overnight.text import storable
 
 MAX_PROMPT_CHARACTERS = 1_000_000
@@ -74,6 +75,10 @@ Word = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 Command = Annotated[str, Field(max_length=MAX_CHECK_CHARACTERS), AfterValidator(_command)]
 Mode = Annotated[Literal["agent", "plan"] | None, Field(description="`plan`: change nothing until a plan is approved.")]
 Priority = Annotated[views.Priority, Field(description="`background`: nobody is waiting, so other runs go first.")]
+Grants = Annotated[
+    list[Annotated[Word, AfterValidator(reach.pattern)]],
+    Field(max_length=1000, description="Each a repository, `HOST/OWNER/*`, or `*` for all that are not folders."),
+]
 PageLimit = Annotated[int, Query(ge=1, le=100)]
 
 

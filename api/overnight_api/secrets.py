@@ -3,19 +3,21 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Query, Request
 from pydantic import Field, StrictBool
 
 from overnight.runs.platform import Platform
 from overnight.runs.submission import local_repository
 from overnight.schema import Schema
 from overnight.store import tables
+from overnight.text import headline
 from overnight.workspace.location import locate
+from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform
-from overnight_api.routing import new_router
+from overnight_api.routing import admin_router
 from overnight_api.schemas import Body, Items
 
-router = new_router("secrets")
+router = admin_router("secrets")
 
 Repo = Annotated[str, Query(max_length=4096, description="The repository's URL, in any of its forms.")]
 
@@ -42,14 +44,18 @@ async def list_secrets(
 
 
 @router.put("/secrets/{name}")
-async def put_secret(name: str, repo: Repo, body: SecretValue, platform: ThePlatform, caller: TheCaller) -> Secret:
+async def put_secret(
+    name: str, repo: Repo, body: SecretValue, request: Request, platform: ThePlatform, caller: TheCaller
+) -> Secret:
     """The repository's commands get it as a variable."""
     repository = await _identity(platform, repo)
+    auditing.note(request, repository=repository, setupOnly=body.setup_only)
     return _view(await platform.vault.put(repository, name, body.value, setup_only=body.setup_only, by=caller.name))
 
 
 @router.delete("/secrets/{name}")
-async def delete_secret(name: str, repo: Repo, platform: ThePlatform) -> Secret:
+async def delete_secret(name: str, repo: Repo, request: Request, platform: ThePlatform) -> Secret:
+    auditing.note(request, repository=locate(repo).identity if "://" in repo else headline(repo, 300))
     known = {row.repository for row in await platform.vault.listed(None)}
     # As it is listed, which works even if the folder is gone.
     return _view(await platform.vault.remove(repo if repo in known else await _identity(platform, repo), name))

@@ -2,17 +2,21 @@
 
 import json
 import re
+import time
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Header, Query
+from fastapi import Header, Query, Request
 from fastapi.sse import EventSourceResponse, format_sse_event
 from starlette.responses import StreamingResponse
 
-from overnight.errors import GoneError, InputError
+from overnight.errors import GoneError, InputError, UnavailableError
 from overnight.runs import feed
+from overnight_api import auth
 from overnight_api.auth import ThePlatform
 from overnight_api.routing import RUN, TheRun, new_router
+
+_RECHECK_SECONDS = 10
 
 router = new_router("runs")
 
@@ -20,6 +24,7 @@ router = new_router("runs")
 @router.get(f"{RUN}/stream", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
 async def stream_run(
     found: TheRun,
+    request: Request,
     platform: ThePlatform,
     last_event_id: Annotated[str | None, Header(description="Go on after this event.")] = None,
     follow: Annotated[bool, Query(description="False: stop at the last event that is stored.")] = True,
@@ -33,8 +38,22 @@ async def stream_run(
         raise InputError("invalid_last_event_id", "`Last-Event-ID` is not the id of an event of this stream.")
 
     async def events() -> AsyncIterator[bytes]:
+        checked = time.monotonic()
         async for news in feed.follow(platform.database, run.id, int(after), live=follow):
+            if time.monotonic() - checked > _RECHECK_SECONDS:
+                checked = time.monotonic()
+                if not await _may_still_see(request, agent.repository):
+                    return
             number = None if news.number is None else str(news.number)
             yield format_sse_event(data_str=json.dumps(news.data), event=news.type, id=number)
 
     return EventSourceResponse(events(), headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
+
+
+async def _may_still_see(request: Request, repository: str) -> bool:
+    """A stream can outlast its session by days."""
+    try:
+        principal = await auth.identify(request)
+        return principal is not None and await principal.reach.has(repository)
+    except UnavailableError:
+        return True

@@ -14,11 +14,11 @@ from overnight.threads import deliveries
 from overnight.threads.intake import Intake
 from overnight_api.auth import ThePlatform
 from overnight_api.errors import UnauthorizedError
-from overnight_api.routing import new_router
+from overnight_api.routing import admin_router, public_router
 from overnight_api.schemas import Items, PageLimit
 
-router = new_router("deliveries")
-public = new_router("deliveries")
+router = admin_router("deliveries")
+public = public_router("deliveries")
 
 DeliveryId = Annotated[str, Path(alias="deliveryId")]
 

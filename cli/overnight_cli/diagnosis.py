@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from overnight.forge.access import check_token
 from overnight.forge.app import AppClient
 from overnight.forge.hosts import sites
 from overnight.models.catalog import check_model, open_model
-from overnight.models.probe import probe
+from overnight.models.probe import probe_in_time
 from overnight.runs import platform as platforms
 from overnight.settings import Settings, load
 from overnight.store.blobs import check_blobs, open_blobs
@@ -34,7 +35,6 @@ from overnight_cli.stack.worker import connect
 
 OLDEST_GIT = (2, 31)
 _LEAST_FREE_BYTES = 1024**3
-_MODEL_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -145,13 +145,15 @@ async def _temporal(settings: Settings) -> str:
 
 
 async def _model(settings: Settings, ask: bool) -> str:
+    Home(settings.home)
+    async with platforms.connected(settings, embedded=True) as platform:
+        with suppress(OvernightError):  # The check of the database says what is wrong with that.
+            if await asyncio.to_thread(platform.database.is_migrated):
+                await platform.refresh()
+        settings = platform.settings
     name = check_model(settings.model, settings)
     async with closing(await open_model(name, settings)) as model:
-        try:
-            problem = await asyncio.wait_for(probe(model), _MODEL_SECONDS) if ask else None
-        except TimeoutError:
-            problem = f"{name} did not answer in {_MODEL_SECONDS} s. Check that its server is up and not overloaded."
-        if problem:
+        if ask and (problem := await probe_in_time(model)):
             raise InputError("invalid_model", problem)
         price = "" if model.cost_ceiling(1) is not None else "; its price is unknown, so runs are capped by tokens"
         return f"{name} {'calls tools' if ask else 'is set'}{price}"

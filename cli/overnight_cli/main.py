@@ -9,7 +9,7 @@ import typer
 
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
-from overnight_cli.commands import forges, memory, operate, production, repository, shelve, start, talk, watch
+from overnight_cli.commands import forges, memory, operate, production, repository, shelve, start, talk, team, watch
 from overnight_cli.terminal import note, say, say_json
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     *(watch.ls, watch.show, watch.logs, watch.patch, watch.artifacts),
     *(watch.pause, start.resume, watch.cancel, start.publish),
     *(talk.tell, talk.approve, shelve.archive, shelve.delete),
+    *(team.login, team.members, team.keys, team.budget, team.pause_all, team.audit, team.insights),
     *(forges.github_app, forges.repos, forges.deliveries),
     *(memory.checkpoints, memory.correct, memory.fork, memory.context),
     *(repository.init, operate.up, operate.doctor, operate.allow),

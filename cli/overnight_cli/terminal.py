@@ -37,6 +37,14 @@ def say_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)))
 
 
+def say_items(
+    items: Sequence[object], heading: Sequence[str], rows: Sequence[Sequence[str]], empty: str, *, as_json: bool
+) -> None:
+    if as_json:
+        return say_json({"items": items})
+    return say_table(heading, rows) if rows else note(empty)
+
+
 def say_bytes(data: bytes) -> None:
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()

@@ -22,6 +22,10 @@ class ConflictError(InputError):
     """The request is well formed but the state does not allow it: HTTP 409."""
 
 
+class ForbiddenError(InputError):
+    """HTTP 403."""
+
+
 class GoneError(InputError):
     """HTTP 410."""
 

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from overnight.errors import InputError
 from overnight.redaction import has_login
+from overnight.states import Role
 from overnight.text import from_document
 
 PREFIX = "OVERNIGHT_"
@@ -28,6 +29,11 @@ _POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@/?\s]*@)?([^@:/\s]*|\[[0-
 
 def _split(value: object) -> object:
     return tuple(filter(None, re.split(r"[,;\s]+", value))) if isinstance(value, str) else value
+
+
+def _split_at_commas(value: object) -> object:
+    """A group's name may have spaces."""
+    return tuple(filter(None, map(str.strip, re.split(r"[,;\n]", value)))) if isinstance(value, str) else value
 
 
 def _lower(value: object) -> object:
@@ -128,6 +134,7 @@ Image = Annotated[str, AfterValidator(container_image)]
 LongKey = Annotated[SecretStr, AfterValidator(_long_keys)]
 Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Key = Annotated[SecretStr, AfterValidator(_header_safe)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -219,6 +226,22 @@ class Settings(RunSettings):
     commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
     commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")
     signing_key: PrivateKey | None = None
+
+    oidc_issuer: WebAddress | None = None
+    oidc_client_id: Annotated[str, BeforeValidator(_text)] | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_scopes: Words = ("openid", "email", "profile")
+    oidc_groups_claim: str = "groups"
+    oidc_admin_groups: Names = ()
+    oidc_member_groups: Names = ()
+    oidc_viewer_groups: Names = ()
+    oidc_trust_email: bool = False
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+    allowed_users: Words = ()
+    default_role: Annotated[Role, BeforeValidator(_lower)] = Role.MEMBER
+    session_hours: Hours = 7 * 24
+    rate_limit: int = Field(default=1200, ge=0)
 
     sandbox: Annotated[Literal["bubblewrap", "bwrap", "docker", "podman", "kubernetes"], BeforeValidator(_lower)] = (
         "bubblewrap" if sys.platform == "linux" else "docker" if shutil.which("docker") else "podman"

@@ -52,3 +52,21 @@ class Outcome(StrEnum):
     MERGED_AFTER_EDITS = "merged_after_edits"
     CLOSED = "closed"
     REVERTED = "reverted"
+
+
+class Role(StrEnum):
+    VIEWER = "viewer"
+    MEMBER = "member"
+    ADMIN = "admin"
+
+    def includes(self, other: "Role") -> bool:
+        return list(Role).index(self) >= list(Role).index(other)
+
+
+class Group(StrEnum):
+    """What an agent means for the person who looks after it."""
+
+    NEEDS_YOU = "needs_you"
+    WORKING = "working"
+    READY = "ready"
+    DONE = "done"

@@ -46,7 +46,7 @@ def test_an_app_is_made_in_one_click_and_recovers_what_it_missed(fresh, github, 
     assert not github.deliveries[-1].succeeded
     model_server.script(finish("Yes."))
     with listening(cli, model_server, "--port", port) as ear:
-        assert f"(http://127.0.0.1:{port}/v1/agents/bc-" in ear.status(team, issue, "Yes.").body
+        assert f"(http://127.0.0.1:{port}/agents/bc-" in ear.status(team, issue, "Yes.").body
 
 
 def test_a_laptop_polls_with_personal_tokens_and_does_not_answer_itself(fresh, github, gitea, model_server, make_repo):

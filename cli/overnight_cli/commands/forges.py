@@ -1,7 +1,7 @@
 """Commands that connect the installation to forges and to other systems."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
@@ -9,7 +9,7 @@ import typer
 from overnight.errors import InputError
 from overnight.text import from_document, headline
 from overnight_cli.commands.options import AsJson
-from overnight_cli.terminal import note, say, say_json, say_table
+from overnight_cli.terminal import note, say, say_items, say_json
 
 HookId = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -53,7 +53,7 @@ def repos(
     if watch and "polling" not in items[0]["listening"]:
         note("The server does not poll. Start it with OVERNIGHT_POLL_SECONDS=60.", "yellow")
     rows = [(each["url"], ", ".join(each["listening"]) or "-", each.get("problem", "")) for each in items]
-    _show(items, ("REPOSITORY", "HEARD BY", "PROBLEM"), rows, "No repository is known yet.", as_json=as_json)
+    say_items(items, ("REPOSITORY", "HEARD BY", "PROBLEM"), rows, "No repository is known yet.", as_json=as_json)
 
 
 def deliveries(
@@ -89,7 +89,7 @@ def deliveries(
         for each in items
     ]
     heading = ("ID", "UTC", "EVENT", "WHERE", "STATE", "OUTCOME")
-    return _show(items, heading, rows, "Nothing has been delivered.", as_json=as_json)
+    return say_items(items, heading, rows, "Nothing has been delivered.", as_json=as_json)
 
 
 @notify.command("add")
@@ -131,7 +131,7 @@ def list_hooks(as_json: AsJson = False) -> None:
         )
         for each in items
     ]
-    _show(items, ("ID", "HOST", "FORMAT", "LATEST"), rows, "There are no webhooks.", as_json=as_json)
+    say_items(items, ("ID", "HOST", "FORMAT", "LATEST"), rows, "There are no webhooks.", as_json=as_json)
 
 
 @notify.command("rm")
@@ -142,9 +142,3 @@ def remove_hook(hook: HookId, as_json: AsJson = False) -> None:
     with connected() as client:
         removed = client.json("DELETE", f"/webhooks/{quote(hook, safe='')}")
     return say_json(removed) if as_json else say(f"Removed {hook}.")
-
-
-def _show(items: list[dict[str, Any]], heading: tuple[str, ...], rows: list[Any], empty: str, *, as_json: bool) -> None:
-    if as_json:
-        return say_json({"items": items})
-    return say_table(heading, rows) if rows else note(empty)

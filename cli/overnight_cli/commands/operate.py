@@ -44,14 +44,12 @@ def up(
             if not state.ready:
                 return show(state.progress)
             starting.close()
-            note(f"Overnight is ready at {state.url}\nAn API key is in {home.key_file}\nCtrl-C stops it.")
+            note(f"Overnight is ready at {state.url}\nSign in, once, with {supervisor.login_link}")
+            note(f"`overnight login` makes another link. An API key is in {home.key_file}\nCtrl-C stops it.")
             return say_json({"url": state.url, "apiKeyFile": str(home.key_file)}) if as_json else None
 
-        asyncio.run(
-            Supervisor(settings, home, State(os.getpid(), exits_when_idle=False), on_change).serve(
-                host, port, metrics_port
-            )
-        )
+        supervisor = Supervisor(settings, home, State(os.getpid(), exits_when_idle=False), on_change)
+        asyncio.run(supervisor.serve(host, port, metrics_port))
 
 
 def doctor(

@@ -16,9 +16,12 @@ from overnight import logs, programs, tracing
 from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
 from overnight.runs.platform import Platform, open_platform
+from overnight.runs.submission import Task
 from overnight.settings import Settings, load
 from overnight.store import errands, keys, queries
+from overnight.team import credentials, members
 from overnight_api.app import create_app
+from overnight_cli import sample_repo
 from overnight_cli.stack import serving, worker
 from overnight_cli.stack.home import Home, State
 from overnight_cli.stack.serving import listen, serve_http, until_one_ends
@@ -36,6 +39,7 @@ class Supervisor:
         self._state = state
         self._on_change = on_change
         self._bar: BinaryIO | None = None
+        self.login_link = ""
 
     async def serve(self, host: str = "127.0.0.1", port: int = 0, metrics_port: int | None = None) -> None:
         """Until a signal, or until idle if the state says so."""
@@ -50,7 +54,10 @@ class Supervisor:
         ):
             async with open_platform(self._settings) as platform:
                 await platform.database.write(partial(keys.register, home=self._home.ensure_key(), admin=admin))
-                app = create_app(platform, lambda: self._state.ready)
+                app = create_app(platform, lambda: self._state.ready, self._demo)
+                if not self._state.exits_when_idle:
+                    token = await platform.database.write(lambda s: credentials.make_link(s, members.owner(s)))
+                    self.login_link = f"{self._settings.public_url or _url(listener)}/sign-in#{token}"
                 self._update(url=_url(listener))
                 parts = [serve_http(app, listener), self._work(platform), stop.wait()]
                 if monitored:
@@ -59,6 +66,9 @@ class Supervisor:
                     parts.append(self._until_idle(platform))
                 await until_one_ends(parts)
         log.info("stopped")
+
+    def _demo(self) -> Task:
+        return Task(sample_repo.TASK, str(sample_repo.create(self._home.folder / "demo")), model="recorded:demo")
 
     def _update(self, **changes: Any) -> None:
         vars(self._state).update(changes)

@@ -1,14 +1,18 @@
-"""A run's caps, checked before each request, so that the cost cap is never passed."""
+"""A run's caps and the team's budgets, checked before each request, so that no limit on cost is ever passed."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from sqlmodel import col, update
+
 from overnight import metrics
+from overnight.agent import allowance
 from overnight.errors import FencedError
 from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
-from overnight.store.ledger import Ledger
-from overnight.store.tables import Run
+from overnight.store import spending
+from overnight.store.ledger import Ledger, Transaction
+from overnight.store.tables import Run, Step
 from overnight.text import count
 
 # Fewer than real text has, so that the estimate errs towards stopping early.
@@ -21,7 +25,14 @@ class OverBudget:
     message: str
 
 
-def check(run: Run, model: Model, request: Request) -> OverBudget | None:
+async def check(ledger: Ledger, model: Model, request: Request) -> OverBudget | None:
+    if over := _check_caps(ledger.run, model, request):
+        return over
+    refusal = await allowance.reserve(ledger, model.cost_ceiling(estimate_tokens(request)))
+    return OverBudget(*refusal) if refusal else None
+
+
+def _check_caps(run: Run, model: Model, request: Request) -> OverBudget | None:
     if run.steps >= run.max_steps:
         return OverBudget("step_limit", f"The run reached its cap of {count(run.max_steps, 'step')}.")
     if run.seconds >= run.max_hours * 3600:
@@ -39,9 +50,28 @@ def check(run: Run, model: Model, request: Request) -> OverBudget | None:
     return None
 
 
-def charge(run: Run, usage: Usage) -> None:
-    run.cost_usd += usage.cost_usd or 0.0
-    run.unpriced |= usage.cost_usd is None
+def charge(tx: Transaction, usage: Usage, *, is_step: bool = False) -> None:
+    run, cost = tx.run, usage.cost_usd or 0.0
+    for account in (run, tx.agent):
+        account.cost_usd += cost
+        account.unpriced |= usage.cost_usd is None
+    run.held_usd = 0
+    if cost:
+        spending.add(tx.session, tx.agent.repository, run.started_by, cost)
+    if is_step:
+        run.steps += 1
+        step = Step(
+            run_id=run.id,
+            number=run.steps,
+            agent_id=run.agent_id,
+            context_tokens=usage.context_tokens,
+            cost_usd=usage.cost_usd,
+        )
+        tx.session.add(step)
+    elif cost:
+        tx.session.exec(
+            update(Step).filter_by(run_id=run.id, number=run.steps).values(cost_usd=col(Step.cost_usd) + cost)
+        )
     run.input_tokens += usage.input_tokens
     run.output_tokens += usage.output_tokens
     run.cache_write_tokens += usage.cache_write_tokens
@@ -52,7 +82,7 @@ def charge(run: Run, usage: Usage) -> None:
 
 
 async def pay(ledger: Ledger, usage: Usage) -> None:
-    await ledger.write(lambda tx: charge(tx.run, usage))
+    await ledger.write(lambda tx: charge(tx, usage))
 
 
 @asynccontextmanager

@@ -105,7 +105,7 @@ class Loop:
         if (stalled := run.steps - run.progress_step) >= self.stall_steps:
             message = f"For {stalled:,} steps the agent has changed no file and finished no step of its plan."
             return OverBudget("no_progress", f"{message} Send it a message, or resume it as it is.")
-        if over := budget.check(run, self.model, request):
+        if over := await budget.check(self.ledger, self.model, request):
             return over
         live = narration.LiveText(self.ledger)
         async with budget.charging_waste(self.model, self.ledger):
@@ -113,8 +113,7 @@ class Loop:
                 reply = await live.during(self.model.reply(request, live.add))
 
         def record(tx: Transaction) -> None:
-            budget.charge(tx.run, reply.usage)
-            tx.run.steps += 1
+            budget.charge(tx, reply.usage, is_step=True)
             tx.run.failures = tx.run.overflows = 0
             if tx.run.steps - tx.run.progress_step == self.stall_steps // 2:
                 tx.tell_model(_STALLING.format(steps=self.stall_steps // 2))

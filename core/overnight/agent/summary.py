@@ -45,7 +45,7 @@ async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Wi
     tries, hint = 0, ""
     while messages and tries < TRIES:
         request = replace(whole, messages=[*messages, UserMessage(request_text + hint)])
-        if over := budget.check(ledger.run, model, request):
+        if over := await budget.check(ledger, model, request):
             return over
         try:
             async with budget.charging_waste(model, ledger):

@@ -72,7 +72,14 @@ class Forges:
             return None
         if not (kept := json.loads(await self._keyring.unseal(row.sealed, _PURPOSE) or "null")):
             raise InputError("secret_damaged", "The GitHub App's key is damaged. Run `overnight github-app --replace`.")
-        return App(row.app_id, kept["pem"], row.slug, kept["webhook_secret"], row.has_hook)
+        client = (kept["client_id"], kept["client_secret"]) if kept["client_secret"] else None
+        return App(row.app_id, kept["pem"], row.slug, kept["webhook_secret"], row.has_hook, client)
+
+    async def oauth_client(self, site: Site) -> tuple[str, str] | None:
+        """The id and secret with which people sign in."""
+        if self._settings.github_client_id and self._settings.github_client_secret:
+            return self._settings.github_client_id, self._settings.github_client_secret.get_secret_value()
+        return app.oauth_client if (app := await self.app(site)) else None
 
     async def keep_app(self, site: Site, made: Registered, *, has_hook: bool, by: str) -> None:
         sealed = await self._keyring.seal(made.model_dump_json().encode(), _PURPOSE)

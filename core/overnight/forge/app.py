@@ -40,6 +40,7 @@ class App:
     slug: str | None = None
     webhook_secret: str | None = field(default=None, repr=False)
     has_hook: bool = True
+    oauth_client: tuple[str, str] | None = field(default=None, repr=False)
 
 
 class Registered(BaseModel):
@@ -79,6 +80,7 @@ def manifest(name: str, home: str, redirect_url: str, hook_url: str | None) -> d
         "url": home,
         "description": "Coding agents that come back with a pull request and proof that it works.",
         "redirect_url": redirect_url,
+        "callback_urls": [f"{home}/auth/github/callback"],
         "public": False,
         "default_permissions": PERMISSIONS,
     } | hook

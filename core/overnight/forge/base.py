@@ -40,6 +40,7 @@ _APPEARANCE = {"updated_at", "comments", "state", "labels"}
 
 class _Permission(BaseModel):
     permission: str
+    user: wire.User | None = None
 
 
 class Forge(ABC):
@@ -165,15 +166,16 @@ class Forge(ABC):
             return False
         return True
 
-    async def access(self, login: str) -> str:
-        """`write`, `read` or `none`."""
+    async def access(self, login: str, user_id: int | None = None) -> str:
+        """`write`, `read` or `none`. `user_id`: whose the login must still be."""
         path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
         try:
-            level = (await self._client.call(_Permission, "GET", path)).permission
+            found = await self._client.call(_Permission, "GET", path)
         except InputError as error:
             if error.code != "forge_not_found":
                 raise
             return "none"
+        level = found.permission if user_id is None or (found.user and found.user.id == user_id) else "none"
         return "write" if level in ("owner", "admin", "write") else "read" if level == "read" else "none"
 
     async def login(self) -> str:

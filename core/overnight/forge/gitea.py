@@ -67,9 +67,9 @@ class Gitea(Forge):
     async def commits(self, number: int) -> list[Commit]:
         return (await super().commits(number))[::-1]
 
-    async def access(self, login: str) -> str:
+    async def access(self, login: str, user_id: int | None = None) -> str:
         try:
-            return await super().access(login)
+            return await super().access(login, user_id)
         except InputError as error:
             if error.code != "forge_forbidden":
                 raise

@@ -1,5 +1,7 @@
 """One tiny request that shows whether a model can do an agent's work at all."""
 
+import asyncio
+
 from overnight.errors import OvernightError
 from overnight.models.types import Model, Request, ToolSpec, UserMessage
 
@@ -15,6 +17,7 @@ _TOOL = ToolSpec(
 )
 _REQUEST = Request("Answer with a tool call.", [_TOOL], [UserMessage("Call the tool `ready`.")], "probe")
 _FEWEST_TOKENS_WITH_TOOL = 80
+_SECONDS = 120
 _SERVER_FIX = (
     "Use a model that is trained to call tools. llama.cpp needs --jinja and a chat template with tools; "
     "vLLM needs --enable-auto-tool-choice and the model's --tool-call-parser."
@@ -38,3 +41,10 @@ async def probe(model: Model) -> str | None:
     if reply.usage.context_tokens < _FEWEST_TOKENS_WITH_TOOL:
         return f"The server drops the tools from a request, so the model never sees them. {_SERVER_FIX}"
     return f"The model answered without calling a tool. {_SERVER_FIX}"
+
+
+async def probe_in_time(model: Model) -> str | None:
+    try:
+        return await asyncio.wait_for(probe(model), _SECONDS)
+    except TimeoutError:
+        return f"The model did not answer in {_SECONDS} s. Check that its server is up and not overloaded."

@@ -9,11 +9,12 @@ import structlog
 from overnight import logs, metrics, tracing
 from overnight.contracts import Intent, Orders, Stage
 from overnight.errors import FencedError
-from overnight.runs import admission, failures
+from overnight.runs import admission, control, failures
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
 from overnight.states import RESTING, Phase, Status
+from overnight.store import spending
 from overnight.store.ledger import Ledger, Transaction, stop_topic
 from overnight.store.tables import Run
 
@@ -83,20 +84,24 @@ async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
 async def _attempt(job: Job, stage: Stage) -> float:
     phase, do = _STAGES[stage]
 
-    def begin(tx: Transaction) -> bool:
+    def begin(tx: Transaction) -> float | None:
+        """Returns the seconds to wait, unless it may begin."""
+        if spending.is_paused(tx.session):
+            control.pause(tx, spending.ALL_PAUSED, spending.PAUSED_MESSAGE)
+            return 0
         if stage != Stage.PUBLISH and not admission.admit(tx, job.settings):
-            return False
+            return admission.RECHECK_SECONDS
         tx.run.status = Status.RUNNING
         tx.enter(phase)
-        return True
+        return None
 
     async def equip_and_do() -> None:
         await job.equip()
         await do(job)
 
     try:
-        if not await job.ledger.write(begin):
-            return admission.RECHECK_SECONDS
+        if (delay := await job.ledger.write(begin)) is not None:
+            return delay
         await _unless_stopped(job, equip_and_do())
     except FencedError:
         await _drop_sandboxes_from_the_future(job)

@@ -29,7 +29,7 @@ from overnight.store.database import Database
 from overnight.store.tables import Agent, DataKey, Run, Snapshot
 
 _RECORDS, _BLOBS = "records.sqlite", "blobs/"
-_REBUILT = ("wakeup", "slot", "setup")
+_REBUILT = ("wakeup", "slot", "setup", "sign_in", "forge_access")
 _BATCH = 1000
 _TRIES = 5
 _LATER_ATTEMPTS = 1_000_000

@@ -1,5 +1,6 @@
 """Which credentials a repository's submodules are fetched with. The repository names them, so it is not trusted."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from overnight.closing import closing
@@ -21,13 +22,15 @@ class Borrower:
     parent: Location
     login: str | None = None
     """Of whoever asked for the work on a forge."""
-    _readable: set[str] = field(default_factory=set)
+    may_use: Callable[[str], Awaitable[bool]] | None = None
+    """Of a member who asked for it."""
+    permitted: set[str] = field(default_factory=set)
 
     async def fetch(self, address: str, commit: str) -> Mirror:
         location = await self._locate(address)
-        if self.login and location.url not in self._readable:
-            await self._require_readable(location, self.login)
-            self._readable.add(location.url)
+        if (self.login or self.may_use) and location.identity not in self.permitted:
+            await self._require_readable(location)
+            self.permitted.add(location.identity)
         mirror = self.platform.mirrors.of(location.url)
         if await mirror.has(commit):
             return mirror
@@ -43,17 +46,22 @@ class Borrower:
         await mirror.keep(commit)
         return mirror
 
-    async def _require_readable(self, location: Location, login: str) -> None:
-        """Or the right to write to one repository would be the right to read all that we can."""
-        if not (forge := await self.platform.forges.open(location.url, self.settings)):
+    async def _require_readable(self, location: Location) -> None:
+        """Or the right to use one repository would be the right to read all that we can."""
+        if self.may_use and await self.may_use(location.identity):
             return
-        async with closing(forge):
-            repository, parent = await forge.repository(), hosted(self.parent.url, self.settings)
-            # A login means nothing on another forge.
-            same_site = parent is not None and parent.site.address == forge.site
-            if repository.private and not (same_site and await forge.access(login) != "none"):
-                message = f"{login} may not read one of the repository's submodules. Give them access, then ask again."
-                raise ForbiddenSubmoduleError("repository_access", message)
+        if forge := await self.platform.forges.open(location.url, self.settings):
+            async with closing(forge):
+                repository, parent = await forge.repository(), hosted(self.parent.url, self.settings)
+                # A login means nothing on another forge.
+                login = self.login if parent and parent.site.address == forge.site else None
+                if not repository.private or (login and await forge.access(login) != "none"):
+                    return
+        elif not await self._uses_own_credentials():
+            return
+        who = self.login or "Whoever started the agent"
+        message = f"{who} may not read one of the repository's submodules. Give them access, then ask again."
+        raise ForbiddenSubmoduleError("repository_access", message)
 
     async def _locate(self, address: str) -> Location:
         location = locate(address)

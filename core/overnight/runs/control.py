@@ -4,7 +4,7 @@ from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.runs.caps import Caps
 from overnight.states import RESTING, Phase, Status
-from overnight.store import inbox
+from overnight.store import inbox, spending
 from overnight.store.database import notify
 from overnight.store.ledger import Transaction, stop_topic
 
@@ -59,6 +59,8 @@ def resume(tx: Transaction, caps: Caps, model: str | None = None) -> None:
     run = tx.run
     if run.stage in _ENDING or run.intent == Intent.CANCEL:
         raise ConflictError("run_not_resumable", f"{run.id} has ended. To go on, send its agent a follow-up.")
+    if spending.is_paused(tx.session):
+        raise ConflictError("run_not_resumable", "An admin has paused all work. They must lift that first.")
     if run.intent == Intent.PAUSE and run.pause_code in WAITS:
         verb = "tell" if run.pause_code == inbox.ANSWER else "approve"
         raise ConflictError("run_not_resumable", f"{run.pause_message} Use `overnight {verb}`.")

@@ -50,7 +50,7 @@ def explain(error: Exception) -> OvernightError:
 def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -> float:
     """Record the failure. Returns the seconds to wait before the next attempt."""
     run = tx.run
-    run.failures += 1
+    run.failures, run.held_usd = run.failures + 1, 0
     message = storable(clip(tx.redactor.text(error.message), _MAX_MESSAGE_CHARACTERS))
     metrics.FAILURES.labels(error.code).inc()
     at_stake = run.steps > 0 and not run.settled

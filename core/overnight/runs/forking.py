@@ -58,7 +58,17 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
 
     agent = Agent(
         **parent.model_dump(
-            include={"name", "repo_url", "starting_ref", "base_branch", "auto_create_pr", "untrusted", "conflicts"}
+            include={
+                "name",
+                "repo_url",
+                "starting_ref",
+                "base_branch",
+                "auto_create_pr",
+                "untrusted",
+                "conflicts",
+                "repository",
+                "borrowable",
+            }
         ),
         **submission.provenance(caller, once),
         id=agent_id,

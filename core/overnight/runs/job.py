@@ -43,6 +43,7 @@ class Job:
     async def equip(self) -> None:
         """Get what this process may lack: the repository's secrets, and the run's commits."""
         agent, run = self.agent, self.run
+        await self.platform.refresh()
         secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
         self.secrets = Secrets() if agent.untrusted else secrets
         self.toolset = await self.platform.database.read(lambda session: session.get(Toolset, agent.id))
@@ -98,7 +99,13 @@ class Job:
     @cached_property
     def _borrower(self) -> Borrower:
         login = (self.agent.requester or {}).get("login")
-        return Borrower(self.platform, self.settings, locate(self.agent.repo_url), login)
+        borrowable = self.agent.borrowable
+
+        async def may_use(repository: str) -> bool:
+            return repository in (borrowable or ())
+
+        limit = None if borrowable is None else may_use
+        return Borrower(self.platform, self.settings, locate(self.agent.repo_url), login, limit)
 
     async def _submodules(self, commit: str) -> list[Submodule]:
         url, base = self.agent.repo_url, self.agent.base_commit

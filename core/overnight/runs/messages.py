@@ -25,6 +25,9 @@ from overnight.text import storable
 MAX_UNREAD = 1000
 APPROVED = "Your plan is approved. Carry it out."
 
+PLATFORM = Caller("overnight")
+"""The rounds that it starts count towards the budget of whoever started the run before."""
+
 Delivery = Literal["steered", "queued"]
 
 
@@ -113,6 +116,7 @@ def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
         checks=list(dict.fromkeys([*last.checks, *wish.checks])),
         start_commit=last.start_commit,
         parents=last.parents,
+        started_by=last.started_by,
         planning=wish.planning,
         background=wish.background,
         seed=last.seed,
@@ -122,6 +126,7 @@ def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
     tx.agent.latest_run_id = run.id
     following = Transaction(tx.session, tx.agent, run)
     following.wake()
+    following.report()
     return following
 
 
@@ -129,6 +134,8 @@ def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, 
     tx.agent.model = check_model(wish.model or tx.agent.model, platform.settings.overridden(caller.overrides))
     following = next_run(tx, wish)
     platform.lend(following.run.id, caller.overrides)
+    if caller is not PLATFORM:
+        following.run.started_by = caller.name
     post(following, wish.text, caller.name, key, wish.enclosure)
     return following.run
 

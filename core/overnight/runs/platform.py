@@ -1,6 +1,9 @@
 """The parts of an installation, opened once by whichever process serves it."""
 
 import asyncio
+import json
+import math
+import time
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -18,12 +21,18 @@ from overnight.store.blobs.sealed import SealedBlobs
 from overnight.store.database import Database
 from overnight.store.keyring import Keyring
 from overnight.store.secrets import Vault
+from overnight.store.tables import Stored
 from overnight.workspace.mirror import Mirrors
+
+MODEL_CONNECTION = "model connection"
 
 
 class Platform:
     def __init__(self, settings: Settings, *, embedded: bool = True) -> None:
-        self.settings = settings
+        self.settings = self.started_with = settings
+        self.stored: dict[str, Any] = {}
+        """The settings of the model that an admin connected, which `settings` includes."""
+        self._refreshed = -math.inf
         self.embedded = embedded
         """One process does everything, on the machine of the person who uses it."""
         self.draining = False
@@ -53,6 +62,16 @@ class Platform:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.write_text(uuid.uuid4().hex)
         return f"{self.settings.sandbox}/{path.read_text()}"
+
+    async def refresh(self, if_older_than: float = 0) -> None:
+        """Another process may have stored a model."""
+        if time.monotonic() - self._refreshed < if_older_than:
+            return
+        self._refreshed = time.monotonic()
+        row = await self.database.read(lambda session: session.get(Stored, MODEL_CONNECTION))
+        stored = json.loads((await self.keyring.unseal(row.sealed, MODEL_CONNECTION) if row else None) or "{}")
+        if stored != self.stored:
+            self.stored, self.settings = stored, self.started_with.overridden(stored)
 
     async def check_sandbox(self) -> None:
         """Probes until it has once succeeded."""

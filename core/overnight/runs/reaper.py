@@ -11,13 +11,12 @@ import structlog
 from sqlmodel import Session, col, func, select
 
 from overnight import metrics
-from overnight.runs import retention
+from overnight.runs import budgets, retention
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Phase
 from overnight.store import errands, queries, setups
 from overnight.store.tables import Run, now
 
-_UNENDED = [phase for phase in Phase if phase != Phase.DONE]
 _RUN_ID = re.compile(r"run-[0-9a-f-]{36}")
 
 log = structlog.get_logger(__name__)
@@ -30,6 +29,7 @@ async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[
         partial(_revive, platform, ensure_workflow),
         partial(reap, platform),
         partial(retention.apply, platform),
+        partial(budgets.tend, platform.database),
         partial(_count, platform),
     )
     while True:
@@ -69,9 +69,9 @@ async def _revive(platform: Platform, ensure_workflow: Callable[[str], Awaitable
 
 
 async def _count(platform: Platform) -> None:
-    query = select(Run.phase, func.count()).where(col(Run.phase).in_(_UNENDED)).group_by(col(Run.phase))
+    query = select(Run.phase, func.count()).where(col(Run.phase).in_(queries.UNENDED)).group_by(col(Run.phase))
     counts = dict(await platform.database.read(lambda session: session.exec(query).all()))
-    for phase in _UNENDED:
+    for phase in queries.UNENDED:
         metrics.RUNS.labels(phase).set(counts.get(phase, 0))
 
 

@@ -8,7 +8,7 @@ from sqlmodel import Session, col, delete, select, update
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
-from overnight.states import DeliveryState, Phase
+from overnight.states import DeliveryState, Group, Phase
 from overnight.store import snapshots
 from overnight.store.tables import (
     Agent,
@@ -17,6 +17,7 @@ from overnight.store.tables import (
     Conversation,
     Delivery,
     Event,
+    Friction,
     Hook,
     Input,
     Mark,
@@ -24,6 +25,7 @@ from overnight.store.tables import (
     Notice,
     Run,
     Snapshot,
+    Step,
     Thread,
     Toolset,
     now,
@@ -64,7 +66,7 @@ def _mark(session: Session, agent_id: str, cutoff: datetime) -> list[str]:
     agent = session.get_one(Agent, agent_id, with_for_update=True)
     if not _due(session, cutoff, agent_id):
         return []
-    agent.expired_at = agent.expired_at or now()
+    agent.expired_at, agent.group = agent.expired_at or now(), Group.DONE
     return list(session.exec(select(Run.id).filter_by(agent_id=agent_id)))
 
 
@@ -72,7 +74,7 @@ def _empty(session: Session, agent_id: str) -> None:
     agent = session.get_one(Agent, agent_id)
     if not agent.expired_at:
         return
-    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook):
+    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook, Step):
         session.exec(delete(table).filter_by(agent_id=agent_id))
     runs = select(Run.id).where(Run.agent_id == agent_id)
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
@@ -80,6 +82,7 @@ def _empty(session: Session, agent_id: str) -> None:
     agent.notes, agent.notices, agent.emptied = [], [], True
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
+        session.exec(delete(Friction).filter_by(agent_id=agent_id))
         session.exec(delete(Run).filter_by(agent_id=agent_id))
         session.delete(agent)
 

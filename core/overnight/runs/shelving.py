@@ -14,6 +14,7 @@ def archive(session: Session, agent_id: str, *, archived: bool) -> Transaction:
     tx.agent.archived = archived
     if archived:
         control.halt(tx)
+    tx.report()
     return tx
 
 

@@ -1,7 +1,7 @@
 """Accepting a task. Everything that can be known to be wrong is refused here, before a model is called."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from sqlmodel import Session, select
 
 from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
-from overnight.errors import ConflictError, InputError
+from overnight.errors import ConflictError, ForbiddenError, InputError
 from overnight.forge.hosts import forge_hosts
 from overnight.forge.types import Person
 from overnight.models.catalog import check_model
@@ -45,6 +45,8 @@ class Caller:
     is_operator: bool = False
     """They run this stack, so whatever host they name counts as listed."""
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    may_use: Callable[[str], Awaitable[bool]] | None = None
+    """Asked with a repository's identity. None: they may use any."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ async def submit(
         check_model(settings.fallback_model, settings)
     await platform.check_sandbox()
     notices = await _checkout_notice(location) | _environment_notice(recipe, settings)
-    borrower = Borrower(platform, settings, location, task.requester.login if task.requester else None)
+    borrower = Borrower(platform, settings, location, task.requester.login if task.requester else None, caller.may_use)
     notices |= await _fetch_submodules(borrower, footing)
     notices |= await _no_pull_request_notice(platform, settings, location, task, footing)
     facts = provenance(caller, once) | {
@@ -102,6 +104,7 @@ async def submit(
         "repo_url": location.url,
         "recipe": recipe.model_dump(mode="json"),
     }
+    facts |= {"repository": location.identity, "borrowable": sorted(borrower.permitted) if caller.may_use else None}
     agent, run = _records(task, footing, Caps.of_settings(settings), facts)
     hook = await hooks.make(platform, task.webhook, "json", caller.name) if task.webhook else None
     servers = await sealing.seal(platform.keyring, task.servers) if task.servers else None
@@ -164,6 +167,7 @@ def _adopt(tx: Transaction, footing: Footing) -> None:
 
 
 def insert(platform: Platform, session: Session, agent: Agent, run: Run, caller: Caller) -> Transaction:
+    run.started_by = caller.name
     for record in (agent, run):
         session.add(record)
         session.flush()
@@ -207,10 +211,18 @@ async def local_repository(platform: Platform, location: Location) -> Location:
     return Location(str(await repository_root(Path(location.url))))
 
 
+async def _require_use(caller: Caller, location: Location) -> None:
+    if caller.may_use and not await caller.may_use(location.identity):
+        fix = "Ask an admin to grant it, or link a GitHub account that may write to it"
+        raise ForbiddenError("repository_access", f"You may not use {location.display}. {fix}.")
+
+
 async def _locate(platform: Platform, settings: Settings, repo: str, caller: Caller) -> Location:
     location = locate(repo)
+    await _require_use(caller, location)
     if location.host is None:
-        return await local_repository(platform, location)
+        await _require_use(caller, root := await local_repository(platform, location))
+        return root
     if not caller.is_operator:
         await require_reachable(location.host, location.port, await platform.allowed_hosts() | forge_hosts(settings))
     return location

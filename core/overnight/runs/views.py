@@ -8,10 +8,13 @@ from pydantic import Field
 
 from overnight.context.parts import PartReport
 from overnight.schema import Schema
-from overnight.states import Outcome, Phase, Status
+from overnight.states import RESTING, Group, Outcome, Phase, Status
 from overnight.store import tables
-from overnight.verify.receipt import Receipt
+from overnight.text import clip, headline
+from overnight.verify.receipt import Receipt, Verdict
 from overnight.workspace.location import locate
+
+_PROMPT_CHARACTERS = 10_000
 
 Priority = Literal["interactive", "background"]
 
@@ -72,6 +75,8 @@ class Run(Schema):
     id: str
     agent_id: str
     name: str
+    prompt: str = Field(description="Clipped to 10,000 characters.")
+    started_by: str
     model: ModelChoice
     status: Status
     phase: Phase
@@ -100,6 +105,8 @@ class Run(Schema):
             agent_id=agent.id,
             name=agent.name,
             model=ModelChoice(id=agent.model),
+            prompt=clip(run.prompt, _PROMPT_CHARACTERS),
+            started_by=run.started_by,
             status=run.status,
             phase=run.phase,
             priority="background" if run.background else "interactive",
@@ -143,6 +150,28 @@ class PullRequest(Schema):
         return cls.model_validate(facts) if agent.pr_url else None
 
 
+class LatestRun(Schema):
+    id: str
+    status: Status
+    phase: Phase
+    verdict: Verdict | None
+    headline: str | None = Field(description="Its question, problem, next step or result, in one line.")
+
+    @classmethod
+    def of(cls, run: tables.Run) -> "LatestRun":
+        if run.phase == Phase.DONE:
+            said = run.error_message or run.result
+        elif run.phase in RESTING:
+            said = run.question or run.pause_message
+        else:
+            said = next((step["text"] for step in run.plan if not step["done"]), None)
+        facts = {
+            "verdict": run.verdict if run.settled else None,
+            "headline": headline((said or "")[:2000], 200) or None,
+        }
+        return cls.model_validate({"id": run.id, "status": run.status, "phase": run.phase} | facts)
+
+
 class Agent(Schema):
     id: str
     name: str
@@ -157,6 +186,10 @@ class Agent(Schema):
     created_at: datetime
     updated_at: datetime
     latest_run_id: str
+    latest_run: LatestRun
+    group: Group
+    repository: str = Field(description="As filters, grants and budgets name it.")
+    cost_usd: float | None = Field(description="Of all its runs. Absent when a price is unknown.")
     summaries: int
     notes: list[str] = Field(description="What the agent keeps for its later self.")
     forked_from: str | None = Field(description="An agent's id and a checkpoint's number, with a slash between.")
@@ -179,6 +212,10 @@ class Agent(Schema):
             created_at=agent.created_at,
             updated_at=latest.updated_at,
             latest_run_id=latest.id,
+            latest_run=LatestRun.of(latest),
+            group=agent.group,
+            repository=agent.repository,
+            cost_usd=None if agent.unpriced else round(agent.cost_usd, 6),
             summaries=agent.summaries,
             notes=agent.notes,
             forked_from=agent.forked_from,
@@ -212,7 +249,7 @@ class Context(Schema):
 
 
 def address(base_url: str, agent: tables.Agent) -> str:
-    return f"{base_url.rstrip('/')}/v1/agents/{agent.id}"
+    return f"{base_url.rstrip('/')}/agents/{agent.id}"
 
 
 def _wait(run: tables.Run) -> Wait | None:

@@ -20,6 +20,7 @@ from alembic.util import CommandError
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DataError, OperationalError
+from sqlalchemy.orm import class_mapper
 from sqlmodel import Session, SQLModel
 
 from overnight.errors import InputError, UnavailableError
@@ -156,6 +157,12 @@ def take_turns(connection: Connection, name: str) -> None:
 def insert_into(session: Session, table: type[SQLModel]) -> sqlite.Insert | postgresql.Insert:
     """One that can say what to do about a row that exists."""
     return (sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert)(table)
+
+
+def upsert(session: Session, row: SQLModel) -> None:
+    """Unlike `merge`, it is safe when two do it at once."""
+    values, keys = row.model_dump(), [column.name for column in class_mapper(type(row)).primary_key]
+    session.exec(insert_into(session, type(row)).values(values).on_conflict_do_update(index_elements=keys, set_=values))
 
 
 def migration_config(connection: Connection) -> Config:

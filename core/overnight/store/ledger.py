@@ -12,7 +12,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from overnight.contracts import Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
-from overnight.states import Phase
+from overnight.states import RESTING, Group, Phase, Status
 from overnight.store import errands, outbox
 from overnight.store.database import Database, notify
 from overnight.store.errands import Kind
@@ -83,7 +83,9 @@ class Transaction:
             self.report()
 
     def report(self) -> None:
-        """Have the agent's status comments brought up to date."""
+        """Have the agent's group and status comments brought up to date."""
+        if self.run.id == self.agent.latest_run_id:
+            self.agent.group = _group(self.agent, self.run)
         for thread_id in self.session.exec(select(Thread.id).filter_by(agent_id=self.agent.id, has_status=True)).all():
             errands.add(self.session, Kind.REPORT, thread_id)
 
@@ -97,6 +99,15 @@ class Transaction:
 
     def wake(self) -> None:
         outbox.add(self.session, self.run.id)
+
+
+def _group(agent: Agent, run: Run) -> Group:
+    if run.phase != Phase.DONE:
+        return Group.NEEDS_YOU if run.phase in RESTING else Group.WORKING
+    if agent.archived or agent.outcome or agent.expired_at or (run.status == Status.CANCELLED and not agent.pr_url):
+        return Group.DONE
+    is_stuck = run.error_code or run.stopped_early or run.verdict in ("failed", "flagged")
+    return Group.NEEDS_YOU if is_stuck else Group.READY
 
 
 def _locked_agent(session: Session, query: SelectOfScalar[Agent], id: str) -> Agent:

@@ -1,16 +1,17 @@
 """Reading agents, runs and events."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from sqlalchemy import ColumnElement, tuple_
+from sqlalchemy import ColumnElement, false, or_, tuple_
 from sqlmodel import Session, col, select
 
 from overnight.errors import GoneError, InputError, NotFoundError
-from overnight.states import RESTING, Phase
+from overnight.states import RESTING, Group, Phase
 from overnight.store.tables import Agent, Event, Run
 
+UNENDED = [phase for phase in Phase if phase != Phase.DONE]
 _ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
 
 T = TypeVar("T")
@@ -22,10 +23,40 @@ class Page(Generic[T]):
     next_cursor: str | None
 
 
+@dataclass(frozen=True)
+class AgentFilter:
+    repositories: Collection[str] | None = None
+    words: str = ""
+    created_by: str | None = None
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        searched = (Agent.name, Agent.branch, Agent.repository, Agent.id)
+        found = [or_(*(col(each).icontains(word, autoescape=True) for each in searched)) for word in self.words.split()]
+        return [
+            visible(self.repositories),
+            *found,
+            *([col(Agent.created_by) == self.created_by] if self.created_by else []),
+        ]
+
+
 def agent(session: Session, agent_id: str) -> Agent:
     if (found := session.get(Agent, agent_id)) and not found.deleted:
         return found
-    raise NotFoundError("agent_not_found", f"There is no agent {agent_id!r}. `overnight ls` lists them.")
+    raise no_agent(agent_id)
+
+
+def no_agent(agent_id: str) -> NotFoundError:
+    return NotFoundError("agent_not_found", f"There is no agent {agent_id!r}. `overnight ls` lists them.")
+
+
+def visible(repositories: Collection[str] | None) -> ColumnElement[bool]:
+    """Agents in those repositories, or with None in any."""
+    kept = col(Agent.deleted) == false()
+    return kept if repositories is None else kept & col(Agent.repository).in_(repositories)
+
+
+def repositories(session: Session) -> Sequence[str]:
+    return session.exec(select(Agent.repository).distinct()).all()
 
 
 def living_agent(session: Session, agent_id: str) -> Agent:
@@ -44,10 +75,19 @@ def run(session: Session, run_id: str, agent_id: str | None = None) -> tuple[Age
 
 
 def agents(
-    session: Session, limit: int, cursor: str | None, pr_url: str | None, *, archived: bool = True
+    session: Session,
+    limit: int,
+    cursor: str | None,
+    pr_url: str | None,
+    wanted: AgentFilter | None = None,
+    *,
+    group: Group | None = None,
+    archived: bool = True,
 ) -> Page[tuple[Agent, Run]]:
     """Each with its latest run."""
-    filters = [col(Agent.latest_run_id) == col(Run.id)]
+    filters = [col(Agent.latest_run_id) == col(Run.id), *(wanted or AgentFilter()).conditions()]
+    if group:
+        filters.append(col(Agent.group) == group)
     if not archived:
         filters.append(~col(Agent.archived))
     if pr_url:
@@ -63,8 +103,9 @@ def runs(
     agent_id: str | None = None,
     active: bool = False,
     id_prefix: str | None = None,
+    repositories: Collection[str] | None = None,
 ) -> Page[tuple[Agent, Run]]:
-    filters = [col(Agent.id) == col(Run.agent_id)]
+    filters = [col(Agent.id) == col(Run.agent_id), visible(repositories)]
     if agent_id:
         filters.append(col(Run.agent_id) == agent(session, agent_id).id)
     if active:
@@ -93,12 +134,20 @@ def events(session: Session, run_id: str, after: int, limit: int) -> Sequence[Ev
     return session.exec(query.order_by(col(Event.number)).limit(limit)).all()
 
 
+def latest_events(session: Session, agent_id: str, before: int | None, limit: int) -> Page[Event]:
+    """Oldest first. The cursor leads to earlier ones."""
+    query = select(Event).where(Event.agent_id == living_agent(session, agent_id).id)
+    query = query.where(Event.number < before) if before else query
+    rows = session.exec(query.order_by(col(Event.number).desc()).limit(limit + 1)).all()
+    return Page(rows[:limit][::-1], str(rows[limit - 1].number) if len(rows) > limit else None)
+
+
 def _page(
     session: Session, table: type[Agent] | type[Run], filters: list[ColumnElement[bool]], limit: int, cursor: str | None
 ) -> Page[tuple[Agent, Run]]:
     """Newest first. The cursor is the last item's id, so rows added meanwhile shift nothing."""
     order = (col(table.created_at), col(table.id))
-    query = select(Agent, Run).where(*filters, ~col(Agent.deleted)).order_by(*(column.desc() for column in order))
+    query = select(Agent, Run).where(*filters).order_by(*(column.desc() for column in order))
     if cursor:
         last = session.exec(select(*order).where(col(table.id) == cursor)).first()
         if not last:

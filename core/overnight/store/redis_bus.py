@@ -27,7 +27,21 @@ class RedisBus(Bus):
         self._id = uuid.uuid4().hex
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
+        self._redis: Redis | None = None
         self.is_connected = False
+
+    async def count(self, name: str) -> int:
+        own = await super().count(name)
+        if self.is_connected and self._redis:
+            key = f"overnight:rate:{self._minute}:{name}"
+            with suppress(RedisError, OSError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    both = self._redis.pipeline()
+                    both.incr(key)
+                    both.expire(key, 120)
+                    shared, _ = await both.execute()
+                return max(int(shared), own)
+        return own
 
     def notify(self, topic: str) -> None:
         super().notify(topic)
@@ -59,6 +73,7 @@ class RedisBus(Bus):
 
     async def _exchange(self) -> None:
         async with self._connect() as redis, redis.pubsub() as subscription:
+            self._redis = redis
             await subscription.subscribe(_channel(redis))
             sending = asyncio.create_task(self._send(redis))
             try:

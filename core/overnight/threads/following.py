@@ -11,7 +11,6 @@ from overnight.errors import InputError, TransientError
 from overnight.forge.hosts import forge_hosts
 from overnight.forge.types import Check, PullState
 from overnight.runs import messages
-from overnight.runs.submission import Caller
 from overnight.store import queries
 from overnight.store.inbox import Enclosure
 from overnight.store.tables import Agent, Run, now
@@ -21,7 +20,6 @@ from overnight.threads.visit import Visit
 from overnight.workspace.location import locate
 from overnight.workspace.origin import Origin
 
-CALLER = Caller("overnight")
 PATIENCE = timedelta(minutes=15)
 """How long a failure waits for the checks that are still running, so that one round mends them all."""
 _RECHECK_SECONDS = 60
@@ -139,7 +137,7 @@ async def _start(visit: Visit, agent: Agent, last: Run, wanted: _Round) -> None:
             return
         if wanted.task:
             wish = messages.FollowUp(wanted.task, enclosure=Enclosure(wanted.context))
-            _, run = messages.deliver(visit.platform, tx, wish, CALLER, None)
+            _, run = messages.deliver(visit.platform, tx, wish, messages.PLATFORM, None)
             run.merging, tx.agent.rounds = wanted.merging, tx.agent.rounds + 1
             visit.show(session, None)
         else:

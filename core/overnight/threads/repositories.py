@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, delete, select, update
 
 from overnight.closing import closing
 from overnight.errors import InputError, NotFoundError
@@ -12,8 +12,8 @@ from overnight.forge import wire
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.runs.platform import Platform
-from overnight.store import threads
-from overnight.store.tables import Agent, Repository, now
+from overnight.store import spending, threads
+from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, now
 from overnight.threads.hints import Names
 from overnight.workspace.location import locate
 
@@ -107,11 +107,11 @@ def known(session: Session) -> list[Repository]:
 
 
 async def _rename(platform: Platform, repository: Repository, name: str) -> None:
-    """Its agents and secrets go with it."""
+    """Its agents, secrets, grants and budget go with it."""
     if name == (old_name := repository.name):
         return
     old, repository.name = locate(repository.url).identity, name
-    move_secrets = await platform.vault.moving(old, locate(repository.url).identity)
+    move_secrets = await platform.vault.moving(old, new := locate(repository.url).identity)
 
     def renamed(url: str) -> str:
         return re.sub(rf"(?i)(?<=[/:]){re.escape(old_name)}(?=(\.git)?(/pulls?/\d+)?$)", lambda _: name, url)
@@ -121,8 +121,23 @@ async def _rename(platform: Platform, repository: Repository, name: str) -> None
         if not session.exec(same.values(name=name, rumoured_name=None)).rowcount:
             return
         move_secrets(session)
-        urls = [url for url in session.exec(select(Agent.repo_url).distinct()) if locate(url).identity == old]
-        for agent in session.exec(select(Agent).where(col(Agent.repo_url).in_(urls)).with_for_update()):
+        _move_terms(session, old, new)
+        for agent in session.exec(select(Agent).filter_by(repository=old).with_for_update()):
+            agent.repository = new
             agent.repo_url, agent.pr_url = renamed(agent.repo_url), agent.pr_url and renamed(agent.pr_url)
 
     await platform.database.write(record)
+
+
+def _move_terms(session: Session, old: str, new: str) -> None:
+    if old == new:
+        return
+    for holder in (*session.exec(select(Member)), *session.exec(select(ApiKey))):
+        if isinstance(holder, Member | ApiKey) and holder.repositories and old in holder.repositories:
+            holder.repositories = [new if each == old else each for each in holder.repositories]
+    if session.get(Budget, ("repository", old)):
+        session.exec(delete(Budget).filter_by(scope="repository", key=new))
+        session.exec(update(Budget).filter_by(scope="repository", key=old).values(key=new))
+    for spent in session.exec(select(Spend).filter_by(repository=old)).all():
+        spending.add(session, new, spent.person, spent.usd, spent.day)
+        session.delete(spent)

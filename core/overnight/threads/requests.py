@@ -15,8 +15,12 @@ from overnight.forge.types import Remark
 from overnight.runs import control, messages
 from overnight.runs.starting import Source
 from overnight.runs.submission import Caller, Task, submit
+from overnight.states import Role
+from overnight.store import audit
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
+from overnight.store.tables import Member
+from overnight.team import members
 from overnight.threads import mentions, wording
 from overnight.threads.visit import Visit
 from overnight.workspace.origin import UnreachableError
@@ -87,10 +91,23 @@ def _is_for_us(visit: Visit, remark: Remark, remarks: Sequence[Remark]) -> bool:
 async def _allowed(visit: Visit, asks: list[Remark]) -> list[Remark]:
     """Others get no answer, or anyone could make us comment."""
     for login in dict.fromkeys(each.author.login for each in asks):
+        theirs, member = [each for each in asks if each.author.login == login], await _member(visit, login)
         if await visit.forge.access(login) != "write":
-            theirs = [each for each in asks if each.author.login == login]
             await _refuse(visit, theirs, f"{login} may not write to the repository.", aloud=False)
+        elif member and not (members.is_active(member) and member.role.includes(Role.MEMBER)):
+            await _refuse(visit, theirs, f"{login} is a viewer in Overnight, or is disabled.", aloud=False)
     return [each for each in asks if each.key not in visit.heard]
+
+
+async def _member(visit: Visit, login: str) -> Member | None:
+    return await visit.platform.database.read(
+        lambda session: members.on_forge(session, visit.forge.name.lower(), login)
+    )
+
+
+async def _name_of(visit: Visit, login: str) -> str:
+    """So that one budget holds a person, wherever they ask."""
+    return member.name if (member := await _member(visit, login)) else f"{visit.forge.name}:{login}".lower()
 
 
 async def _refuse(visit: Visit, asks: Sequence[Remark], reason: str, *, aloud: bool) -> None:
@@ -143,7 +160,7 @@ async def _may_go_unasked(visit: Visit) -> bool:
 async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark], *, by_name: bool) -> None:
     thread, agent = visit.thread, visit.agent
     who = next((each.author for each in asks if _calls_us(visit, each)), asks[0].author)
-    caller, key = Caller(f"{visit.forge.name.lower()}:{who.login}"), f"{thread.id}/{asks[0].key}"
+    caller, key = Caller(await _name_of(visit, who.login)), f"{thread.id}/{asks[0].key}"
     text = wording.request(visit.topic, asks)
     # What came later is not what they asked about.
     known = [each for each in remarks if each.at <= asks[-1].at]
@@ -158,6 +175,14 @@ async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark]
         tx.agent.rounds = 0 if by_name else tx.agent.rounds + is_new_run
         if is_new_run and visit.pull and visit.pull.mergeable is not True:
             tx.run.merging = any(_ASKS_FOR_MERGE.search(each.text) for each in asks)
+        audit.add(
+            tx.session,
+            caller.name,
+            visit.forge.name.lower(),
+            "ask_on_forge",
+            tx.agent.id,
+            details={"thread": thread.id},
+        )
         visit.agent = tx.agent
 
     def steer(session: Session, agent_id: str) -> None:

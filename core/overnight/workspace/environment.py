@@ -48,6 +48,7 @@ class SetupResult(Schema):
     """When the earlier result that stands in for the failed one was made."""
     image: str | None = None
     """Set if other runs share it."""
+    reused: bool = False
 
 
 Share = Callable[[SetupResult], Awaitable[str]]

@@ -63,7 +63,7 @@ class SetupCache:
 
     async def _reuse(self, earlier: Setup) -> None:
         await self.database.write(lambda session: setups.touch(session, earlier.image))
-        self.environment.setup = SetupResult(hosts=frozenset(earlier.hosts), image=earlier.image)
+        self.environment.setup = SetupResult(hosts=frozenset(earlier.hosts), image=earlier.image, reused=True)
         if earlier.commit != self.environment.base:
             await self.environment.advance(
                 earlier.commit, lambda result: self._register(earlier.inputs, result, earlier.ran_at)

@@ -8,11 +8,11 @@ from overnight.agent.transcript import Transcript
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError, TransientError
-from overnight.runs import admission, artifacts, checkpoints, control, failures, messages, views, workplace
+from overnight.runs import admission, artifacts, checkpoints, control, failures, frictions, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.notices import news
 from overnight.states import InputState, Phase, Status
-from overnight.store import errands, inbox, snapshots
+from overnight.store import errands, inbox, snapshots, spending
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Input, Thread, now
@@ -40,7 +40,7 @@ async def hold(job: Job) -> None:
         if tx.run.intent == Intent.PAUSE:
             tx.enter(Phase.WAITING if tx.run.pause_code in control.WAITS else Phase.PAUSED)
             admission.release(tx, job.settings)
-            if tx.run.pause_code != "requested":
+            if tx.run.pause_code not in ("requested", spending.ALL_PAUSED):
                 news.announce(tx, "needsPerson", job.settings)
 
     await job.ledger.write(rest)
@@ -61,6 +61,7 @@ async def close(job: Job) -> None:
             parts = (transcript.conversation.summary, summary.latest_steps(transcript, _LOG_TOKENS), result)
             checkpoints.mark(tx, transcript, "\n\n".join(filter(None, parts)), checkpoints.END)
         _end(tx)
+        frictions.record(tx)
         admission.release(tx, job.settings)
         if not tx.run.verify_only:
             news.announce(tx, "statusChange", job.settings)

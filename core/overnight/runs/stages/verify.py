@@ -89,7 +89,7 @@ async def _judge(job: Job, head: str) -> Receipt:
 def _keep(tx: Transaction, receipt: Receipt) -> None:
     if not tx.run.verify_only:
         keep_work(tx, receipt.commit)
-    tx.run.verification = receipt.model_dump(mode="json")
+    tx.run.verification, tx.run.verdict = receipt.model_dump(mode="json"), receipt.verdict
 
 
 def _hand_back(tx: Transaction, reason: str, settings: Settings) -> None:

@@ -79,14 +79,6 @@ class DataKey(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class ApiKey(SQLModel, table=True):
-    __tablename__ = "api_key"
-
-    name: str = Field(primary_key=True)
-    digest: str = Field(index=True)
-    created_at: datetime = Field(default_factory=now)
-
-
 class AllowedHost(SQLModel, table=True):
     __tablename__ = "allowed_host"
 

@@ -7,12 +7,16 @@ from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 from overnight.contracts import Intent, Stage
-from overnight.states import InputState, Phase, Status
+from overnight.states import Group, InputState, Phase, Status
 from overnight.store.tables.base import choice, now
 
 
 class Agent(SQLModel, table=True):
-    __table_args__ = (Index(None, "created_at", "id"),)
+    __table_args__ = (
+        Index(None, "created_at", "id"),
+        Index(None, "group", "deleted", "created_at", "id"),
+        Index(None, "repository", "created_at"),
+    )
 
     id: str = Field(primary_key=True)
     name: str
@@ -21,7 +25,16 @@ class Agent(SQLModel, table=True):
     request_hash: str | None = None
     model: str
 
+    group: Group = choice(Group.WORKING)
+    cost_usd: float = 0
+    unpriced: bool = False
+    """These three follow from its runs. They are kept here so that a list needs only this table's indexes."""
+
     repo_url: str
+    repository: str = ""
+    """Its identity, by which people are granted it."""
+    borrowable: list[str] | None = Field(default=None, sa_type=JSON)
+    """The submodules that its creator could use, unless they could use all."""
     starting_ref: str | None = None
     base_commit: str
     base_branch: str | None = None
@@ -85,6 +98,8 @@ class Run(SQLModel, table=True):
     id: str = Field(primary_key=True)
     agent_id: str = Field(foreign_key="agent.id")
     prompt: str
+    started_by: str = ""
+    """Whose budget it counts towards."""
     checks: list[str] = Field(sa_type=JSON)
     start_commit: str
     """The parent of its commit: the base, or where the agent's branch stood."""
@@ -133,6 +148,8 @@ class Run(SQLModel, table=True):
     output_tokens: int = Field(default=0, sa_type=BigInteger)
     cache_write_tokens: int = Field(default=0, sa_type=BigInteger)
     cache_read_tokens: int = Field(default=0, sa_type=BigInteger)
+    held_usd: float = 0
+    """Set aside from budgets for the request that is on its way."""
     cost_usd: float = 0
     unpriced: bool = False
     """Some reply's price is unknown, so the true cost is higher."""
@@ -161,6 +178,7 @@ class Run(SQLModel, table=True):
     repair_rounds: int = 0
     head_commit: str | None = None
     verification: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    verdict: str | None = None
     settled: bool = False
     """The verdict is final: no repair round follows."""
 
@@ -314,3 +332,23 @@ class Toolset(SQLModel, table=True):
     agent_id: str = Field(foreign_key="agent.id", primary_key=True)
     sealed: bytes
     offered: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+
+
+class Step(SQLModel, table=True):
+    """One of the model's replies, in figures. A summary's cost goes with the step before it."""
+
+    run_id: str = Field(foreign_key="run.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id", index=True)
+    context_tokens: int
+    cost_usd: float | None
+    at: datetime = Field(default_factory=now, index=True)
+
+
+class Friction(SQLModel, table=True):
+    run_id: str = Field(foreign_key="run.id", primary_key=True)
+    number: int = Field(primary_key=True)
+    agent_id: str = Field(foreign_key="agent.id", index=True)
+    kind: str
+    text: str
+    created_at: datetime = Field(default_factory=now, index=True)

@@ -16,7 +16,16 @@ def upgrade() -> None:
         sa.Column("idempotency_key", sa.String(), nullable=True),
         sa.Column("request_hash", sa.String(), nullable=True),
         sa.Column("model", sa.String(), nullable=False),
+        sa.Column(
+            "group",
+            sa.Enum("needs_you", "working", "ready", "done", name="group", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("cost_usd", sa.Float(), nullable=False),
+        sa.Column("unpriced", sa.Boolean(), nullable=False),
         sa.Column("repo_url", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("borrowable", sa.JSON(), nullable=True),
         sa.Column("starting_ref", sa.String(), nullable=True),
         sa.Column("base_commit", sa.String(), nullable=False),
         sa.Column("base_branch", sa.String(), nullable=True),
@@ -55,7 +64,11 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("agent", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_agent_created_at_id"), ["created_at", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_agent_group_deleted_created_at_id"), ["group", "deleted", "created_at", "id"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_agent_pr_url"), ["pr_url"], unique=False)
+        batch_op.create_index(batch_op.f("ix_agent_repository_created_at"), ["repository", "created_at"], unique=False)
 
     op.create_table(
         "allowed_host",
@@ -65,15 +78,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("host", name=op.f("pk_allowed_host")),
     )
     op.create_table(
-        "api_key",
-        sa.Column("name", sa.String(), nullable=False),
-        sa.Column("digest", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("name", name=op.f("pk_api_key")),
+        "audit",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("via", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("allowed", sa.Boolean(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("address", sa.String(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_audit")),
     )
-    with op.batch_alter_table("api_key", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_api_key_digest"), ["digest"], unique=False)
+    with op.batch_alter_table("audit", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_audit_at_id"), ["at", "id"], unique=False)
 
+    op.create_table(
+        "budget",
+        sa.Column("scope", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("monthly_usd", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("scope", "key", name=op.f("pk_budget")),
+    )
     op.create_table(
         "data_key",
         sa.Column("id", sa.String(), nullable=False),
@@ -135,6 +161,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_mark")),
     )
     op.create_table(
+        "member",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("display_name", sa.String(), nullable=False),
+        sa.Column(
+            "role", sa.Enum("viewer", "member", "admin", name="role", native_enum=False, length=32), nullable=False
+        ),
+        sa.Column("admitted_by", sa.String(), nullable=False),
+        sa.Column("disabled", sa.Boolean(), nullable=False),
+        sa.Column("repositories", sa.JSON(), nullable=False),
+        sa.Column("gitea_login", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("signed_in_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_member")),
+        sa.UniqueConstraint("name", name=op.f("uq_member_name")),
+    )
+    op.create_table(
         "repository",
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("site", sa.String(), nullable=False),
@@ -176,11 +219,45 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_setup_repo_url"), ["repo_url"], unique=False)
 
     op.create_table(
+        "spend",
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("usd", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "repository", "person", name=op.f("pk_spend")),
+    )
+    op.create_table(
+        "stored",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_stored")),
+    )
+    op.create_table(
         "wakeup",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("workflow", sa.String(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_wakeup")),
     )
+    op.create_table(
+        "api_key",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("member_id", sa.String(), nullable=True),
+        sa.Column(
+            "role", sa.Enum("viewer", "member", "admin", name="role", native_enum=False, length=32), nullable=False
+        ),
+        sa.Column("repositories", sa.JSON(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("used_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_api_key_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_api_key")),
+    )
+    with op.batch_alter_table("api_key", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_api_key_digest"), ["digest"], unique=False)
+        batch_op.create_index(batch_op.f("ix_api_key_member_id"), ["member_id"], unique=False)
+
     op.create_table(
         "conversation",
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -194,6 +271,15 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_conversation_agent_id")),
         sa.PrimaryKeyConstraint("agent_id", "number", name=op.f("pk_conversation")),
+    )
+    op.create_table(
+        "forge_access",
+        sa.Column("member_id", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("may_write", sa.Boolean(), nullable=False),
+        sa.Column("checked_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_forge_access_member_id")),
+        sa.PrimaryKeyConstraint("member_id", "repository", name=op.f("pk_forge_access")),
     )
     op.create_table(
         "hook",
@@ -211,6 +297,18 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_hook_agent_id"), ["agent_id"], unique=False)
 
     op.create_table(
+        "identity",
+        sa.Column("provider", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("member_id", sa.String(), nullable=False),
+        sa.Column("login", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_identity_member_id")),
+        sa.PrimaryKeyConstraint("provider", "subject", name=op.f("pk_identity")),
+    )
+    with op.batch_alter_table("identity", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_identity_member_id"), ["member_id"], unique=False)
+
+    op.create_table(
         "message",
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("conversation", sa.Integer(), nullable=False),
@@ -224,6 +322,7 @@ def upgrade() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("prompt", sa.String(), nullable=False),
+        sa.Column("started_by", sa.String(), nullable=False),
         sa.Column("checks", sa.JSON(), nullable=False),
         sa.Column("start_commit", sa.String(), nullable=False),
         sa.Column("merging", sa.Boolean(), nullable=False),
@@ -297,6 +396,7 @@ def upgrade() -> None:
         sa.Column("output_tokens", sa.BigInteger(), nullable=False),
         sa.Column("cache_write_tokens", sa.BigInteger(), nullable=False),
         sa.Column("cache_read_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("held_usd", sa.Float(), nullable=False),
         sa.Column("cost_usd", sa.Float(), nullable=False),
         sa.Column("unpriced", sa.Boolean(), nullable=False),
         sa.Column("setup", sa.JSON(), nullable=True),
@@ -316,6 +416,7 @@ def upgrade() -> None:
         sa.Column("repair_rounds", sa.Integer(), nullable=False),
         sa.Column("head_commit", sa.String(), nullable=True),
         sa.Column("verification", sa.JSON(), nullable=True),
+        sa.Column("verdict", sa.String(), nullable=True),
         sa.Column("settled", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
@@ -329,6 +430,22 @@ def upgrade() -> None:
         )
         batch_op.create_index(batch_op.f("ix_run_created_at_id"), ["created_at", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_run_phase"), ["phase"], unique=False)
+
+    op.create_table(
+        "sign_in",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("member_id", sa.String(), nullable=False),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("browser", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["member_id"], ["member.id"], name=op.f("fk_sign_in_member_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sign_in")),
+        sa.UniqueConstraint("digest", name=op.f("uq_sign_in_digest")),
+    )
+    with op.batch_alter_table("sign_in", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_sign_in_member_id"), ["member_id"], unique=False)
 
     op.create_table(
         "thread",
@@ -418,6 +535,22 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_event_run_id_number"), ["run_id", "number"], unique=False)
 
     op.create_table(
+        "friction",
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_friction_agent_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_friction_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_friction")),
+    )
+    with op.batch_alter_table("friction", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_friction_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_friction_created_at"), ["created_at"], unique=False)
+
+    op.create_table(
         "heard",
         sa.Column("thread_id", sa.String(), nullable=False),
         sa.Column("key", sa.String(), nullable=False),
@@ -500,3 +633,18 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_snapshot_run_id")),
         sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_snapshot")),
     )
+    op.create_table(
+        "step",
+        sa.Column("run_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("context_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost_usd", sa.Float(), nullable=True),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_step_agent_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], name=op.f("fk_step_run_id")),
+        sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_step")),
+    )
+    with op.batch_alter_table("step", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_step_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_step_at"), ["at"], unique=False)

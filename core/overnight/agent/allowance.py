@@ -1,0 +1,68 @@
+"""The team's monthly budgets, asked before each request.
+
+A request sets aside the most that it can cost, so that runs which work at once cannot pass a budget together.
+"""
+
+import asyncio
+from functools import partial
+from typing import Literal
+
+from sqlmodel import Session
+
+from overnight.store import spending
+from overnight.store.database import take_turns
+from overnight.store.ledger import Ledger, Transaction
+from overnight.store.tables import Budget
+
+_WAIT_SECONDS = 0.5
+
+Refusal = tuple[str, str]
+
+
+async def reserve(ledger: Ledger, ceiling: float | None) -> Refusal | None:
+    """Returns a code and a message if the request may not be made."""
+
+    def read(session: Session) -> tuple[bool, bool]:
+        return spending.is_paused(session), bool(
+            spending.applying(session, ledger.agent.repository, ledger.run.started_by)
+        )
+
+    while True:
+        is_paused, has_budget = await ledger.database.read(read)
+        if is_paused:
+            return spending.ALL_PAUSED, spending.PAUSED_MESSAGE
+        if not has_budget or ceiling == 0:
+            return None
+        if (answer := await ledger.write(partial(_set_aside, ceiling=ceiling))) != "wait":
+            return answer
+        await asyncio.sleep(_WAIT_SECONDS)
+
+
+def _set_aside(tx: Transaction, ceiling: float | None) -> Refusal | Literal["wait"] | None:
+    session, tx.run.held_usd = tx.session, 0
+    take_turns(session.connection(), "budgets")
+    must_wait = False
+    for budget in spending.applying(session, tx.agent.repository, tx.run.started_by):
+        if ceiling is None:
+            fix = "Set OVERNIGHT_INPUT_PRICE and OVERNIGHT_OUTPUT_PRICE, to 0 if it is free, or use another model"
+            return spending.OVER_BUDGET, f"The model's price is unknown, so {_name(budget)} cannot be kept. {fix}."
+        # In this order, a request that is charged in between counts twice, and never not at all.
+        held, spent = (
+            spending.held(session, budget.scope, budget.key),
+            spending.spent(session, budget.scope, budget.key),
+        )
+        if spent + ceiling > budget.monthly_usd:
+            state = f"${spent:.2f} of ${budget.monthly_usd:.2f} is spent, and one more step could cost ${ceiling:.2f}"
+            message = (
+                f"This would pass {_name(budget)}: {state}. The run goes on when an admin raises it, or next month."
+            )
+            return spending.OVER_BUDGET, message
+        must_wait |= spent + held + ceiling > budget.monthly_usd
+    if must_wait:
+        return "wait"
+    tx.run.held_usd = ceiling or 0
+    return None
+
+
+def _name(budget: Budget) -> str:
+    return f"the monthly budget of {budget.key or 'the installation'}"

@@ -1,0 +1,59 @@
+"""What has been spent this month, the budgets for it, and the switch that stops all spending."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Literal
+
+from sqlalchemy import ColumnElement, bindparam, true
+from sqlmodel import Session, col, func, select
+
+from overnight.states import Phase
+from overnight.store.database import insert_into
+from overnight.store.tables import Agent, Budget, Mark, Run, Spend, now
+
+Scope = Literal["installation", "repository", "person"]
+
+PAUSE_MARK = "paused"
+OVER_BUDGET, ALL_PAUSED = "budget_limit", "all_paused"
+PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
+# Built once, because every step runs it.
+_APPLYING = select(Budget).where(
+    (col(Budget.scope) == "installation")
+    | ((col(Budget.scope) == "repository") & (col(Budget.key) == bindparam("repository")))
+    | ((col(Budget.scope) == "person") & (col(Budget.key) == bindparam("person")))
+)
+
+
+def month() -> date:
+    return now().date().replace(day=1)
+
+
+def add(session: Session, repository: str, person: str, usd: float, day: date | None = None) -> None:
+    row = insert_into(session, Spend).values(day=day or now().date(), repository=repository, person=person, usd=usd)
+    session.exec(
+        row.on_conflict_do_update(index_elements=["day", "repository", "person"], set_={"usd": Spend.usd + usd})
+    )
+
+
+def is_paused(session: Session) -> bool:
+    return session.get(Mark, PAUSE_MARK) is not None
+
+
+def applying(session: Session, repository: str, person: str) -> Sequence[Budget]:
+    return session.exec(_APPLYING, params={"repository": repository, "person": person}).all()
+
+
+def spent(session: Session, scope: str, key: str) -> float:
+    mine = _within(scope, key, Spend.repository, Spend.person)
+    return session.exec(select(func.sum(Spend.usd)).where(Spend.day >= month(), mine)).one() or 0.0
+
+
+def held(session: Session, scope: str, key: str) -> float:
+    """The most that the requests now on their way can cost."""
+    query = select(func.sum(Run.held_usd)).join(Agent, col(Agent.id) == Run.agent_id)
+    asking = col(Run.phase).in_((Phase.WORKING, Phase.SUMMARIZING))
+    return session.exec(query.where(asking, _within(scope, key, Agent.repository, Run.started_by))).one() or 0.0
+
+
+def _within(scope: str, key: str, repository: str, person: str) -> ColumnElement[bool]:
+    return true() if scope == "installation" else col(repository if scope == "repository" else person) == key

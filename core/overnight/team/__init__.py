@@ -1,0 +1,1 @@
+"""The people who use an installation: how they sign in, and what they may see and do."""
