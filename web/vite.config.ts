@@ -11,6 +11,8 @@ export default defineConfig(({ mode }) => {
       // The content security policy allows no inlined script or font.
       assetsInlineLimit: 0,
       reportCompressedSize: false,
+      // Libraries mark modules with "use client", which means nothing outside a server's rendering.
+      rolldownOptions: { onwarn: (warning, warn) => warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning) },
     },
     server: { proxy: { "^/(v1|auth|artifacts|github)/": proxy } },
   };

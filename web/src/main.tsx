@@ -7,5 +7,11 @@ import { App } from "./shell/App";
 
 const root = document.getElementById("root");
 if (root) {
-  createRoot(root).render(<StrictMode><QueryClientProvider client={queries}><App /></QueryClientProvider></StrictMode>);
+  createRoot(root).render(
+    <StrictMode>
+      <QueryClientProvider client={queries}>
+        <App />
+      </QueryClientProvider>
+    </StrictMode>,
+  );
 }

@@ -18,13 +18,25 @@ import { useEvents } from "./useEvents";
 const Changes = lazy(() => import("./changes/Changes"));
 const Usage = lazy(() => import("./Usage"));
 
-const TABS = { "": "Timeline", changes: "Changes", receipt: "Receipt", checkpoints: "Checkpoints", usage: "Usage", artifacts: "Artifacts", details: "Details" };
+const TABS = {
+  "": "Timeline",
+  changes: "Changes",
+  receipt: "Receipt",
+  checkpoints: "Checkpoints",
+  usage: "Usage",
+  artifacts: "Artifacts",
+  details: "Details",
+};
 
-export function AgentPage({ id, tab }: { id: string; tab: string }) {
+export default function AgentPage({ id, tab }: { id: string; tab: string }) {
   const [, navigate] = useLocation();
   const poll = { refetchInterval: POLL_MS };
   const found = useGet(["agent", id], () => api.GET("/v1/agents/{agentId}", ofAgent(id)), poll);
-  const listed = useGet(["agent", id, "runs"], () => api.GET("/v1/agents/{agentId}/runs", { params: { path: { agentId: id }, query: { limit: 100 } } }), poll);
+  const listed = useGet(
+    ["agent", id, "runs"],
+    () => api.GET("/v1/agents/{agentId}/runs", { params: { path: { agentId: id }, query: { limit: 100 } } }),
+    poll,
+  );
   const [agent, runs] = [found.data, listed.data?.items];
   const run = runs?.[0];
   const events = useEvents(id, agent?.expiredAt ? undefined : run?.id, run?.phase !== "done");
@@ -32,22 +44,44 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
   useTitle(agent?.name ?? "Agent");
   useShortcuts({
     c: () => focus("message"),
-    ...Object.fromEntries(Object.keys(TABS).slice(0, 6).map((name, index) => [index + 1, () => navigate(address(name))])),
+    ...Object.fromEntries(
+      Object.keys(TABS)
+        .slice(0, 6)
+        .map((name, index) => [index + 1, () => navigate(address(name))]),
+    ),
   });
 
   if (!Object.hasOwn(TABS, tab)) return <Redirect to={address("")} replace />;
   if (found.error instanceof ApiError && found.error.status === 404) {
     return (
       <div className="page">
-        <Empty icon={TelescopeIcon} title="There is no such agent" action={<Link href="/" className="button">Go to the agents</Link>}>
+        <Empty
+          icon={TelescopeIcon}
+          title="There is no such agent"
+          action={
+            <Link href="/" className="button">
+              Go to the agents
+            </Link>
+          }
+        >
           It was deleted, or it works on a repository that you have no access to. An admin can grant that.
         </Empty>
       </div>
     );
   }
   if (!agent || !runs || !run) {
-    const query = { data: undefined, error: found.error ?? listed.error, refetch: () => [found.refetch(), listed.refetch()] };
-    return <div className="page"><Loaded query={query} what="the agent" rows={6}>{() => null}</Loaded></div>;
+    const query = {
+      data: undefined,
+      error: found.error ?? listed.error,
+      refetch: () => [found.refetch(), listed.refetch()],
+    };
+    return (
+      <div className="page">
+        <Loaded query={query} what="the agent" rows={6}>
+          {() => null}
+        </Loaded>
+      </div>
+    );
   }
   return (
     <div className="agent">
@@ -55,11 +89,20 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
         <Header agent={agent} run={run} />
         <nav className="tabs" aria-label="Agent">
           {Object.entries(TABS).map(([name, label]) => (
-            <Tab key={name} href={address(name)} current={name === tab} className={name === "details" ? "narrow" : undefined}>{label}</Tab>
+            <Tab
+              key={name}
+              href={address(name)}
+              current={name === tab}
+              className={name === "details" ? "narrow" : undefined}
+            >
+              {label}
+            </Tab>
           ))}
         </nav>
       </div>
-      {tab === "" ? <Timeline agent={agent} run={run} runs={runs} events={events} /> : (
+      {tab === "" ? (
+        <Timeline agent={agent} run={run} runs={runs} events={events} />
+      ) : (
         // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
         <section key={tab} className="panel" aria-label={TABS[tab as keyof typeof TABS]} tabIndex={0}>
           <div className={tab === "changes" ? "stack" : "stack column"}>
@@ -74,7 +117,9 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
           </div>
         </section>
       )}
-      <aside className="agent-side stack" aria-label="About this agent"><Details agent={agent} run={run} /></aside>
+      <aside className="agent-side stack" aria-label="About this agent">
+        <Details agent={agent} run={run} />
+      </aside>
     </div>
   );
 }

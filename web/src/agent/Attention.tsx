@@ -16,33 +16,82 @@ const RESUME = "/v1/agents/{agentId}/runs/{runId}/resume";
 /** What the run needs from a person, with the way to give it. */
 export function Attention({ agent, run }: { agent: Agent; run: Run }) {
   if (run.waiting?.reason === "answer") {
-    return <Callout tone="warn" title="The agent has a question"><Markdown text={run.waiting.question ?? ""} /></Callout>;
+    return (
+      <Callout tone="warn" title="The agent has a question">
+        <Markdown text={run.waiting.question ?? ""} />
+      </Callout>
+    );
   }
   if (run.waiting) {
-    const approve = <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/approve", ofRun(run))}>Approve the plan</ActionButton>;
+    const approve = (
+      <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/approve", ofRun(run))}>
+        Approve the plan
+      </ActionButton>
+    );
     return (
-      <Callout tone="warn" title="The plan is ready for approval" actions={<>{approve}<span className="muted">Or say below what to change.</span></>}>
+      <Callout
+        tone="warn"
+        title="The plan is ready for approval"
+        actions={
+          <>
+            {approve}
+            <span className="muted">Or say below what to change.</span>
+          </>
+        }
+      >
         {run.waiting.question && <Markdown text={run.waiting.question} />}
         <Plan steps={run.plan} />
       </Callout>
     );
   }
   if (run.phase === "paused") {
-    return <Callout tone="warn" title="The run is paused, and its work is kept" actions={<Resume run={run} />}><p><Sentence text={run.pause?.message ?? ""} /></p></Callout>;
+    return (
+      <Callout tone="warn" title="The run is paused, and its work is kept" actions={<Resume run={run} />}>
+        <p>
+          <Sentence text={run.pause?.message ?? ""} />
+        </p>
+      </Callout>
+    );
   }
   if (!run.error || agent.status === "ARCHIVED") return null;
   if (run.status === "FINISHED") {
-    const again = <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/publish", ofRun(run))}>Publish again</ActionButton>;
-    return <Callout tone="bad" title="The work is finished, but not published" actions={again}><p>Mend the cause given above, then publish again. No second pull request is opened.</p></Callout>;
+    const again = (
+      <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/publish", ofRun(run))}>
+        Publish again
+      </ActionButton>
+    );
+    return (
+      <Callout tone="bad" title="The work is finished, but not published" actions={again}>
+        <p>Mend the cause given above, then publish again. No second pull request is opened.</p>
+      </Callout>
+    );
   }
   return (
-    <Callout tone="bad" title="The run could not go on" actions={<Link className="button" href={`/agents/${agent.id}/receipt`}>See the logs</Link>}>
+    <Callout
+      tone="bad"
+      title="The run could not go on"
+      actions={
+        <Link className="button" href={`/agents/${agent.id}/receipt`}>
+          See the logs
+        </Link>
+      }
+    >
       <p>Mend the cause given above, then send a follow-up. It goes on from the work that was saved.</p>
     </Callout>
   );
 }
 
-function Callout({ tone, title, actions, children }: { tone: Tone; title: string; actions?: ReactNode; children: ReactNode }) {
+function Callout({
+  tone,
+  title,
+  actions,
+  children,
+}: {
+  tone: Tone;
+  title: string;
+  actions?: ReactNode;
+  children: ReactNode;
+}) {
   const { mayWork } = useMe();
   return (
     <section className={`callout stack tight ${tone}`} aria-label={title}>
@@ -60,7 +109,11 @@ function Resume({ run }: { run: Run }) {
   const raised = (hit: string, cap: number) => (code === hit ? cap * 2 : cap);
   return (
     <>
-      {!capped && <ActionButton look="primary" act={() => api.POST(RESUME, ofRun(run))}>Resume</ActionButton>}
+      {!capped && (
+        <ActionButton look="primary" act={() => api.POST(RESUME, ofRun(run))}>
+          Resume
+        </ActionButton>
+      )}
       <FormButton
         label={capped ? "Raise the limit" : "Change model or limits"}
         look={capped ? "primary" : ""}
@@ -68,19 +121,46 @@ function Resume({ run }: { run: Run }) {
         submit="Resume"
         act={(form) => {
           const { model, limits } = modelAndBudget(form);
-          const caps = { maxSteps: form.number("steps"), maxTokens: form.number("tokens"), maxHours: form.number("hours") };
+          const caps = {
+            maxSteps: form.number("steps"),
+            maxTokens: form.number("tokens"),
+            maxHours: form.number("hours"),
+          };
           return api.POST(RESUME, { ...ofRun(run), body: { model, limits: { ...limits, ...caps } } });
         }}
       >
         <div className="pairs">
           <BudgetField defaultValue={raised("cost_limit", run.limits.maxCostUsd)} />
-          <Field label="Steps" name="steps" type="number" min={1} defaultValue={raised("step_limit", run.limits.maxSteps)} />
-          <Field label="Tokens" name="tokens" type="number" min={1} defaultValue={raised("token_limit", run.limits.maxTokens)} />
-          <Field label="Hours" name="hours" type="number" min={0} step="any" defaultValue={raised("time_limit", run.limits.maxHours)} />
+          <Field
+            label="Steps"
+            name="steps"
+            type="number"
+            min={1}
+            defaultValue={raised("step_limit", run.limits.maxSteps)}
+          />
+          <Field
+            label="Tokens"
+            name="tokens"
+            type="number"
+            min={1}
+            defaultValue={raised("token_limit", run.limits.maxTokens)}
+          />
+          <Field
+            label="Hours"
+            name="hours"
+            type="number"
+            min={0}
+            step="any"
+            defaultValue={raised("time_limit", run.limits.maxHours)}
+          />
         </div>
         <ModelField placeholder={run.model.id} />
       </FormButton>
-      {code.includes("budget") && <Link className="button" href="/settings/budgets">See the budgets</Link>}
+      {code.includes("budget") && (
+        <Link className="button" href="/settings/budgets">
+          See the budgets
+        </Link>
+      )}
     </>
   );
 }

@@ -15,13 +15,21 @@ import { Time } from "../ui/Text";
 const SOURCES = { model: "The model's summary", log: "Made from the log", end: "End of a run" };
 
 export function Checkpoints({ agent }: { agent: Agent }) {
-  const pages = usePages(["agent", agent.id, "checkpoints"], (cursor) => api.GET("/v1/agents/{agentId}/checkpoints", { params: { path: { agentId: agent.id }, query: { cursor } } }));
+  const pages = usePages(["agent", agent.id, "checkpoints"], (cursor) =>
+    api.GET("/v1/agents/{agentId}/checkpoints", { params: { path: { agentId: agent.id }, query: { cursor } } }),
+  );
   return (
     <>
       <Loaded query={pages} what="the checkpoints">
-        {(items) => items.length ? items.map((item) => <Card key={item.number} agent={agent} checkpoint={item} />) : (
-          <Empty icon={BookmarkIcon} title="No checkpoints yet">One is made at each summary and at the end of each run. You can correct it, or fork a new agent from it.</Empty>
-        )}
+        {(items) =>
+          items.length ? (
+            items.map((item) => <Card key={item.number} agent={agent} checkpoint={item} />)
+          ) : (
+            <Empty icon={BookmarkIcon} title="No checkpoints yet">
+              One is made at each summary and at the end of each run. You can correct it, or fork a new agent from it.
+            </Empty>
+          )
+        }
       </Loaded>
       <More pages={pages} />
     </>
@@ -44,16 +52,56 @@ function Card({ agent, checkpoint }: { agent: Agent; checkpoint: Checkpoint }) {
       <header className="row">
         <div className="grow">
           <h2>Checkpoint {number}</h2>
-          <small>{SOURCES[checkpoint.source]} · step {whole(checkpoint.step)} · <Time at={checkpoint.createdAt} /></small>
+          <small>
+            {SOURCES[checkpoint.source]} · step {whole(checkpoint.step)} · <Time at={checkpoint.createdAt} />
+          </small>
         </div>
         {mayWork && (
           <div className="row">
-            <FormButton label={<><PencilIcon />Correct</>} wide title={`Correct checkpoint ${number}`} about="An agent that works from this summary gets the new text at its next step." submit="Save" act={(form) => api.PATCH("/v1/agents/{agentId}/checkpoints/{number}", { params, body: { summary: form.raw("summary") } })}>
-              <TextField label="Summary" name="summary" rows={14} required maxLength={20_000} defaultValue={checkpoint.summary} />
+            <FormButton
+              label={
+                <>
+                  <PencilIcon />
+                  Correct
+                </>
+              }
+              wide
+              title={`Correct checkpoint ${number}`}
+              about="An agent that works from this summary gets the new text at its next step."
+              submit="Save"
+              act={(form) =>
+                api.PATCH("/v1/agents/{agentId}/checkpoints/{number}", {
+                  params,
+                  body: { summary: form.raw("summary") },
+                })
+              }
+            >
+              <TextField
+                label="Summary"
+                name="summary"
+                rows={14}
+                required
+                maxLength={20_000}
+                defaultValue={checkpoint.summary}
+              />
             </FormButton>
-            <FormButton label={<><RepoForkedIcon />Fork</>} title={`Fork from checkpoint ${number}`} about="A new agent starts from these files and this summary, on a branch of its own." submit="Start the fork" act={fork}>
+            <FormButton
+              label={
+                <>
+                  <RepoForkedIcon />
+                  Fork
+                </>
+              }
+              title={`Fork from checkpoint ${number}`}
+              about="A new agent starts from these files and this summary, on a branch of its own."
+              submit="Start the fork"
+              act={fork}
+            >
               <TextField label="What should it do?" name="prompt" placeholder="Go on with the task" />
-              <div className="pairs"><ModelField placeholder={agent.model.id} /><BudgetField /></div>
+              <div className="pairs">
+                <ModelField placeholder={agent.model.id} />
+                <BudgetField />
+              </div>
             </FormButton>
           </div>
         )}

@@ -14,7 +14,17 @@ function wording(run: Run): [submit: string, placeholder: string] {
 export function Composer({ agent, run, onSent }: { agent: Agent; run: Run; onSent: () => void }) {
   const { mayWork } = useMe();
   if (!mayWork || agent.expiredAt) return null;
-  if (agent.status === "ARCHIVED") return <p className="banner plain">This agent is marked done. Reopen it to ask for more.</p>;
+  if (agent.status === "ARCHIVED")
+    return <p className="banner plain">This agent is marked done. Reopen it to ask for more.</p>;
   const [submit, placeholder] = wording(run);
-  return <PromptBox id="message" draft={agent.id} label="Message" placeholder={placeholder} submit={submit} act={(prompt) => tell(agent.id, prompt).then(onSent)} />;
+  return (
+    <PromptBox
+      id="message"
+      draft={agent.id}
+      label="Message"
+      placeholder={placeholder}
+      submit={submit}
+      act={(prompt) => tell(agent.id, prompt).then(onSent)}
+    />
+  );
 }

@@ -11,7 +11,9 @@ export function Plan({ steps }: { steps: PlanStep[] }) {
       {steps.map((step, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: two steps may have the same text
         <li key={index} className={step.done ? "muted" : undefined}>
-          <span className={step.done ? "mark good" : "mark plain"}>{step.done ? <CheckCircleFillIcon size={14} aria-label="Done" /> : <CircleIcon size={14} />}</span>
+          <span className={step.done ? "mark good" : "mark plain"}>
+            {step.done ? <CheckCircleFillIcon size={14} aria-label="Done" /> : <CircleIcon size={14} />}
+          </span>
           {step.text}
         </li>
       ))}
@@ -20,7 +22,12 @@ export function Plan({ steps }: { steps: PlanStep[] }) {
 }
 
 function Fact({ name, children }: { name: string; children: ReactNode }) {
-  return children ? <div><dt>{name}</dt><dd>{children}</dd></div> : null;
+  return children ? (
+    <div>
+      <dt>{name}</dt>
+      <dd>{children}</dd>
+    </div>
+  ) : null;
 }
 
 export function Details({ agent, run }: { agent: Agent; run: Run }) {
@@ -31,22 +38,40 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
     <>
       {run.plan.length > 0 && (
         <section className="stack tight">
-          <h2>Plan <span className="tally">{run.plan.filter((step) => step.done).length} of {run.plan.length}</span></h2>
+          <h2>
+            Plan{" "}
+            <span className="tally">
+              {run.plan.filter((step) => step.done).length} of {run.plan.length}
+            </span>
+          </h2>
           <Plan steps={run.plan} />
         </section>
       )}
       <section className="stack tight">
         <h2>Details</h2>
         <dl className="facts">
-          <Fact name="Repository"><Link href={`/?${new URLSearchParams({ repository: agent.repository })}`} title={agent.repository}>{repositoryName(agent.repository)}</Link></Fact>
+          <Fact name="Repository">
+            <Link href={`/?${new URLSearchParams({ repository: agent.repository })}`} title={agent.repository}>
+              {repositoryName(agent.repository)}
+            </Link>
+          </Fact>
           <Fact name="From">{start && <code>{start.startingRef ?? start.startingCommit.slice(0, 7)}</code>}</Fact>
           <Fact name="Branch">{branch && <code>{branch}</code>}</Fact>
-          <Fact name="Fork of">{parent && <Link href={`/agents/${parent}/checkpoints`}>Checkpoint {checkpoint}</Link>}</Fact>
-          <Fact name="Model">{agent.model.id.slice(agent.model.id.indexOf(":") + 1)}{agent.model.id.startsWith("recorded:") && " (recorded replies)"}</Fact>
+          <Fact name="Fork of">
+            {parent && <Link href={`/agents/${parent}/checkpoints`}>Checkpoint {checkpoint}</Link>}
+          </Fact>
+          <Fact name="Model">
+            {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
+            {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
+          </Fact>
           <Fact name="Started by">{agent.createdBy}</Fact>
-          <Fact name="Started"><Time at={agent.createdAt} /></Fact>
+          <Fact name="Started">
+            <Time at={agent.createdAt} />
+          </Fact>
           <Fact name="Cost">{money(agent.costUsd)}</Fact>
-          <Fact name="This run">{whole(run.usage.steps)} of {whole(run.limits.maxSteps)} steps, up to {money(run.limits.maxCostUsd)}</Fact>
+          <Fact name="This run">
+            {whole(run.usage.steps)} of {whole(run.limits.maxSteps)} steps, up to {money(run.limits.maxCostUsd)}
+          </Fact>
         </dl>
       </section>
       {agent.notes.length > 0 && (
@@ -55,7 +80,12 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
           <p className="verbatim muted">{agent.notes.join("\n\n")}</p>
         </section>
       )}
-      {run.friction && <section className="stack tight"><h2>What made this hard</h2><p className="verbatim muted">{run.friction}</p></section>}
+      {run.friction && (
+        <section className="stack tight">
+          <h2>What made this hard</h2>
+          <p className="verbatim muted">{run.friction}</p>
+        </section>
+      )}
     </>
   );
 }

@@ -17,46 +17,96 @@ export function Said({ title, at, text }: { title: string; at: string; text: str
   const cut = !whole && text.length > SAID_CHARACTERS;
   return (
     <article className="said">
-      <header><strong>{title}</strong> <Time at={at} /></header>
+      <header>
+        <strong>{title}</strong> <Time at={at} />
+      </header>
       <p className="verbatim">{cut ? `${text.slice(0, SAID_CHARACTERS)}…` : text}</p>
-      {cut && <button type="button" className="button" onClick={() => setWhole(true)}>Show all</button>}
+      {cut && (
+        <button type="button" className="button" onClick={() => setWhole(true)}>
+          Show all
+        </button>
+      )}
     </article>
   );
 }
 
 type Props = { entry: AgentEvent; run?: Run; live: boolean };
 
-export const Entry = memo(function Entry({ entry, run, live }: Props) {
-  switch (entry.type) {
-    case "assistant":
-      return <div className="reply"><Markdown text={entry.data.text} /></div>;
-    case "thinking":
-      return (
-        <details className="call">
-          <summary><LightBulbIcon /><span className="grow">Thinking</span><ChevronRightIcon className="chevron" /></summary>
-          <p className="verbatim muted">{entry.data.text}</p>
-        </details>
-      );
-    case "tool_call":
-      return <ToolCall call={entry.data} live={live} />;
-    case "message":
-      return <Said title={entry.data.author} at={entry.createdAt} text={entry.data.text} />;
-    case "phase":
-      return <p className="divider">{sentence(entry.data.phase)}</p>;
-    case "progress":
-      return <p className="note progress"><span><Sentence text={entry.data.text} /></span></p>;
-    case "checkpoint":
-      return <p className="note"><BookmarkIcon />Checkpoint {entry.data.number}: summarized at {compact(entry.data.contextTokens)} tokens</p>;
-    case "notice":
-      return <p className="note"><span className="mark warn"><AlertIcon /></span><span><Sentence text={entry.data.message} /></span></p>;
-    case "error":
-      return <p className="note"><span className="mark bad"><XCircleIcon /></span><span><Sentence text={entry.data.message} /></span></p>;
-    case "result":
-      return entry.data.status === "FINISHED" ? <Result text={entry.data.text} run={run} /> : <p className="divider">{entry.data.status === "ERROR" ? "Ended with an error" : "Cancelled"}</p>;
-    default:
-      return null;
-  }
-}, (a, b) => a.entry.data === b.entry.data && a.run === b.run && a.live === b.live);
+export const Entry = memo(
+  function Entry({ entry, run, live }: Props) {
+    switch (entry.type) {
+      case "assistant":
+        return (
+          <div className="reply">
+            <Markdown text={entry.data.text} />
+          </div>
+        );
+      case "thinking":
+        return (
+          <details className="call">
+            <summary>
+              <LightBulbIcon />
+              <span className="grow">Thinking</span>
+              <ChevronRightIcon className="chevron" />
+            </summary>
+            <p className="verbatim muted">{entry.data.text}</p>
+          </details>
+        );
+      case "tool_call":
+        return <ToolCall call={entry.data} live={live} />;
+      case "message":
+        return <Said title={entry.data.author} at={entry.createdAt} text={entry.data.text} />;
+      case "phase":
+        return <p className="divider">{sentence(entry.data.phase)}</p>;
+      case "progress":
+        return (
+          <p className="note progress">
+            <span>
+              <Sentence text={entry.data.text} />
+            </span>
+          </p>
+        );
+      case "checkpoint":
+        return (
+          <p className="note">
+            <BookmarkIcon />
+            Checkpoint {entry.data.number}: summarized at {compact(entry.data.contextTokens)} tokens
+          </p>
+        );
+      case "notice":
+        return (
+          <p className="note">
+            <span className="mark warn">
+              <AlertIcon />
+            </span>
+            <span>
+              <Sentence text={entry.data.message} />
+            </span>
+          </p>
+        );
+      case "error":
+        return (
+          <p className="note">
+            <span className="mark bad">
+              <XCircleIcon />
+            </span>
+            <span>
+              <Sentence text={entry.data.message} />
+            </span>
+          </p>
+        );
+      case "result":
+        return entry.data.status === "FINISHED" ? (
+          <Result text={entry.data.text} run={run} />
+        ) : (
+          <p className="divider">{entry.data.status === "ERROR" ? "Ended with an error" : "Cancelled"}</p>
+        );
+      default:
+        return null;
+    }
+  },
+  (a, b) => a.entry.data === b.entry.data && a.run === b.run && a.live === b.live,
+);
 
 function Result({ text, run }: { text?: string; run?: Run }) {
   const receipt = run?.verification;
@@ -74,9 +124,15 @@ function Result({ text, run }: { text?: string; run?: Run }) {
       {text && <Markdown text={text} />}
       {run && receipt && receipt.verdict !== "no_changes" && (
         <footer className="row">
-          <span className="muted grow"><Sentence text={receipt.reason} /></span>
-          <Link className="button" href={`/agents/${run.agentId}/receipt?run=${run.id}`}>Read the receipt</Link>
-          <Link className="button" href={`/agents/${run.agentId}/changes`}>Review the changes</Link>
+          <span className="muted grow">
+            <Sentence text={receipt.reason} />
+          </span>
+          <Link className="button" href={`/agents/${run.agentId}/receipt?run=${run.id}`}>
+            Read the receipt
+          </Link>
+          <Link className="button" href={`/agents/${run.agentId}/changes`}>
+            Review the changes
+          </Link>
         </footer>
       )}
     </article>

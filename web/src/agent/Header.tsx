@@ -17,10 +17,17 @@ export function Header({ agent, run }: { agent: Agent; run: Run }) {
     <header>
       <div className="agent-title">
         <h1 title={agent.name}>{agent.name}</h1>
-        <span role="status" aria-label="State"><StatusBadge look={lookOf(agent)} /></span>
+        <span role="status" aria-label="State">
+          <StatusBadge look={lookOf(agent)} />
+        </span>
       </div>
       <div className="row">
-        {agent.pullRequest && <Outside href={agent.pullRequest.url} className="button"><GitPullRequestIcon />Pull request</Outside>}
+        {agent.pullRequest && (
+          <Outside href={agent.pullRequest.url} className="button">
+            <GitPullRequestIcon />
+            Pull request
+          </Outside>
+        )}
         {mayWork && <Controls agent={agent} run={run} />}
       </div>
     </header>
@@ -38,21 +45,52 @@ function Controls({ agent, run }: { agent: Agent; run: Run }) {
   return (
     <>
       {!["done", "paused", "waiting"].includes(run.phase) && (
-        <ActionButton act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/pause", ofRun(run))}><PauseIcon />Pause</ActionButton>
+        <ActionButton act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/pause", ofRun(run))}>
+          <PauseIcon />
+          Pause
+        </ActionButton>
       )}
       {!ended && (
-        <FormButton label="Cancel run" title="Cancel this run?" about="It stops at once. What it has changed is kept, and a follow-up can go on from there." submit="Cancel run" danger act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/cancel", ofRun(run))} />
+        <FormButton
+          label="Cancel run"
+          title="Cancel this run?"
+          about="It stops at once. What it has changed is kept, and a follow-up can go on from there."
+          submit="Cancel run"
+          danger
+          act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/cancel", ofRun(run))}
+        />
       )}
-      {ended && (agent.status === "ARCHIVED" ? (
-        <ActionButton act={() => api.POST("/v1/agents/{agentId}/unarchive", ofAgent(agent.id))}>Reopen</ActionButton>
-      ) : (
-        <ActionButton act={() => api.POST("/v1/agents/{agentId}/archive", ofAgent(agent.id))}><CheckIcon />Mark done</ActionButton>
-      ))}
+      {ended &&
+        (agent.status === "ARCHIVED" ? (
+          <ActionButton act={() => api.POST("/v1/agents/{agentId}/unarchive", ofAgent(agent.id))}>Reopen</ActionButton>
+        ) : (
+          <ActionButton act={() => api.POST("/v1/agents/{agentId}/archive", ofAgent(agent.id))}>
+            <CheckIcon />
+            Mark done
+          </ActionButton>
+        ))}
       <Menu label="More actions" face={<KebabHorizontalIcon />}>
-        {run.hasPatch && <Item asChild><a href={`/v1/agents/${agent.id}/runs/${run.id}/patch`} download="overnight.patch">Download the patch</a></Item>}
-        <Item className="ink bad" onSelect={() => setDeleting(true)}>Delete the agent</Item>
+        {run.hasPatch && (
+          <Item asChild>
+            <a href={`/v1/agents/${agent.id}/runs/${run.id}/patch`} download="overnight.patch">
+              Download the patch
+            </a>
+          </Item>
+        )}
+        <Item className="ink bad" onSelect={() => setDeleting(true)}>
+          Delete the agent
+        </Item>
       </Menu>
-      {deleting && <FormDialog title="Delete this agent?" about="Its history and files are removed for good. Its branch and pull request stay." submit="Delete" danger act={remove} onClose={() => setDeleting(false)} />}
+      {deleting && (
+        <FormDialog
+          title="Delete this agent?"
+          about="Its history and files are removed for good. Its branch and pull request stay."
+          submit="Delete"
+          danger
+          act={remove}
+          onClose={() => setDeleting(false)}
+        />
+      )}
     </>
   );
 }

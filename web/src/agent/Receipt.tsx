@@ -26,12 +26,20 @@ export function ReceiptTab({ runs }: { runs: Run[] }) {
     <>
       {runs.length > 1 && (
         <select aria-label="Run" value={run.id} onChange={(event) => choose(event.target.value)}>
-          {runs.map((each, index) => <option key={each.id} value={each.id}>Run {runs.length - index}: {each.prompt.slice(0, 70)}</option>)}
+          {runs.map((each, index) => (
+            <option key={each.id} value={each.id}>
+              Run {runs.length - index}: {each.prompt.slice(0, 70)}
+            </option>
+          ))}
         </select>
       )}
-      {run.verification ? <Proof receipt={run.verification} /> : (
+      {run.verification ? (
+        <Proof receipt={run.verification} />
+      ) : (
         <Empty icon={ShieldCheckIcon} title={run.phase === "done" ? "This run has no receipt" : "No receipt yet"}>
-          {run.phase === "done" ? "It ended before its work was checked. Send a follow-up to finish it." : "When the agent finishes, Overnight runs the checks on its commit in a fresh sandbox."}
+          {run.phase === "done"
+            ? "It ended before its work was checked. Send a follow-up to finish it."
+            : "When the agent finishes, Overnight runs the checks on its commit in a fresh sandbox."}
         </Empty>
       )}
       <Logs run={run} />
@@ -45,23 +53,42 @@ function Proof({ receipt }: { receipt: Receipt }) {
   return (
     <>
       <section className={`callout stack tight ${look.tone}`}>
-        <h2 className="row"><StatusIcon look={look} />{look.label}</h2>
-        <p><Sentence text={receipt.reason} /></p>
+        <h2 className="row">
+          <StatusIcon look={look} />
+          {look.label}
+        </h2>
+        <p>
+          <Sentence text={receipt.reason} />
+        </p>
         {receipt.commit && receipt.baseCommit && (
-          <p className="muted">Overnight checked <code>{receipt.commit.slice(0, 7)}</code> against <code>{receipt.baseCommit.slice(0, 7)}</code>, in fresh sandboxes.</p>
+          <p className="muted">
+            Overnight checked <code>{receipt.commit.slice(0, 7)}</code> against{" "}
+            <code>{receipt.baseCommit.slice(0, 7)}</code>, in fresh sandboxes.
+          </p>
         )}
       </section>
       {flags.map((flag) => (
         <section key={`${flag.code} ${flag.path} ${flag.message}`} className="card padded stack tight">
-          <h2 className="row"><span className="mark warn"><AlertIcon /></span>{sentence(flag.code)} {flag.path && <code>{flag.path}</code>}</h2>
-          <p><Sentence text={flag.message} /></p>
+          <h2 className="row">
+            <span className="mark warn">
+              <AlertIcon />
+            </span>
+            {sentence(flag.code)} {flag.path && <code>{flag.path}</code>}
+          </h2>
+          <p>
+            <Sentence text={flag.message} />
+          </p>
           <Names title="Tests" of={flag.tests} />
         </section>
       ))}
       {flagsTotal > flags.length && <p className="muted">And {count(flagsTotal - flags.length, "more flag")}.</p>}
       {receipt.setupOutput && <Output label="Output of set-up" text={receipt.setupOutput} />}
-      {checks.map((check) => <CheckCard key={`${check.source} ${check.command}`} check={check} />)}
-      {checks.length > 0 && !receipt.failToPass?.total && <p className="muted">No test fails without the change and passes with it.</p>}
+      {checks.map((check) => (
+        <CheckCard key={`${check.source} ${check.command}`} check={check} />
+      ))}
+      {checks.length > 0 && !receipt.failToPass?.total && (
+        <p className="muted">No test fails without the change and passes with it.</p>
+      )}
     </>
   );
 }
@@ -71,12 +98,26 @@ function CheckCard({ check }: { check: Check }) {
   return (
     <section className="card padded stack">
       <div>
-        <h2 className="check-title"><StatusIcon look={look} /><span className="mono verbatim grow">{check.command}</span><span className={`ink ${look.tone}`}>{look.label}</span></h2>
-        {check.note && <p className="muted">It <Sentence text={check.note} />.</p>}
+        <h2 className="check-title">
+          <StatusIcon look={look} />
+          <span className="mono verbatim grow">{check.command}</span>
+          <span className={`ink ${look.tone}`}>{look.label}</span>
+        </h2>
+        {check.note && (
+          <p className="muted">
+            It <Sentence text={check.note} />.
+          </p>
+        )}
       </div>
       <dl className="pairs outcomes">
-        <div><dt>Without the change</dt><dd>{figures(check.base)}</dd></div>
-        <div><dt>With the change</dt><dd>{figures(check)}</dd></div>
+        <div>
+          <dt>Without the change</dt>
+          <dd>{figures(check.base)}</dd>
+        </div>
+        <div>
+          <dt>With the change</dt>
+          <dd>{figures(check)}</dd>
+        </div>
       </dl>
       <Names title="Fails without the change and passes with it" of={check.failToPass} />
       <Names title="Failing" of={check.failing} />
@@ -90,7 +131,9 @@ function CheckCard({ check }: { check: Check }) {
 function figures(outcome: Check["base"]) {
   if (!outcome) return "Not run";
   const ending = outcome.exitCode == null ? sentence(outcome.ending ?? "stopped") : `Exit ${outcome.exitCode}`;
-  const counts = Object.entries(outcome.tests ?? {}).filter(([, number]) => number).map(([name, number]) => `${whole(number)} ${name}`);
+  const counts = Object.entries(outcome.tests ?? {})
+    .filter(([, number]) => number)
+    .map(([name, number]) => `${whole(number)} ${name}`);
   return [ending, ...counts, duration(outcome.seconds)].join(" · ");
 }
 
@@ -99,22 +142,34 @@ function Names({ title, of: { names = [], total = 0 } = {} }: { title: string; o
   return (
     <div>
       <small>{title}</small>
-      <ul className="mono">{names.map((name) => <li key={name}>{name}</li>)}</ul>
+      <ul className="mono">
+        {names.map((name) => (
+          <li key={name}>{name}</li>
+        ))}
+      </ul>
       {total > names.length && <small>And {whole(total - names.length)} more.</small>}
     </div>
   );
 }
 
 function Logs({ run }: { run: Run }) {
-  const logs = useGet(["agent", run.agentId, "logs", run.id], () => api.GET("/v1/agents/{agentId}/runs/{runId}/logs", ofRun(run)));
+  const logs = useGet(["agent", run.agentId, "logs", run.id], () =>
+    api.GET("/v1/agents/{agentId}/runs/{runId}/logs", ofRun(run)),
+  );
   return (
     <Loaded query={logs} what="the logs" rows={1}>
-      {({ items }) => items.length > 0 && (
-        <section className="stack tight">
-          <h2>Logs</h2>
-          <div className="row">{items.map((name) => <LogButton key={name} agentId={run.agentId} runId={run.id} name={name} />)}</div>
-        </section>
-      )}
+      {({ items }) =>
+        items.length > 0 && (
+          <section className="stack tight">
+            <h2>Logs</h2>
+            <div className="row">
+              {items.map((name) => (
+                <LogButton key={name} agentId={run.agentId} runId={run.id} name={name} />
+              ))}
+            </div>
+          </section>
+        )
+      }
     </Loaded>
   );
 }

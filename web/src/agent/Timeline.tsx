@@ -31,39 +31,76 @@ export function Timeline({ agent, run, runs, events }: Props) {
       setLimit(limit + ENTRIES);
     },
   });
-  const task = (of?: Run) => of && <Said title={of === runs.at(-1) ? "Task" : "Follow-up"} at={of.createdAt} text={of.prompt} />;
+  const task = (of?: Run) =>
+    of && <Said title={of === runs.at(-1) ? "Task" : "Follow-up"} at={of.createdAt} text={of.prompt} />;
 
   return (
     <div className="timeline">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard */}
       <section className="panel" aria-label="Timeline" tabIndex={0} ref={scroller} onScroll={onScroll}>
-        <div className="column entries" ref={content} onClickCapture={(event) => (event.target as Element).closest("summary") && letGo()}>
+        <div
+          className="column entries"
+          ref={content}
+          onClickCapture={(event) => (event.target as Element).closest("summary") && letGo()}
+        >
           {task(first)}
           {(events.hasEarlier || all.length > limit) && (
-            <button type="button" className="button earlier" aria-busy={earlier.isPending} onClick={() => earlier.isPending || earlier.mutate()}><HistoryIcon />Show earlier steps</button>
+            <button
+              type="button"
+              className="button earlier"
+              aria-busy={earlier.isPending}
+              onClick={() => earlier.isPending || earlier.mutate()}
+            >
+              <HistoryIcon />
+              Show earlier steps
+            </button>
           )}
           <Problem error={earlier.error} />
           {agent.expiredAt ? (
-            <Empty icon={HistoryIcon} title="This agent's history has expired">Its result and receipt are kept. To go on, start a new agent from its branch.</Empty>
+            <Empty icon={HistoryIcon} title="This agent's history has expired">
+              Its result and receipt are kept. To go on, start a new agent from its branch.
+            </Empty>
           ) : (
             <Loaded query={events} what="the timeline">
-              {() => entries.map((entry, index) => (
-                <Fragment key={entry.id}>
-                  {index > 0 && entries[index - 1]?.runId !== entry.runId && task(runOf(entry.runId))}
-                  <Entry entry={entry} run={entry.type === "result" ? runOf(entry.runId) : undefined} live={busy && entry.runId === run.id} />
-                </Fragment>
-              ))}
+              {() =>
+                entries.map((entry, index) => (
+                  <Fragment key={entry.id}>
+                    {index > 0 && entries[index - 1]?.runId !== entry.runId && task(runOf(entry.runId))}
+                    <Entry
+                      entry={entry}
+                      run={entry.type === "result" ? runOf(entry.runId) : undefined}
+                      live={busy && entry.runId === run.id}
+                    />
+                  </Fragment>
+                ))
+              }
             </Loaded>
           )}
           {events.data && first !== run && entries.at(-1)?.runId !== run.id && task(run)}
-          {busy && events.data && <p className="note"><span className="mark accent"><span className="spinner" /></span>{sentence(run.phase)}…</p>}
+          {busy && events.data && (
+            <p className="note">
+              <span className="mark accent">
+                <span className="spinner" />
+              </span>
+              {sentence(run.phase)}…
+            </p>
+          )}
           <Attention agent={agent} run={run} />
         </div>
       </section>
       <div className="dock">
         <div className="column stack tight">
-          {!following && <button type="button" className="button to-end" onClick={toEnd}><ArrowDownIcon />Latest</button>}
-          {events.data && events.error && <p className="banner warn" role="status">Reconnecting. Nothing is lost: the timeline goes on where it stopped.</p>}
+          {!following && (
+            <button type="button" className="button to-end" onClick={toEnd}>
+              <ArrowDownIcon />
+              Latest
+            </button>
+          )}
+          {events.data && events.error && (
+            <p className="banner warn" role="status">
+              Reconnecting. Nothing is lost: the timeline goes on where it stopped.
+            </p>
+          )}
           <Composer agent={agent} run={run} onSent={toEnd} />
         </div>
       </div>

@@ -1,4 +1,18 @@
-import { ChecklistIcon, CheckIcon, ChevronRightIcon, FileAddedIcon, FileIcon, HistoryIcon, type Icon, NoteIcon, PencilIcon, QuestionIcon, SearchIcon, TerminalIcon, ToolsIcon } from "@primer/octicons-react";
+import {
+  CheckIcon,
+  ChecklistIcon,
+  ChevronRightIcon,
+  FileAddedIcon,
+  FileIcon,
+  HistoryIcon,
+  type Icon,
+  NoteIcon,
+  PencilIcon,
+  QuestionIcon,
+  SearchIcon,
+  TerminalIcon,
+  ToolsIcon,
+} from "@primer/octicons-react";
 import { useState } from "react";
 import { Output } from "../ui/Text";
 import type { Call } from "./events";
@@ -28,20 +42,35 @@ export function ToolCall({ call, live }: { call: Call; live: boolean }) {
   const [Picture, verb, main] = TOOLS.get(call.name) ?? [ToolsIcon, call.name];
   const running = call.status === "running";
   const subject = main ? asText(call.args[main]) : "";
-  const shown = Object.entries(call.args).filter(([name]) => name !== main || subject.length > 40 || subject.includes("\n"));
+  const shown = Object.entries(call.args).filter(
+    ([name]) => name !== main || subject.length > 40 || subject.includes("\n"),
+  );
   return (
     <details className="call" onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
-        {running && live ? <span className="mark accent"><span className="spinner" /></span> : <Picture />}
+        {running && live ? (
+          <span className="mark accent">
+            <span className="spinner" />
+          </span>
+        ) : (
+          <Picture />
+        )}
         {verb && <span className="verb">{verb}</span>}
-        <span className={PROSE.includes(call.name) ? "clip subject" : "clip subject mono"}>{subject.slice(0, 300) || (!verb && call.name)}</span>
+        <span className={PROSE.includes(call.name) ? "clip subject" : "clip subject mono"}>
+          {subject.slice(0, 300) || (!verb && call.name)}
+        </span>
         {call.isError && <span className="ink bad">Failed</span>}
         {running && !live && <span>Stopped</span>}
         <ChevronRightIcon className="chevron" />
       </summary>
       {open && (
         <div className="stack tight">
-          {shown.map(([name, value]) => <div key={name}><small>{name}</small><Output label={name} text={asText(value)} /></div>)}
+          {shown.map(([name, value]) => (
+            <div key={name}>
+              <small>{name}</small>
+              <Output label={name} text={asText(value)} />
+            </div>
+          ))}
           {call.truncated && <small>Long arguments are cut short here. The tool got all of them.</small>}
           <div>
             {shown.length > 0 && <small>result</small>}

@@ -10,12 +10,25 @@ const step = (number: number) => `Step ${whole(number)}`;
 
 export default function Usage({ agent, run }: { agent: Agent; run: Run }) {
   const poll = { refetchInterval: agent.group === "working" ? POLL_MS : undefined };
-  const chart = useGet(["agent", agent.id, "chart"], () => api.GET("/v1/agents/{agentId}/chart", ofAgent(agent.id)), poll);
-  const total = useGet(["agent", agent.id, "usage"], () => api.GET("/v1/agents/{agentId}/usage", ofAgent(agent.id)), poll).data?.totalUsage;
+  const chart = useGet(
+    ["agent", agent.id, "chart"],
+    () => api.GET("/v1/agents/{agentId}/chart", ofAgent(agent.id)),
+    poll,
+  );
+  const total = useGet(
+    ["agent", agent.id, "usage"],
+    () => api.GET("/v1/agents/{agentId}/usage", ofAgent(agent.id)),
+    poll,
+  ).data?.totalUsage;
   return (
     <Loaded query={chart} what="the usage">
       {({ points, summaries }) => {
-        if (!points.length) return <Empty icon={GraphIcon} title="Nothing to chart yet">The size of the context and the cost appear after the first step.</Empty>;
+        if (!points.length)
+          return (
+            <Empty icon={GraphIcon} title="Nothing to chart yet">
+              The size of the context and the cost appear after the first step.
+            </Empty>
+          );
         const costs = points.flatMap((point) => (point.costUsd == null ? [] : [{ x: point.step, y: point.costUsd }]));
         return (
           <>
@@ -23,13 +36,27 @@ export default function Usage({ agent, run }: { agent: Agent; run: Run }) {
               <dl className="card figures">
                 <Figure name="Cost" value={money(total.costUsd)} />
                 <Figure name="Steps" value={whole(total.steps)} />
-                <Figure name="Tokens" value={compact(total.totalTokens)} note={`${compact(total.cacheReadTokens)} from the cache`} />
+                <Figure
+                  name="Tokens"
+                  value={compact(total.totalTokens)}
+                  note={`${compact(total.cacheReadTokens)} from the cache`}
+                />
                 <Figure name="Summaries" value={whole(agent.summaries)} />
               </dl>
             )}
-            <Chart title="Context, in tokens" points={points.map((point) => ({ x: point.step, y: point.contextTokens }))} marks={summaries} formatX={step} formatY={compact} />
+            <Chart
+              title="Context, in tokens"
+              points={points.map((point) => ({ x: point.step, y: point.contextTokens }))}
+              marks={summaries}
+              formatX={step}
+              formatY={compact}
+            />
             <Chart title="Cost so far" points={costs} marks={summaries} formatX={step} formatY={money} />
-            {!costs.length && <p className="muted">The price of <code>{run.model.id}</code> is unknown. An admin can give it in the settings, under Models.</p>}
+            {!costs.length && (
+              <p className="muted">
+                The price of <code>{run.model.id}</code> is unknown. An admin can give it in the settings, under Models.
+              </p>
+            )}
           </>
         );
       }}

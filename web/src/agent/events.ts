@@ -1,6 +1,14 @@
 import type { PlanStep, Run } from "../api/types";
 
-export type Call = { callId: string; name: string; args: Record<string, unknown>; status: "running" | "completed"; result?: string; isError?: boolean; truncated?: boolean };
+export type Call = {
+  callId: string;
+  name: string;
+  args: Record<string, unknown>;
+  status: "running" | "completed";
+  result?: string;
+  isError?: boolean;
+  truncated?: boolean;
+};
 
 type Data = {
   assistant: { text: string };
@@ -16,7 +24,9 @@ type Data = {
   result: { status: Run["status"]; text?: string; durationMs?: number };
 };
 
-export type AgentEvent = { [Type in keyof Data]: { id: number; runId: string; createdAt: string; type: Type; data: Data[Type] } }[keyof Data];
+export type AgentEvent = {
+  [Type in keyof Data]: { id: number; runId: string; createdAt: string; type: Type; data: Data[Type] };
+}[keyof Data];
 
 /** Both lists in order, with no event twice. */
 export function merge(known: AgentEvent[], more: AgentEvent[]) {
@@ -32,7 +42,11 @@ export function fold(events: AgentEvent[]) {
   const running = new Map<string, { index: number; id: number }>();
   for (const event of events) {
     const last = entries.at(-1);
-    if ((event.type === "assistant" || event.type === "thinking") && last?.type === event.type && last.runId === event.runId) {
+    if (
+      (event.type === "assistant" || event.type === "thinking") &&
+      last?.type === event.type &&
+      last.runId === event.runId
+    ) {
       entries[entries.length - 1] = { ...last, data: { text: last.data.text + event.data.text } };
     } else if (event.type === "tool_call") {
       const key = `${event.runId}/${event.data.callId}`;
@@ -41,7 +55,11 @@ export function fold(events: AgentEvent[]) {
       // Some models use one id for every call, so an id is free again once its call has ended.
       if (event.data.status === "running") running.set(key, place);
       else running.delete(key);
-    } else if (event.type === "phase" ? SHOWN_PHASES.includes(event.data.phase) : event.type !== "checkpoint" || event.data.source !== "end") {
+    } else if (
+      event.type === "phase"
+        ? SHOWN_PHASES.includes(event.data.phase)
+        : event.type !== "checkpoint" || event.data.source !== "end"
+    ) {
       entries.push(event);
     }
   }

@@ -12,7 +12,10 @@ const CHANGES = ["phase", "plan", "checkpoint", "result", "error"];
 async function readPage(agentId: string, before?: number, signal?: AbortSignal) {
   const params = { path: { agentId }, query: { limit: PAGE, before } };
   const page = await body(api.GET("/v1/agents/{agentId}/events", { params, signal }));
-  return { events: page.items.map((item) => ({ ...item, id: Number(item.id) }) as AgentEvent), more: page.nextCursor != null };
+  return {
+    events: page.items.map((item) => ({ ...item, id: Number(item.id) }) as AgentEvent),
+    more: page.nextCursor != null,
+  };
 }
 
 /** The end of an agent's log, kept up to date while `runId` is live. */
@@ -51,8 +54,13 @@ export function useEvents(agentId: string, runId: string | undefined, live: bool
     async function follow() {
       for await (const batch of frames(`/v1/agents/${agentId}/runs/${runId}/stream`, last.current ?? 0, signal)) {
         const createdAt = new Date().toISOString();
-        add(batch.filter((frame) => frame.id).map((frame) => ({ ...frame, id: Number(frame.id), runId, createdAt }) as AgentEvent));
-        if (batch.some((frame) => CHANGES.includes(frame.type))) queries.invalidateQueries({ queryKey: ["agent", agentId] });
+        add(
+          batch
+            .filter((frame) => frame.id)
+            .map((frame) => ({ ...frame, id: Number(frame.id), runId, createdAt }) as AgentEvent),
+        );
+        if (batch.some((frame) => CHANGES.includes(frame.type)))
+          queries.invalidateQueries({ queryKey: ["agent", agentId] });
         if (batch.some((frame) => frame.type === "done")) return;
       }
       throw new Error("The connection to the server was lost.");

@@ -25,7 +25,12 @@ export function useGet<T>(
   options: { refetchInterval?: number; staleTime?: number; enabled?: boolean; keep?: boolean } = {},
 ) {
   const { keep, ...rest } = options;
-  return useQuery<T>({ queryKey, queryFn: () => body(ask()), ...rest, ...(keep && { placeholderData: keepPreviousData }) });
+  return useQuery<T>({
+    queryKey,
+    queryFn: () => body(ask()),
+    ...rest,
+    ...(keep && { placeholderData: keepPreviousData }),
+  });
 }
 
 export function usePages<T>(
@@ -49,12 +54,15 @@ export function useAction<Input = void, Output = unknown>(act: (input: Input) =>
   return useMutation({ mutationFn: act, onSuccess: () => void queries.invalidateQueries() });
 }
 
-export const useInstallation = () => useGet(["installation"], () => api.GET("/v1/installation"), { refetchInterval: 30_000 });
+export const useInstallation = () =>
+  useGet(["installation"], () => api.GET("/v1/installation"), { refetchInterval: 30_000 });
 export const useRepositories = () => useGet(["repositories"], () => api.GET("/v1/repositories"), { staleTime: 60_000 });
 export const useModels = () => useGet(["models"], () => api.GET("/v1/models"), { staleTime: 60_000 });
 
 export const ofAgent = (agentId: string) => ({ params: { path: { agentId } } });
-export const ofRun = (run: Pick<Run, "id" | "agentId">) => ({ params: { path: { agentId: run.agentId, runId: run.id } } });
+export const ofRun = (run: Pick<Run, "id" | "agentId">) => ({
+  params: { path: { agentId: run.agentId, runId: run.id } },
+});
 
 /** Steers, answers or follows up: the server knows which. */
 export function tell(agentId: string, prompt: Prompt) {

@@ -32,7 +32,11 @@ export async function* frames(url: string, after: number, signal: AbortSignal): 
 
 function parse(block: string): Frame[] {
   const lines = block.split("\n");
-  const field = (name: string) => lines.find((line) => line.startsWith(`${name}:`))?.slice(name.length + 1).trim();
+  const field = (name: string) =>
+    lines
+      .find((line) => line.startsWith(`${name}:`))
+      ?.slice(name.length + 1)
+      .trim();
   const [type, data] = [field("event"), field("data")];
   return type && data ? [{ id: field("id"), type, data: JSON.parse(data) }] : [];
 }

@@ -17,19 +17,44 @@ export const GROUPS = [
   { name: "done", count: "done", title: "Done" },
 ] as const;
 
-type Props = { group: (typeof GROUPS)[number]; total: number; filters: { q?: string; repository?: string; createdBy?: string } };
+type Props = {
+  group: (typeof GROUPS)[number];
+  total: number;
+  filters: { q?: string; repository?: string; createdBy?: string };
+};
 
 export function AgentGroup({ group, total, filters }: Props) {
   const pages = usePages(
     ["agents", group.name, filters],
-    (cursor) => api.GET("/v1/agents", { params: { query: { ...filters, group: group.name, includeArchived: true, cursor, limit: cursor ? LATER_PAGES : FIRST_PAGE } } }),
+    (cursor) =>
+      api.GET("/v1/agents", {
+        params: {
+          query: {
+            ...filters,
+            group: group.name,
+            includeArchived: true,
+            cursor,
+            limit: cursor ? LATER_PAGES : FIRST_PAGE,
+          },
+        },
+      }),
     { refetchInterval: POLL_MS, keep: true },
   );
   return (
     <section className="card group" aria-label={group.title}>
-      <h2>{group.title} <span className="tally">{whole(total)}</span></h2>
+      <h2>
+        {group.title} <span className="tally">{whole(total)}</span>
+      </h2>
       <Loaded query={pages} what="these agents" rows={Math.min(total, 3)}>
-        {(agents) => <ul>{agents.map((agent) => <li key={agent.id}><Row agent={agent} /></li>)}</ul>}
+        {(agents) => (
+          <ul>
+            {agents.map((agent) => (
+              <li key={agent.id}>
+                <Row agent={agent} />
+              </li>
+            ))}
+          </ul>
+        )}
       </Loaded>
       <More pages={pages} />
     </section>
@@ -47,7 +72,9 @@ function Row({ agent }: { agent: Agent }) {
         {agent.latestRun.headline && ` · ${agent.latestRun.headline}`}
       </span>
       <span className="agent-repository clip">{repositoryName(agent.repository)}</span>
-      <span className="agent-cost">{agent.costUsd == null ? <span title="The cost is unknown">–</span> : money(agent.costUsd)}</span>
+      <span className="agent-cost">
+        {agent.costUsd == null ? <span title="The cost is unknown">–</span> : money(agent.costUsd)}
+      </span>
       <Time at={agent.updatedAt} />
     </Link>
   );

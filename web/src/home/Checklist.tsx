@@ -13,7 +13,14 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
   const [, navigate] = useLocation();
   const hasModel = Boolean(installation.model && !installation.modelProblem);
   const hasRepository = Boolean(useRepositories().data?.items.length);
-  const setUp = (section: string, label: string) => isAdmin ? <Link href={`/settings/${section}`} className="button">{label}</Link> : <span className="muted">Ask an admin</span>;
+  const setUp = (section: string, label: string) =>
+    isAdmin ? (
+      <Link href={`/settings/${section}`} className="button">
+        {label}
+      </Link>
+    ) : (
+      <span className="muted">Ask an admin</span>
+    );
   return (
     <section className="card checklist" aria-label="Get started">
       <header>
@@ -22,17 +29,34 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
           <p className="muted">Give an agent a task. It comes back with a branch, and proof that your tests pass.</p>
         </div>
         {installation.demoAvailable && (
-          <ActionButton look="primary" act={async () => navigate(`/agents/${(await body(api.POST("/v1/demo"))).agent.id}`)}><PlayIcon />Run the demo</ActionButton>
+          <ActionButton
+            look="primary"
+            act={async () => navigate(`/agents/${(await body(api.POST("/v1/demo"))).agent.id}`)}
+          >
+            <PlayIcon />
+            Run the demo
+          </ActionButton>
         )}
       </header>
       <ol>
         <Step number={1} done={hasModel} title="Connect a model" action={setUp("models", "Connect a model")}>
-          {hasModel ? installation.model : "Anthropic, OpenAI or a compatible server. The demo needs none: its replies are recorded."}
+          {hasModel
+            ? installation.model
+            : "Anthropic, OpenAI or a compatible server. The demo needs none: its replies are recorded."}
         </Step>
         <Step number={2} done={hasRepository} title="Connect a repository" action={setUp("github", "Connect GitHub")}>
           Connect GitHub for pull requests, or give any git URL with your task.
         </Step>
-        <Step number={3} done={false} title="Start a first task" action={<button type="button" className="button" onClick={() => focus("task")}>Write a task</button>}>
+        <Step
+          number={3}
+          done={false}
+          title="Start a first task"
+          action={
+            <button type="button" className="button" onClick={() => focus("task")}>
+              Write a task
+            </button>
+          }
+        >
           A small bug with a failing test is a good start.
         </Step>
       </ol>
@@ -40,11 +64,28 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
   );
 }
 
-function Step({ number, done, title, action, children }: { number: number; done: boolean; title: string; action: ReactNode; children: ReactNode }) {
+function Step({
+  number,
+  done,
+  title,
+  action,
+  children,
+}: {
+  number: number;
+  done: boolean;
+  title: string;
+  action: ReactNode;
+  children: ReactNode;
+}) {
   return (
     <li>
-      <span className={done ? "step-number good" : "step-number"}>{done ? <CheckIcon aria-label="Done" /> : number}</span>
-      <div className="grow"><strong>{title}</strong><p className="muted">{children}</p></div>
+      <span className={done ? "step-number good" : "step-number"}>
+        {done ? <CheckIcon aria-label="Done" /> : number}
+      </span>
+      <div className="grow">
+        <strong>{title}</strong>
+        <p className="muted">{children}</p>
+      </div>
       {!done && action}
     </li>
   );

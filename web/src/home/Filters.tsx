@@ -23,10 +23,18 @@ export function Filters() {
       <Search />
       <select aria-label="Filter by state" value={group} onChange={(event) => setGroup(event.target.value)}>
         <option value="">Any state</option>
-        {GROUPS.map(({ name, title }) => <option key={name} value={name}>{title}</option>)}
+        {GROUPS.map(({ name, title }) => (
+          <option key={name} value={name}>
+            {title}
+          </option>
+        ))}
       </select>
       <RepositoryFilter value={repository} onChange={setRepository} />
-      <select aria-label="Filter by who started it" value={createdBy} onChange={(event) => setCreatedBy(event.target.value)}>
+      <select
+        aria-label="Filter by who started it"
+        value={createdBy}
+        onChange={(event) => setCreatedBy(event.target.value)}
+      >
         <option value="">Anyone</option>
         <option value={me.name}>Mine</option>
         {createdBy && createdBy !== me.name && <option>{createdBy}</option>}
@@ -50,7 +58,16 @@ function Search() {
   return (
     <div className="search">
       <SearchIcon />
-      <input id="search" type="search" aria-label="Search agents" placeholder="Search agents" maxLength={200} value={typed ?? q} onChange={(event) => setTyped(event.target.value)} onKeyDown={(event) => event.key === "Enter" && event.currentTarget.blur()} />
+      <input
+        id="search"
+        type="search"
+        aria-label="Search agents"
+        placeholder="Search agents"
+        maxLength={200}
+        value={typed ?? q}
+        onChange={(event) => setTyped(event.target.value)}
+        onKeyDown={(event) => event.key === "Enter" && event.currentTarget.blur()}
+      />
     </div>
   );
 }

@@ -20,7 +20,10 @@ export function Home() {
   const me = useMe();
   const installation = useInstallation().data;
   const { group, ...query } = useFilters();
-  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), { refetchInterval: POLL_MS, keep: true });
+  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), {
+    refetchInterval: POLL_MS,
+    keep: true,
+  });
   const needsYou = overview.data?.counts.needsYou;
   useTitle(needsYou ? `(${needsYou}) Agents` : "Agents");
   useShortcuts({ c: () => focus("task"), "/": () => focus("search"), j: () => moveFocus(1), k: () => moveFocus(-1) });
@@ -32,7 +35,8 @@ export function Home() {
         <h1 className="grow">Agents</h1>
         {overview.data && (
           <Link href="/settings/budgets" className="spending">
-            <strong>{money(overview.data.dayCostUsd)}</strong> last 24 hours · <strong>{money(overview.data.monthCostUsd)}</strong> this month
+            <strong>{money(overview.data.dayCostUsd)}</strong> last 24 hours ·{" "}
+            <strong>{money(overview.data.monthCostUsd)}</strong> this month
           </Link>
         )}
       </div>
@@ -45,12 +49,26 @@ export function Home() {
           <Loaded query={overview} what="the agents" rows={6}>
             {({ counts }) => {
               const shown = GROUPS.filter((each) => counts[each.count] && (!group || group === each.name));
-              if (shown.length) return shown.map((each) => <AgentGroup key={each.name} group={each} total={counts[each.count]} filters={query} />);
+              if (shown.length)
+                return shown.map((each) => (
+                  <AgentGroup key={each.name} group={each} total={counts[each.count] ?? 0} filters={query} />
+                ));
               return filtered ? (
-                <Empty icon={SearchIcon} title="No agent matches" action={<Link href="/" className="button">Clear the filters</Link>}>Try other words, or another repository.</Empty>
+                <Empty
+                  icon={SearchIcon}
+                  title="No agent matches"
+                  action={
+                    <Link href="/" className="button">
+                      Clear the filters
+                    </Link>
+                  }
+                >
+                  Try other words, or another repository.
+                </Empty>
               ) : (
                 <Empty icon={MoonIcon} title="No agents yet">
-                  {me.mayWork ? "Describe a task above." : "Agents appear here when a member starts one."} {!me.isAdmin && "You see only the repositories that you have access to; an admin can grant more."}
+                  {me.mayWork ? "Describe a task above." : "Agents appear here when a member starts one."}{" "}
+                  {!me.isAdmin && "You see only the repositories that you have access to; an admin can grant more."}
                 </Empty>
               );
             }}

@@ -25,8 +25,11 @@ export function TaskBox() {
     };
     // Sending the same task again, after an answer was lost, must not start a second agent.
     const sent = JSON.stringify(task);
-    if (attempt.current.sent !== sent) attempt.current = { sent, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    const { agent } = await body(api.POST("/v1/agents", { body: task, headers: { "Idempotency-Key": attempt.current.key } }));
+    if (attempt.current.sent !== sent)
+      attempt.current = { sent, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    const { agent } = await body(
+      api.POST("/v1/agents", { body: task, headers: { "Idempotency-Key": attempt.current.key } }),
+    );
     navigate(`/agents/${agent.id}`);
   }
 
@@ -40,7 +43,10 @@ export function TaskBox() {
       act={start}
       options={
         <div className="task-options">
-          <RepositoryField value={chosen ?? (known?.length === 1 ? known[0]?.url : "")} onChange={(event) => setChosen(event.target.value)} />
+          <RepositoryField
+            value={chosen ?? (known?.length === 1 ? known[0]?.url : "")}
+            onChange={(event) => setChosen(event.target.value)}
+          />
           <Field label="Branch" name="branch" placeholder="Default" />
           <ModelField placeholder={model?.split(":").slice(1).join(":") || "provider:name"} />
           <BudgetField />

@@ -38,18 +38,39 @@ export default function Insights() {
         <div className="row">
           <RepositoryFilter value={repository} onChange={setRepository} />
           <select aria-label="Period" value={query.days} onChange={(event) => setPeriod(event.target.value)}>
-            {PERIODS.map((days) => <option key={days} value={days}>Last {days} days</option>)}
+            {PERIODS.map((days) => (
+              <option key={days} value={days}>
+                Last {days} days
+              </option>
+            ))}
           </select>
         </div>
       </div>
       <Loaded query={insights} what="the insights" rows={6}>
-        {(report) => report.opened || report.costUsd || report.verdicts.length || report.failures.length || report.friction.length ? (
-          <><Outcomes report={report} /><Obstacles report={report} /></>
-        ) : (
-          <Empty icon={GraphIcon} title="Nothing to report for this period" action={<Link href="/" className="button">Go to the agents</Link>}>
-            Once agents finish, this shows what gets merged, what it costs, and what slows them down.
-          </Empty>
-        )}
+        {(report) =>
+          report.opened ||
+          report.costUsd ||
+          report.verdicts.length ||
+          report.failures.length ||
+          report.friction.length ? (
+            <>
+              <Outcomes report={report} />
+              <Obstacles report={report} />
+            </>
+          ) : (
+            <Empty
+              icon={GraphIcon}
+              title="Nothing to report for this period"
+              action={
+                <Link href="/" className="button">
+                  Go to the agents
+                </Link>
+              }
+            >
+              Once agents finish, this shows what gets merged, what it costs, and what slows them down.
+            </Empty>
+          )
+        }
       </Loaded>
     </div>
   );
@@ -61,12 +82,36 @@ function Outcomes({ report }: { report: Report }) {
   return (
     <>
       <dl className="card figures">
-        <Figure name="Merge rate" value={mergeRate == null ? "–" : `${Math.round(mergeRate * 100)}%`} note={ended ? `${whole(merged)} of ${whole(ended)} that ended` : "None has ended"} />
-        <Figure name="Cost per merge" value={costPerMergeUsd == null ? "–" : money(costPerMergeUsd)} note="Unmerged work included" />
-        <Figure name="Time to merge" value={medianHoursToMerge == null ? "–" : duration(medianHoursToMerge * 3600)} note="Median, from the task" />
-        <Figure name="Spent" value={money(report.costUsd || !report.unpricedRuns ? report.costUsd : null)} note={report.unpricedRuns ? `${count(report.unpricedRuns, "run")} without a price` : "On models"} />
+        <Figure
+          name="Merge rate"
+          value={mergeRate == null ? "–" : `${Math.round(mergeRate * 100)}%`}
+          note={ended ? `${whole(merged)} of ${whole(ended)} that ended` : "None has ended"}
+        />
+        <Figure
+          name="Cost per merge"
+          value={costPerMergeUsd == null ? "–" : money(costPerMergeUsd)}
+          note="Unmerged work included"
+        />
+        <Figure
+          name="Time to merge"
+          value={medianHoursToMerge == null ? "–" : duration(medianHoursToMerge * 3600)}
+          note="Median, from the task"
+        />
+        <Figure
+          name="Spent"
+          value={money(report.costUsd || !report.unpricedRuns ? report.costUsd : null)}
+          note={report.unpricedRuns ? `${count(report.unpricedRuns, "run")} without a price` : "On models"}
+        />
       </dl>
-      {report.costUsd > 0 && <Chart bars title="Spending by day" points={report.days.map((each) => ({ x: Date.parse(each.day) / DAY_MS, y: each.costUsd }))} formatX={(x) => day.format(x * DAY_MS)} formatY={money} />}
+      {report.costUsd > 0 && (
+        <Chart
+          bars
+          title="Spending by day"
+          points={report.days.map((each) => ({ x: Date.parse(each.day) / DAY_MS, y: each.costUsd }))}
+          formatX={(x) => day.format(x * DAY_MS)}
+          formatY={money}
+        />
+      )}
       <div className="halves">
         <Shares
           title="Pull requests"
@@ -78,7 +123,13 @@ function Outcomes({ report }: { report: Report }) {
             { label: "Reverted", tone: "bad", count: reverted },
           ]}
         />
-        <Shares title="Verdicts" shares={(Object.keys(VERDICTS) as Verdict[]).map((name) => ({ ...VERDICTS[name], count: report.verdicts.find((each) => each.name === name)?.count ?? 0 }))} />
+        <Shares
+          title="Verdicts"
+          shares={(Object.keys(VERDICTS) as Verdict[]).map((name) => ({
+            ...VERDICTS[name],
+            count: report.verdicts.find((each) => each.name === name)?.count ?? 0,
+          }))}
+        />
       </div>
     </>
   );
@@ -88,23 +139,46 @@ function Shares({ title, shares }: { title: string; shares: { label: string; ton
   const total = shares.reduce((sum, each) => sum + each.count, 0);
   return (
     <section className="card padded stack">
-      <h2>{title} <span className="tally">{whole(total)}</span></h2>
+      <h2>
+        {title} <span className="tally">{whole(total)}</span>
+      </h2>
       <ul className="shares">
-        {shares.map(({ label, tone, count }) => <li key={label}><span>{label}</span><Meter share={count / (total || 1)} tone={tone} /><strong>{whole(count)}</strong></li>)}
+        {shares.map(({ label, tone, count }) => (
+          <li key={label}>
+            <span>{label}</span>
+            <Meter share={count / (total || 1)} tone={tone} />
+            <strong>{whole(count)}</strong>
+          </li>
+        ))}
       </ul>
     </section>
   );
 }
 
 function Obstacles({ report: { failures, friction } }: { report: Report }) {
-  const example = (agentId: string, times: number) => <><Badge>{whole(times)}×</Badge><Link href={`/agents/${agentId}`} className="button quiet">See an agent</Link></>;
+  const example = (agentId: string, times: number) => (
+    <>
+      <Badge>{whole(times)}×</Badge>
+      <Link href={`/agents/${agentId}`} className="button quiet">
+        See an agent
+      </Link>
+    </>
+  );
   return (
     <>
       <Section title="Failures by cause" about="Runs that ended with an error, or are paused by a problem.">
         <div className="card">
           {failures.length ? (
-            <ul className="records">{failures.map((each) => <Row key={each.code} title={sentence(each.code)} note={<Sentence text={each.message} />}>{example(each.agentId, each.count)}</Row>)}</ul>
-          ) : <Empty icon={CheckCircleIcon} title="No run failed" />}
+            <ul className="records">
+              {failures.map((each) => (
+                <Row key={each.code} title={sentence(each.code)} note={<Sentence text={each.message} />}>
+                  {example(each.agentId, each.count)}
+                </Row>
+              ))}
+            </ul>
+          ) : (
+            <Empty icon={CheckCircleIcon} title="No run failed" />
+          )}
         </div>
       </Section>
       <Section title="Friction" about="What made a repository hard to work in. Mending it helps people too.">
@@ -112,10 +186,20 @@ function Obstacles({ report: { failures, friction } }: { report: Report }) {
           {friction.length ? (
             <ul className="records">
               {friction.map((each) => (
-                <Row key={`${each.repository} ${each.kind} ${each.text}`} title={each.text} note={[repositoryName(each.repository), sentence(each.kind), REMEDIES[each.kind]].filter(Boolean).join(" · ")}>{example(each.agentId, each.count)}</Row>
+                <Row
+                  key={`${each.repository} ${each.kind} ${each.text}`}
+                  title={each.text}
+                  note={[repositoryName(each.repository), sentence(each.kind), REMEDIES[each.kind]]
+                    .filter(Boolean)
+                    .join(" · ")}
+                >
+                  {example(each.agentId, each.count)}
+                </Row>
               ))}
             </ul>
-          ) : <Empty icon={SmileyIcon} title="No agent reported any" />}
+          ) : (
+            <Empty icon={SmileyIcon} title="No agent reported any" />
+          )}
         </div>
       </Section>
     </>

@@ -24,7 +24,10 @@ export function bytes(size: number) {
 
 /** `owner/name` for a forge's repository, and the folder's name for a local one. */
 export function repositoryName(url: string) {
-  const parts = url.replace(/\/?\.git$/, "").split(/[/:]/).filter(Boolean);
+  const parts = url
+    .replace(/\/?\.git$/, "")
+    .split(/[/:]/)
+    .filter(Boolean);
   return parts.slice(url.startsWith("/") ? -1 : -2).join("/") || url;
 }
 

@@ -9,7 +9,11 @@ export function fields(form: HTMLFormElement) {
     optional: (name: string) => text(name) || undefined,
     number: (name: string) => (text(name) ? Number(text(name)) : undefined),
     checked: (name: string) => data.has(name),
-    lines: (name: string) => text(name).split("\n").map((line) => line.trim()).filter(Boolean),
+    lines: (name: string) =>
+      text(name)
+        .split("\n")
+        .map((line) => line.trim())
+        .filter(Boolean),
   };
 }
 

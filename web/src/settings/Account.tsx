@@ -24,10 +24,24 @@ export function Account() {
     <>
       <Section title="Account">
         <ul className="card records">
-          <Row title={me.displayName || me.name} note={me.displayName !== me.name && me.name}><Badge tone="accent">{sentence(me.role)}</Badge></Row>
+          <Row title={me.displayName || me.name} note={me.displayName !== me.name && me.name}>
+            <Badge tone="accent">{sentence(me.role)}</Badge>
+          </Row>
           {(github || me.githubLogin) && (
-            <Row title="GitHub" note={me.githubLogin ? `Linked to ${me.githubLogin}` : "Link your account to see the repositories that it may use."}>
-              {!me.githubLogin && <a className="button" href="/auth/github?link=1&next=/settings/account"><MarkGithubIcon />Link GitHub</a>}
+            <Row
+              title="GitHub"
+              note={
+                me.githubLogin
+                  ? `Linked to ${me.githubLogin}`
+                  : "Link your account to see the repositories that it may use."
+              }
+            >
+              {!me.githubLogin && (
+                <a className="button" href="/auth/github?link=1&next=/settings/account">
+                  <MarkGithubIcon />
+                  Link GitHub
+                </a>
+              )}
             </Row>
           )}
         </ul>
@@ -35,8 +49,25 @@ export function Account() {
       <Section title="Sessions" about="The browsers in which you are signed in.">
         <Records query={sessions} what="sessions" icon={DeviceDesktopIcon} hint="Sign in again to start one.">
           {({ id, browser, current, createdAt, expiresAt }) => (
-            <Row key={id} title={browserName(browser)} note={<>Signed in <Time at={createdAt} /> · ends <Time at={expiresAt} /></>}>
-              {current ? <Badge tone="good">This browser</Badge> : <Remove verb="Sign out" name={browserName(browser)} about="That browser must sign in again." act={() => api.DELETE("/v1/sessions/{sessionId}", { params: { path: { sessionId: id } } })} />}
+            <Row
+              key={id}
+              title={browserName(browser)}
+              note={
+                <>
+                  Signed in <Time at={createdAt} /> · ends <Time at={expiresAt} />
+                </>
+              }
+            >
+              {current ? (
+                <Badge tone="good">This browser</Badge>
+              ) : (
+                <Remove
+                  verb="Sign out"
+                  name={browserName(browser)}
+                  about="That browser must sign in again."
+                  act={() => api.DELETE("/v1/sessions/{sessionId}", { params: { path: { sessionId: id } } })}
+                />
+              )}
             </Row>
           )}
         </Records>

@@ -10,11 +10,26 @@ import { Badge, Time } from "../ui/Text";
 export function Environments() {
   const list = useGet(["environments"], () => api.GET("/v1/environments"));
   return (
-    <Section title="Environments" about={<>How each repository is set up and checked. To change that, commit an <code>.overnight.toml</code>.</>}>
+    <Section
+      title="Environments"
+      about={
+        <>
+          How each repository is set up and checked. To change that, commit an <code>.overnight.toml</code>.
+        </>
+      }
+    >
       <Loaded query={list} what="the environments">
-        {({ items }) => items.length ? items.map((item) => <Environment key={item.repository} {...item} />) : (
-          <div className="card"><Empty icon={ContainerIcon} title="No environments">One is built when an agent first works on a repository.</Empty></div>
-        )}
+        {({ items }) =>
+          items.length ? (
+            items.map((item) => <Environment key={item.repository} {...item} />)
+          ) : (
+            <div className="card">
+              <Empty icon={ContainerIcon} title="No environments">
+                One is built when an agent first works on a repository.
+              </Empty>
+            </div>
+          )
+        }
       </Loaded>
     </Section>
   );
@@ -28,15 +43,26 @@ function Environment({ repository, image, setup, checks, services, builds }: Ite
         <div className="grow stack tight">
           <strong>{repository}</strong>
           <dl className="facts">
-            {Object.entries(facts).filter(([name, lines]) => lines.length || name === "Checks").map(([name, lines]) => (
-              <div key={name}><dt>{name}</dt>{lines.length ? <dd className="mono verbatim">{lines.join("\n")}</dd> : <dd>None, so work here stays unchecked.</dd>}</div>
-            ))}
+            {Object.entries(facts)
+              .filter(([name, lines]) => lines.length || name === "Checks")
+              .map(([name, lines]) => (
+                <div key={name}>
+                  <dt>{name}</dt>
+                  {lines.length ? (
+                    <dd className="mono verbatim">{lines.join("\n")}</dd>
+                  ) : (
+                    <dd>None, so work here stays unchecked.</dd>
+                  )}
+                </div>
+              ))}
           </dl>
         </div>
       </li>
       {builds.map(({ agentId, runId, at, problem, reused }) => (
         <Row key={runId} title={<Time at={at} full />} note={problem?.slice(0, 300)}>
-          <Badge tone={problem ? "bad" : reused ? "plain" : "good"}>{problem ? "Failed" : reused ? "From the cache" : "Built"}</Badge>
+          <Badge tone={problem ? "bad" : reused ? "plain" : "good"}>
+            {problem ? "Failed" : reused ? "From the cache" : "Built"}
+          </Badge>
           <LogButton label="Build log" agentId={agentId} runId={runId} name="setup.log" />
         </Row>
       ))}

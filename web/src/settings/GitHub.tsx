@@ -17,7 +17,17 @@ export function GitHub() {
       title={slug ? "Replace the GitHub App" : "Create a GitHub App"}
       about="GitHub makes the App, and then asks which repositories it may use."
       submit="Continue"
-      act={async (form) => location.assign((await body(api.POST("/v1/github/app", { body: { organization: form.optional("organization"), replace: Boolean(slug) } }))).url)}
+      act={async (form) =>
+        location.assign(
+          (
+            await body(
+              api.POST("/v1/github/app", {
+                body: { organization: form.optional("organization"), replace: Boolean(slug) },
+              }),
+            )
+          ).url,
+        )
+      }
     >
       <Field label="Organization" name="organization" hint="Leave it empty for your own account." />
     </FormButton>
@@ -26,18 +36,33 @@ export function GitHub() {
     <Section title="GitHub App" about="It opens pull requests, and takes work from issues and reviews." action={action}>
       <div className="card">
         <Loaded query={installation} what="the connections" rows={2}>
-          {({ forges }) => forges.length ? (
-            <ul className="records">
-              {forges.map(({ kind, url, via }) => (
-                <Row key={url} title={kind === "github" ? "GitHub" : "Gitea"} note={`${url} · through ${via === "app" ? `the App ${slug ?? ""}` : "a token"}`}>
-                  <Badge tone="good">Connected</Badge>
-                  {via === "app" && slug && <Outside className="button" href={`${url}/${/(github|\.ghe)\.com$/.test(url) ? "apps" : "github-apps"}/${slug}/installations/new`}>Choose repositories</Outside>}
-                </Row>
-              ))}
-            </ul>
-          ) : (
-            <Empty icon={MarkGithubIcon} title="No forge is connected">Create the App, or start the server with <code>GITHUB_TOKEN</code> or <code>GITEA_TOKEN</code>.</Empty>
-          )}
+          {({ forges }) =>
+            forges.length ? (
+              <ul className="records">
+                {forges.map(({ kind, url, via }) => (
+                  <Row
+                    key={url}
+                    title={kind === "github" ? "GitHub" : "Gitea"}
+                    note={`${url} · through ${via === "app" ? `the App ${slug ?? ""}` : "a token"}`}
+                  >
+                    <Badge tone="good">Connected</Badge>
+                    {via === "app" && slug && (
+                      <Outside
+                        className="button"
+                        href={`${url}/${/(github|\.ghe)\.com$/.test(url) ? "apps" : "github-apps"}/${slug}/installations/new`}
+                      >
+                        Choose repositories
+                      </Outside>
+                    )}
+                  </Row>
+                ))}
+              </ul>
+            ) : (
+              <Empty icon={MarkGithubIcon} title="No forge is connected">
+                Create the App, or start the server with <code>GITHUB_TOKEN</code> or <code>GITEA_TOKEN</code>.
+              </Empty>
+            )
+          }
         </Loaded>
       </div>
     </Section>

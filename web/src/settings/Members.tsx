@@ -13,13 +13,20 @@ import { Records, Row, Section } from "../ui/Section";
 import { Badge, Time } from "../ui/Text";
 import { RoleChoice } from "./RoleChoice";
 
-const GRANTS = "One URL a line; a * stands for many, as in github.com/my-team/*. A linked forge account adds its own.";
+const GRANTS = "One a line: a URL, or HOST/OWNER/* for all of an owner's. A linked forge account adds its own.";
 const rights = (form: Fields) => ({ role: form.text("role") as Role, repositories: form.lines("repositories") });
 
 export function Members() {
   const members = useGet(["members"], () => api.GET("/v1/members"));
   const action = (
-    <FormButton label="Add a member" look="primary" title="Add a member" about="No email is sent. They can sign in with your provider, or with a login link." submit="Add" act={(form) => api.POST("/v1/members", { body: { name: form.text("name"), ...rights(form) } })}>
+    <FormButton
+      label="Add a member"
+      look="primary"
+      title="Add a member"
+      about="No email is sent. They can sign in with your provider, or with a login link."
+      submit="Add"
+      act={(form) => api.POST("/v1/members", { body: { name: form.text("name"), ...rights(form) } })}
+    >
       <Field label="Who" name="name" required hint="An email address, or github:LOGIN." />
       <RoleChoice initial="member" />
       <TextField label="Repositories" name="repositories" hint={GRANTS} />
@@ -27,7 +34,9 @@ export function Members() {
   );
   return (
     <Section title="Members" about="Admins see every repository. Others see those that you grant them." action={action}>
-      <Records query={members} what="members" icon={PeopleIcon} hint="Add the first one.">{(member) => <Member key={member.id} member={member} />}</Records>
+      <Records query={members} what="members" icon={PeopleIcon} hint="Add the first one.">
+        {(member) => <Member key={member.id} member={member} />}
+      </Records>
     </Section>
   );
 }
@@ -37,10 +46,33 @@ function Member({ member }: { member: Listed<"/v1/members"> }) {
   const [dialog, setDialog] = useState<"edit" | "link" | "leave">();
   const onClose = () => setDialog(undefined);
   const params = { path: { memberId: member.id } };
-  const reach = member.role === "admin" ? "All repositories" : member.repositories.join(", ") || "No repository granted";
-  const save = (form: Fields) => api.PATCH("/v1/members/{memberId}", { params, body: { ...rights(form), disabled: form.checked("disabled"), giteaLogin: form.text("gitea") } });
+  const reach =
+    member.role === "admin" ? "All repositories" : member.repositories.join(", ") || "No repository granted";
+  const save = (form: Fields) =>
+    api.PATCH("/v1/members/{memberId}", {
+      params,
+      body: { ...rights(form), disabled: form.checked("disabled"), giteaLogin: form.text("gitea") },
+    });
   return (
-    <Row title={<>{member.name} {isMe && <span className="tally">you</span>}</>} note={<>{reach} · {member.signedInAt ? <>signed in <Time at={member.signedInAt} /></> : "never signed in"}</>}>
+    <Row
+      title={
+        <>
+          {member.name} {isMe && <span className="tally">you</span>}
+        </>
+      }
+      note={
+        <>
+          {reach} ·{" "}
+          {member.signedInAt ? (
+            <>
+              signed in <Time at={member.signedInAt} />
+            </>
+          ) : (
+            "never signed in"
+          )}
+        </>
+      }
+    >
       {member.disabled && <Badge tone="bad">Disabled</Badge>}
       {member.admittedBy === "nobody" && <Badge tone="warn">No longer admitted</Badge>}
       <Badge tone={member.role === "admin" ? "accent" : "plain"}>{sentence(member.role)}</Badge>
@@ -50,18 +82,45 @@ function Member({ member }: { member: Listed<"/v1/members"> }) {
         <Item onSelect={() => setDialog("leave")}>Sign out everywhere</Item>
       </Menu>
       {dialog === "edit" && (
-        <FormDialog title={member.name} about={member.admittedBy === "groups" && "Their groups decide their role, until you change it here."} submit="Save" act={save} onClose={onClose}>
+        <FormDialog
+          title={member.name}
+          about={member.admittedBy === "groups" && "Their groups decide their role, until you change it here."}
+          submit="Save"
+          act={save}
+          onClose={onClose}
+        >
           <RoleChoice initial={member.role} />
-          <TextField label="Repositories" name="repositories" hint={GRANTS} defaultValue={member.repositories.join("\n")} />
+          <TextField
+            label="Repositories"
+            name="repositories"
+            hint={GRANTS}
+            defaultValue={member.repositories.join("\n")}
+          />
           <Field label="Gitea login" name="gitea" defaultValue={member.giteaLogin ?? ""} />
-          {!isMe && <Check label="Disabled: no sign-in, sessions or keys" name="disabled" defaultChecked={member.disabled} />}
+          {!isMe && (
+            <Check label="Disabled: no sign-in, sessions or keys" name="disabled" defaultChecked={member.disabled} />
+          )}
         </FormDialog>
       )}
       {dialog === "link" && (
-        <FormDialog title="Make a login link" about={`Whoever opens it is signed in as ${member.name}. It works once, within an hour.`} submit="Make the link" act={() => body(api.POST("/v1/members/{memberId}/login-link", { params }))} result={({ url }) => <ShownOnce label="Link" value={url} />} onClose={onClose} />
+        <FormDialog
+          title="Make a login link"
+          about={`Whoever opens it is signed in as ${member.name}. It works once, within an hour.`}
+          submit="Make the link"
+          act={() => body(api.POST("/v1/members/{memberId}/login-link", { params }))}
+          result={({ url }) => <ShownOnce label="Link" value={url} />}
+          onClose={onClose}
+        />
       )}
       {dialog === "leave" && (
-        <FormDialog title={`Sign ${member.name} out everywhere?`} about="Their API keys go on working." submit="Sign out" danger act={() => api.DELETE("/v1/members/{memberId}/sessions", { params })} onClose={onClose} />
+        <FormDialog
+          title={`Sign ${member.name} out everywhere?`}
+          about="Their API keys go on working."
+          submit="Sign out"
+          danger
+          act={() => api.DELETE("/v1/members/{memberId}/sessions", { params })}
+          onClose={onClose}
+        />
       )}
     </Row>
   );

@@ -11,12 +11,25 @@ import { Empty, Loaded, Problem } from "../ui/States";
 
 type Connection = Got<"/v1/model-connection">;
 
-const PROVIDERS = { anthropic: "Anthropic", openai: "OpenAI", "openai-compatible": "A server compatible with OpenAI's" };
+const PROVIDERS = {
+  anthropic: "Anthropic",
+  openai: "OpenAI",
+  "openai-compatible": "A server compatible with OpenAI's",
+};
 
 function connect(form: Fields) {
   const [inputPrice, outputPrice, contextWindow] = ["input", "output", "window"].map(form.number);
   const model = `${form.text("provider")}:${form.text("name")}`;
-  return api.PUT("/v1/model-connection", { body: { model, apiKey: form.optional("key"), baseUrl: form.optional("url"), inputPrice, outputPrice, contextWindow } });
+  return api.PUT("/v1/model-connection", {
+    body: {
+      model,
+      apiKey: form.optional("key"),
+      baseUrl: form.optional("url"),
+      inputPrice,
+      outputPrice,
+      contextWindow,
+    },
+  });
 }
 
 export function Models() {
@@ -25,7 +38,14 @@ export function Models() {
   const models = useModels();
   const current = connection.data;
   const action = current && (
-    <FormButton label={current.model ? "Change the model" : "Connect a model"} look="primary" title="Connect a model" about="Overnight tries it with a short request first." submit="Try and save" act={connect}>
+    <FormButton
+      label={current.model ? "Change the model" : "Connect a model"}
+      look="primary"
+      title="Connect a model"
+      about="Overnight tries it with a short request first."
+      submit="Try and save"
+      act={connect}
+    >
       <ConnectionFields current={current} />
     </FormButton>
   );
@@ -35,18 +55,38 @@ export function Models() {
         {current?.model && problem && <Problem error={{ message: problem }} />}
         <div className="card">
           <Loaded query={connection} what="the model" rows={1}>
-            {({ model, source, baseUrl }) => model ? (
-              <ul className="records">
-                <Row title={model} note={[source === "server" ? "From the server's settings" : "Connected here", baseUrl].filter(Boolean).join(" · ")}>
-                  {source === "dashboard" && <Remove verb="Disconnect" name={model} about="Its key is deleted, and the server's own settings count again." act={() => api.DELETE("/v1/model-connection")} />}
-                </Row>
-              </ul>
-            ) : <Empty icon={CpuIcon} title="No model is connected">Agents need one. Only the demo runs without.</Empty>}
+            {({ model, source, baseUrl }) =>
+              model ? (
+                <ul className="records">
+                  <Row
+                    title={model}
+                    note={[source === "server" ? "From the server's settings" : "Connected here", baseUrl]
+                      .filter(Boolean)
+                      .join(" · ")}
+                  >
+                    {source === "dashboard" && (
+                      <Remove
+                        verb="Disconnect"
+                        name={model}
+                        about="Its key is deleted, and the server's own settings count again."
+                        act={() => api.DELETE("/v1/model-connection")}
+                      />
+                    )}
+                  </Row>
+                </ul>
+              ) : (
+                <Empty icon={CpuIcon} title="No model is connected">
+                  Agents need one. Only the demo runs without.
+                </Empty>
+              )
+            }
           </Loaded>
         </div>
       </Section>
       <Section title="Known models" about="A task may also name any other model of a connected provider.">
-        <Records query={models} what="models" icon={CpuIcon} hint="Connect one above.">{({ id, description }) => <Row key={id} title={id} note={description} />}</Records>
+        <Records query={models} what="models" icon={CpuIcon} hint="Connect one above.">
+          {({ id, description }) => <Row key={id} title={id} note={description} />}
+        </Records>
       </Section>
     </>
   );
@@ -61,18 +101,42 @@ function ConnectionFields({ current }: { current: Connection }) {
   return (
     <>
       <Choice label="Provider" name="provider" value={provider} onChange={(event) => setProvider(event.target.value)}>
-        {Object.entries(PROVIDERS).map(([value, label]) => <option key={value} value={value}>{label}</option>)}
+        {Object.entries(PROVIDERS).map(([value, label]) => (
+          <option key={value} value={value}>
+            {label}
+          </option>
+        ))}
       </Choice>
       <div className="stack" key={provider}>
-        <Field label="Model's name" name="name" required defaultValue={same && name.join(":")} hint="As the provider spells it." />
+        <Field
+          label="Model's name"
+          name="name"
+          required
+          defaultValue={same && name.join(":")}
+          hint="As the provider spells it."
+        />
         <Field label="API key" name="key" type="password" autoComplete="new-password" />
-        <Field label="Base URL" name="url" type="url" required={compatible} placeholder={compatible ? "https://models.example.com/v1" : "The provider's own"} defaultValue={same?.baseUrl ?? ""} />
+        <Field
+          label="Base URL"
+          name="url"
+          type="url"
+          required={compatible}
+          placeholder={compatible ? "https://models.example.com/v1" : "The provider's own"}
+          defaultValue={same?.baseUrl ?? ""}
+        />
         <details open={compatible}>
           <summary className="muted">Prices and window, if Overnight does not know the model</summary>
           <div className="pairs unfolded">
             <Field label="Input price" name="input" {...price} defaultValue={same?.inputPrice ?? ""} />
             <Field label="Output price" name="output" {...price} defaultValue={same?.outputPrice ?? ""} />
-            <Field label="Context window" name="window" type="number" min={1024} hint="In tokens" defaultValue={same?.contextWindow ?? ""} />
+            <Field
+              label="Context window"
+              name="window"
+              type="number"
+              min={1024}
+              hint="In tokens"
+              defaultValue={same?.contextWindow ?? ""}
+            />
           </div>
         </details>
       </div>

@@ -9,5 +9,13 @@ const ROLES: [Role, string][] = [
 
 export function RoleChoice({ initial, highest = "admin" }: { initial: Role; highest?: Role }) {
   const offered = ROLES.slice(0, ROLES.findIndex(([role]) => role === highest) + 1);
-  return <Choice label="Role" name="role" defaultValue={initial}>{offered.map(([role, label]) => <option key={role} value={role}>{label}</option>)}</Choice>;
+  return (
+    <Choice label="Role" name="role" defaultValue={initial}>
+      {offered.map(([role, label]) => (
+        <option key={role} value={role}>
+          {label}
+        </option>
+      ))}
+    </Choice>
+  );
 }

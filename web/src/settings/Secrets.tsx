@@ -17,7 +17,14 @@ function save(form: Fields) {
 export function Secrets() {
   const secrets = useGet(["secrets"], () => api.GET("/v1/secrets"));
   const action = (
-    <FormButton label="Set a secret" look="primary" title="Set a secret" about="One of the same name is replaced." submit="Save" act={save}>
+    <FormButton
+      label="Set a secret"
+      look="primary"
+      title="Set a secret"
+      about="One of the same name is replaced."
+      submit="Save"
+      act={save}
+    >
       <RepositoryField />
       <Field label="Name" name="name" required placeholder="NPM_TOKEN" />
       <TextField label="Value" name="value" required spellCheck={false} autoComplete="off" />
@@ -25,12 +32,28 @@ export function Secrets() {
     </FormButton>
   );
   return (
-    <Section title="Secrets" about="Variables for a repository's commands. Values are encrypted, and never shown again." action={action}>
+    <Section
+      title="Secrets"
+      about="Variables for a repository's commands. Values are encrypted, and never shown again."
+      action={action}
+    >
       <Records query={secrets} what="secrets" icon={LockIcon} hint="Set one if set-up or the tests need a token.">
         {({ repository, name, setupOnly, updatedBy, updatedAt }) => (
-          <Row key={`${repository} ${name}`} title={<span className="mono">{name}</span>} note={<>{repository} · set by {updatedBy} <Time at={updatedAt} /></>}>
+          <Row
+            key={`${repository} ${name}`}
+            title={<span className="mono">{name}</span>}
+            note={
+              <>
+                {repository} · set by {updatedBy} <Time at={updatedAt} />
+              </>
+            }
+          >
             {setupOnly && <Badge>Set-up only</Badge>}
-            <Remove name={name} about="Later runs no longer get it." act={() => api.DELETE("/v1/secrets/{name}", at(repository, name))} />
+            <Remove
+              name={name}
+              about="Later runs no longer get it."
+              act={() => api.DELETE("/v1/secrets/{name}", at(repository, name))}
+            />
           </Row>
         )}
       </Records>

@@ -43,10 +43,20 @@ export default function Settings({ section }: { section?: string }) {
     <div className="page settings">
       <h1>Settings</h1>
       <nav className="tabs" aria-label="Settings">
-        {PAGES.filter(({ admin }) => isAdmin || !admin).map(({ name, title }) => <Tab key={name} href={`/settings/${name}`} current={name === section}>{title}</Tab>)}
+        {PAGES.filter(({ admin }) => isAdmin || !admin).map(({ name, title }) => (
+          <Tab key={name} href={`/settings/${name}`} current={name === section}>
+            {title}
+          </Tab>
+        ))}
       </nav>
       <div className="stack">
-        {page.admin && !isAdmin ? <Empty icon={LockIcon} title="This page is for admins">Ask an admin to make the change, or to change your role.</Empty> : <page.Page />}
+        {page.admin && !isAdmin ? (
+          <Empty icon={LockIcon} title="This page is for admins">
+            Ask an admin to make the change, or to change your role.
+          </Empty>
+        ) : (
+          <page.Page />
+        )}
       </div>
     </div>
   );

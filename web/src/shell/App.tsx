@@ -2,16 +2,16 @@ import { TelescopeIcon } from "@primer/octicons-react";
 import { useQuery } from "@tanstack/react-query";
 import { lazy, Suspense, useEffect, useLayoutEffect, useRef } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
-import { AgentPage } from "../agent/AgentPage";
 import { ApiError, api, body, SIGNED_OUT, setCsrfToken } from "../api/client";
 import { Home } from "../home/Home";
 import { MeContext, useTitle } from "../lib/page";
 import { useStored } from "../lib/stored";
 import { Empty, Failure, Loading } from "../ui/States";
 import { Boundary } from "./Boundary";
-import { PausedBanner, TopBar } from "./TopBar";
 import { SignIn } from "./SignIn";
+import { PausedBanner, TopBar } from "./TopBar";
 
+const AgentPage = lazy(() => import("../agent/AgentPage"));
 const Insights = lazy(() => import("../insights/Insights"));
 const Settings = lazy(() => import("../settings/Settings"));
 
@@ -22,8 +22,12 @@ export function App() {
   }, [theme]);
   return (
     <Switch>
-      <Route path="/sign-in"><SignIn /></Route>
-      <Route><SignedIn theme={theme} setTheme={setTheme} /></Route>
+      <Route path="/sign-in">
+        <SignIn />
+      </Route>
+      <Route>
+        <SignedIn theme={theme} setTheme={setTheme} />
+      </Route>
     </Switch>
   );
 }
@@ -60,22 +64,40 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
 
   if (!me.data) {
     if (me.error instanceof ApiError && me.error.status === 401) return <Redirect to={signInAddress()} replace />;
-    return <main className="page">{me.error ? <Failure what="Overnight" error={me.error} retry={me.refetch} /> : <Loading />}</main>;
+    return (
+      <main className="page">
+        {me.error ? <Failure what="Overnight" error={me.error} retry={me.refetch} /> : <Loading />}
+      </main>
+    );
   }
   return (
     <MeContext value={me.data}>
-      <a className="skip button" href="#main">Skip to the content</a>
+      <a className="skip button" href="#main">
+        Skip to the content
+      </a>
       <TopBar {...theming} />
       <PausedBanner />
       <main id="main" ref={main} tabIndex={-1}>
         <Boundary place={path}>
-          <Suspense fallback={<div className="page"><Loading /></div>}>
+          <Suspense
+            fallback={
+              <div className="page">
+                <Loading />
+              </div>
+            }
+          >
             <Switch>
-              <Route path="/"><Home /></Route>
+              <Route path="/">
+                <Home />
+              </Route>
               <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentPage key={id} id={id} tab={tab ?? ""} />}</Route>
-              <Route path="/insights"><Insights /></Route>
+              <Route path="/insights">
+                <Insights />
+              </Route>
               <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
-              <Route><NotFound /></Route>
+              <Route>
+                <NotFound />
+              </Route>
             </Switch>
           </Suspense>
         </Boundary>
@@ -88,7 +110,15 @@ function NotFound() {
   useTitle("Not found");
   return (
     <div className="page">
-      <Empty icon={TelescopeIcon} title="There is no such page" action={<Link href="/" className="button">Go to the agents</Link>}>
+      <Empty
+        icon={TelescopeIcon}
+        title="There is no such page"
+        action={
+          <Link href="/" className="button">
+            Go to the agents
+          </Link>
+        }
+      >
         Check the address for a typing mistake.
       </Empty>
     </div>

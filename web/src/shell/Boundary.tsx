@@ -19,7 +19,11 @@ export class Boundary extends Component<Props, State> {
 
   render() {
     if (!this.state.failed) return this.props.children;
-    const action = <button type="button" className="button" onClick={() => location.reload()}>Reload</button>;
+    const action = (
+      <button type="button" className="button" onClick={() => location.reload()}>
+        Reload
+      </button>
+    );
     return (
       <div className="page failure" role="alert">
         <Empty icon={AlertIcon} title="This page could not be shown" action={action}>

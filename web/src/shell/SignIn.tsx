@@ -26,14 +26,27 @@ export function SignIn() {
       <img src={icon} alt="" width={44} height={44} />
       <h1>Sign in to Overnight</h1>
       <Problem error={link.error ?? (code ? { message: FAILURES.get(code) ?? OTHERWISE } : null)} />
-      {link.busy ? <Loading rows={1} /> : (
+      {link.busy ? (
+        <Loading rows={1} />
+      ) : (
         <Loaded query={providers} what="the ways to sign in" rows={1}>
           {({ oidc, github }) => (
             <>
-              {oidc && <a className="button primary" href={`/auth/oidc?${query}`}><KeyIcon />Continue with single sign-on</a>}
-              {github && <a className="button" href={`/auth/github?${query}`}><MarkGithubIcon />Continue with GitHub</a>}
+              {oidc && (
+                <a className="button primary" href={`/auth/oidc?${query}`}>
+                  <KeyIcon />
+                  Continue with single sign-on
+                </a>
+              )}
+              {github && (
+                <a className="button" href={`/auth/github?${query}`}>
+                  <MarkGithubIcon />
+                  Continue with GitHub
+                </a>
+              )}
               <p className="muted">
-                {oidc || github ? "Or open" : "Open"} the link that <code>overnight login</code> prints, or ask an admin for one.
+                {oidc || github ? "Or open" : "Open"} the link that <code>overnight login</code> prints, or ask an admin
+                for one.
               </p>
             </>
           )}
@@ -52,7 +65,10 @@ function useLoginLink() {
       if (!token) return;
       history.replaceState(null, "", location.pathname);
       setState({ busy: true });
-      api.POST("/auth/link", { body: { token } }).then(() => location.replace("/"), (error) => setState({ error }));
+      api.POST("/auth/link", { body: { token } }).then(
+        () => location.replace("/"),
+        (error) => setState({ error }),
+      );
     }
     redeem();
     addEventListener("hashchange", redeem);

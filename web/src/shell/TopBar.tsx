@@ -40,29 +40,59 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const name = me.displayName || me.name;
   return (
     <header className="top">
-      <Link href="/" className="brand" aria-label="Overnight"><img src={icon} alt="" width={22} height={22} /><span className="desktop">Overnight</span></Link>
+      <Link href="/" className="brand" aria-label="Overnight">
+        <img src={icon} alt="" width={22} height={22} />
+        <span className="desktop">Overnight</span>
+      </Link>
       <nav aria-label="Main" className="grow">
         {Object.entries({ "/": "Agents", "/insights": "Insights", "/settings": "Settings" }).map(([href, label]) => (
-          <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>{label}</Link>
+          <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
+            {label}
+          </Link>
         ))}
       </nav>
       <Menu label="Account" face={<span className="avatar">{[...name][0]?.toUpperCase()}</span>}>
-        <Label className="menu-label"><strong>{name}</strong>{sentence(me.role)}</Label>
+        <Label className="menu-label">
+          <strong>{name}</strong>
+          {sentence(me.role)}
+        </Label>
         <Separator />
         <RadioGroup value={theme} onValueChange={setTheme} aria-label="Theme">
           {["system", "light", "dark"].map((value) => (
-            <RadioItem key={value} value={value}>{sentence(value)} theme<ItemIndicator><CheckIcon /></ItemIndicator></RadioItem>
+            <RadioItem key={value} value={value}>
+              {sentence(value)} theme
+              <ItemIndicator>
+                <CheckIcon />
+              </ItemIndicator>
+            </RadioItem>
           ))}
         </RadioGroup>
         <Separator />
-        <Item onSelect={() => setDialog("keys")}>Keyboard shortcuts<kbd>?</kbd></Item>
+        <Item onSelect={() => setDialog("keys")}>
+          Keyboard shortcuts<kbd>?</kbd>
+        </Item>
         <Item onSelect={() => setDialog("leave")}>Sign out</Item>
       </Menu>
-      {dialog === "leave" && <FormDialog title="Sign out?" about="Agents go on working. Drafts that you have not sent are dropped." submit="Sign out" act={signOut} onClose={close} />}
+      {dialog === "leave" && (
+        <FormDialog
+          title="Sign out?"
+          about="Agents go on working. Drafts that you have not sent are dropped."
+          submit="Sign out"
+          act={signOut}
+          onClose={close}
+        />
+      )}
       {dialog === "keys" && (
         <Dialog title="Keyboard shortcuts" onClose={close}>
           <dl className="facts">
-            {SHORTCUTS.map(([keys, does]) => <div key={keys}><dt><kbd>{keys}</kbd></dt><dd>{does}</dd></div>)}
+            {SHORTCUTS.map(([keys, does]) => (
+              <div key={keys}>
+                <dt>
+                  <kbd>{keys}</kbd>
+                </dt>
+                <dd>{does}</dd>
+              </div>
+            ))}
           </dl>
         </Dialog>
       )}

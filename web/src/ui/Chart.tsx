@@ -41,23 +41,62 @@ export function Chart({ title, points, formatX, formatY, bars, marks = [] }: Pro
   const shown = pointed ?? last;
   return (
     <figure className="card padded chart">
-      <figcaption className="row"><h2 className="grow">{title}</h2><span className="muted">{formatX(shown.x)}</span><strong>{formatY(shown.y)}</strong></figcaption>
-      <div className="chart-y" aria-hidden><span>{formatY(top)}</span><span>{formatY(top / 2)}</span><span>{formatY(0)}</span></div>
-      <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label={`${title}, from ${formatX(first.x)} to ${formatX(last.x)}. The highest is ${formatY(most)}.`} onPointerMove={point} onPointerLeave={() => setPointed(undefined)}>
+      <figcaption className="row">
+        <h2 className="grow">{title}</h2>
+        <span className="muted">{formatX(shown.x)}</span>
+        <strong>{formatY(shown.y)}</strong>
+      </figcaption>
+      <div className="chart-y" aria-hidden>
+        <span>{formatY(top)}</span>
+        <span>{formatY(top / 2)}</span>
+        <span>{formatY(0)}</span>
+      </div>
+      <svg
+        viewBox="0 0 100 100"
+        preserveAspectRatio="none"
+        role="img"
+        aria-label={`${title}, from ${formatX(first.x)} to ${formatX(last.x)}. The highest is ${formatY(most)}.`}
+        onPointerMove={point}
+        onPointerLeave={() => setPointed(undefined)}
+      >
         <path className="chart-grid" d="M0 0H100M0 50H100M0 100H100" />
         {bars || first === last ? (
-          points.map((each) => <rect key={each.x} className="chart-bar" x={x(each.x - 0.35)} width={70 / span} y={y(each.y)} height={100 - y(each.y)} />)
+          points.map((each) => (
+            <rect
+              key={each.x}
+              className="chart-bar"
+              x={x(each.x - 0.35)}
+              width={70 / span}
+              y={y(each.y)}
+              height={100 - y(each.y)}
+            />
+          ))
         ) : (
-          <><polygon className="chart-area" points={`0,100 ${line} 100,100`} /><polyline className="chart-line" points={line} /></>
+          <>
+            <polygon className="chart-area" points={`0,100 ${line} 100,100`} />
+            <polyline className="chart-line" points={line} />
+          </>
         )}
         <path className="chart-mark" d={marks.map((mark) => `M${x(Math.min(mark, last.x))} 0V100`).join("")} />
         {pointed && <path className="chart-cursor" d={`M${x(pointed.x)} 0V100`} />}
       </svg>
-      <div className="chart-x" aria-hidden><span>{formatX(first.x)}</span>{marks.length > 0 && <span className="chart-key">Summary</span>}<span>{formatX(last.x)}</span></div>
+      <div className="chart-x" aria-hidden>
+        <span>{formatX(first.x)}</span>
+        {marks.length > 0 && <span className="chart-key">Summary</span>}
+        <span>{formatX(last.x)}</span>
+      </div>
     </figure>
   );
 }
 
 export function Figure({ name, value, note }: { name: string; value: string; note?: string }) {
-  return <div><dt>{name}</dt><dd><strong>{value}</strong>{note && <small>{note}</small>}</dd></div>;
+  return (
+    <div>
+      <dt>{name}</dt>
+      <dd>
+        <strong>{value}</strong>
+        {note && <small>{note}</small>}
+      </dd>
+    </div>
+  );
 }

@@ -30,7 +30,9 @@ export function Dialog({ title, about, wide, onClose, children }: Props) {
             <Primitive.Title>{title}</Primitive.Title>
             {about && <Primitive.Description className="muted">{about}</Primitive.Description>}
             {children}
-            <Primitive.Close className="button quiet icon dialog-close" aria-label="Close"><XIcon /></Primitive.Close>
+            <Primitive.Close className="button quiet icon dialog-close" aria-label="Close">
+              <XIcon />
+            </Primitive.Close>
           </Primitive.Content>
         </div>
       </Primitive.Portal>
@@ -52,7 +54,11 @@ export function FormDialog<T>({ submit, danger, act, result, children, ...dialog
     return (
       <Dialog {...dialog}>
         {result(action.data)}
-        <div className="row end"><button type="button" className="button" onClick={dialog.onClose}>Done</button></div>
+        <div className="row end">
+          <button type="button" className="button" onClick={dialog.onClose}>
+            Done
+          </button>
+        </div>
       </Dialog>
     );
   }
@@ -63,14 +69,19 @@ export function FormDialog<T>({ submit, danger, act, result, children, ...dialog
         onSubmit={(event) => {
           event.preventDefault();
           event.stopPropagation();
-          if (!action.isPending) action.mutate(fields(event.currentTarget), { onSuccess: result ? undefined : dialog.onClose });
+          if (!action.isPending)
+            action.mutate(fields(event.currentTarget), { onSuccess: result ? undefined : dialog.onClose });
         }}
       >
         {children}
         <Problem error={action.error} />
         <div className="row end">
-          <button type="button" className="button" onClick={dialog.onClose}>{danger ? "Go back" : "Cancel"}</button>
-          <button type="submit" className={danger ? "button danger" : "button primary"} aria-busy={action.isPending}>{submit}</button>
+          <button type="button" className="button" onClick={dialog.onClose}>
+            {danger ? "Go back" : "Cancel"}
+          </button>
+          <button type="submit" className={danger ? "button danger" : "button primary"} aria-busy={action.isPending}>
+            {submit}
+          </button>
         </div>
       </form>
     </Dialog>
@@ -78,17 +89,40 @@ export function FormDialog<T>({ submit, danger, act, result, children, ...dialog
 }
 
 /** A button that opens a form. */
-export function FormButton<T>({ label, look = "", ...form }: Omit<FormProps<T>, "onClose"> & { label: ReactNode; look?: string }) {
+export function FormButton<T>({
+  label,
+  look = "",
+  ...form
+}: Omit<FormProps<T>, "onClose"> & { label: ReactNode; look?: string }) {
   const [open, setOpen] = useState(false);
   return (
     <>
-      <button type="button" className={`button ${look}`} aria-haspopup="dialog" onClick={() => setOpen(true)}>{label}</button>
+      <button type="button" className={`button ${look}`} aria-haspopup="dialog" onClick={() => setOpen(true)}>
+        {label}
+      </button>
       {open && <FormDialog {...form} onClose={() => setOpen(false)} />}
     </>
   );
 }
 
-export function Remove({ verb = "Remove", name, about, act }: { verb?: string; name: string; about: string; act: () => Promise<unknown> }) {
-  const label = <>{verb}<span className="unseen"> {name}</span></>;
-  return <FormButton label={label} look="quiet" title={`${verb} ${name}?`} about={about} submit={verb} danger act={act} />;
+export function Remove({
+  verb = "Remove",
+  name,
+  about,
+  act,
+}: {
+  verb?: string;
+  name: string;
+  about: string;
+  act: () => Promise<unknown>;
+}) {
+  const label = (
+    <>
+      {verb}
+      <span className="unseen"> {name}</span>
+    </>
+  );
+  return (
+    <FormButton label={label} look="quiet" title={`${verb} ${name}?`} about={about} submit={verb} danger act={act} />
+  );
 }

@@ -5,9 +5,13 @@ export function Menu({ label, face, children }: { label: string; face: ReactNode
   return (
     // A modal menu injects a style element, which the content security policy refuses.
     <Primitive.Root modal={false}>
-      <Primitive.Trigger className="button quiet icon" aria-label={label}>{face}</Primitive.Trigger>
+      <Primitive.Trigger className="button quiet icon" aria-label={label}>
+        {face}
+      </Primitive.Trigger>
       <Primitive.Portal>
-        <Primitive.Content className="menu" align="end" sideOffset={6} collisionPadding={8}>{children}</Primitive.Content>
+        <Primitive.Content className="menu" align="end" sideOffset={6} collisionPadding={8}>
+          {children}
+        </Primitive.Content>
       </Primitive.Portal>
     </Primitive.Root>
   );

@@ -37,7 +37,9 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
   });
 
   async function attach(files: File[]) {
-    const fit = files.filter((file) => TYPES.includes(file.type) && file.size <= MAX_BYTES).slice(0, MAX_IMAGES - images.length);
+    const fit = files
+      .filter((file) => TYPES.includes(file.type) && file.size <= MAX_BYTES)
+      .slice(0, MAX_IMAGES - images.length);
     const read = (await Promise.all(fit.map(dataUrl))).filter(Boolean);
     setRefused(read.length < files.length);
     setImages((before) => [...new Set([...before, ...read])].slice(0, MAX_IMAGES));
@@ -72,7 +74,14 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
           {images.map((url, index) => (
             <li key={url}>
               <img src={url} alt={`Attachment ${index + 1}`} />
-              <button type="button" className="button icon" aria-label={`Remove attachment ${index + 1}`} onClick={() => setImages(images.filter((other) => other !== url))}><XIcon size={12} /></button>
+              <button
+                type="button"
+                className="button icon"
+                aria-label={`Remove attachment ${index + 1}`}
+                onClick={() => setImages(images.filter((other) => other !== url))}
+              >
+                <XIcon size={12} />
+              </button>
             </li>
           ))}
         </ul>
@@ -80,7 +89,15 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
       {options}
       <Problem error={action.error ?? (refused ? REFUSED : null)} />
       <div className="row">
-        <button type="button" className="button quiet icon" aria-label="Attach images" title="Attach or paste images" onClick={() => picker.current?.click()}><ImageIcon /></button>
+        <button
+          type="button"
+          className="button quiet icon"
+          aria-label="Attach images"
+          title="Attach or paste images"
+          onClick={() => picker.current?.click()}
+        >
+          <ImageIcon />
+        </button>
         <input
           ref={picker}
           type="file"
@@ -95,7 +112,9 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
         {extra}
         <span className="grow" />
         <kbd className="desktop">{MOD} Enter</kbd>
-        <button type="submit" className="button primary" aria-busy={action.isPending}>{submit}</button>
+        <button type="submit" className="button primary" aria-busy={action.isPending}>
+          {submit}
+        </button>
       </div>
     </form>
   );

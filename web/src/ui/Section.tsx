@@ -3,11 +3,24 @@ import type { ReactNode } from "react";
 import { Empty, Loaded, type Query } from "./States";
 import type { Tone } from "./Text";
 
-export function Section({ title, about, action, children }: { title: string; about?: ReactNode; action?: ReactNode; children?: ReactNode }) {
+export function Section({
+  title,
+  about,
+  action,
+  children,
+}: {
+  title: string;
+  about?: ReactNode;
+  action?: ReactNode;
+  children?: ReactNode;
+}) {
   return (
     <section className="section stack" aria-label={title}>
       <header className="row">
-        <div className="grow"><h2>{title}</h2>{about && <p className="muted">{about}</p>}</div>
+        <div className="grow">
+          <h2>{title}</h2>
+          {about && <p className="muted">{about}</p>}
+        </div>
         {action}
       </header>
       {children}
@@ -32,7 +45,13 @@ export function Records<T>({ query, what, icon, hint, footer, children }: Record
       <Loaded query={query} what={`the ${what}`} rows={2}>
         {(data) => {
           const items = Array.isArray(data) ? data : data.items;
-          return items.length ? <ul className="records">{items.map(children)}</ul> : <Empty icon={icon} title={`No ${what}`}>{hint}</Empty>;
+          return items.length ? (
+            <ul className="records">{items.map(children)}</ul>
+          ) : (
+            <Empty icon={icon} title={`No ${what}`}>
+              {hint}
+            </Empty>
+          );
         }}
       </Loaded>
       {footer}
@@ -41,10 +60,22 @@ export function Records<T>({ query, what, icon, hint, footer, children }: Record
 }
 
 export function Row({ title, note, children }: { title: ReactNode; note?: ReactNode; children?: ReactNode }) {
-  return <li><div className="grow"><strong>{title}</strong>{note && <small>{note}</small>}</div>{children}</li>;
+  return (
+    <li>
+      <div className="grow">
+        <strong>{title}</strong>
+        {note && <small>{note}</small>}
+      </div>
+      {children}
+    </li>
+  );
 }
 
 /** The figure that it pictures is always written beside it. */
 export function Meter({ share, tone }: { share: number; tone: Tone }) {
-  return <div className={`meter ${tone}`} aria-hidden><div style={{ width: `${Math.min(share, 1) * 100}%` }} /></div>;
+  return (
+    <div className={`meter ${tone}`} aria-hidden>
+      <div style={{ width: `${Math.min(share, 1) * 100}%` }} />
+    </div>
+  );
 }

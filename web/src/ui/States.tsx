@@ -3,10 +3,22 @@ import type { ReactNode } from "react";
 import { isPassing } from "../api/client";
 import { Sentence } from "./Text";
 
-export function Empty({ icon: Picture, title, children, action }: { icon: Icon; title: string; children?: ReactNode; action?: ReactNode }) {
+export function Empty({
+  icon: Picture,
+  title,
+  children,
+  action,
+}: {
+  icon: Icon;
+  title: string;
+  children?: ReactNode;
+  action?: ReactNode;
+}) {
   return (
     <div className="empty">
-      <span className="empty-icon"><Picture size={20} /></span>
+      <span className="empty-icon">
+        <Picture size={20} />
+      </span>
       <strong>{title}</strong>
       {children && <p>{children}</p>}
       {action}
@@ -17,34 +29,68 @@ export function Empty({ icon: Picture, title, children, action }: { icon: Icon; 
 export function Loading({ rows = 4 }: { rows?: number }) {
   return (
     <div className="skeleton" role="status" aria-label="Loading">
-      {Array.from({ length: rows }, (_, row) => row).map((row) => <div key={row} />)}
+      {Array.from({ length: rows }, (_, row) => row).map((row) => (
+        <div key={row} />
+      ))}
     </div>
   );
 }
 
 export function Failure({ what, error, retry }: { what: string; error: Error; retry: () => void }) {
-  const action = isPassing(error) && <button type="button" className="button" onClick={() => retry()}>Try again</button>;
+  const action = isPassing(error) && (
+    <button type="button" className="button" onClick={() => retry()}>
+      Try again
+    </button>
+  );
   return (
     <div role="alert" className="failure">
-      <Empty icon={AlertIcon} title={`Could not load ${what}`} action={action}><Sentence text={error.message} /></Empty>
+      <Empty icon={AlertIcon} title={`Could not load ${what}`} action={action}>
+        <Sentence text={error.message} />
+      </Empty>
     </div>
   );
 }
 
 /** Why an action failed, beside the control that asked for it. */
 export function Problem({ error }: { error?: { message: string } | null }) {
-  return error ? <p className="problem" role="alert"><AlertIcon /><span><Sentence text={error.message} /></span></p> : null;
+  return error ? (
+    <p className="problem" role="alert">
+      <AlertIcon />
+      <span>
+        <Sentence text={error.message} />
+      </span>
+    </p>
+  ) : null;
 }
 
 export type Query<T> = { data: T | undefined; error: Error | null; refetch: () => unknown };
 
 /** Data that was once loaded stays up while a refresh fails. */
-export function Loaded<T>({ query, what, rows, children }: { query: Query<T>; what: string; rows?: number; children: (data: T) => ReactNode }) {
+export function Loaded<T>({
+  query,
+  what,
+  rows,
+  children,
+}: {
+  query: Query<T>;
+  what: string;
+  rows?: number;
+  children: (data: T) => ReactNode;
+}) {
   if (query.data !== undefined) return children(query.data);
   return query.error ? <Failure what={what} error={query.error} retry={query.refetch} /> : <Loading rows={rows} />;
 }
 
-export function More({ pages }: { pages: { hasNextPage: boolean; isFetchingNextPage: boolean; isFetchNextPageError: boolean; fetchNextPage: () => unknown } }) {
+export function More({
+  pages,
+}: {
+  pages: {
+    hasNextPage: boolean;
+    isFetchingNextPage: boolean;
+    isFetchNextPageError: boolean;
+    fetchNextPage: () => unknown;
+  };
+}) {
   if (!pages.hasNextPage) return null;
   const label = pages.isFetchNextPageError ? "That failed. Try again" : "Show more";
   return (

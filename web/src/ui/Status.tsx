@@ -1,4 +1,17 @@
-import { AlertIcon, CheckCircleIcon, CircleSlashIcon, ClockIcon, GitMergeIcon, GitPullRequestClosedIcon, type Icon, IssueDraftIcon, PauseIcon, QuestionIcon, UndoIcon, XCircleIcon } from "@primer/octicons-react";
+import {
+  AlertIcon,
+  CheckCircleIcon,
+  CircleSlashIcon,
+  ClockIcon,
+  GitMergeIcon,
+  GitPullRequestClosedIcon,
+  type Icon,
+  IssueDraftIcon,
+  PauseIcon,
+  QuestionIcon,
+  UndoIcon,
+  XCircleIcon,
+} from "@primer/octicons-react";
 import type { Agent, Verdict } from "../api/types";
 import { sentence } from "../lib/format";
 import { Badge, type Tone } from "./Text";
@@ -38,5 +51,10 @@ export function StatusIcon({ look: { icon: Picture, tone } }: { look: Look }) {
 }
 
 export function StatusBadge({ look }: { look: Look }) {
-  return <Badge tone={look.tone}><StatusIcon look={look} />{look.label}</Badge>;
+  return (
+    <Badge tone={look.tone}>
+      <StatusIcon look={look} />
+      {look.label}
+    </Badge>
+  );
 }

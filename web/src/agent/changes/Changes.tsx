@@ -24,7 +24,9 @@ export default function Changes({ agent, run }: { agent: Agent; run: Run }) {
   if (hasCode(diff.error, "patch_not_found") || diff.data?.files.length === 0) {
     return (
       <Empty icon={FileDiffIcon} title={run.phase === "done" ? "Nothing was changed" : "No changes saved yet"}>
-        {run.phase === "done" ? "The timeline says why. A follow-up can ask for a change." : "The diff appears when the agent finishes or pauses. Until then, its edits are in the timeline."}
+        {run.phase === "done"
+          ? "The timeline says why. A follow-up can ask for a change."
+          : "The diff appears when the agent finishes or pauses. Until then, its edits are in the timeline."}
       </Empty>
     );
   }
@@ -44,19 +46,36 @@ export default function Changes({ agent, run }: { agent: Agent; run: Run }) {
               <strong>{count(files.length + filesLeftOut, "file")} changed</strong>
               <Stat additions={sum("additions")} deletions={sum("deletions")} />
               <span className="grow" />
-              <span className="muted">{run.phase !== "done" && "As last saved. "}{mayComment && "Select a line's number to comment."}</span>
+              <span className="muted">
+                {run.phase !== "done" && "As last saved. "}
+                {mayComment && "Select a line's number to comment."}
+              </span>
             </div>
             {files.map((file) => {
               lines += Math.min(file.additions + file.deletions, OPEN_LINES / 2);
               const open = lines <= OPEN_LINES && file.additions + file.deletions <= OPEN_LINES / 2;
-              return <FileDiff key={file.path} file={file} startsOpen={open} comments={comments} setComments={mayComment ? setComments : undefined} />;
+              return (
+                <FileDiff
+                  key={file.path}
+                  file={file}
+                  startsOpen={open}
+                  comments={comments}
+                  setComments={mayComment ? setComments : undefined}
+                />
+              );
             })}
-            {filesLeftOut > 0 && <p className="muted">{count(filesLeftOut, "more file")} did not fit here. The branch has them all.</p>}
+            {filesLeftOut > 0 && (
+              <p className="muted">{count(filesLeftOut, "more file")} did not fit here. The branch has them all.</p>
+            )}
             {mayComment && comments.length > 0 && (
               <div className="card padded row review">
                 <strong className="grow">{count(comments.length, "comment")}, not sent yet</strong>
-                <button type="button" className="button quiet" onClick={() => setComments([])}>Discard</button>
-                <ActionButton look="primary" act={send}>Send to the agent</ActionButton>
+                <button type="button" className="button quiet" onClick={() => setComments([])}>
+                  Discard
+                </button>
+                <ActionButton look="primary" act={send}>
+                  Send to the agent
+                </ActionButton>
               </div>
             )}
           </>

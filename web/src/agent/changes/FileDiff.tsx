@@ -12,7 +12,11 @@ import { highlight } from "./highlight";
 type Props = { file: ChangedFile; comments: Comment[]; setComments?: (comments: Comment[]) => void };
 
 export function Stat({ additions, deletions }: { additions: number; deletions: number }) {
-  return <span className="stat mono"><span className="ink good">+{additions}</span> <span className="ink bad">−{deletions}</span></span>;
+  return (
+    <span className="stat mono">
+      <span className="ink good">+{additions}</span> <span className="ink bad">−{deletions}</span>
+    </span>
+  );
 }
 
 export function FileDiff({ startsOpen, ...props }: Props & { startsOpen: boolean }) {
@@ -22,7 +26,10 @@ export function FileDiff({ startsOpen, ...props }: Props & { startsOpen: boolean
     <details className="card file" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <ChevronRightIcon className="chevron" />
-        <span className="mono grow">{file.oldPath && file.oldPath !== file.path && `${file.oldPath} → `}{file.path}</span>
+        <span className="mono grow">
+          {file.oldPath && file.oldPath !== file.path && `${file.oldPath} → `}
+          {file.path}
+        </span>
         {file.status !== "modified" && <Badge>{sentence(file.status)}</Badge>}
         <Stat additions={file.additions} deletions={file.deletions} />
       </summary>
@@ -34,7 +41,9 @@ export function FileDiff({ startsOpen, ...props }: Props & { startsOpen: boolean
 /** Under a header of our own, since the parser stumbles over unusual file names. */
 function hunksOf(patch: string) {
   const start = patch.search(/^@@ /m);
-  return start < 0 ? [] : (parseDiff(`diff --git a/f b/f\nindex 1..2 100644\n--- a/f\n+++ b/f\n${patch.slice(start)}`)[0]?.hunks ?? []);
+  return start < 0
+    ? []
+    : (parseDiff(`diff --git a/f b/f\nindex 1..2 100644\n--- a/f\n+++ b/f\n${patch.slice(start)}`)[0]?.hunks ?? []);
 }
 
 function Lines({ file, comments, setComments }: Props) {
@@ -42,7 +51,8 @@ function Lines({ file, comments, setComments }: Props) {
   const opener = useRef<HTMLElement>(null);
   const hunks = useMemo(() => hunksOf(file.patch ?? ""), [file.patch]);
   const tokens = useMemo(() => highlight(file.path, hunks), [file.path, hunks]);
-  if (!hunks.length) return <p className="muted padded">No lines to show: the file is binary, too large, empty or only moved.</p>;
+  if (!hunks.length)
+    return <p className="muted padded">No lines to show: the file is binary, too large, empty or only moved.</p>;
 
   const lineOf = (change: ChangeData): Line => ({
     path: file.path,
@@ -53,7 +63,8 @@ function Lines({ file, comments, setComments }: Props) {
   });
 
   function finish(line?: Line, text?: string) {
-    if (line) setComments?.([...comments.filter((comment) => !isOn(comment, line)), ...(text ? [{ ...line, text }] : [])]);
+    if (line)
+      setComments?.([...comments.filter((comment) => !isOn(comment, line)), ...(text ? [{ ...line, text }] : [])]);
     setEditing(undefined);
     opener.current?.focus();
   }
@@ -67,8 +78,12 @@ function Lines({ file, comments, setComments }: Props) {
       widgets[line.key] = (
         <div className="comment row">
           <p className="verbatim grow">{text}</p>
-          <button type="button" className="button quiet" onClick={() => setEditing(line.key)}>Edit</button>
-          <button type="button" className="button quiet" onClick={() => finish(line)}>Remove</button>
+          <button type="button" className="button quiet" onClick={() => setEditing(line.key)}>
+            Edit
+          </button>
+          <button type="button" className="button quiet" onClick={() => finish(line)}>
+            Remove
+          </button>
         </div>
       );
     }
@@ -95,7 +110,12 @@ function Lines({ file, comments, setComments }: Props) {
 
   return (
     <Diff viewType="unified" diffType="modify" hunks={hunks} tokens={tokens} widgets={widgets} renderGutter={gutter}>
-      {(all) => all.flatMap((hunk) => [<Decoration key={`at ${hunk.content}`}>{hunk.content}</Decoration>, <Hunk key={hunk.content} hunk={hunk} />])}
+      {(all) =>
+        all.flatMap((hunk) => [
+          <Decoration key={`at ${hunk.content}`}>{hunk.content}</Decoration>,
+          <Hunk key={hunk.content} hunk={hunk} />,
+        ])
+      }
     </Diff>
   );
 }
@@ -112,8 +132,12 @@ function Editor({ line, text, finish }: { line: Line; text?: string; finish: (li
     >
       <TextField label={`Your comment on line ${line.number}`} name="comment" defaultValue={text} required autoFocus />
       <div className="row end">
-        <button type="button" className="button" onClick={() => finish()}>Cancel</button>
-        <button type="submit" className="button primary">Add comment</button>
+        <button type="button" className="button" onClick={() => finish()}>
+          Cancel
+        </button>
+        <button type="submit" className="button primary">
+          Add comment
+        </button>
       </div>
     </form>
   );

@@ -6,7 +6,9 @@ import tsx from "refractor/tsx";
 
 for (const language of [jsx, toml, tsx]) refractor.register(language);
 
-const ALIASES = new Map(Object.entries({ rs: "rust", h: "c", cc: "cpp", hpp: "cpp", mjs: "js", cjs: "js", pyi: "py", zsh: "bash" }));
+const ALIASES = new Map(
+  Object.entries({ rs: "rust", h: "c", cc: "cpp", hpp: "cpp", mjs: "js", cjs: "js", pyi: "py", zsh: "bash" }),
+);
 // Grammars are regular expressions, which a minified file can keep busy for seconds.
 const MAX_LINE = 1000;
 const MAX_LINES = 3000;
@@ -21,7 +23,10 @@ export function highlight(path: string, hunks: HunkData[]) {
   const language = ALIASES.get(ending) ?? ending;
   const enhancers = [markEdits(hunks, { type: "line" })];
   try {
-    return tokenize(hunks, refractor.registered(language) ? { highlight: true, refractor: highlighter, language, enhancers } : { enhancers });
+    return tokenize(
+      hunks,
+      refractor.registered(language) ? { highlight: true, refractor: highlighter, language, enhancers } : { enhancers },
+    );
   } catch {
     // A diff without colours can still be read.
     return null;
