@@ -98,6 +98,9 @@ def guard(needed: Role) -> Callable[..., Awaitable[None]]:
             agent = await platform.database.read(lambda session: queries.agent(session, id))
             if not await principal.reach.has(agent.repository):
                 raise queries.no_agent(id)
+            if request.method not in READS and await principal.reach.among(agent.borrowed) != set(agent.borrowed):
+                message = "The agent has a private submodule that you may not use. Ask an admin to grant it."
+                raise ForbiddenError("repository_access", message)
         await platform.refresh(if_older_than=2 if request.method in READS else 0)
 
     return check

@@ -16,6 +16,7 @@ from overnight.states import Role
 from overnight.store import tables
 from overnight.threads import registration, repositories
 from overnight.workspace.location import locate
+from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router, public_router
 from overnight_api.schemas import Body, Items
@@ -83,17 +84,21 @@ async def list_repositories(platform: ThePlatform, principal: ThePrincipal) -> I
             log.info("repositories not listed", site=site.address, code=error.code)
     items = {locate(url).identity: Repository(url=url.removesuffix(".git") if "://" in url else url) for url in used}
     items |= {locate(row.url).identity: await _view(platform, row) for row in known}
-    return Items(items=[items[identity] for identity in sorted(await principal.reach.among(items))])
+    return Items(items=[items[identity] for identity in sorted(await principal.reach.among(items, sparingly=True))])
 
 
 @router.post("/repositories")
-async def watch_repository(body: Watch, platform: ThePlatform) -> Repository:
+async def watch_repository(body: Watch, request: Request, platform: ThePlatform) -> Repository:
     """Poll it for requests, every OVERNIGHT_POLL_SECONDS."""
+    auditing.note(request, locate(body.url).identity)
     return await _view(platform, await repositories.watch(platform, body.url))
 
 
 @router.delete("/repositories")
-async def unwatch_repository(url: Annotated[str, Query(max_length=4096)], platform: ThePlatform) -> Repository:
+async def unwatch_repository(
+    url: Annotated[str, Query(max_length=4096)], request: Request, platform: ThePlatform
+) -> Repository:
+    auditing.note(request, locate(url).identity)
     return await _view(platform, await platform.database.write(lambda session: repositories.unwatch(session, url)))
 
 

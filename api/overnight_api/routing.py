@@ -70,7 +70,9 @@ async def _seen(
     principal: ThePrincipal, repository: Annotated[str | None, Query(max_length=4096)] = None
 ) -> set[str] | None:
     """The repositories that a list is about. None: all."""
-    return await principal.reach.among([reach.identity(repository)]) if repository else await principal.reach.used()
+    if not repository:
+        return await principal.reach.used()
+    return await principal.reach.among([reach.identity(repository)], sparingly=True)
 
 
 Seen = Annotated[set[str] | None, Depends(_seen)]

@@ -116,8 +116,13 @@ def test_a_member_cannot_read_a_private_repository_as_a_submodule(office, make_r
     refused = office.member("member", [repo]).post(
         "/v1/agents", json={"prompt": {"text": "x"}, "repos": [{"url": str(repo)}]}
     )
-    office.start(office.member("member", [repo, library]), repo).until("done")
+    run = office.start(office.member("member", [repo, library]), repo)
+    run.until("done")
 
+    assert (
+        code(office.member("member", [repo]).post(f"{run.agent}/runs", json={"prompt": {"text": "x"}}))
+        == "repository_access"
+    )
     assert (code(refused), office.model.requests[1].last_results) == ("repository_access", ["42"])
 
 

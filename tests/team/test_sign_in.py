@@ -45,6 +45,12 @@ def test_groups_give_roles_at_each_sign_in_and_take_them_away(office):
         "admin",
     )
 
+    someone = office.api.get("/v1/members").json()["items"][0]["id"]
+    assert [key.post(f"/v1/members/{someone}/login-link").status_code, key.delete("/v1/keys/other").status_code] == [
+        403,
+        403,
+    ]
+
     assert sign_in(office, "lead", next="//other.example", groups=["support"])[1] == "/"
     assert [client.get("/v1/me").json()["role"] for client in (browser, key)] == ["viewer", "viewer"]
 

@@ -1,10 +1,16 @@
 """Budgets, the switch, the model that an admin connects, and the figures about it all."""
 
+import asyncio
 import itertools
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
+from overnight.store.database import Database
+from overnight.team import credentials, members
+from overnight_cli.stack.home import Home
 from tests.fakes.model import ModelServer, call, stall, turn
 from tests.fixtures.calculator import BREAK, FILES, FINISH, FIX
 from tests.fixtures.stack import wait_for
@@ -42,6 +48,16 @@ def test_a_budget_stops_the_request_that_could_pass_it(scope, office, calculator
     run.until("done")
     browser.delete(run.agent)
     assert budget(office, scope, key, None)["spentUsd"] == pytest.approx(before + 1.2)
+
+
+def test_another_model_does_not_get_the_default_ones_price(office, calculator):
+    budget(office, "repository", calculator, 100)
+
+    run = office.start(office.api, calculator, model={"id": "openai-compatible:dearer"})
+
+    assert ("price is unknown" in run.until("paused")["pause"]["message"], office.model.requests) == (True, [])
+    office.api.post(f"{run.path}/cancel")
+    run.until("done")
 
 
 def test_runs_that_work_at_once_cannot_pass_a_budget_together(office, calculator):
@@ -142,6 +158,10 @@ def test_the_lists_and_figures_tell_what_happened(office, make_repo):
     team.merge(1)
     team.close(2)
     wait_for(lambda: len(names(group="done")) == 2)
+    team.rename("moved")
+    moved = office.api.post("/v1/agents", json={"prompt": {"text": "x"}, "repos": [{"url": here["repository"]}]})
+    assert moved.json()["error"]["code"] == "repository_moved"
+    wait_for(lambda: names(repository=team.url))
     found = office.stack.json("insights", "--repo", team.url)
     assert [found[name] for name in ("opened", "merged", "closed", "mergeRate", "costPerMergeUsd")] == [
         2,
@@ -156,6 +176,7 @@ def test_the_lists_and_figures_tell_what_happened(office, make_repo):
         ("reported", "No docs."),
         ("refused_host", "127.0.0.2:9"),
     }
+    office.api.delete(fixed.agent)
     assert "Merge rate:           50%" in office.stack("insights", "--repo", team.url).stdout
 
 
@@ -168,3 +189,21 @@ def test_a_failed_set_up_shows_as_a_cause_and_as_a_build(office, make_repo):
     (environment,) = office.api.get("/v1/environments", params={"repository": str(repo)}).json()["items"]
     assert (cause["code"], [build["runId"] for build in environment["builds"]]) == ("setup_failed", [run.id])
     assert "broken" in office.api.get(f"{run.path}/logs/setup.log").text
+
+
+def test_a_backup_brings_members_and_the_audit_log_to_a_home_that_has_an_owner(office, fresh, tmp_path):
+    member = office.member().member["name"]
+    office.stack("backup", tmp_path / "backup.tar")
+    with closing(Database(Home(fresh.home).folder / "overnight.db")) as database:
+        database.migrate()
+        asyncio.run(database.write(lambda session: credentials.make_link(session, members.owner(session))))
+
+    fresh.with_env(OVERNIGHT_SECRET_KEY=(office.stack.home / "secret-key").read_text())(
+        "restore", tmp_path / "backup.tar"
+    )
+
+    with closing(sqlite3.connect(fresh.home / "overnight.db")) as restored:
+        assert restored.execute("select count(*) from member where name in ('owner', ?)", [member]).fetchone() == (2,)
+        assert restored.execute("select count(*) from audit where target = ?", [member]).fetchone() == (2,)
+        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+            restored.execute("delete from audit")

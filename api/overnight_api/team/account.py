@@ -104,6 +104,7 @@ async def end_session(
     id: Annotated[str, Path(alias="sessionId")], principal: ThePrincipal, platform: ThePlatform
 ) -> Identified:
     """`current` signs out."""
+    refuse_members_key(principal)
     id = principal.session.id if id == "current" and principal.session else id
     await platform.database.write(lambda session: credentials.end_sessions(session, _member_id(principal), id))
     return Identified(id=id)
@@ -118,8 +119,7 @@ async def list_keys(principal: ThePrincipal, platform: ThePlatform) -> Items[Key
 
 @router.post("/keys", status_code=201)
 async def create_key(body: NewKey, request: Request, principal: ThePrincipal, platform: ThePlatform) -> CreatedKey:
-    if principal.member and not principal.session:
-        raise ForbiddenError("role_forbidden", "A key cannot make one that would outlive it. Use the dashboard.")
+    refuse_members_key(principal)
 
     def make(session: Session) -> CreatedKey:
         member = principal.member or members.owner(session)
@@ -137,8 +137,18 @@ async def create_key(body: NewKey, request: Request, principal: ThePrincipal, pl
 async def revoke_key(
     id: Annotated[str, Path(alias="keyId")], principal: ThePrincipal, platform: ThePlatform
 ) -> Identified:
+    if not (principal.key and principal.key.id == id):
+        refuse_members_key(principal)
     await platform.database.write(lambda session: credentials.revoke_key(session, id, _whose(principal)))
     return Identified(id=id)
+
+
+def refuse_members_key(principal: Principal) -> None:
+    """Or a key could outlast its own expiry and revocation, and a narrow one could lock its owner out."""
+    if principal.member and principal.key:
+        raise ForbiddenError(
+            "role_forbidden", "A member's key cannot manage keys, links or sessions. Use the dashboard."
+        )
 
 
 def _member_id(principal: Principal) -> str:

@@ -16,7 +16,7 @@ from overnight_api import auditing, auth
 from overnight_api.auth import ThePlatform, ThePrincipal
 from overnight_api.routing import admin_router
 from overnight_api.schemas import Body, Grants, Identified, Items
-from overnight_api.team.account import LoginLink
+from overnight_api.team.account import LoginLink, refuse_members_key
 
 router = admin_router("members")
 
@@ -47,6 +47,7 @@ class Change(Body):
     role: Role | None = Field(default=None, description="From then on, their groups no longer decide it.")
     disabled: StrictBool | None = None
     repositories: Grants | None = None
+    unlink: StrictBool = Field(default=False, description="Forget their accounts at providers, as for a new one.")
     gitea_login: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.-]{0,100}$")
 
 
@@ -79,7 +80,9 @@ async def change_member(
             raise ConflictError("last_resort", "You cannot take your own rights away. Ask another admin to.")
         if body.role and (body.role != member.role or not members.is_active(member)):
             member.admitted_by = members.BY_ADMIN
-        member.sqlmodel_update(body.model_dump(exclude_none=True, by_alias=False))
+        member.sqlmodel_update(body.model_dump(exclude={"unlink"}, exclude_none=True, by_alias=False))
+        if body.unlink:
+            members.unlink(session, id)
         if body.gitea_login is not None:
             member.gitea_login = body.gitea_login.lower() or None
             session.exec(delete(tables.ForgeAccess).filter_by(member_id=id))
@@ -88,13 +91,14 @@ async def change_member(
         return _view(session, member)
 
     member = await platform.database.write(change)
-    auditing.note(request, member.name, **body.model_dump(mode="json", exclude_none=True))
+    auditing.note(request, member.name, **body.model_dump(mode="json", exclude_defaults=True))
     return member
 
 
 @router.post("/members/{memberId}/login-link")
-async def make_member_link(id: MemberId, request: Request, platform: ThePlatform) -> LoginLink:
+async def make_member_link(id: MemberId, request: Request, principal: ThePrincipal, platform: ThePlatform) -> LoginLink:
     """For a team without a provider. Whoever opens it is that member."""
+    refuse_members_key(principal)
 
     def make(session: Session) -> tuple[str, str]:
         member = members.get(session, id)

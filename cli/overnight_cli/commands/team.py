@@ -28,6 +28,7 @@ def members(
     role: RoleName = None,
     repo: Repos = None,
     disabled: Annotated[bool | None, typer.Option("--disable/--enable", help="Shut them out, or let them in.")] = None,
+    unlink: Annotated[bool, typer.Option("--unlink", help="Forget their accounts at providers.")] = False,
     link: Annotated[bool, typer.Option("--link", help="Print a link that signs them in.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -37,8 +38,8 @@ def members(
     with connected() as client:
         items = client.json("GET", "/members")["items"]
         if name:
-            change = {"role": role, "repositories": _grants(repo), "disabled": disabled}
-            known = next((each for each in items if each["name"] == name.strip().lower()), None)
+            change = {"role": role, "repositories": _grants(repo), "disabled": disabled, "unlink": unlink}
+            known = next((each for each in items if each["name"] in (name, name.strip().lower())), None)
             path = (
                 f"/members/{(known or client.json('POST', '/members', {'name': name, 'role': role or 'member'}))['id']}"
             )

@@ -126,7 +126,7 @@ class Gitea(Forge):
         """The address that the API gives an administrator may be one that its owner keeps private."""
         user = user or wire.User()
         email = f"{user.login.lower()}@noreply.{httpx2.URL(self.site).host}"
-        return Person(user.login, user.full_name or user.login, email, user.is_bot)
+        return Person(user.login, user.full_name or user.login, email, user.is_bot, user.id)
 
     async def _comments(self, path: str) -> Sequence[wire.Comment]:
         return self._client.parse_list(wire.Comment, await self._client.send("GET", path))

@@ -173,7 +173,7 @@ class GitHub(Forge):
     def _person(self, user: wire.User | None) -> Person:
         user = user or wire.User()
         email = f"{user.id}+{user.login}@users.noreply.{httpx2.URL(self.site).host}"
-        return Person(user.login, user.name or user.login, email, user.is_bot)
+        return Person(user.login, user.name or user.login, email, user.is_bot, user.id)
 
     async def _comments(self, path: str) -> Sequence[wire.Comment]:
         return await self._client.list(wire.Comment, path)

@@ -50,6 +50,7 @@ class Person:
     name: str
     email: str
     is_bot: bool = False
+    id: int = 0
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from overnight.schema import Schema
 from overnight.states import Outcome, Phase
 from overnight.store import tables
 from overnight.store.queries import visible
-from overnight.store.tables import Agent, Run, Spend, Thread, now
+from overnight.store.tables import Agent, Repository, Run, Spend, Thread, now
 from overnight.text import headline
+from overnight.workspace.location import locate
 
 _MOST = 50
 
@@ -65,15 +66,18 @@ class Insights(Schema):
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> Insights:
     since = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
     seen = visible(repositories)
-    query = select(Thread.outcome, Thread.outcome_at, Agent.created_at).join(Agent, col(Agent.id) == Thread.agent_id)
-    pulls = session.exec(
-        query.where(seen, ~col(Agent.adopted), col(Thread.base_branch).is_not(None), Agent.created_at >= since)
-    ).all()
+    keys = [
+        row.key
+        for row in session.exec(select(Repository))
+        if repositories is None or locate(row.url).identity in repositories
+    ]
+    query = select(Thread.outcome, Thread.outcome_at, Thread.task_at).where(col(Thread.task_at) >= since)
+    pulls = session.exec(query.where(col(Thread.repository_key).in_(keys))).all()
     outcomes = Counter(outcome for outcome, _, _ in pulls)
     hours = [
         (at - began).total_seconds() / 3600
         for outcome, at, began in pulls
-        if at and outcome in (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
+        if at and began and outcome in (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
     ]
     ended, by_day = len(pulls) - outcomes[None], _spending(session, since, repositories)
     cost = round(sum(by_day.values()), 6)

@@ -43,6 +43,13 @@ def check_model(name: str | None, settings: Settings) -> str:
     return f"{prefix}:{model}"
 
 
+def is_same(one: str, other: str) -> bool:
+    try:
+        return _split(one) == _split(other)
+    except InputError:
+        return False
+
+
 async def open_model(name: str | None, settings: Settings) -> Model:
     """A model for one conversation at a time: it keeps that conversation's encoding and connection."""
     return await asyncio.to_thread(_open, name, settings)

@@ -16,7 +16,7 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, Table, func, insert
 from sqlalchemy import select as select_rows
-from sqlmodel import Session, SQLModel, col, select, update
+from sqlmodel import Session, SQLModel, col, delete, select, update
 
 from overnight.errors import ConflictError, InputError
 from overnight.runs import artifacts, commits
@@ -26,7 +26,7 @@ from overnight.states import Phase
 from overnight.store import outbox, queries, snapshots
 from overnight.store.blobs.keys import checked
 from overnight.store.database import Database
-from overnight.store.tables import Agent, DataKey, Run, Snapshot
+from overnight.store.tables import Agent, ApiKey, DataKey, ForgeAccess, Identity, Member, Run, SignIn, Snapshot
 
 _RECORDS, _BLOBS = "records.sqlite", "blobs/"
 _REBUILT = ("wakeup", "slot", "setup", "sign_in", "forge_access")
@@ -78,6 +78,7 @@ async def read(platform: Platform, stream: BinaryIO) -> Contents:
             def fill(session: Session) -> int:
                 _require_empty(session)
                 with source.engine.connect() as connection:
+                    _make_way(session, set(connection.execute(select_rows(col(Member.name))).scalars()))
                     _copy(connection, session.connection())
                 # A sandbox that outlived the records holds later work than the transcript that is coming back.
                 disowned = {"sandbox_place": None, "epoch": Run.epoch + _LATER_ATTEMPTS}
@@ -111,6 +112,14 @@ async def _copy_records(database: Database, path: Path) -> tuple[int, set[str], 
             return agents, {f"{snapshots.folder(run_id)}/{checksum}" for run_id, checksum in packs}, folders
 
         return await database.read(copy)
+
+
+def _make_way(session: Session, names: set[str]) -> None:
+    """A new installation may have an `owner` of its own already."""
+    twins = [member.id for member in session.exec(select(Member)) if member.name in names]
+    for table in (SignIn, ApiKey, Identity, ForgeAccess):
+        session.exec(delete(table).where(SQLModel.metadata.tables[str(table.__tablename__)].c.member_id.in_(twins)))
+    session.exec(delete(Member).where(col(Member.id).in_(twins)))
 
 
 def _copy(source: Connection, target: Connection) -> None:

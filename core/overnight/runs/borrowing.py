@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from overnight.closing import closing
 from overnight.errors import InputError, TransientError
+from overnight.forge.base import Forge
 from overnight.forge.hosts import forge_hosts, hosted
 from overnight.runs.platform import Platform
 from overnight.sandbox.addresses import require_reachable
@@ -24,44 +25,49 @@ class Borrower:
     """Of whoever asked for the work on a forge."""
     may_use: Callable[[str], Awaitable[bool]] | None = None
     """Of a member who asked for it."""
-    permitted: set[str] = field(default_factory=set)
+    private: set[str] = field(default_factory=set)
+    """Those that have taken credentials to fetch."""
+    _fetched: dict[tuple[str, str], Mirror] = field(default_factory=dict)
 
     async def fetch(self, address: str, commit: str) -> Mirror:
-        location = await self._locate(address)
-        if (self.login or self.may_use) and location.identity not in self.permitted:
-            await self._require_readable(location)
-            self.permitted.add(location.identity)
-        mirror = self.platform.mirrors.of(location.url)
-        if await mirror.has(commit):
-            return mirror
-        if forge := await self.platform.forges.open(location.url, self.settings):
-            async with closing(forge):
-                await Origin(location, mirror, forge.git_authorization).recover(commit)
-        else:
-            try:
-                await Origin(location, mirror, anonymous=not await self._uses_own_credentials()).recover(commit)
-            except TransientError as error:
-                # Old submodules name hosts that are gone for good.
-                raise InputError(error.code, error.message) from None
-        await mirror.keep(commit)
-        return mirror
+        if (address, commit) not in self._fetched:
+            self._fetched[address, commit] = await self._fetch(await self._locate(address), commit)
+        return self._fetched[address, commit]
 
-    async def _require_readable(self, location: Location) -> None:
-        """Or the right to use one repository would be the right to read all that we can."""
-        if self.may_use and await self.may_use(location.identity):
-            return
+    async def _fetch(self, location: Location, commit: str) -> Mirror:
+        mirrors = self.platform.mirrors
         if forge := await self.platform.forges.open(location.url, self.settings):
             async with closing(forge):
-                repository, parent = await forge.repository(), hosted(self.parent.url, self.settings)
-                # A login means nothing on another forge.
-                login = self.login if parent and parent.site.address == forge.site else None
-                if not repository.private or (login and await forge.access(login) != "none"):
-                    return
-        elif not await self._uses_own_credentials():
-            return
-        who = self.login or "Whoever started the agent"
-        message = f"{who} may not read one of the repository's submodules. Give them access, then ask again."
-        raise ForbiddenSubmoduleError("repository_access", message)
+                if (await forge.repository()).private:
+                    await self._require_readable(location, forge)
+                return await _bring(Origin(location, mirrors.of(location.url), forge.git_authorization), commit)
+        if await self._uses_own_credentials():
+            await self._require_readable(location, None)
+            origin = Origin(location, mirrors.of(location.url))
+        else:
+            # The usual mirror may have been filled with credentials.
+            origin = Origin(location, mirrors.of(f"anonymous {location.url}"), anonymous=True)
+        try:
+            return await _bring(origin, commit)
+        except TransientError as error:
+            # Old submodules name hosts that are gone for good.
+            raise InputError(error.code, error.message) from None
+
+    async def _require_readable(self, location: Location, forge: Forge | None) -> None:
+        """Or the right to use one repository would be the right to read all that we can."""
+        if self.login:
+            parent = hosted(self.parent.url, self.settings)
+            # A login means nothing on another forge.
+            may = bool(
+                forge and parent and parent.site.address == forge.site and await forge.access(self.login) != "none"
+            )
+        else:
+            may = not self.may_use or await self.may_use(location.identity)
+        if not may:
+            who = self.login or "Whoever started the agent"
+            message = f"{who} may not read one of the repository's submodules. Give them access, then ask again."
+            raise ForbiddenSubmoduleError("repository_access", message)
+        self.private.add(location.identity)
 
     async def _locate(self, address: str) -> Location:
         location = locate(address)
@@ -80,3 +86,10 @@ class Borrower:
         """The machine's, such as its ssh keys: only for a repository that is itself fetched with them."""
         place = hosted(self.parent.url, self.settings)
         return not (place and place.over_http and (place.site.has_token or await self.platform.forges.app(place.site)))
+
+
+async def _bring(origin: Origin, commit: str) -> Mirror:
+    if not await origin.mirror.has(commit):
+        await origin.recover(commit)
+        await origin.mirror.keep(commit)
+    return origin.mirror

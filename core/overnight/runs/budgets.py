@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
 
 from sqlalchemy import ColumnElement
@@ -16,6 +16,10 @@ from overnight.store import marks, queries, spending
 from overnight.store.database import Database
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Budget, Mark, Run, now
+
+_CHANGED = "budgets changed"
+_SETTLING = timedelta(seconds=30)
+"""A run that pauses this soon after a change may have been refused just before it."""
 
 
 async def put(database: Database, scope: spending.Scope, key: str, monthly_usd: float | None) -> None:
@@ -31,7 +35,8 @@ async def put(database: Database, scope: spending.Scope, key: str, monthly_usd: 
 
 async def retry_over_budget(database: Database) -> None:
     """One that is still over a budget pauses again before it asks the model."""
-    await _resume(database, col(Run.pause_code) == spending.OVER_BUDGET)
+    await database.write(lambda session: marks.put(session, _CHANGED, now()))
+    await tend(database)
 
 
 async def set_paused(database: Database, paused: bool) -> None:
@@ -46,10 +51,15 @@ async def set_paused(database: Database, paused: bool) -> None:
 
 
 async def tend(database: Database) -> None:
-    if not await database.read(spending.is_paused):
-        last_month = col(Run.updated_at) < datetime.combine(spending.month(), time(), UTC)
+    """Resume the runs whose reason for pausing may be gone."""
+    is_paused, changed = await database.read(
+        lambda session: (spending.is_paused(session), marks.get(session, _CHANGED))
+    )
+    if not is_paused:
+        month = datetime.combine(spending.month(), time(), UTC)
+        outdated = col(Run.updated_at) < max(month, changed + _SETTLING if changed else month)
         reason = col(Run.pause_code)
-        await _resume(database, (reason == spending.ALL_PAUSED) | ((reason == spending.OVER_BUDGET) & last_month))
+        await _resume(database, (reason == spending.ALL_PAUSED) | ((reason == spending.OVER_BUDGET) & outdated))
 
 
 def _pause(session: Session, run_id: str) -> None:

@@ -16,13 +16,15 @@ from overnight.store.tables import Stored
 
 
 async def connect(platform: Platform, model: str, key: str | None, base_url: str | None, more: dict[str, Any]) -> None:
-    """It is tried first. Without a key or an address, the present ones stay."""
+    """It is tried first. A key without an address is for the provider itself. With neither, the present ones stay."""
     provider = "anthropic" if model.strip().lower().startswith("anthropic") else "openai"
     own = {f"{provider}_base_url": base_url, f"{provider}_api_key": key}
     kept = {name: value for name, value in platform.stored.items() if name.endswith(("_base_url", "_api_key"))}
     if base_url and base_url.rstrip("/") != kept.get(f"{provider}_base_url"):
         # A key is never sent to another server than the one that it was given for.
         kept.pop(f"{provider}_api_key", None)
+    if key and not base_url:
+        kept[f"{provider}_base_url"] = None
     given = kept | {name: value for name, value in (own | more).items() if value is not None} | {"model": model}
     try:
         settings = platform.started_with.overridden(given)

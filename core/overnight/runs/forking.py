@@ -67,7 +67,8 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
                 "untrusted",
                 "conflicts",
                 "repository",
-                "borrowable",
+                "borrowed",
+                "may_borrow_more",
             }
         ),
         **submission.provenance(caller, once),

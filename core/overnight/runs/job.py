@@ -8,7 +8,7 @@ from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
 from overnight.errors import NotFoundError, OvernightError
 from overnight.forge.markdown import for_commit
-from overnight.models.catalog import open_model
+from overnight.models.catalog import is_same, open_model
 from overnight.models.types import Model
 from overnight.redaction import Redactor
 from overnight.runs import commits
@@ -99,12 +99,11 @@ class Job:
     @cached_property
     def _borrower(self) -> Borrower:
         login = (self.agent.requester or {}).get("login")
-        borrowable = self.agent.borrowable
 
         async def may_use(repository: str) -> bool:
-            return repository in (borrowable or ())
+            return repository in self.agent.borrowed
 
-        limit = None if borrowable is None else may_use
+        limit = None if self.agent.may_borrow_more else may_use
         return Borrower(self.platform, self.settings, locate(self.agent.repo_url), login, limit)
 
     async def _submodules(self, commit: str) -> list[Submodule]:
@@ -120,6 +119,9 @@ class Job:
         if settings.fallback_model and until and until > now():
             # The window and prices that were set describe the main model.
             return await open_model(settings.fallback_model, settings.overridden({"model": settings.fallback_model}))
+        # So do the server's. Or naming a dear model would get it at the price of a cheap one.
+        if settings is self.platform.settings and settings.model and not is_same(settings.model, self.agent.model):
+            settings = settings.overridden({"model": self.agent.model})
         return await open_model(self.agent.model, settings)
 
     async def take_work(self, sandbox: Sandbox) -> str | None:

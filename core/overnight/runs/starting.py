@@ -58,9 +58,17 @@ async def find(platform: Platform, settings: Settings, location: Location, sourc
         origin, wants_pr = Origin(location, mirror, forge.git_authorization), source.auto_create_pr is not False
         if wants_pr:
             await forge.check_access()
+        await _require_present_name(forge, location)
         if source.pr_url:
             return await _on_pull(forge, origin, location, source)
         return _on_ref(await origin.fetch(source.ref), source, wants_pr=wants_pr)
+
+
+async def _require_present_name(forge: Forge, location: Location) -> None:
+    """A forge answers to an old name, but grants, budgets and secrets go by the present one."""
+    name = (await forge.repository()).full_name
+    if not location.identity.endswith(f"/{name.lower()}"):
+        raise InputError("repository_moved", f"The repository is now {forge.site}/{name}. Use that address.")
 
 
 def _on_ref(start: Start, source: Source, *, wants_pr: bool) -> Footing:

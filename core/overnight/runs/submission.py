@@ -104,7 +104,11 @@ async def submit(
         "repo_url": location.url,
         "recipe": recipe.model_dump(mode="json"),
     }
-    facts |= {"repository": location.identity, "borrowable": sorted(borrower.permitted) if caller.may_use else None}
+    facts |= {
+        "repository": location.identity,
+        "borrowed": sorted(borrower.private),
+        "may_borrow_more": not caller.may_use,
+    }
     agent, run = _records(task, footing, Caps.of_settings(settings), facts)
     hook = await hooks.make(platform, task.webhook, "json", caller.name) if task.webhook else None
     servers = await sealing.seal(platform.keyring, task.servers) if task.servers else None

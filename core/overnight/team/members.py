@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from sqlmodel import Session, col, delete, select
 
 from overnight.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from overnight.forge.types import Person
 from overnight.settings import Settings
 from overnight.states import Role
 from overnight.store.database import take_turns
-from overnight.store.tables import ForgeAccess, Identity, Member, now
+from overnight.store.tables import ApiKey, ForgeAccess, Identity, Member, SignIn, now
 from overnight.text import headline
 
 OWNER = "owner"
@@ -90,7 +91,11 @@ def admit(session: Session, claims: Claims, settings: Settings) -> Member | str:
     identity = session.get(Identity, (claims.provider, claims.subject))
     member = session.get_one(Member, identity.member_id) if identity else named(session, claims.name)
     # An address or a login that has passed to someone else.
-    if member and not identity and session.exec(select(Identity).filter_by(member_id=member.id)).first():
+    if (
+        member
+        and not identity
+        and session.exec(select(Identity).filter_by(member_id=member.id, provider=claims.provider)).first()
+    ):
         return "not_allowed"
     if member and member.disabled:
         return "disabled"
@@ -100,6 +105,8 @@ def admit(session: Session, claims: Claims, settings: Settings) -> Member | str:
         return "not_allowed"
     if member and member.admitted_by != BY_ADMIN and not granted:
         member.admitted_by = "nobody"
+        for table in (SignIn, ApiKey):
+            session.exec(delete(table).filter_by(member_id=member.id))
         return "not_allowed"
     if not member:
         if not granted:
@@ -115,23 +122,30 @@ def admit(session: Session, claims: Claims, settings: Settings) -> Member | str:
 def link(session: Session, member_id: str, claims: Claims) -> None:
     take_turns(session.connection(), "members")
     taken = session.get(Identity, (claims.provider, claims.subject))
-    if taken and taken.member_id != member_id:
-        raise ForbiddenError("already_linked", "That GitHub account belongs to another member.")
-    session.exec(delete(Identity).filter_by(member_id=member_id, provider=claims.provider))
+    own = session.exec(select(Identity).filter_by(member_id=member_id, provider=claims.provider)).first()
+    # Swapping accounts would free the old one from its owner's role and budget.
+    if taken != own:
+        raise ForbiddenError("already_linked", "That account, or this member, is linked already. An admin can undo it.")
     session.exec(delete(ForgeAccess).filter_by(member_id=member_id))
-    session.add(Identity(provider=claims.provider, subject=claims.subject, member_id=member_id, login=claims.login))
+    session.merge(Identity(provider=claims.provider, subject=claims.subject, member_id=member_id, login=claims.login))
+
+
+def unlink(session: Session, member_id: str) -> None:
+    """Whoever next signs in under the member's name is the member."""
+    for table in (Identity, ForgeAccess):
+        session.exec(delete(table).filter_by(member_id=member_id))
 
 
 def is_active(member: Member) -> bool:
     return not member.disabled and member.admitted_by != "nobody"
 
 
-def on_forge(session: Session, kind: str, login: str) -> Member | None:
+def on_forge(session: Session, kind: str, site: str, person: Person) -> Member | None:
     """The member behind a request that was made on a forge."""
     if kind == "gitea":
-        return session.exec(select(Member).filter_by(gitea_login=login.lower())).first()
-    linked = session.exec(select(Member).join(Identity).where(Identity.login == login.lower())).first()
-    return linked or named(session, f"github:{login.lower()}")
+        return session.exec(select(Member).filter_by(gitea_login=person.login.lower())).first()
+    linked = session.get(Identity, (site, str(person.id)))
+    return session.get_one(Member, linked.member_id) if linked else named(session, f"github:{person.login.lower()}")
 
 
 def _granted(claims: Claims, settings: Settings) -> tuple[Role, str] | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import count
 
 from sqlmodel import Session, select
 
@@ -22,6 +23,8 @@ from overnight.workspace.location import locate
 FRESH = timedelta(minutes=10)
 DURING_AN_OUTAGE = timedelta(hours=1)
 _AT_ONCE = 8
+MOST_QUESTIONS = 100
+"""To a forge, for one member in `FRESH`, about repositories that are merely listed."""
 # No dot segments or escapes, with which git would read another repository out of an address than we do.
 _SEGMENT = re.compile(r"(?!\.+$)[\w.~-]+", re.ASCII)
 
@@ -72,15 +75,18 @@ class Reach:
         """Those that have had agents. None: no limit."""
         return None if self.is_whole else await self.among(await self.platform.database.read(queries.repositories))
 
-    async def among(self, repositories: Iterable[str]) -> set[str]:
+    async def among(self, repositories: Iterable[str], *, sparingly: bool = False) -> set[str]:
+        """`sparingly`: leaving some out is better than using up the forge's rate limit."""
         asked, member = {each for each in repositories if self.scope is None or matches(self.scope, each)}, self.member
         if member is None or member.role == Role.ADMIN:
             return asked
         granted = {each for each in asked if matches(member.repositories, each)}
-        return granted | (await _writable(self.platform, member, asked - granted) if asked - granted else set())
+        return granted | (
+            await _writable(self.platform, member, asked - granted, sparingly) if asked - granted else set()
+        )
 
 
-async def _writable(platform: Platform, member: Member, repositories: set[str]) -> set[str]:
+async def _writable(platform: Platform, member: Member, repositories: set[str], sparingly: bool) -> set[str]:
     def read(session: Session) -> tuple[dict[str, tuple[str, str, int | None]], dict[str, ForgeAccess]]:
         accounts: dict[str, tuple[str, str, int | None]] = {}
         linked = members.github_account(session, member)
@@ -94,13 +100,15 @@ async def _writable(platform: Platform, member: Member, repositories: set[str]) 
         return accounts, {row.repository: row for row in known}
 
     accounts, known = await platform.database.read(read)
-    room = asyncio.Semaphore(_AT_ONCE)
+    room, asked = asyncio.Semaphore(_AT_ONCE), count(sum(now() - row.checked_at < FRESH for row in known.values()))
 
     async def may_write(repository: str) -> bool:
         if not (prefix := next((each for each in accounts if matches([f"{each}*"], repository)), None)):
             return False
         if (last := known.get(repository)) and now() - last.checked_at < FRESH:
             return last.may_write
+        if sparingly and next(asked) >= MOST_QUESTIONS:
+            return False
         address, login, user_id = accounts[prefix]
         try:
             async with room:

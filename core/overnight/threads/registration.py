@@ -14,6 +14,7 @@ from overnight.forge import app
 from overnight.forge.hosts import Site
 from overnight.forge.rest import Token
 from overnight.runs.platform import Platform
+from overnight.store import audit
 from overnight.store.tables import GithubApp
 
 LINK_SECONDS = 3600
@@ -77,6 +78,7 @@ async def complete(platform: Platform, state: str, code: str) -> str:
     except InputError as error:
         raise _spent() if error.code == "forge_not_found" else error from None
     await platform.forges.keep_app(site, made, has_hook=wish.hook_url is not None, by=wish.by)
+    await platform.database.write(lambda session: audit.add(session, wish.by, "link", "create_github_app", made.slug))
     return f"{made.html_url}/installations/new"
 
 

@@ -11,7 +11,7 @@ from sqlmodel import Session
 from overnight.contracts import Stage
 from overnight.errors import InputError
 from overnight.forge.markdown import is_marked
-from overnight.forge.types import Remark
+from overnight.forge.types import Person, Remark
 from overnight.runs import control, messages
 from overnight.runs.starting import Source
 from overnight.runs.submission import Caller, Task, submit
@@ -90,8 +90,8 @@ def _is_for_us(visit: Visit, remark: Remark, remarks: Sequence[Remark]) -> bool:
 
 async def _allowed(visit: Visit, asks: list[Remark]) -> list[Remark]:
     """Others get no answer, or anyone could make us comment."""
-    for login in dict.fromkeys(each.author.login for each in asks):
-        theirs, member = [each for each in asks if each.author.login == login], await _member(visit, login)
+    for login, person in {each.author.login: each.author for each in asks}.items():
+        theirs, member = [each for each in asks if each.author.login == login], await _member(visit, person)
         if await visit.forge.access(login) != "write":
             await _refuse(visit, theirs, f"{login} may not write to the repository.", aloud=False)
         elif member and not (members.is_active(member) and member.role.includes(Role.MEMBER)):
@@ -99,15 +99,18 @@ async def _allowed(visit: Visit, asks: list[Remark]) -> list[Remark]:
     return [each for each in asks if each.key not in visit.heard]
 
 
-async def _member(visit: Visit, login: str) -> Member | None:
-    return await visit.platform.database.read(
-        lambda session: members.on_forge(session, visit.forge.name.lower(), login)
-    )
+async def _member(visit: Visit, person: Person) -> Member | None:
+    forge = visit.forge
+    return await visit.platform.database.read(lambda s: members.on_forge(s, forge.name.lower(), forge.site, person))
 
 
-async def _name_of(visit: Visit, login: str) -> str:
+async def _name_of(visit: Visit, person: Person) -> str:
     """So that one budget holds a person, wherever they ask."""
-    return member.name if (member := await _member(visit, login)) else f"{visit.forge.name}:{login}".lower()
+    return member.name if (member := await _member(visit, person)) else f"{visit.forge.name}:{person.login}".lower()
+
+
+def _audit(session: Session, visit: Visit, name: str, action: str, agent_id: str) -> None:
+    audit.add(session, name, visit.forge.name.lower(), action, agent_id, details={"thread": visit.thread.id})
 
 
 async def _refuse(visit: Visit, asks: Sequence[Remark], reason: str, *, aloud: bool) -> None:
@@ -121,6 +124,8 @@ async def _refuse(visit: Visit, asks: Sequence[Remark], reason: str, *, aloud: b
 
 
 async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None:
+    name = await _name_of(visit, stop.author)
+
     def record(session: Session) -> None:
         if withdrawn:
             visit.hear(session, [each.key for each in withdrawn], f"{stop.author.login} withdrew it with `stop`.")
@@ -129,6 +134,7 @@ async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None
             control.halt(tx)
             tx.agent.stopped = True
             tx.report()
+            _audit(session, visit, name, "stop_on_forge", tx.agent.id)
             visit.agent = tx.agent
         visit.hear(session, [stop.key], f"Stopped {visit.agent.id}." if visit.agent else "No agent was at work.")
         visit.show(session, None if visit.agent else "It was told to stop, and nothing is running.")
@@ -137,9 +143,12 @@ async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None
 
 
 async def _publish(visit: Visit, agent_id: str, asks: Sequence[Remark]) -> None:
+    name = await _name_of(visit, asks[0].author)
+
     def record(session: Session) -> None:
         tx = messages.latest(session, agent_id)
         control.publish_again(tx)
+        _audit(session, visit, name, "publish_on_forge", agent_id)
         visit.hear(session, [each.key for each in asks], f"Published {tx.run.id} again.")
         visit.show(session, None)
 
@@ -160,7 +169,7 @@ async def _may_go_unasked(visit: Visit) -> bool:
 async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark], *, by_name: bool) -> None:
     thread, agent = visit.thread, visit.agent
     who = next((each.author for each in asks if _calls_us(visit, each)), asks[0].author)
-    caller, key = Caller(await _name_of(visit, who.login)), f"{thread.id}/{asks[0].key}"
+    caller, key = Caller(await _name_of(visit, who)), f"{thread.id}/{asks[0].key}"
     text = wording.request(visit.topic, asks)
     # What came later is not what they asked about.
     known = [each for each in remarks if each.at <= asks[-1].at]
@@ -175,14 +184,7 @@ async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark]
         tx.agent.rounds = 0 if by_name else tx.agent.rounds + is_new_run
         if is_new_run and visit.pull and visit.pull.mergeable is not True:
             tx.run.merging = any(_ASKS_FOR_MERGE.search(each.text) for each in asks)
-        audit.add(
-            tx.session,
-            caller.name,
-            visit.forge.name.lower(),
-            "ask_on_forge",
-            tx.agent.id,
-            details={"thread": thread.id},
-        )
+        _audit(tx.session, visit, caller.name, "ask_on_forge", tx.agent.id)
         visit.agent = tx.agent
 
     def steer(session: Session, agent_id: str) -> None:

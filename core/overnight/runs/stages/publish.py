@@ -68,6 +68,7 @@ async def _propose(job: Job, forge: Forge) -> PullRequest:
         known = threads.repository(tx.session, forge.site, repository.id, repository.full_name)
         thread = threads.thread(tx.session, known, pull.number)
         thread.agent_id, thread.head, thread.base_branch = tx.agent.id, tx.agent.pushed_commit, tx.agent.base_branch
+        thread.task_at = thread.task_at or (None if tx.agent.adopted else tx.agent.created_at)
         tx.agent.pr_url, tx.agent.pull, tx.agent.draft = pull.url, thread.id, wanted.draft
         if pull.state != "open":
             message = f"The pull request is {pull.state}, and stays so. The work is on the branch {tx.agent.branch}."

@@ -59,6 +59,8 @@ class Thread(SQLModel, table=True):
 
     head: str | None = Field(default=None, index=True)
     base_branch: str | None = None
+    task_at: datetime | None = Field(default=None, index=True)
+    """When the work was asked for, if the pull request is ours. It outlasts the agent, for the figures."""
     outcome: str | None = None
     outcome_at: datetime | None = None
     merge_commit: str | None = None

@@ -33,8 +33,9 @@ class Agent(SQLModel, table=True):
     repo_url: str
     repository: str = ""
     """Its identity, by which people are granted it."""
-    borrowable: list[str] | None = Field(default=None, sa_type=JSON)
-    """The submodules that its creator could use, unless they could use all."""
+    borrowed: list[str] = Field(default_factory=list, sa_type=JSON)
+    """Its private submodules. Whoever steers it must be able to use them."""
+    may_borrow_more: bool = True
     starting_ref: str | None = None
     base_commit: str
     base_branch: str | None = None

@@ -25,7 +25,8 @@ def upgrade() -> None:
         sa.Column("unpriced", sa.Boolean(), nullable=False),
         sa.Column("repo_url", sa.String(), nullable=False),
         sa.Column("repository", sa.String(), nullable=False),
-        sa.Column("borrowable", sa.JSON(), nullable=True),
+        sa.Column("borrowed", sa.JSON(), nullable=False),
+        sa.Column("may_borrow_more", sa.Boolean(), nullable=False),
         sa.Column("starting_ref", sa.String(), nullable=True),
         sa.Column("base_commit", sa.String(), nullable=False),
         sa.Column("base_branch", sa.String(), nullable=True),
@@ -458,6 +459,7 @@ def upgrade() -> None:
         sa.Column("heard_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("head", sa.String(), nullable=True),
         sa.Column("base_branch", sa.String(), nullable=True),
+        sa.Column("task_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("outcome", sa.String(), nullable=True),
         sa.Column("outcome_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("merge_commit", sa.String(), nullable=True),
@@ -473,6 +475,7 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_thread_agent_id"), ["agent_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_thread_head"), ["head"], unique=False)
         batch_op.create_index(batch_op.f("ix_thread_repository_key"), ["repository_key"], unique=False)
+        batch_op.create_index(batch_op.f("ix_thread_task_at"), ["task_at"], unique=False)
 
     op.create_table(
         "toolset",
