@@ -4,7 +4,7 @@ import { Link, Redirect, useLocation } from "wouter";
 import { ApiError, api } from "../api/client";
 import { ofAgent, POLL_MS, useGet } from "../api/queries";
 import { focus, useShortcuts } from "../lib/keyboard";
-import { useTitle } from "../lib/page";
+import { useIsVisible, useTitle } from "../lib/page";
 import { Empty, Loaded, Loading } from "../ui/States";
 import { Tab } from "../ui/Tabs";
 import { Artifacts } from "./Artifacts";
@@ -39,7 +39,9 @@ export default function AgentPage({ id, tab }: { id: string; tab: string }) {
   );
   const [agent, runs] = [found.data, listed.data?.items];
   const run = runs?.[0];
-  const events = useEvents(id, agent?.expiredAt ? undefined : run?.id, run?.phase !== "done");
+  // Over HTTP/1 a browser opens six connections to a server, so streams in hidden tabs would starve this one.
+  const isVisible = useIsVisible();
+  const events = useEvents(id, agent?.expiredAt ? undefined : run?.id, isVisible && run?.phase !== "done");
   const address = (name: string) => `/agents/${id}${name && `/${name}`}`;
   useTitle(agent?.name ?? "Agent");
   useShortcuts({
@@ -117,9 +119,11 @@ export default function AgentPage({ id, tab }: { id: string; tab: string }) {
           </div>
         </section>
       )}
-      <aside className="agent-side stack" aria-label="About this agent">
-        <Details agent={agent} run={run} />
-      </aside>
+      {tab !== "details" && (
+        <aside className="agent-side stack" aria-label="About this agent">
+          <Details agent={agent} run={run} />
+        </aside>
+      )}
     </div>
   );
 }

@@ -53,7 +53,7 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
       </Callout>
     );
   }
-  if (!run.error || agent.status === "ARCHIVED") return null;
+  if (!run.error) return null;
   if (run.status === "FINISHED") {
     const again = (
       <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/publish", ofRun(run))}>
@@ -62,7 +62,10 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
     );
     return (
       <Callout tone="bad" title="The work is finished, but not published" actions={again}>
-        <p>Mend the cause given above, then publish again. No second pull request is opened.</p>
+        <p className="verbatim">
+          <Sentence text={run.error.message} />
+        </p>
+        <p className="muted">Once that is mended, publish again. No second pull request is opened.</p>
       </Callout>
     );
   }
@@ -76,7 +79,10 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
         </Link>
       }
     >
-      <p>Mend the cause given above, then send a follow-up. It goes on from the work that was saved.</p>
+      <p className="verbatim">
+        <Sentence text={run.error.message} />
+      </p>
+      <p className="muted">Once that is mended, send a follow-up. It goes on from the work that was saved.</p>
     </Callout>
   );
 }
@@ -104,7 +110,15 @@ function Callout({
 
 function Resume({ run }: { run: Run }) {
   const code = run.pause?.code ?? "";
-  const capped = code.endsWith("_limit") && !code.startsWith("model_");
+  // These two end when an admin acts, and resuming would only pause the run again.
+  if (code === "all_paused") return null;
+  if (code === "budget_limit")
+    return (
+      <Link className="button" href="/settings/budgets">
+        See the budgets
+      </Link>
+    );
+  const capped = ["cost_limit", "step_limit", "token_limit", "time_limit"].includes(code);
   // The cap that was hit is offered doubled.
   const raised = (hit: string, cap: number) => (code === hit ? cap * 2 : cap);
   return (
@@ -156,11 +170,6 @@ function Resume({ run }: { run: Run }) {
         </div>
         <ModelField placeholder={run.model.id} />
       </FormButton>
-      {code.includes("budget") && (
-        <Link className="button" href="/settings/budgets">
-          See the budgets
-        </Link>
-      )}
     </>
   );
 }

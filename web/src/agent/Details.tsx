@@ -56,7 +56,7 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
             </Link>
           </Fact>
           <Fact name="From">{start && <code>{start.startingRef ?? start.startingCommit.slice(0, 7)}</code>}</Fact>
-          <Fact name="Branch">{branch && <code>{branch}</code>}</Fact>
+          <Fact name="Branch">{branch && <span className="mono">{branch}</span>}</Fact>
           <Fact name="Fork of">
             {parent && <Link href={`/agents/${parent}/checkpoints`}>Checkpoint {checkpoint}</Link>}
           </Fact>

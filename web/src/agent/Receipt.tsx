@@ -103,7 +103,7 @@ function CheckCard({ check }: { check: Check }) {
           <span className="mono verbatim grow">{check.command}</span>
           <span className={`ink ${look.tone}`}>{look.label}</span>
         </h2>
-        {check.note && (
+        {check.note && check.note !== "passed" && (
           <p className="muted">
             It <Sentence text={check.note} />.
           </p>
@@ -111,7 +111,7 @@ function CheckCard({ check }: { check: Check }) {
       </div>
       <dl className="pairs outcomes">
         <div>
-          <dt>Without the change</dt>
+          <dt>On the base commit</dt>
           <dd>{figures(check.base)}</dd>
         </div>
         <div>

@@ -1,6 +1,6 @@
 import { ArrowDownIcon, HistoryIcon } from "@primer/octicons-react";
 import { useMutation } from "@tanstack/react-query";
-import { Fragment, useEffect, useMemo, useRef, useState } from "react";
+import { Fragment, useMemo, useState } from "react";
 import type { Agent, Run } from "../api/types";
 import { sentence } from "../lib/format";
 import { Empty, Loaded, Problem } from "../ui/States";
@@ -9,18 +9,19 @@ import { Composer } from "./Composer";
 import { Entry, Said } from "./Entry";
 import { fold } from "./events";
 import type { Events } from "./useEvents";
+import { useFollowing } from "./useFollowing";
 
 /** A page left open for a night draws no more than this, unless asked. */
 const ENTRIES = 300;
-const NEAR_PIXELS = 60;
 
 type Props = { agent: Agent; run: Run; runs: Run[]; events: Events };
 
 export function Timeline({ agent, run, runs, events }: Props) {
-  const { scroller, content, following, onScroll, toEnd, letGo } = useFollowing();
+  const { scroller, content, following, onScroll, toEnd, letGo, keepPlace } = useFollowing();
   const [limit, setLimit] = useState(ENTRIES);
   const all = useMemo(() => fold(events.data ?? []), [events.data]);
-  const entries = all.slice(-limit);
+  // The latest run's error is shown at the end, with what to do about it.
+  const entries = all.slice(-limit).filter((entry) => !(entry.type === "error" && entry.runId === run.id && run.error));
   const busy = !["done", "paused", "waiting"].includes(run.phase);
   const runOf = (id?: string) => runs.find((each) => each.id === id);
   const first = runOf(entries[0]?.runId) ?? run;
@@ -28,11 +29,18 @@ export function Timeline({ agent, run, runs, events }: Props) {
     mutationFn: async () => {
       letGo();
       if (all.length <= limit) await events.loadEarlier();
+      keepPlace();
       setLimit(limit + ENTRIES);
     },
   });
   const task = (of?: Run) =>
-    of && <Said title={of === runs.at(-1) ? "Task" : "Follow-up"} at={of.createdAt} text={of.prompt} />;
+    of && (
+      <Said
+        title={`${of === runs.at(-1) ? "Task" : "Follow-up"} from ${of.startedBy}`}
+        at={of.createdAt}
+        text={of.prompt}
+      />
+    );
 
   return (
     <div className="timeline">
@@ -107,41 +115,3 @@ export function Timeline({ agent, run, runs, events }: Props) {
     </div>
   );
 }
-
-/** Keeps the end in view as it grows, until the reader scrolls up or opens something. */
-function useFollowing() {
-  const scroller = useRef<HTMLElement>(null);
-  const content = useRef<HTMLDivElement>(null);
-  const top = useRef(0);
-  const stuck = useRef(true);
-  const [following, setFollowing] = useState(true);
-  useEffect(() => {
-    const [box, inner] = [scroller.current, content.current];
-    if (!box || !inner) return;
-    const observer = new ResizeObserver(() => {
-      if (stuck.current) box.scrollTop = box.scrollHeight;
-      setFollowing(isAtEnd(box));
-    });
-    observer.observe(box);
-    observer.observe(inner);
-    return () => observer.disconnect();
-  }, []);
-  function onScroll() {
-    const box = scroller.current;
-    if (!box) return;
-    if (isAtEnd(box)) stuck.current = true;
-    else if (box.scrollTop < top.current) stuck.current = false;
-    top.current = box.scrollTop;
-    setFollowing(stuck.current);
-  }
-  function toEnd() {
-    stuck.current = true;
-    scroller.current?.scrollTo(0, scroller.current.scrollHeight);
-  }
-  function letGo() {
-    stuck.current = false;
-  }
-  return { scroller, content, following, onScroll, toEnd, letGo };
-}
-
-const isAtEnd = (box: HTMLElement) => box.scrollHeight - box.scrollTop - box.clientHeight < NEAR_PIXELS;

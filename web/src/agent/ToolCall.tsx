@@ -14,6 +14,7 @@ import {
   ToolsIcon,
 } from "@primer/octicons-react";
 import { useState } from "react";
+import { withoutMarks } from "../lib/format";
 import { Output } from "../ui/Text";
 import type { Call } from "./events";
 
@@ -40,6 +41,7 @@ function asText(value: unknown) {
 export function ToolCall({ call, live }: { call: Call; live: boolean }) {
   const [open, setOpen] = useState(false);
   const [Picture, verb, main] = TOOLS.get(call.name) ?? [ToolsIcon, call.name];
+  const isProse = PROSE.includes(call.name);
   const running = call.status === "running";
   const subject = main ? asText(call.args[main]) : "";
   const shown = Object.entries(call.args).filter(
@@ -56,8 +58,8 @@ export function ToolCall({ call, live }: { call: Call; live: boolean }) {
           <Picture />
         )}
         {verb && <span className="verb">{verb}</span>}
-        <span className={PROSE.includes(call.name) ? "clip subject" : "clip subject mono"}>
-          {subject.slice(0, 300) || (!verb && call.name)}
+        <span className={isProse ? "clip subject" : "clip subject mono"}>
+          {(isProse ? withoutMarks(subject) : subject).slice(0, 300) || (!verb && call.name)}
         </span>
         {call.isError && <span className="ink bad">Failed</span>}
         {running && !live && <span>Stopped</span>}

@@ -34,7 +34,7 @@ export function merge(known: AgentEvent[], more: AgentEvent[]) {
   return [...new Map([...more, ...known].map((event) => [event.id, event])).values()].sort((a, b) => a.id - b.id);
 }
 
-const SHOWN_PHASES = ["preparing", "summarizing", "verifying", "publishing", "paused"];
+const SHOWN_PHASES = ["preparing", "working", "summarizing", "verifying", "publishing", "paused"];
 
 /** What the timeline draws: pieces of text are joined, and a call's result takes the place of its start. */
 export function fold(events: AgentEvent[]) {

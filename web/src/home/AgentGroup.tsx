@@ -2,7 +2,7 @@ import { Link } from "wouter";
 import { api } from "../api/client";
 import { POLL_MS, usePages } from "../api/queries";
 import type { Agent } from "../api/types";
-import { money, repositoryName, whole } from "../lib/format";
+import { money, repositoryName, whole, withoutMarks } from "../lib/format";
 import { Loaded, More } from "../ui/States";
 import { lookOf, StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Text";
@@ -69,7 +69,7 @@ function Row({ agent }: { agent: Agent }) {
       <span className="agent-name clip">{agent.name}</span>
       <span className="agent-line clip">
         <span className={`ink ${look.tone}`}>{look.label}</span>
-        {agent.latestRun.headline && ` · ${agent.latestRun.headline}`}
+        {agent.latestRun.headline && ` · ${withoutMarks(agent.latestRun.headline)}`}
       </span>
       <span className="agent-repository clip">{repositoryName(agent.repository)}</span>
       <span className="agent-cost">

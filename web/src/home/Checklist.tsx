@@ -2,7 +2,6 @@ import { CheckIcon, PlayIcon } from "@primer/octicons-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "../api/client";
-import { useRepositories } from "../api/queries";
 import type { Got } from "../api/types";
 import { focus } from "../lib/keyboard";
 import { useMe } from "../lib/page";
@@ -12,7 +11,7 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
   const { isAdmin } = useMe();
   const [, navigate] = useLocation();
   const hasModel = Boolean(installation.model && !installation.modelProblem);
-  const hasRepository = Boolean(useRepositories().data?.items.length);
+  const hasRepository = installation.forges.length > 0;
   const setUp = (section: string, label: string) =>
     isAdmin ? (
       <Link href={`/settings/${section}`} className="button">
@@ -28,7 +27,7 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
           <h2>Welcome to Overnight</h2>
           <p className="muted">Give an agent a task. It comes back with a branch, and proof that your tests pass.</p>
         </div>
-        {installation.demoAvailable && (
+        {installation.demoAvailable && !installation.hasAgents && (
           <ActionButton
             look="primary"
             act={async () => navigate(`/agents/${(await body(api.POST("/v1/demo"))).agent.id}`)}

@@ -12,7 +12,7 @@ export const whole = (number: number) => number.toLocaleString("en");
 export const count = (number: number, noun: string) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function duration(seconds: number) {
-  if (seconds < 59.5) return `${seconds < 10 ? seconds.toFixed(1) : Math.round(seconds)} s`;
+  if (seconds < 59.5) return `${seconds < 10 ? seconds.toFixed(1) : Math.round(seconds)}\u00a0s`;
   if (seconds < 3570) return `${Math.round(seconds / 60)} min`;
   return seconds < 172_800 ? `${(seconds / 3600).toFixed(1)} h` : `${(seconds / 86_400).toFixed(1)} days`;
 }
@@ -36,3 +36,6 @@ export function sentence(code: string) {
 }
 
 export const isWebLink = (url?: string | null): url is string => /^https?:\/\//i.test(url ?? "");
+
+/** A line of Markdown, for a row that has no room for code and emphasis. */
+export const withoutMarks = (line: string) => line.replace(/^#+ /, "").replace(/`([^`]+)`|\*\*([^*]+)\*\*/g, "$1$2");

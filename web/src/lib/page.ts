@@ -1,4 +1,4 @@
-import { createContext, use, useEffect } from "react";
+import { createContext, use, useEffect, useSyncExternalStore } from "react";
 import { useSearchParams } from "wouter";
 import type { Me } from "../api/types";
 
@@ -27,3 +27,10 @@ export function useParameter(name: string) {
   }
   return [parameters.get(name) ?? "", set] as const;
 }
+
+function onVisibilityChange(notify: () => void) {
+  document.addEventListener("visibilitychange", notify);
+  return () => document.removeEventListener("visibilitychange", notify);
+}
+
+export const useIsVisible = () => useSyncExternalStore(onVisibilityChange, () => !document.hidden);

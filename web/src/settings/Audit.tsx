@@ -15,7 +15,11 @@ export function Audit() {
     </a>
   ));
   return (
-    <Section title="Audit log" about="Who changed what. Entries cannot be edited or removed." action={action}>
+    <Section
+      title="Audit log"
+      about="Who changed what. Entries cannot be edited or removed."
+      action={<div className="row">{action}</div>}
+    >
       <Records
         query={pages}
         what="entries"

@@ -115,7 +115,13 @@ function ConnectionFields({ current }: { current: Connection }) {
           defaultValue={same && name.join(":")}
           hint="As the provider spells it."
         />
-        <Field label="API key" name="key" type="password" autoComplete="new-password" />
+        <Field
+          label="API key"
+          name="key"
+          type="password"
+          autoComplete="new-password"
+          hint={same?.hasApiKey && "Leave it empty to keep the present one."}
+        />
         <Field
           label="Base URL"
           name="url"

@@ -52,6 +52,7 @@ export function SignIn() {
           )}
         </Loaded>
       )}
+      {code === "already_linked" && <a href="/settings/account">Back to your account</a>}
     </main>
   );
 }

@@ -16,7 +16,7 @@ type Props = {
 function ceiling(most: number) {
   if (most <= 0) return 1;
   const unit = 10 ** Math.floor(Math.log10(most));
-  return unit * ([1, 2, 4, 6, 8].find((factor) => unit * factor >= most) ?? 10);
+  return unit * ([1, 1.2, 1.6, 2, 3, 4, 6, 8].find((factor) => unit * factor >= most) ?? 10);
 }
 
 /** The drawing stretches to its box; the labels are HTML, so that they do not. */
@@ -82,7 +82,7 @@ export function Chart({ title, points, formatX, formatY, bars, marks = [] }: Pro
       </svg>
       <div className="chart-x" aria-hidden>
         <span>{formatX(first.x)}</span>
-        {marks.length > 0 && <span className="chart-key">Summary</span>}
+        {marks.length > 0 && <span className="chart-key">marks a summary</span>}
         <span>{formatX(last.x)}</span>
       </div>
     </figure>

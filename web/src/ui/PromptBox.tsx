@@ -20,6 +20,7 @@ type Props = {
   placeholder: string;
   submit: string;
   act: (prompt: Prompt, form: Fields) => Promise<unknown>;
+  /** Shown once a person begins to write. */
   options?: ReactNode;
   extra?: ReactNode;
 };
@@ -28,6 +29,7 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
   const [text, setText] = useStored("sessionStorage", `draft.${draft}`, "");
   const [images, setImages] = useState<string[]>([]);
   const [refused, setRefused] = useState(false);
+  const [begun, setBegun] = useState(text !== "");
   const picker = useRef<HTMLInputElement>(null);
   const action = useAction(async (form: Fields) => {
     await act({ text, images: images.map((url) => ({ data: url.slice(url.indexOf(",") + 1) })) }, form);
@@ -60,6 +62,7 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
         required
         readOnly={action.isPending}
         value={text}
+        onFocus={() => setBegun(true)}
         onChange={(event) => setText(event.target.value)}
         onKeyDown={(event) => (event.key === "Escape" ? event.currentTarget.blur() : submitOnModEnter(event))}
         onPaste={(event) => event.clipboardData.files.length && attach([...event.clipboardData.files])}
@@ -86,7 +89,7 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
           ))}
         </ul>
       )}
-      {options}
+      {begun && options}
       <Problem error={action.error ?? (refused ? REFUSED : null)} />
       <div className="row">
         <button

@@ -66,7 +66,7 @@ export function Row({ title, note, children }: { title: ReactNode; note?: ReactN
         <strong>{title}</strong>
         {note && <small>{note}</small>}
       </div>
-      {children}
+      {children && <div className="row">{children}</div>}
     </li>
   );
 }
