@@ -69,6 +69,17 @@ class Release:
     def kubectl(self, *words, **options):
         return self.cluster.run("kubectl", "-n", self.namespace, *words, **options)
 
+    def kill(self, *pods):
+        """kubectl's own wait can miss that a pod has gone when its successor has the same name, and then never ends."""
+
+        def identities():
+            return {pod["metadata"]["uid"]: pod for pod in self.cluster.get("pods", "-n", self.namespace)["items"]}
+
+        killed = {uid for uid, pod in identities().items() if pod["metadata"]["name"] in pods}
+        assert len(killed) == len(pods)
+        self.kubectl("delete", "pods", *pods, "--now", "--wait=false")
+        wait_for(lambda: killed.isdisjoint(identities()), 120)
+
     def in_worker(self, script):
         """In one that is not being replaced."""
         pod = next(pod for pod in self.pods("worker") if "deletionTimestamp" not in pod["metadata"])

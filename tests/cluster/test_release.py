@@ -183,7 +183,7 @@ def a_task_ends_in_a_verified_pull_request_and_no_key_is_left_anywhere(stage):
 
 
 def runs_outlast_every_fault(stage):
-    release, kubectl = stage.release, stage.release.kubectl
+    release = stage.release
     script = (turn(FIX, BLOCK), call("bash", command="cat count calc.py"), FINISH)
     kept, lost, saved = (stage.start(name, *script) for name in ("kept", "lost", "saved"))
     for run in (kept, lost, saved):
@@ -192,13 +192,13 @@ def runs_outlast_every_fault(stage):
     pod = stage.pod_of(kept)
 
     release.cluster.run("kubectl", "delete", "pod", "-n", release.sandboxes, stage.pod_of(lost), "--wait=false")
-    kubectl("delete", "pod", "overnight-postgres-0", "overnight-redis-0", "--now")
+    release.kill("overnight-postgres-0", "overnight-redis-0")
     stage.verified(lost)
     assert "its pod was deleted" in stage.events(lost)
     assert "outcome unknown" in stage.results("lost")
     assert "+    return a + b" in stage.patch(lost)
 
-    kubectl("delete", "pods", "-l", "app.kubernetes.io/component=worker", "--now")
+    release.kubectl("delete", "pods", "-l", "app.kubernetes.io/component=worker", "--now")
     release.install("--set", "env.OVERNIGHT_MAX_COST=7")
     backup = Path(release.cluster.state, f"{release.namespace}.tar")
     worker = "deploy/overnight-worker"
@@ -224,7 +224,7 @@ def a_backup_goes_on_beside_empty_servers(stage, backup, run):
     servers = [f"overnight-{name}-0" for name in ("postgres", "s3", "temporal")]
     release.provide_volumes(3)
     release.kubectl("delete", "pvc", *(f"data-{name}" for name in servers), "--wait=false")
-    release.kubectl("delete", "pods", *servers, "--now")
+    release.kill(*servers)
     release.install("--set", "env.OVERNIGHT_MAX_COST=8")
     assert release.get("/v1/runs") == {"items": []}
 

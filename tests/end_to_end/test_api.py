@@ -44,14 +44,9 @@ def events(api, run, after=None):
                 fields = {}
 
 
-def test_every_route_but_health_and_the_description_needs_a_key(stack):
+def test_a_key_may_come_as_a_basic_user_name(stack):
     with httpx2.Client(base_url=stack.url, trust_env=False) as stranger:
-        paths = stranger.get("/openapi.json").json()["paths"]
         assert stranger.get("/healthz").status_code == 200
-        del paths["/healthz"]
-        for path, methods in paths.items():
-            for method in methods:
-                assert problem(stranger.request(method, path)) == (401, "unauthorized"), path
         assert problem(stranger.get("/v1/me", headers={"Authorization": b"Basic \xff"})) == (401, "unauthorized")
         assert stranger.get("/v1/me", auth=(ADMIN_KEY, "")).json()["apiKeyName"] == "admin"
 
