@@ -2,6 +2,8 @@
 
 import asyncio
 import signal
+import uuid
+from types import SimpleNamespace
 
 import pytest
 
@@ -37,6 +39,15 @@ async def join(redis):
 @pytest.fixture(params=["in process", "redis"])
 async def ends(request, join):
     return (bus := Bus(), bus) if request.param == "in process" else (await join(), await join())
+
+
+async def test_requests_are_counted_together_by_the_minute(ends, monkeypatch):
+    clock, name = SimpleNamespace(time=lambda: 60), uuid.uuid4().hex
+    monkeypatch.setattr("overnight.store.bus.time", clock)
+    assert [await bus.count(name) for bus in (*ends, *ends)] == [1, 2, 3, 4]
+    assert await ends[0].count(f"not {name}") == 1
+    clock.time = lambda: 120
+    assert [await bus.count(name) for bus in ends] == [1, 2]
 
 
 async def test_every_listener_of_a_topic_is_told_and_no_other(ends):

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from overnight.runs import budgets
 from overnight.store.database import Database
 from overnight.team import credentials, members
 from overnight_cli.stack.home import Home
@@ -48,6 +49,23 @@ def test_a_budget_stops_the_request_that_could_pass_it(scope, office, calculator
     run.until("done")
     browser.delete(run.agent)
     assert budget(office, scope, key, None)["spentUsd"] == pytest.approx(before + 1.2)
+
+
+def test_a_new_month_lets_a_run_go_on(office, calculator):
+    budget(office, "repository", calculator, 1.2)
+    office.model.script(costing_40_cents(call("note", text="first")), costing_40_cents(FINISH))
+    run = office.start(office.api, calculator)
+    paused = run.until("paused")
+
+    earlier = "- interval '1 month'"
+    sql(office, f"update spend set day = day {earlier} where repository = '{calculator}'")
+    sql(office, "delete from mark where name = 'budgets changed'")
+    sql(office, f"update run set updated_at = updated_at {earlier} where id = '{paused['id']}'")
+    with closing(Database(office.stack.environ["OVERNIGHT_DATABASE_URL"])) as database:
+        asyncio.run(budgets.tend(database))
+
+    assert run.until("done")["usage"]["costUsd"] == 0.8
+    assert budget(office, "repository", calculator, None)["spentUsd"] == pytest.approx(0.4)
 
 
 def test_another_model_does_not_get_the_default_ones_price(office, calculator):
