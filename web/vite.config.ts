@@ -11,6 +11,7 @@ export default defineConfig(({ mode }) => {
       // The content security policy allows no inlined script or font.
       assetsInlineLimit: 0,
       reportCompressedSize: false,
+      chunkSizeWarningLimit: 600,
       // Libraries mark modules with "use client", which means nothing outside a server's rendering.
       rolldownOptions: { onwarn: (warning, warn) => warning.code === "MODULE_LEVEL_DIRECTIVE" || warn(warning) },
     },

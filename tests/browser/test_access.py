@@ -86,7 +86,8 @@ def test_a_viewer_signs_in_with_oidc_and_only_reads_what_was_granted(site, oidc,
     viewer.expects(r"401 .*/v1/")
     tab.button("Sign out").click()
     expect(tab.page.get_by_role("dialog")).to_have_count(0)
-    viewer.page.evaluate("() => document.querySelector('a[href=\"/insights\"]')?.click()")
+    # Its next request is refused: this one, unless a poll came first.
+    viewer.page.keyboard.press("h")
     viewer.shows("Sign in to Overnight")
 
 

@@ -161,6 +161,7 @@ def test_markup_in_a_task_a_file_name_a_log_and_a_reply_stays_text(site, tab, ma
     name, log = f"{markup('file')}.html", f"echo '{markup('log')}'"
     repo = make_repo({".overnight.toml": f'setup = ["{log}"]\nchecks = ["{log}"]\n'})
     links = "[link](javascript:alert(1)) ![picture](http://127.0.0.1/picture.png)"
+    links += '\n\n```sh class="backdrop" id="fence"\nls\n```'
     site.script(
         turn(call("write", path=name, content=markup("code")), text=f"{markup('reply')}\n\n<script>alert(1)</script>"),
         turn(call("bash", command=f"{log}; mkdir -p /tmp/artifacts; cp ./*.html /tmp/artifacts"), text=links),
@@ -171,7 +172,7 @@ def test_markup_in_a_task_a_file_name_a_log_and_a_reply_stays_text(site, tab, ma
     def stays_text(*places):
         for place in places:
             tab.shows(markup(place))
-        made = tab.page.locator("main, [role=dialog]").locator("img, script, [onerror], a[href^=javascript]")
+        made = tab.page.locator("main, [role=dialog]").locator("img, script, [onerror], a[href^=javascript], #fence")
         assert made.count() == 0
 
     run.until("done")
@@ -206,9 +207,8 @@ def test_the_list_works_by_keyboard_and_recovers_from_a_failure(site, tab, calcu
     tab.visit("/")
     tab.shows("Could not load the agents")
     tab.is_sound()
-    tab.button("Try again").focus()
     page.unroute("**/v1/overview*")
-    keys.press("Enter")
+    tab.button("Try again").press("Enter")
     expect(tab.region("Needs you")).to_contain_text("Which one?")
     tab.is_sound()
 

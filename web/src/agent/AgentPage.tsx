@@ -28,7 +28,7 @@ const TABS = {
   details: "Details",
 };
 
-export default function AgentPage({ id, tab }: { id: string; tab: string }) {
+export function AgentPage({ id, tab }: { id: string; tab: string }) {
   const [, navigate] = useLocation();
   const poll = { refetchInterval: POLL_MS };
   const found = useGet(["agent", id], () => api.GET("/v1/agents/{agentId}", ofAgent(id)), poll);

@@ -7,7 +7,7 @@ import { Empty, Loaded, Problem } from "../ui/States";
 import { Attention } from "./Attention";
 import { Composer } from "./Composer";
 import { Entry, Said } from "./Entry";
-import { fold } from "./events";
+import { fold, hasPrompt } from "./events";
 import type { Events } from "./useEvents";
 import { useFollowing } from "./useFollowing";
 
@@ -34,7 +34,8 @@ export function Timeline({ agent, run, runs, events }: Props) {
     },
   });
   const task = (of?: Run) =>
-    of && (
+    of &&
+    !hasPrompt(entries, of) && (
       <Said
         title={`${of === runs.at(-1) ? "Task" : "Follow-up"} from ${of.startedBy}`}
         at={of.createdAt}

@@ -65,3 +65,11 @@ export function fold(events: AgentEvent[]) {
   }
   return entries;
 }
+
+/** A follow-up that began as a message has its prompt in the log. The run's own copy may be clipped. */
+export function hasPrompt(entries: AgentEvent[], run: Run) {
+  const opening = entries.find(
+    (entry) => entry.runId === run.id && ["message", "assistant", "tool_call"].includes(entry.type),
+  );
+  return opening?.type === "message" && opening.data.text.slice(0, 1000) === run.prompt.slice(0, 1000);
+}

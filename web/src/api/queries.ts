@@ -19,15 +19,19 @@ export const queries = new QueryClient({
   },
 });
 
+/** Polling what has never loaded would swap its failure for a skeleton and back, again and again. */
+const onceLoaded = (ms?: number) => (query: { state: { data: unknown } }) => query.state.data !== undefined && ms;
+
 export function useGet<T>(
   queryKey: QueryKey,
   ask: () => Promise<{ data?: T }>,
   options: { refetchInterval?: number; staleTime?: number; enabled?: boolean; keep?: boolean } = {},
 ) {
-  const { keep, ...rest } = options;
+  const { keep, refetchInterval, ...rest } = options;
   return useQuery<T>({
     queryKey,
     queryFn: () => body(ask()),
+    refetchInterval: onceLoaded(refetchInterval),
     ...rest,
     ...(keep && { placeholderData: keepPreviousData }),
   });
@@ -44,7 +48,7 @@ export function usePages<T>(
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (page) => page.nextCursor,
     select: (data) => data.pages.flatMap((page) => page.items),
-    refetchInterval: options.refetchInterval,
+    refetchInterval: onceLoaded(options.refetchInterval),
     placeholderData: options.keep ? keepPreviousData : undefined,
   });
 }

@@ -2,6 +2,7 @@ import { TelescopeIcon } from "@primer/octicons-react";
 import { useQuery } from "@tanstack/react-query";
 import { lazy, Suspense, useEffect, useLayoutEffect, useRef } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { AgentPage } from "../agent/AgentPage";
 import { ApiError, api, body, SIGNED_OUT, setCsrfToken } from "../api/client";
 import { Home } from "../home/Home";
 import { MeContext, useTitle } from "../lib/page";
@@ -11,7 +12,6 @@ import { Boundary } from "./Boundary";
 import { SignIn } from "./SignIn";
 import { PausedBanner, TopBar } from "./TopBar";
 
-const AgentPage = lazy(() => import("../agent/AgentPage"));
 const Insights = lazy(() => import("../insights/Insights"));
 const Settings = lazy(() => import("../settings/Settings"));
 

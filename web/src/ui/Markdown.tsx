@@ -15,6 +15,8 @@ const OPTIONS: MarkdownToJSX.Options = {
     a: ({ href, children }) => <Outside href={href}>{children}</Outside>,
     // Fetching a picture would tell its host whatever the model put in the address.
     img: ({ src, alt }) => <Outside href={src}>[Image: {alt || src}]</Outside>,
+    // A fence's first line may carry attributes, with which a reply could take on our styles.
+    code: ({ children }) => <code>{children}</code>,
     input: ({ checked }) => <span>{checked ? "☑" : "☐"}</span>,
     h1: "h3",
     h2: "h3",
