@@ -37,7 +37,7 @@ export function Timeline({ agent, run, runs, events }: Props) {
     of &&
     !hasPrompt(entries, of) && (
       <Said
-        title={`${of === runs.at(-1) ? "Task" : "Follow-up"} from ${of.startedBy}`}
+        title={`${of === runs.at(-1) ? "Task" : "Follow-up"} from ${of.startedBy || agent.createdBy}`}
         at={of.createdAt}
         text={of.prompt}
       />

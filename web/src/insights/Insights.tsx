@@ -16,7 +16,6 @@ type Report = Got<"/v1/insights">;
 
 const PERIODS = [7, 30, 90, 365];
 const REMEDIES: Record<string, string> = {
-  reported: "An agent's own words",
   flaky_test: "Mend it or set it apart: it costs retries",
   slow_check: "Every run waits for it",
   refused_host: "An admin can allow it in the settings",
