@@ -27,6 +27,8 @@ from overnight_api.schemas import Body, Created, Items, Word
 Demo = Callable[[], Task]
 """Makes a sample repository on this machine, and gives the task for it."""
 
+_DEMO_MODEL = "recorded:demo"
+
 router = new_router("installation")
 for_admins = admin_router("installation")
 
@@ -44,6 +46,7 @@ class Installation(Schema):
     forges: list[Forge]
     github_app_slug: str | None
     has_agents: bool
+    has_tasks: bool = Field(description="Whether an agent other than the demo exists.")
     demo_available: bool
     paused: bool
 
@@ -75,10 +78,12 @@ class Connection(Schema):
 
 @router.get("/installation")
 async def get_installation(request: Request, platform: ThePlatform, principal: ThePrincipal) -> Installation:
-    def read(session: Session) -> tuple[bool, bool]:
-        return session.exec(select(tables.Agent.id).limit(1)).first() is not None, spending.is_paused(session)
+    def read(session: Session) -> tuple[bool, bool, bool]:
+        agent = select(tables.Agent.id).limit(1)
+        task = agent.where(tables.Agent.model != _DEMO_MODEL)
+        return bool(session.exec(agent).first()), bool(session.exec(task).first()), spending.is_paused(session)
 
-    has_agents, paused = await platform.database.read(read)
+    has_agents, has_tasks, paused = await platform.database.read(read)
     apps = [(site, await platform.forges.app(site)) for site in await platform.forges.connected()]
     try:
         model, problem = check_model(platform.settings.model, platform.settings), None
@@ -91,6 +96,7 @@ async def get_installation(request: Request, platform: ThePlatform, principal: T
         forges=[Forge(kind=site.kind, url=site.address, via="app" if app else "token") for site, app in apps],
         github_app_slug=next((app.slug for _, app in apps if app), None),
         has_agents=has_agents,
+        has_tasks=has_tasks,
         demo_available=request.app.state.demo is not None and principal.role == Role.ADMIN,
         paused=paused,
     )
@@ -102,7 +108,7 @@ async def list_models(platform: ThePlatform, caller: TheCaller) -> Items[ModelIn
     settings = platform.settings.overridden(caller.overrides)
     used = await platform.database.read(queries.recent_models)
     named = [(settings.model, "The default."), (settings.fallback_model, "The fallback.")]
-    named += [("recorded:demo", "Recorded replies for the demo."), *((name, "Used lately.") for name in used)]
+    named += [(_DEMO_MODEL, "Recorded replies for the demo."), *((name, "Used lately.") for name in used)]
     items: dict[str, ModelInfo] = {}
     for name, description in named:
         with suppress(InputError):

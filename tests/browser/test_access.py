@@ -37,6 +37,9 @@ def test_a_login_link_leads_through_the_checklist_to_the_demo(site, open_tab):
     tab.button("Run the demo").click()
     tab.has_state("Verified")
     tab.shows("recorded replies")
+    tab.follow("Agents")
+    expect(tab.page.locator(".agent-row")).to_have_count(1)
+    expect(tab.region("Get started")).to_contain_text("Start a first task")
 
     tab.expects(r"401 .*/auth/link$")
     tab.page.goto(link)

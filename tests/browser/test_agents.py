@@ -33,7 +33,8 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
 
     site.script(call("plan", steps=["Read calc.py", "Mend add"]), after_the_message)
     site.script(call("ask", question="Should `add` take floats?"), FIX, FINISH)
-    oidc.add_user("maintainer", groups=["admins"])
+    oidc.add_user("maintainer", groups=["members"])
+    site.stack.api.post("/v1/members", json={"name": "maintainer@example.com", "repositories": [str(calculator)]})
     tab = open_tab()
     page = tab.page
     tab.expects(r"401 .*/v1/me$")
@@ -45,6 +46,8 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     page.get_by_label("Task").evaluate(PASTE, picture())
     expect(page.get_by_alt_text("Attachment 1")).to_be_visible()
     page.get_by_label("Plan first").check()
+    tab.follow("Insights")
+    tab.follow("Agents")
     tab.expects(r"40\d .*/v1/agents$")
     tab.button("Start agent").click()
     expect(page.get_by_role("alert")).to_contain_text("nowhere")
@@ -58,11 +61,16 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     tab.button("Approve the plan").click()
     site.model.wait_for_requests(asked + 1)
     tab.has_state("Working")
+    tab.expects(r"net::ERR_.*/runs$")
+    page.route("**/runs", lambda route: (route.fetch(), route.abort()), times=1)
+    tab.fill({"Message": "Leave double alone"})
+    tab.button("Send").click()
+    tab.shows("The server did not answer")
     tab.say("Leave double alone")
     steered.set()
 
     expect(tab.region("The agent has a question")).to_contain_text("Should add take floats?")
-    assert "Leave double alone" in site.model.requests[-1].text
+    assert site.model.requests[-1].text.count("Leave double alone") == 1
     expect(page.locator(".reply strong")).to_have_text("both")
     page.get_by_text("grep -n return calc.py").click()
     expect(tab.region("Output")).to_contain_text("return a - b")
@@ -83,6 +91,7 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     expect(page.locator(".diff-code-insert .token.keyword")).to_have_text("return")
     tab.button("Comment on line 2").press("Enter")
     page.keyboard.type("Is this exact?")
+    tab.shows("1 comment, not sent yet")
     page.keyboard.press("Control+Enter")
     expect(tab.button("Comment on line 2")).to_be_focused()
     for scheme in ("dark", "light"):
@@ -97,6 +106,7 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     tab.follow("Checkpoints")
     tab.button("Correct").click()
     tab.fill({"Summary": "Only add was wrong."})
+    page.mouse.click(2, 2)
     tab.button("Save").click()
     tab.shows("Corrected by maintainer@example.com")
     tab.is_sound()
@@ -139,18 +149,20 @@ def test_the_timeline_goes_on_after_a_restart_without_a_gap_or_a_repeat(site, ta
     tab.expects("net::ERR_|503 ")
     with site.stopped():
         tab.shows("Reconnecting")
-        # It stays away for a few steps more, so that there is a gap to fill.
+        # It stays away for more than a page of events.
         tab.page.context.set_offline(True)
         resumed = threading.Event()
-        site.model.script(*steps(41, 43), lambda _: resumed.wait(120) and steps(44, 44)[0], *steps(45, 46), stall())
-    wait_for(lambda: run.get()["usage"]["steps"] == 43)
-    with tab.page.expect_response("**/stream"):
+        site.model.script(*steps(41, 77), lambda _: resumed.wait(120) and steps(78, 78)[0], *steps(79, 80), stall())
+    wait_for(lambda: run.get()["usage"]["steps"] == 77)
+    with tab.page.expect_response("**/stream") as stream:
         tab.page.context.set_offline(False)
+    assert int(stream.value.request.headers["last-event-id"]) >= 3 * 77
+    expect(replies.filter(has_text="Step 41.")).to_have_count(1)
     resumed.set()
-    expect(replies.last).to_have_text("Step 46.")
+    expect(replies.last).to_have_text("Step 80.")
     tab.button("Show earlier steps").click()
-    expect(replies).to_have_text([f"Step {n}." for n in range(1, 47)])
-    expect(tab.page.locator(".call")).to_have_count(46)
+    expect(replies).to_have_text([f"Step {n}." for n in range(1, 81)])
+    expect(tab.page.locator(".call")).to_have_count(80)
     expect(tab.page.get_by_text("Reconnecting")).to_have_count(0)
 
 

@@ -81,7 +81,7 @@ def publish_again(tx: Transaction) -> None:
         raise ConflictError(
             "run_not_publishable", f"{run.id} has expired or is archived, or a later run has taken its work over."
         )
-    tx.agent.vouched_for |= run.error_code == "push_withheld"
+    tx.agent.vouched_for |= run.error_code == "fork_not_read"
     tx.agent.stopped = False
     run.status, run.intent = Status.RUNNING, Intent.GO
     run.error_code = run.error_message = None

@@ -54,21 +54,7 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
     );
   }
   if (!run.error) return null;
-  if (run.status === "FINISHED") {
-    const again = (
-      <ActionButton look="primary" act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/publish", ofRun(run))}>
-        Publish again
-      </ActionButton>
-    );
-    return (
-      <Callout tone="bad" title="The work is finished, but not published" actions={again}>
-        <p className="verbatim">
-          <Sentence text={run.error.message} />
-        </p>
-        <p className="muted">Once that is mended, publish again. No second pull request is opened.</p>
-      </Callout>
-    );
-  }
+  if (run.status === "FINISHED") return <Unpublished run={run} error={run.error} />;
   return (
     <Callout
       tone="bad"
@@ -83,6 +69,35 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
         <Sentence text={run.error.message} />
       </p>
       <p className="muted">Once that is mended, send a follow-up. It goes on from the work that was saved.</p>
+    </Callout>
+  );
+}
+
+function Unpublished({ run, error }: { run: Run; error: NonNullable<Run["error"]> }) {
+  const publish = () => api.POST("/v1/agents/{agentId}/runs/{runId}/publish", ofRun(run));
+  const mayPass = !["fork_not_read", "push_withheld"].includes(error.code);
+  const actions = mayPass ? (
+    <ActionButton look="primary" act={publish}>
+      Publish again
+    </ActionButton>
+  ) : (
+    error.code === "fork_not_read" && (
+      <FormButton
+        label="Push the fork's commits"
+        title="Have you read the fork's commits?"
+        about="Once they are pushed, the repository's CI runs them with its secrets."
+        submit="I have read them; push"
+        danger
+        act={publish}
+      />
+    )
+  );
+  return (
+    <Callout tone="bad" title="The work is finished, but not published" actions={actions}>
+      <p className="verbatim">
+        <Sentence text={error.message} />
+      </p>
+      {mayPass && <p className="muted">Once that is mended, publish again. No second pull request is opened.</p>}
     </Callout>
   );
 }
@@ -110,23 +125,23 @@ function Callout({
 
 function Resume({ run }: { run: Run }) {
   const code = run.pause?.code ?? "";
-  // These two end when an admin acts, and resuming would only pause the run again.
+  // It ends when an admin lifts it, and resuming would be refused.
   if (code === "all_paused") return null;
-  if (code === "budget_limit")
-    return (
-      <Link className="button" href="/settings/budgets">
-        See the budgets
-      </Link>
-    );
   const capped = ["cost_limit", "step_limit", "token_limit", "time_limit"].includes(code);
   // The cap that was hit is offered doubled.
   const raised = (hit: string, cap: number) => (code === hit ? cap * 2 : cap);
   return (
     <>
-      {!capped && (
-        <ActionButton look="primary" act={() => api.POST(RESUME, ofRun(run))}>
-          Resume
-        </ActionButton>
+      {code === "budget_limit" ? (
+        <Link className="button" href="/settings/budgets">
+          See the budgets
+        </Link>
+      ) : (
+        !capped && (
+          <ActionButton look="primary" act={() => api.POST(RESUME, ofRun(run))}>
+            Resume
+          </ActionButton>
+        )
       )}
       <FormButton
         label={capped ? "Raise the limit" : "Change model or limits"}

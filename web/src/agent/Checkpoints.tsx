@@ -1,7 +1,7 @@
 import { BookmarkIcon, PencilIcon, RepoForkedIcon } from "@primer/octicons-react";
 import { useLocation } from "wouter";
 import { api, body } from "../api/client";
-import { usePages } from "../api/queries";
+import { once, usePages } from "../api/queries";
 import type { Agent, Checkpoint } from "../api/types";
 import { whole } from "../lib/format";
 import { type Fields, modelAndBudget } from "../lib/forms";
@@ -44,7 +44,9 @@ function Card({ agent, checkpoint }: { agent: Agent; checkpoint: Checkpoint }) {
   async function fork(form: Fields) {
     const text = form.optional("prompt");
     const wish = { prompt: text ? { text } : undefined, ...modelAndBudget(form) };
-    const made = await body(api.POST("/v1/agents/{agentId}/checkpoints/{number}/fork", { params, body: wish }));
+    const made = await once([params, wish], (headers) =>
+      body(api.POST("/v1/agents/{agentId}/checkpoints/{number}/fork", { params, body: wish, headers })),
+    );
     navigate(`/agents/${made.agent.id}`);
   }
   return (

@@ -5,6 +5,8 @@ import { frames } from "../api/stream";
 import { type AgentEvent, merge } from "./events";
 
 const PAGE = 100;
+/** After a longer absence the timeline opens anew at its end, as filling the gap would take minutes. */
+const MAX_GAP = 10 * PAGE;
 const MAX_DELAY_MS = 5000;
 /** After these, the run or the agent reads differently. */
 const CHANGES = ["phase", "plan", "checkpoint", "result", "error"];
@@ -42,12 +44,16 @@ export function useEvents(agentId: string, runId: string | undefined, live: bool
     async function catchUp() {
       let page = await readPage(agentId, undefined, signal);
       let found = page.events;
+      if ((found[0]?.id ?? 0) - (last.current ?? 0) > MAX_GAP) last.current = undefined;
       while (page.more && last.current !== undefined && (found[0]?.id ?? 0) > last.current + 1) {
         page = await readPage(agentId, found[0]?.id, signal);
         found = [...page.events, ...found];
       }
       signal.throwIfAborted();
-      if (last.current === undefined) setHasEarlier(page.more);
+      if (last.current === undefined) {
+        setHasEarlier(page.more);
+        setEvents([]);
+      }
       add(found);
     }
 

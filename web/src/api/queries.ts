@@ -68,7 +68,20 @@ export const ofRun = (run: Pick<Run, "id" | "agentId">) => ({
   params: { path: { agentId: run.agentId, runId: run.id } },
 });
 
+let unanswered = { wish: "", key: "" };
+
+/** Sending the same wish again, after its answer was lost, must not do it twice. */
+export async function once<T>(wish: unknown, send: (headers: Record<string, string>) => Promise<T>) {
+  const text = JSON.stringify(wish);
+  if (unanswered.wish !== text) unanswered = { wish: text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  const answer = await send({ "Idempotency-Key": unanswered.key });
+  unanswered = { wish: "", key: "" };
+  return answer;
+}
+
 /** Steers, answers or follows up: the server knows which. */
 export function tell(agentId: string, prompt: Prompt) {
-  return api.POST("/v1/agents/{agentId}/runs", { ...ofAgent(agentId), body: { prompt, delivery: "steer" } });
+  return once([agentId, prompt], (headers) =>
+    api.POST("/v1/agents/{agentId}/runs", { ...ofAgent(agentId), body: { prompt, delivery: "steer" }, headers }),
+  );
 }

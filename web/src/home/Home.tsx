@@ -1,7 +1,7 @@
 import { MoonIcon, SearchIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, useGet, useInstallation, useModels } from "../api/queries";
+import { POLL_MS, useGet, useInstallation } from "../api/queries";
 import { money } from "../lib/format";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useMe, useTitle } from "../lib/page";
@@ -19,7 +19,6 @@ function moveFocus(by: number) {
 export function Home() {
   const me = useMe();
   const installation = useInstallation().data;
-  const models = useModels().data?.items;
   const { group, ...query } = useFilters();
   const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), {
     refetchInterval: POLL_MS,
@@ -30,8 +29,6 @@ export function Home() {
   useShortcuts({ c: () => focus("task"), "/": () => focus("search"), j: () => moveFocus(1), k: () => moveFocus(-1) });
   const filtered = Boolean(group || Object.values(query).some(Boolean));
   const firstUse = installation && !installation.hasAgents && me.mayWork;
-  // After the demo there is an agent, but the rest of the checklist is still to do.
-  const onlyTried = me.isAdmin && !installation?.model && models?.every((model) => model.id.startsWith("recorded:"));
   return (
     <div className="page">
       <div className="row baseline">
@@ -43,7 +40,7 @@ export function Home() {
           </Link>
         )}
       </div>
-      {installation && (firstUse || onlyTried) && <Checklist installation={installation} />}
+      {installation && !installation.hasTasks && me.mayWork && <Checklist installation={installation} />}
       {me.mayWork && <TaskBox />}
       {!firstUse && (
         <>

@@ -1,19 +1,26 @@
-import { useRef } from "react";
+import type { ChangeEvent } from "react";
 import { useLocation } from "wouter";
 import { api, body } from "../api/client";
-import { useInstallation, useRepositories } from "../api/queries";
+import { once, useInstallation, useRepositories } from "../api/queries";
 import type { Prompt } from "../api/types";
 import { type Fields, modelAndBudget } from "../lib/forms";
 import { useStored } from "../lib/stored";
 import { BudgetField, Check, Field, ModelField, RepositoryField } from "../ui/Fields";
 import { PromptBox } from "../ui/PromptBox";
 
+const NO_OPTIONS = { branch: "", model: "", budget: "", plan: false };
+
 export function TaskBox() {
   const [, navigate] = useLocation();
   const [chosen, setChosen] = useStored<string | null>("localStorage", "repository", null);
   const known = useRepositories().data?.items;
   const model = useInstallation().data?.model;
-  const attempt = useRef({ sent: "", key: "" });
+  // A draft that came back without its budget or "Plan first" would start a run that nobody asked for.
+  const [options, setOptions] = useStored("sessionStorage", "draft.options", NO_OPTIONS);
+  const kept = (name: "branch" | "model" | "budget") => ({
+    value: options[name],
+    onChange: (event: ChangeEvent<HTMLInputElement>) => setOptions({ ...options, [name]: event.target.value }),
+  });
 
   async function start(prompt: Prompt, form: Fields) {
     const task = {
@@ -23,13 +30,8 @@ export function TaskBox() {
       autoCreatePR: "auto" as const,
       ...modelAndBudget(form),
     };
-    // Sending the same task again, after an answer was lost, must not start a second agent.
-    const sent = JSON.stringify(task);
-    if (attempt.current.sent !== sent)
-      attempt.current = { sent, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    const { agent } = await body(
-      api.POST("/v1/agents", { body: task, headers: { "Idempotency-Key": attempt.current.key } }),
-    );
+    const { agent } = await once(task, (headers) => body(api.POST("/v1/agents", { body: task, headers })));
+    setOptions(NO_OPTIONS);
     navigate(`/agents/${agent.id}`);
   }
 
@@ -47,12 +49,19 @@ export function TaskBox() {
             value={chosen ?? (known?.length === 1 ? known[0]?.url : "")}
             onChange={(event) => setChosen(event.target.value)}
           />
-          <Field label="Branch" name="branch" placeholder="Default" />
-          <ModelField placeholder={model?.split(":").slice(1).join(":") || "provider:name"} />
-          <BudgetField />
+          <Field label="Branch" name="branch" placeholder="Default" {...kept("branch")} />
+          <ModelField placeholder={model?.split(":").slice(1).join(":") || "provider:name"} {...kept("model")} />
+          <BudgetField {...kept("budget")} />
         </div>
       }
-      extra={<Check name="plan" label="Plan first" />}
+      extra={
+        <Check
+          name="plan"
+          label="Plan first"
+          checked={options.plan}
+          onChange={(event) => setOptions({ ...options, plan: event.target.checked })}
+        />
+      }
     />
   );
 }

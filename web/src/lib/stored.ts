@@ -21,10 +21,11 @@ export function useStored<T>(area: "localStorage" | "sessionStorage", key: strin
   return [value, store] as const;
 }
 
-/** Drafts belong to whoever was signed in. */
-export function forgetDrafts() {
+/** Drafts belong to whoever wrote them: they outlast an expired session, but not a change of person. */
+export function keepOnlyDraftsOf(person: string) {
   try {
-    sessionStorage.clear();
+    if (sessionStorage.getItem("overnight.person") !== person) sessionStorage.clear();
+    sessionStorage.setItem("overnight.person", person);
   } catch {
     // Then none was stored.
   }

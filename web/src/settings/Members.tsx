@@ -48,11 +48,20 @@ function Member({ member }: { member: Listed<"/v1/members"> }) {
   const params = { path: { memberId: member.id } };
   const reach =
     member.role === "admin" ? "All repositories" : member.repositories.join(", ") || "No repository granted";
-  const save = (form: Fields) =>
-    api.PATCH("/v1/members/{memberId}", {
+  function save(form: Fields) {
+    const { role, repositories } = rights(form);
+    return api.PATCH("/v1/members/{memberId}", {
       params,
-      body: { ...rights(form), disabled: form.checked("disabled"), giteaLogin: form.text("gitea") },
+      body: {
+        // A role that is sent admits the member, whatever their groups say.
+        role: role !== member.role || form.checked("admit") ? role : undefined,
+        repositories,
+        disabled: form.checked("disabled"),
+        unlink: form.checked("unlink"),
+        giteaLogin: form.text("gitea"),
+      },
     });
+  }
   return (
     <Row
       title={
@@ -97,6 +106,8 @@ function Member({ member }: { member: Listed<"/v1/members"> }) {
             defaultValue={member.repositories.join("\n")}
           />
           <Field label="Gitea login" name="gitea" defaultValue={member.giteaLogin ?? ""} />
+          {member.admittedBy === "nobody" && <Check label="Admit again, whatever their groups" name="admit" />}
+          <Check label="Forget their sign-in accounts, so that a new one can take the name" name="unlink" />
           {!isMe && (
             <Check label="Disabled: no sign-in, sessions or keys" name="disabled" defaultChecked={member.disabled} />
           )}

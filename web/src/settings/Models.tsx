@@ -96,6 +96,9 @@ function ConnectionFields({ current }: { current: Connection }) {
   const [before = "", ...name] = current.model?.split(":") ?? [];
   const [provider, setProvider] = useState(before in PROVIDERS ? before : "anthropic");
   const same = provider === before ? current : undefined;
+  const [isRenamed, setRenamed] = useState(false);
+  // Another model has other prices.
+  const known = isRenamed ? undefined : same;
   const compatible = provider === "openai-compatible";
   const price = { type: "number", min: 0, step: "any", hint: "Dollars for a million tokens" };
   return (
@@ -113,6 +116,7 @@ function ConnectionFields({ current }: { current: Connection }) {
           name="name"
           required
           defaultValue={same && name.join(":")}
+          onChange={(event) => setRenamed(event.target.value.trim() !== name.join(":"))}
           hint="As the provider spells it."
         />
         <Field
@@ -132,16 +136,16 @@ function ConnectionFields({ current }: { current: Connection }) {
         />
         <details open={compatible}>
           <summary className="muted">Prices and window, if Overnight does not know the model</summary>
-          <div className="pairs unfolded">
-            <Field label="Input price" name="input" {...price} defaultValue={same?.inputPrice ?? ""} />
-            <Field label="Output price" name="output" {...price} defaultValue={same?.outputPrice ?? ""} />
+          <div className="pairs unfolded" key={String(Boolean(known))}>
+            <Field label="Input price" name="input" {...price} defaultValue={known?.inputPrice ?? ""} />
+            <Field label="Output price" name="output" {...price} defaultValue={known?.outputPrice ?? ""} />
             <Field
               label="Context window"
               name="window"
               type="number"
               min={1024}
               hint="In tokens"
-              defaultValue={same?.contextWindow ?? ""}
+              defaultValue={known?.contextWindow ?? ""}
             />
           </div>
         </details>

@@ -6,7 +6,7 @@ import { AgentPage } from "../agent/AgentPage";
 import { ApiError, api, body, SIGNED_OUT, setCsrfToken } from "../api/client";
 import { Home } from "../home/Home";
 import { MeContext, useTitle } from "../lib/page";
-import { useStored } from "../lib/stored";
+import { keepOnlyDraftsOf, useStored } from "../lib/stored";
 import { Empty, Failure, Loading } from "../ui/States";
 import { Boundary } from "./Boundary";
 import { SignIn } from "./SignIn";
@@ -44,6 +44,7 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
     queryFn: async () => {
       const found = await body(api.GET("/v1/me"));
       setCsrfToken(found.csrfToken ?? "");
+      keepOnlyDraftsOf(found.name);
       return found;
     },
   });

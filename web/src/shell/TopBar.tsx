@@ -7,7 +7,7 @@ import icon from "../icon.svg";
 import { sentence } from "../lib/format";
 import { MOD, useShortcuts } from "../lib/keyboard";
 import { useMe } from "../lib/page";
-import { forgetDrafts } from "../lib/stored";
+import { keepOnlyDraftsOf } from "../lib/stored";
 import { Dialog, FormDialog } from "../ui/Dialog";
 import { ActionButton } from "../ui/Fields";
 import { Item, ItemIndicator, Label, Menu, RadioGroup, RadioItem, Separator } from "../ui/Menu";
@@ -24,7 +24,7 @@ const SHORTCUTS = [
 
 async function signOut() {
   await api.DELETE("/v1/sessions/{sessionId}", { params: { path: { sessionId: "current" } } });
-  forgetDrafts();
+  keepOnlyDraftsOf("");
   location.assign("/sign-in");
   // The page is leaving, and must not ask for anything more.
   await new Promise(() => {});

@@ -1,6 +1,6 @@
 import { XIcon } from "@primer/octicons-react";
 import * as Primitive from "@radix-ui/react-dialog";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { useAction } from "../api/queries";
 import { type Fields, fields } from "../lib/forms";
 import { Problem } from "./States";
@@ -14,6 +14,7 @@ export function Dialog({ title, about, wide, onClose, children }: Props) {
     const button = document.activeElement?.closest("[role=menu]")?.getAttribute("aria-labelledby");
     return button ? document.getElementById(button) : document.activeElement;
   });
+  const content = useRef<HTMLDivElement>(null);
   return (
     <Primitive.Root open onOpenChange={onClose}>
       <Primitive.Portal>
@@ -22,6 +23,9 @@ export function Dialog({ title, about, wide, onClose, children }: Props) {
           <Primitive.Content
             className={wide ? "dialog wide" : "dialog"}
             {...(!about && { "aria-describedby": undefined })}
+            // A stray click must not discard typed text, or a key that is shown only once.
+            onInteractOutside={(event) => content.current?.querySelector("input, textarea") && event.preventDefault()}
+            ref={content}
             onCloseAutoFocus={(event) => {
               event.preventDefault();
               if (opener instanceof HTMLElement) opener.focus();

@@ -1,5 +1,5 @@
 import { ImageIcon, XIcon } from "@primer/octicons-react";
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import { useAction } from "../api/queries";
 import type { Prompt } from "../api/types";
 import { type Fields, fields } from "../lib/forms";
@@ -11,6 +11,9 @@ const TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_IMAGES = 5;
 const MAX_BYTES = 15e6;
 const REFUSED = { message: "Attach up to 5 images: PNG, JPEG, GIF or WebP, of at most 15 MB each." };
+
+/** By draft. They are too large for the browser's storage, so they last until a reload. */
+const attached = new Map<string, string[]>();
 
 type Props = {
   id: string;
@@ -27,7 +30,8 @@ type Props = {
 
 export function PromptBox({ id, draft, label, placeholder, submit, act, options, extra }: Props) {
   const [text, setText] = useStored("sessionStorage", `draft.${draft}`, "");
-  const [images, setImages] = useState<string[]>([]);
+  const [images, setImages] = useState(attached.get(draft) ?? []);
+  useEffect(() => void attached.set(draft, images), [draft, images]);
   const [refused, setRefused] = useState(false);
   const [begun, setBegun] = useState(text !== "");
   const picker = useRef<HTMLInputElement>(null);
@@ -35,6 +39,7 @@ export function PromptBox({ id, draft, label, placeholder, submit, act, options,
     await act({ text, images: images.map((url) => ({ data: url.slice(url.indexOf(",") + 1) })) }, form);
     setText("");
     setImages([]);
+    attached.delete(draft);
     setRefused(false);
   });
 

@@ -47,7 +47,7 @@ async def _push(job: Job, authorization: Authorization | None) -> None:
     if agent.untrusted and not agent.vouched_for:
         go = f"`overnight publish {job.run.id}`, or write `@{job.settings.handle} publish`"
         risk = f"The repository's CI would run the fork's commits, up to {job.run.start_commit[:12]}, with its secrets"
-        raise OvernightError("push_withheld", f"Nothing was pushed. {risk}. Read them, then run {go}.")
+        raise OvernightError("fork_not_read", f"Nothing was pushed. {risk}. Read them, then run {go}.")
     origin = Origin(locate(agent.repo_url), job.mirror, authorization)
     await origin.push(commit, agent.branch, expected=agent.pushed_commit)
 

@@ -62,9 +62,12 @@ function Lines({ file, comments, setComments }: Props) {
     code: change.content,
   });
 
-  function finish(line?: Line, text?: string) {
-    if (line)
-      setComments?.([...comments.filter((comment) => !isOn(comment, line)), ...(text ? [{ ...line, text }] : [])]);
+  function keep(line: Line, text?: string) {
+    setComments?.([...comments.filter((comment) => !isOn(comment, line)), ...(text ? [{ ...line, text }] : [])]);
+  }
+
+  function finish(line: Line, text?: string) {
+    keep(line, text);
     setEditing(undefined);
     opener.current?.focus();
   }
@@ -73,7 +76,7 @@ function Lines({ file, comments, setComments }: Props) {
   for (const line of hunks.flatMap((hunk) => hunk.changes.map(lineOf))) {
     const text = comments.find((comment) => isOn(comment, line))?.text;
     if (editing === line.key) {
-      widgets[line.key] = <Editor line={line} text={text} finish={finish} />;
+      widgets[line.key] = <Editor line={line} text={text} keep={keep} finish={finish} />;
     } else if (text) {
       widgets[line.key] = (
         <div className="comment row">
@@ -120,19 +123,30 @@ function Lines({ file, comments, setComments }: Props) {
   );
 }
 
-function Editor({ line, text, finish }: { line: Line; text?: string; finish: (line?: Line, text?: string) => void }) {
+type Save = (line: Line, text?: string) => void;
+
+/** What is typed is kept at once, so that moving to another line or tab loses nothing. */
+function Editor({ line, text, keep, finish }: { line: Line; text?: string; keep: Save; finish: Save }) {
+  const [before] = useState(text);
   return (
     <form
       className="comment stack tight"
-      onKeyDown={(event) => event.key === "Escape" && finish()}
+      onKeyDown={(event) => event.key === "Escape" && finish(line, before)}
+      onChange={(event) => keep(line, fields(event.currentTarget).text("comment"))}
       onSubmit={(event) => {
         event.preventDefault();
         finish(line, fields(event.currentTarget).text("comment"));
       }}
     >
-      <TextField label={`Your comment on line ${line.number}`} name="comment" defaultValue={text} required autoFocus />
+      <TextField
+        label={`Your comment on line ${line.number}`}
+        name="comment"
+        defaultValue={before}
+        required
+        autoFocus
+      />
       <div className="row end">
-        <button type="button" className="button" onClick={() => finish()}>
+        <button type="button" className="button" onClick={() => finish(line, before)}>
           Cancel
         </button>
         <button type="submit" className="button primary">
