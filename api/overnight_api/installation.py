@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal
 
 from fastapi import Request
-from pydantic import Field
+from pydantic import Field, StrictBool
 from sqlmodel import Session, select
 
 from overnight import __version__
@@ -64,6 +64,7 @@ class ConnectionRequest(Body):
     input_price: Price | None = Field(default=None, description="US dollars for a million tokens.")
     output_price: Price | None = None
     context_window: int | None = Field(default=None, ge=1024, le=10**9)
+    sees_images: StrictBool | None = Field(default=None, description="By default, all but compatible servers do.")
 
 
 class Connection(Schema):
@@ -74,6 +75,7 @@ class Connection(Schema):
     input_price: float | None
     output_price: float | None
     context_window: int | None
+    sees_images: bool | None
 
 
 @router.get("/installation")
@@ -126,6 +128,7 @@ async def get_model_connection(platform: ThePlatform) -> Connection:
 async def connect_model(body: ConnectionRequest, request: Request, platform: ThePlatform) -> Connection:
     """Try a model, and make it the default. Its key is stored encrypted."""
     more = body.model_dump(include={"input_price", "output_price", "context_window"}, by_alias=False)
+    more["model_sees_images"] = body.sees_images
     await connection.connect(platform, body.model, body.api_key or None, body.base_url or None, more)
     auditing.note(request, body.model)
     return _connection(platform)
@@ -158,4 +161,5 @@ def _connection(platform: Platform) -> Connection:
         input_price=settings.input_price,
         output_price=settings.output_price,
         context_window=settings.context_window,
+        sees_images=settings.model_sees_images,
     )

@@ -65,7 +65,7 @@ class Site:
             environ = self.model.environ()
             self.model.script(PROBED)
             connection = {"model": environ["OVERNIGHT_MODEL"], "baseUrl": environ["OPENAI_BASE_URL"], "apiKey": KEY}
-            prices = {"inputPrice": 3, "outputPrice": 15}
+            prices = {"inputPrice": 3, "outputPrice": 15, "seesImages": True}
             self.stack.api.put("/v1/model-connection", json=connection | prices).raise_for_status()
 
     def script(self, *turns):

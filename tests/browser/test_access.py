@@ -24,6 +24,7 @@ def test_a_login_link_leads_through_the_checklist_to_the_demo(site, open_tab):
     name = environ["OVERNIGHT_MODEL"].partition(":")[2]
     tab.fill({"Model's name": name, "API key": KEY, "Base URL": environ["OPENAI_BASE_URL"]})
     tab.fill({"Input price": 3, "Output price": 15})
+    tab.page.get_by_label("It can see images").check()
     site.model.script(failure(401), PROBED)
     tab.expects(r"400 .*/model-connection$")
     tab.button("Try and save").click()

@@ -55,7 +55,7 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     tab.button("Start agent").click()
 
     expect(tab.region("The plan is ready for approval")).to_contain_text("Mend add")
-    assert "This came with images" in site.model.requests[-1].text
+    assert sum(len(message.pictures) for message in site.model.requests[-1].messages) == 1
     tab.shows("up to $7.00")
     asked = len(site.model.requests)
     tab.button("Approve the plan").click()

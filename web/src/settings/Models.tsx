@@ -5,7 +5,7 @@ import { useGet, useInstallation, useModels } from "../api/queries";
 import type { Got } from "../api/types";
 import type { Fields } from "../lib/forms";
 import { FormButton, Remove } from "../ui/Dialog";
-import { Choice, Field } from "../ui/Fields";
+import { Check, Choice, Field } from "../ui/Fields";
 import { Records, Row, Section } from "../ui/Section";
 import { Empty, Loaded, Problem } from "../ui/States";
 
@@ -28,6 +28,7 @@ function connect(form: Fields) {
       inputPrice,
       outputPrice,
       contextWindow,
+      seesImages: form.checked("images") || undefined,
     },
   });
 }
@@ -134,6 +135,7 @@ function ConnectionFields({ current }: { current: Connection }) {
           placeholder={compatible ? "https://models.example.com/v1" : "The provider's own"}
           defaultValue={same?.baseUrl ?? ""}
         />
+        {compatible && <Check label="It can see images" name="images" defaultChecked={same?.seesImages ?? false} />}
         <details open={compatible}>
           <summary className="muted">Prices and window, if Overnight does not know the model</summary>
           <div className="pairs unfolded" key={String(Boolean(known))}>
