@@ -3,6 +3,7 @@
 from fastapi import Request
 from pydantic import Field
 
+from overnight.errors import ConflictError
 from overnight.sandbox.addresses import parse_host
 from overnight.store import hosts
 from overnight_api import auditing
@@ -36,4 +37,7 @@ async def allow_host(body: Host, request: Request, platform: ThePlatform, caller
 async def disallow_host(host: str, platform: ThePlatform) -> Host:
     parsed = parse_host(host)
     await platform.database.write(lambda session: hosts.disallow(session, parsed))
+    if parsed in platform.settings.allowed_hosts:
+        fix = "Take it out there, and restart the server"
+        raise ConflictError("host_in_settings", f"OVERNIGHT_ALLOWED_HOSTS still allows {parsed}. {fix}.")
     return Host(host=parsed)

@@ -3,6 +3,7 @@ from pydantic import SecretStr
 
 from overnight.errors import InputError, UnavailableError
 from overnight.runs.platform import connected, migrate
+from overnight.store.tables import Stored
 
 OLD, NEW = "dummy-old-key-" + "o" * 20, "dummy-new-key-" + "n" * 20
 REPOSITORY = "example.com/team/project"
@@ -40,6 +41,17 @@ async def test_after_a_rotation_the_new_key_alone_opens_everything_and_the_old_n
     async with with_key(old) as platform:
         with pytest.raises(InputError, match="OVERNIGHT_SECRET_KEY does not open"):
             await migrate(platform)
+
+
+async def test_a_rotation_moves_the_keys_of_other_services_too(with_key):
+    async with with_key(OLD) as platform:
+        await migrate(platform)
+        row = Stored(name="any", sealed=await platform.keyring.seal(b"dummy-key", "any"))
+        await platform.database.write(lambda session: session.add(row))
+    async with with_key(f"{NEW},{OLD}") as platform:
+        assert [await migrate(platform), await migrate(platform)] == [1, 0]
+        sealed = await platform.database.read(lambda session: session.get(Stored, "any").sealed)
+        assert await platform.keyring.unseal(sealed, "any") == b"dummy-key"
 
 
 async def test_a_process_with_only_the_old_key_waits_and_takes_nothing_for_damaged(with_key):

@@ -59,7 +59,8 @@ def test_groups_give_roles_at_each_sign_in_and_take_them_away(office):
 
 
 def test_the_allow_list_and_invitations_need_a_verified_address(office):
-    office.stack("members", "Invited@Example.com", "--role", "admin")
+    invited = office.stack.json("members", "Invited@Example.com", "--role", "admin", "--gitea", "Invited")
+    assert invited["items"][0]["giteaLogin"] == "invited"
 
     assert sign_in(office, "unverified", email="one@listed.example", verified=False)[1].endswith("not_allowed")
     assert sign_in(office, "pretender", email="invited@example.com", verified=False)[1].endswith("not_allowed")

@@ -53,3 +53,7 @@ def test_a_private_address_must_be_listed(stack, receiver):
 
     assert (refused["code"], f"overnight allow {receiver.host}" in refused["message"]) == ("host_refused", True)
     assert stack.api.post("/v1/webhooks", json={"url": "file:///hook"}).status_code == 400
+
+
+def test_a_host_that_the_settings_allow_cannot_be_removed(ear):
+    assert "OVERNIGHT_ALLOWED_HOSTS" in ear.api.delete("/v1/hosts/127.0.0.1").json()["error"]["message"]

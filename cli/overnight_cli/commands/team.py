@@ -29,6 +29,7 @@ def members(
     repo: Repos = None,
     disabled: Annotated[bool | None, typer.Option("--disable/--enable", help="Shut them out, or let them in.")] = None,
     unlink: Annotated[bool, typer.Option("--unlink", help="Forget their accounts at providers.")] = False,
+    gitea: Annotated[str | None, typer.Option(metavar="LOGIN", help="Their account on Gitea.")] = None,
     link: Annotated[bool, typer.Option("--link", help="Print a link that signs them in.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -39,6 +40,7 @@ def members(
         items = client.json("GET", "/members")["items"]
         if name:
             change = {"role": role, "repositories": _grants(repo), "disabled": disabled, "unlink": unlink}
+            change["giteaLogin"] = gitea
             known = next((each for each in items if each["name"] in (name, name.strip().lower())), None)
             path = (
                 f"/members/{(known or client.json('POST', '/members', {'name': name, 'role': role or 'member'}))['id']}"

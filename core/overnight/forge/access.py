@@ -18,12 +18,12 @@ from overnight.forge.hosts import Site, hosted, sites
 from overnight.forge.pace import Pace
 from overnight.forge.rest import Api, Client
 from overnight.settings import Settings
+from overnight.store import connections
 from overnight.store.database import Database
 from overnight.store.keyring import Keyring
 from overnight.store.tables import GithubApp
 
 DEFAULT_POLL_SECONDS = 60
-_PURPOSE = "the GitHub App"
 _MOST_PAGES_OF_REPOSITORIES = 20
 
 
@@ -70,7 +70,7 @@ class Forges:
             return App(settings.github_app_id, key, has_hook=bool(settings.github_webhook_secret))
         if not (row := await self._database.read(lambda session: session.get(GithubApp, site.address))):
             return None
-        if not (kept := json.loads(await self._keyring.unseal(row.sealed, _PURPOSE) or "null")):
+        if not (kept := json.loads(await self._keyring.unseal(row.sealed, connections.APP) or "null")):
             raise InputError("secret_damaged", "The GitHub App's key is damaged. Run `overnight github-app --replace`.")
         client = (kept["client_id"], kept["client_secret"]) if kept["client_secret"] else None
         return App(row.app_id, kept["pem"], row.slug, kept["webhook_secret"], row.has_hook, client)
@@ -82,7 +82,7 @@ class Forges:
         return app.oauth_client if (app := await self.app(site)) else None
 
     async def keep_app(self, site: Site, made: Registered, *, has_hook: bool, by: str) -> None:
-        sealed = await self._keyring.seal(made.model_dump_json().encode(), _PURPOSE)
+        sealed = await self._keyring.seal(made.model_dump_json().encode(), connections.APP)
         row = GithubApp(
             site=site.address, app_id=str(made.id), slug=made.slug, sealed=sealed, has_hook=has_hook, created_by=by
         )

@@ -12,6 +12,7 @@ from overnight.schema import Schema
 from overnight.states import Outcome, Phase
 from overnight.store import tables
 from overnight.store.queries import visible
+from overnight.store.spending import ALL_PAUSED
 from overnight.store.tables import Agent, Repository, Run, Spend, Thread, now
 from overnight.text import headline
 from overnight.workspace.location import locate
@@ -122,7 +123,7 @@ def _failures(session: Session, since: datetime, repositories: Collection[str] |
         func.coalesce(*pair) for pair in ((Run.error_code, Run.pause_code), (Run.error_message, Run.pause_message))
     )
     failed = col(Run.error_code).is_not(None) | (
-        (col(Run.phase) == Phase.PAUSED) & (col(Run.pause_code) != "requested")
+        (col(Run.phase) == Phase.PAUSED) & col(Run.pause_code).not_in(("requested", ALL_PAUSED))
     )
     query = select(code, message, Run.agent_id).join(Agent, col(Agent.id) == Run.agent_id)
     rows = session.exec(

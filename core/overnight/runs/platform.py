@@ -15,7 +15,7 @@ from overnight.forge.access import Forges
 from overnight.sandbox.backends import open_sandboxes
 from overnight.sandbox.types import Sandboxes
 from overnight.settings import Settings
-from overnight.store import hosts
+from overnight.store import connections, hosts
 from overnight.store.blobs import check_blobs, open_blobs
 from overnight.store.blobs.sealed import SealedBlobs
 from overnight.store.database import Database
@@ -132,4 +132,4 @@ async def migrate(platform: Platform) -> int:
     """Bring the tables up to date, and what is encrypted to the newest key. Returns how many secrets were moved."""
     await asyncio.to_thread(platform.database.migrate)
     await platform.keyring.open()
-    return await platform.vault.reseal()
+    return await platform.vault.reseal() + await connections.reseal(platform.database, platform.keyring)
