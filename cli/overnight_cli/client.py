@@ -14,11 +14,14 @@ from overnight.errors import InputError, OvernightError
 from overnight.settings import Settings, load
 from overnight_cli.stack.home import Home
 from overnight_cli.stack.launch import Stack
-from overnight_cli.terminal import waiting
+from overnight_cli.terminal import note, waiting
 
 Json = dict[str, Any]
 
 _TRIES = 5
+# An upgrade, or a database's fail-over, can take minutes.
+_PATIENCE_SECONDS, _LONGEST_REST = 300, 2
+_AWAY = (502, 503, 504)
 _PAGE = 100
 # Creating an agent fetches its repository. A stream is never silent for more than ten seconds.
 _TIMEOUT = httpx2.Timeout(3600, connect=10)
@@ -37,6 +40,8 @@ class Client:
         self._settings = settings
         self._stack = stack
         self._for_work = for_work
+        self._is_patient = self._has_answered = False
+        self._lost_at = 0.0
         # A proxy could not reach our loopback, and must not see the keys.
         self._http = httpx2.Client(timeout=_TIMEOUT, trust_env=stack is None, verify=stack is None)
 
@@ -55,6 +60,10 @@ class Client:
             raise InputError("unauthorized", "OVERNIGHT_URL is set, so set OVERNIGHT_API_KEY to a key of that server.")
         self._http.headers["Authorization"] = f"Bearer {key}"
 
+    def be_patient(self) -> None:
+        """From now on, wait for a server that has answered before and is away."""
+        self._is_patient = self._stack is None
+
     def request(self, method: str, path: str, body: Json | None = None, **options: Any) -> httpx2.Response:
         """Tried again after a lost connection, so every request must be safe to repeat."""
         headers = {"Content-Type": "application/json"} | options.pop("headers", {})
@@ -62,7 +71,9 @@ class Client:
         failures = 0
         while True:
             try:
-                return _checked(self._http.request(method, f"/v1{path}", content=content, headers=headers, **options))
+                return self._heard(
+                    self._http.request(method, f"/v1{path}", content=content, headers=headers, **options)
+                )
             except httpx2.TransportError as error:
                 failures += 1
                 self._recover(error, failures)
@@ -133,19 +144,30 @@ class Client:
             "GET", url, headers=headers, params={"follow": follow}, timeout=_STREAM_TIMEOUT
         ) as reply:
             fields: dict[str, str] = {}
-            for line in _checked(reply).iter_lines():
+            for line in self._heard(reply).iter_lines():
                 name, _, value = line.partition(": ")
                 fields[name] = value
                 if not line and "event" in fields:
                     yield Event(fields.get("id"), fields["event"], json.loads(fields["data"]))
                     fields = {}
 
+    def _heard(self, response: httpx2.Response) -> httpx2.Response:
+        self._has_answered = True
+        if self._is_patient and response.status_code in _AWAY:
+            raise httpx2.ReadError(f"HTTP {response.status_code}")
+        return _checked(response)
+
     def _recover(self, error: httpx2.TransportError, failures: int) -> None:
-        if failures >= _TRIES:
+        waits = self._is_patient and self._has_answered
+        if failures == 1:
+            self._lost_at = time.monotonic()
+            if waits:
+                note(f"The server is away ({error}). Waiting up to five minutes for it.")
+        if failures >= _TRIES and not (waits and time.monotonic() - self._lost_at < _PATIENCE_SECONDS):
             fix = f"Its log is {self._stack.home.log}" if self._stack else "Check OVERNIGHT_URL, and that it is up."
             kind = OvernightError if self._stack else InputError
             raise kind("server_unreachable", f"Overnight at {self._http.base_url} does not answer ({error}). {fix}")
-        time.sleep(0.1 * 2**failures)
+        time.sleep(min(0.1 * 2**failures, _LONGEST_REST))
         self.connect()
 
 

@@ -15,6 +15,7 @@ from overnight_cli.timeline import Timeline
 
 def until_it_rests(client: Client, run: Json, after: str | None, on_event: Callable[[Event], None]) -> Json:
     """Returns the run once it is done, paused or waiting."""
+    client.be_patient()
     for event in client.events(run, after=after):
         after = event.id or after
         on_event(event)

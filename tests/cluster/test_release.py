@@ -210,8 +210,10 @@ def runs_outlast_every_fault(stage):
     assert "outcome unknown" not in stage.results("kept")
     assert [step for name, step in stage.agents.asked if name == "kept"] == [0, 1, 2]
 
-    followed = [event["id"] for event in json.loads(follower.communicate(timeout=120)[0])["events"]]
-    assert (follower.returncode, followed) == (0, re.findall(r"(?m)^id: (\d+)", stage.events(kept)))
+    printed, progress = follower.communicate(timeout=120)
+    assert follower.returncode == 0, printed + progress
+    followed = [event["id"] for event in json.loads(printed)["events"]]
+    assert followed == re.findall(r"(?m)^id: (\d+)", stage.events(kept))
     assert followed == [str(number) for number in range(1, int(release.get(stage.path(kept))["lastEventId"]) + 1)]
     assert stage.client.json("cancel", saved["id"])["status"] == "CANCELLED"
     wait_for(lambda: not release.sandbox_pods())

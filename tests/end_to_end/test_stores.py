@@ -9,7 +9,7 @@ from tests.fixtures.calculator import FINISH, FIX, branch_of
 from tests.fixtures.conversation import Handle, noise, summarizing
 from tests.fixtures.repos import git
 from tests.fixtures.servers import free_port
-from tests.fixtures.stack import running, wait_for
+from tests.fixtures.stack import ADMIN_KEY, running, wait_for
 
 
 @pytest.fixture
@@ -62,12 +62,16 @@ def test_a_run_and_its_follower_outlast_a_crash_of_postgresql(cli, postgres, mod
         postgres.kill()
         try:
             next(stack.home.glob("sandboxes/live/*/tmp")).joinpath("go").touch()
+            remote = stack.with_env(OVERNIGHT_URL=stack.url, OVERNIGHT_API_KEY=ADMIN_KEY, no_proxy="*")
+            late = remote.start("logs", "--follow")
             refused = stack.api.get("/v1/runs")
+            assert "HTTP 503" in late.stderr.readline()
         finally:
             postgres.start()
 
         assert (refused.status_code, refused.json()["error"]["code"]) == (503, "database_unavailable")
         assert "verified" in following.communicate(timeout=200)[0]
+        assert ("Publishing" in late.communicate(timeout=200)[0], late.returncode) == (True, 0)
         assert git(calculator, "show", f"{branch_of(stack.json('show'))}:count") == "once"
 
 

@@ -56,6 +56,8 @@ def logs(
     events: list[Event] = []
     on_event = events.append if as_json else timeline.show
     with connected() as client:
+        if follow:
+            client.be_patient()
         run = client.find_run(run_id)
         if check:
             text = client.request("GET", f"{path_of(run)}/logs/{quote(check, safe='')}").text
