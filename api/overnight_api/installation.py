@@ -12,6 +12,7 @@ from sqlmodel import Session, select
 from overnight import __version__
 from overnight.errors import InputError
 from overnight.models.catalog import check_model
+from overnight.models.jobs import CONVERSATIONS, Purpose, fallbacks_for, model_for
 from overnight.runs import connection, views
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Task, submit
@@ -88,7 +89,7 @@ async def get_installation(request: Request, platform: ThePlatform, principal: T
     has_agents, has_tasks, paused = await platform.database.read(read)
     apps = [(site, await platform.forges.app(site)) for site in await platform.forges.connected()]
     try:
-        model, problem = check_model(platform.settings.model, platform.settings), None
+        model, problem = check_model(model_for(platform.settings, Purpose.CODE), platform.settings), None
     except InputError as error:
         model, problem = None, error.message
     return Installation(
@@ -109,7 +110,9 @@ async def list_models(platform: ThePlatform, caller: TheCaller) -> Items[ModelIn
     """The default first. Any other model of a provider that has a key may be named too."""
     settings = platform.settings.overridden(caller.overrides)
     used = await platform.database.read(queries.recent_models)
-    named = [(settings.model, "The default."), (settings.fallback_model, "The fallback.")]
+    named = [(model_for(settings, Purpose.CODE), "The default.")]
+    named += [(model_for(settings, purpose), f"The {purpose} model.") for purpose in CONVERSATIONS]
+    named += [(name, "The fallback.") for name in fallbacks_for(settings, Purpose.CODE)]
     named += [(_DEMO_MODEL, "Recorded replies for the demo."), *((name, "Used lately.") for name in used)]
     items: dict[str, ModelInfo] = {}
     for name, description in named:

@@ -22,6 +22,8 @@ PREFIX = "OVERNIGHT_"
 FILE_NAME = "settings.toml"
 MAX_FILE_BYTES = 1024 * 1024
 MIN_KEY_CHARACTERS = 32
+MAX_MODELS_FOR_A_JOB = 5
+MAX_DESCRIBED_MODELS = 40
 _SHORTEST_REAL_KEY = 20
 # A second @ means a password that was not escaped, and its end would be shown as the host's name.
 _POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@/?\s]*@)?([^@:/\s]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][^@\s]*)?")
@@ -143,6 +145,22 @@ Steps = Annotated[int, Field(ge=1, le=10_000_000)]
 Tokens = Annotated[int, Field(ge=1, le=10**13)]
 Hours = Annotated[float, Field(gt=0, le=100_000)]
 Cost = Annotated[float, Field(gt=0, le=1_000_000)]
+Models = Annotated[tuple[str, ...], Field(max_length=MAX_MODELS_FOR_A_JOB), BeforeValidator(_split_at_commas)]
+
+
+class ModelFacts(BaseModel):
+    """Where one model is, and what no list says about it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    base_url: WebAddress | None = None
+    api_key: Key | None = None
+    context_window: int | None = Field(default=None, ge=1024)
+    max_output_tokens: int | None = Field(default=None, ge=16)
+    input_price: Price | None = None
+    cached_input_price: Price | None = None
+    output_price: Price | None = None
+    sees_images: bool | None = None
 
 
 class Connections(BaseModel):
@@ -165,7 +183,15 @@ class RunSettings(Connections):
     """What may differ between two runs on one stack."""
 
     model: str | None = None
-    fallback_model: str | None = None
+    fallback_model: Models = ()
+    code_model: Models = ()
+    plan_model: Models = ()
+    review_model: Models = ()
+    triage_model: Models = ()
+    apply_model: Models = ()
+    rerank_model: Models = ()
+    embed_model: Models = ()
+    models: Annotated[dict[str, ModelFacts], Field(max_length=MAX_DESCRIBED_MODELS), BeforeValidator(_json)] = {}
     summarize_at: int | None = Field(default=None, ge=100)
     context_window: int | None = Field(default=None, ge=1024)
     max_output_tokens: int | None = Field(default=None, ge=16)
@@ -280,6 +306,8 @@ class Settings(RunSettings):
     def credentials(self) -> dict[str, str]:
         """By their variables' names, for redaction."""
         given = {variable(key): value.get_secret_value() for key, value in self if isinstance(value, SecretStr)}
+        keys = (facts.api_key for facts in self.models.values())
+        given |= {f"{PREFIX}MODELS_{number}": key.get_secret_value() for number, key in enumerate(keys, 1) if key}
         # An address such as redis://localhost:6379/0 is in many a repository.
         given |= {name: "" for name, value in given.items() if name.endswith("_URL") and not has_login(value)}
         # Servers that need no key are given a word such as `anything`, which must not vanish from people's code.
@@ -289,9 +317,7 @@ class Settings(RunSettings):
         """The run settings that a person gave, keys included, for a stack that was started without them."""
         defaults = RunSettings.model_fields.keys() - Connections.model_fields.keys() if with_defaults else set()
         given = {key: getattr(self, key) for key in RunSettings.model_fields if key in self.model_fields_set | defaults}
-        return {
-            key: value.get_secret_value() if isinstance(value, SecretStr) else value for key, value in given.items()
-        }
+        return {key: revealed(value) for key, value in given.items()}
 
     def overridden(self, overrides: Mapping[str, Any]) -> "Settings":
         given = RunSettings.model_validate(overrides)
@@ -300,6 +326,13 @@ class Settings(RunSettings):
             if any(key in given.model_fields_set and getattr(given, key) != getattr(self, key) for key in leaders):
                 keys.update(followers)
         return self.model_copy(update={key: getattr(given, key) for key in keys})
+
+
+def revealed(value: Any) -> Any:
+    """A setting as JSON can hold it, keys included."""
+    if isinstance(value, dict | ModelFacts):
+        return {name: revealed(each) for name, each in dict(value).items() if each is not None}
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
 
 
 # A key is meant for one server, and a window and prices for one model: changing the first drops the second.
@@ -326,9 +359,11 @@ def load(environ: Mapping[str, str] = os.environ) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ")
+        key, *within = problem["loc"]
+        where = f" at {', '.join(map(str, within))}" if key == "models" and within else ""
         raise InputError(
             "invalid_setting",
-            f"The setting {variable(str(problem['loc'][0]))} is wrong: {reason}. "
+            f"The setting {variable(str(key))} is wrong{where}: {reason}. "
             f"Correct it in the environment or in {home / FILE_NAME}.",
         ) from None
 

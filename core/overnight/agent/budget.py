@@ -3,12 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from sqlmodel import col, update
 
 from overnight import metrics
 from overnight.agent import allowance
 from overnight.errors import FencedError
+from overnight.models.jobs import Line
 from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
 from overnight.store import spending
 from overnight.store.ledger import Ledger, Transaction
@@ -50,14 +52,15 @@ def _check_caps(run: Run, model: Model, request: Request) -> OverBudget | None:
     return None
 
 
-def charge(tx: Transaction, usage: Usage, *, is_step: bool = False) -> None:
+def charge(tx: Transaction, line: Line, usage: Usage, *, is_step: bool = False) -> None:
     run, cost = tx.run, usage.cost_usd or 0.0
     for account in (run, tx.agent):
         account.cost_usd += cost
         account.unpriced |= usage.cost_usd is None
     run.held_usd = 0
+    run.cost_lines = _with_usage(run.cost_lines, line, usage)
     if cost:
-        spending.add(tx.session, tx.agent.repository, run.started_by, cost)
+        spending.add(tx.session, tx.agent.repository, run.started_by, cost, purpose=line.purpose)
     if is_step:
         run.steps += 1
         step = Step(
@@ -81,8 +84,13 @@ def charge(tx: Transaction, usage: Usage, *, is_step: bool = False) -> None:
         metrics.TOKENS.labels(kind).inc(max(0, getattr(usage, f"{kind}_tokens")))
 
 
-async def pay(ledger: Ledger, usage: Usage) -> None:
-    await ledger.write(lambda tx: charge(tx, usage))
+def _with_usage(lines: list[dict[str, Any]], line: Line, usage: Usage) -> list[dict[str, Any]]:
+    added = {"requests": 1, "total_tokens": usage.context_tokens + usage.output_tokens, "cost_usd": usage.cost_usd}
+    return spending.add_up([*lines, line._asdict() | added])
+
+
+async def pay(ledger: Ledger, line: Line, usage: Usage) -> None:
+    await ledger.write(lambda tx: charge(tx, line, usage))
 
 
 @asynccontextmanager
@@ -93,7 +101,7 @@ async def charging_waste(model: Model, ledger: Ledger) -> AsyncIterator[None]:
     except BaseException:
         if usage := model.wasted():
             with suppress(FencedError):
-                await pay(ledger, usage)
+                await pay(ledger, model.line, usage)
         raise
 
 

@@ -113,7 +113,7 @@ class Loop:
                 reply = await live.during(self.model.reply(request, live.add))
 
         def record(tx: Transaction) -> None:
-            budget.charge(tx, reply.usage, is_step=True)
+            budget.charge(tx, self.model.line, reply.usage, is_step=True)
             tx.run.failures = tx.run.overflows = 0
             if tx.run.steps - tx.run.progress_step == self.stall_steps // 2:
                 tx.tell_model(_STALLING.format(steps=self.stall_steps // 2))

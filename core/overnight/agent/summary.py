@@ -55,7 +55,7 @@ async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Wi
                 raise
             messages = next(forms)
             continue
-        await budget.pay(ledger, reply.usage)
+        await budget.pay(ledger, model.line, reply.usage)
         if not (hint := _objection(reply, window)):
             unseen = _steps(whole.messages[len(messages) :], window.summary_tokens // 2)
             later = f"\n\nSteps after that was written (`recall` has their output):\n{unseen}" if unseen else ""

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from statistics import median
+from typing import TypeVar
 
 from pydantic import Field
 from sqlmodel import Session, col, func, select
 
+from overnight.models.jobs import Purpose
 from overnight.schema import Schema
 from overnight.states import Outcome, Phase
 from overnight.store import tables
@@ -19,9 +21,16 @@ from overnight.workspace.location import locate
 
 _MOST = 50
 
+T = TypeVar("T")
+
 
 class Day(Schema):
     day: date
+    cost_usd: float
+
+
+class JobCost(Schema):
+    purpose: Purpose
     cost_usd: float
 
 
@@ -59,6 +68,7 @@ class Insights(Schema):
     cost_per_merge_usd: float | None
     median_hours_to_merge: float | None = Field(description="From the task.")
     days: list[Day]
+    jobs: list[JobCost] = Field(description="The period's cost for each job, the highest first.")
     verdicts: list[Tally]
     failures: list[Failure]
     friction: list[Friction]
@@ -80,7 +90,8 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
         for outcome, at, began in pulls
         if at and began and outcome in (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
     ]
-    ended, by_day = len(pulls) - outcomes[None], _spending(session, since, repositories)
+    ended, by_day = len(pulls) - outcomes[None], _spending(session, Spend.day, since, repositories)
+    by_job = Counter(_spending(session, Spend.purpose, since, repositories))
     cost = round(sum(by_day.values()), 6)
     runs = (
         select(func.count())
@@ -104,14 +115,15 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
         cost_per_merge_usd=cost / len(hours) if hours and (cost or not unpriced) else None,
         median_hours_to_merge=median(hours) if hours else None,
         days=[Day(day=day, cost_usd=by_day.get(day, 0)) for day in (since.date() + timedelta(n) for n in range(days))],
+        jobs=[JobCost(purpose=Purpose(name), cost_usd=round(usd, 6)) for name, usd in by_job.most_common()],
         verdicts=[Tally(name=name, count=count) for count, name in sorted(map(tuple, verdicts), reverse=True)],
         failures=_failures(session, since, repositories),
         friction=_friction(session, since, repositories),
     )
 
 
-def _spending(session: Session, since: datetime, repositories: Collection[str] | None) -> dict[date, float]:
-    query = select(col(Spend.day), func.sum(Spend.usd)).where(Spend.day >= since.date()).group_by(col(Spend.day))
+def _spending(session: Session, by: T, since: datetime, repositories: Collection[str] | None) -> dict[T, float]:
+    query = select(col(by), func.sum(Spend.usd)).where(Spend.day >= since.date()).group_by(col(by))
     return dict(
         session.exec(query if repositories is None else query.where(col(Spend.repository).in_(repositories))).all()
     )

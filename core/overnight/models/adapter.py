@@ -21,6 +21,7 @@ from pydantic_ai.models import StreamedResponse
 
 from overnight.models import failures
 from overnight.models.connection import sending
+from overnight.models.jobs import Line
 from overnight.models.prices import Prices
 from overnight.models.providers.base import BLANK, CallPart, Provider
 from overnight.models.replies import repaired_parts
@@ -39,7 +40,8 @@ EVENTS_PER_TOKEN = 8
 
 
 class HostedModel:
-    def __init__(self, provider: Provider, settings: Settings) -> None:
+    def __init__(self, provider: Provider, settings: Settings, line: Line) -> None:
+        self.line = line
         self._provider = provider
         self._prices = Prices(provider.price_list, provider.model.model_name, settings)
         self._transcript: Transcript | None = None

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from overnight.errors import InputError
-from overnight.models.recorded import open_recording
+from overnight.models.jobs import CONVERSATIONS, Line, Purpose, model_for, setting_of
+from overnight.models.recorded import Recording, read_recording
 from overnight.models.types import Model
-from overnight.settings import Settings, variable
+from overnight.settings import Settings, revealed, variable
 from overnight.text import headline
 
 MAX_NAME_LENGTH = 200
@@ -37,10 +38,40 @@ def check_model(name: str | None, settings: Settings) -> str:
     """The name in its normal form, if the settings are enough to use it. Touches no network."""
     prefix, model = _split(name)
     if prefix == _RECORDED:
-        open_recording(model)
+        read_recording(model)
     else:
-        _check_settings(prefix, settings)
+        _check_settings(prefix, _with_own_facts(f"{prefix}:{model}", settings))
     return f"{prefix}:{model}"
+
+
+def check_jobs(settings: Settings) -> None:
+    """A wrong name among the fallbacks would otherwise show only in an outage."""
+    for name in settings.fallback_model:
+        check_model(name, settings)
+    for purpose in (*CONVERSATIONS, Purpose.APPLY):
+        for name in getattr(settings, setting_of(purpose)):
+            try:
+                check_model(name, settings)
+            except InputError as error:
+                said = error.message.replace(variable("model"), "it")
+                raise _invalid(f"{variable(setting_of(purpose))} is wrong. {said}") from None
+
+
+def settings_of(name: str, settings: Settings) -> Settings:
+    """The settings as they hold for this model: a window and prices that were set describe the default one only."""
+    default = settings.model or model_for(settings, Purpose.CODE)
+    if not (default and is_same(default, name)):
+        settings = settings.overridden({"model": name})
+    return _with_own_facts(name, settings)
+
+
+def _with_own_facts(name: str, settings: Settings) -> Settings:
+    own = next((revealed(facts) for listed, facts in settings.models.items() if is_same(listed, name)), None)
+    if not own:
+        return settings
+    family = "anthropic" if _split(name)[0] == "anthropic" else "openai"
+    keys = {"base_url": f"{family}_base_url", "api_key": f"{family}_api_key", "sees_images": "model_sees_images"}
+    return settings.overridden({keys.get(key, key): value for key, value in own.items()})
 
 
 def is_same(one: str, other: str) -> bool:
@@ -50,9 +81,9 @@ def is_same(one: str, other: str) -> bool:
         return False
 
 
-async def open_model(name: str | None, settings: Settings) -> Model:
+async def open_model(name: str | None, settings: Settings, purpose: Purpose = Purpose.CODE) -> Model:
     """A model for one conversation at a time: it keeps that conversation's encoding and connection."""
-    return await asyncio.to_thread(_open, name, settings)
+    return await asyncio.to_thread(_open, name, settings, purpose)
 
 
 def preload(name: str | None) -> None:
@@ -62,13 +93,15 @@ def preload(name: str | None) -> None:
         importlib.import_module(provider.module)
 
 
-def _open(name: str | None, settings: Settings) -> Model:
-    prefix, model = _split(check_model(name, settings))
+def _open(name: str | None, settings: Settings, purpose: Purpose) -> Model:
+    line = Line(purpose, check_model(name, settings))
+    prefix, model = _split(line.model)
     if prefix == _RECORDED:
-        return open_recording(model)
+        return Recording(read_recording(model), line)
     from overnight.models.adapter import HostedModel
 
-    return HostedModel(importlib.import_module(_PROVIDERS[prefix].module).connect(model, settings), settings)
+    settings = _with_own_facts(line.model, settings)
+    return HostedModel(importlib.import_module(_PROVIDERS[prefix].module).connect(model, settings), settings, line)
 
 
 def _split(name: str | None) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 from overnight.errors import InputError
+from overnight.models.jobs import Line
 from overnight.models.types import OnDelta, Reply, Request, ToolCall, Usage
 
 
@@ -12,7 +13,8 @@ class Recording:
     context_window = None
     sees_images = False
 
-    def __init__(self, replies: list[dict[str, Any]]) -> None:
+    def __init__(self, replies: list[dict[str, Any]], line: Line) -> None:
+        self.line = line
         self._replies = replies
 
     def cost_ceiling(self, context_tokens: int) -> float:
@@ -37,8 +39,8 @@ class Recording:
         return None
 
 
-def open_recording(name: str) -> Recording:
+def read_recording(name: str) -> list[dict[str, Any]]:
     recordings = {entry.name.removesuffix(".json"): entry for entry in (files(__package__) / "recordings").iterdir()}
     if name not in recordings:
         raise InputError("invalid_model", f"There is no recording {name!r}. Use one of: {', '.join(recordings)}.")
-    return Recording(json.loads(recordings[name].read_text(encoding="utf-8")))
+    return list(json.loads(recordings[name].read_text(encoding="utf-8")))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from overnight.errors import OvernightError
+from overnight.models.jobs import Line
 
 TOKENS_IN_A_PICTURE = 2000
 """A little more than providers count for the largest that is sent."""
@@ -101,6 +102,9 @@ class ContextOverflowError(OvernightError):
 
 
 class Model(Protocol):
+    @property
+    def line(self) -> Line: ...
+
     @property
     def context_window(self) -> int | None: ...
 

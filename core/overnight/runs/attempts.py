@@ -112,7 +112,7 @@ async def _attempt(job: Job, stage: Stage) -> float:
     else:
         return 0
     try:
-        return await job.ledger.write(lambda tx: failures.handle(tx, failure, job.settings.fallback_model))
+        return await job.ledger.write(lambda tx: failures.handle(tx, failure, job.fallbacks))
     except FencedError:
         return 0
 

@@ -1,6 +1,7 @@
 """What a failure means for a run: try again, wait for a person, or end."""
 
 import errno
+from collections.abc import Sequence
 from datetime import timedelta
 
 import structlog
@@ -47,7 +48,7 @@ def explain(error: Exception) -> OvernightError:
     return TransientError("internal_error", message)
 
 
-def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -> float:
+def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> float:
     """Record the failure. Returns the seconds to wait before the next attempt."""
     run = tx.run
     run.failures, run.held_usd = run.failures + 1, 0
@@ -62,8 +63,10 @@ def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -
     # An agent is told, and can do otherwise. Set-up and checks are the same each time.
     if getattr(error, "exhausted", False) and run.stage != Stage.WORK:
         tries = TRIES_WHEN_EXHAUSTED
+    if error.code in _OUTAGES:
+        tries = max(tries, TRIES_BEFORE_FALLBACK + len(fallbacks))
     if passing and run.failures < tries:
-        if fallback_model and error.code in _OUTAGES and _change_model(tx, message, fallback_model):
+        if error.code in _OUTAGES and _change_model(tx, message, fallbacks):
             return 0
         delay = min(getattr(error, "retry_after", None) or min(2.0 ** (run.failures - 1), MAX_DELAY), MAX_RETRY_AFTER)
         tx.emit("notice", code="retrying", message=f"{message} Trying again in {delay:.0f} s.")
@@ -77,15 +80,15 @@ def handle(tx: Transaction, error: OvernightError, fallback_model: str | None) -
     return 0
 
 
-def _change_model(tx: Transaction, message: str, fallback_model: str) -> bool:
-    """Whether to try the fallback at once. If that is down too, the two take turns, with back-off."""
+def _change_model(tx: Transaction, message: str, fallbacks: Sequence[str]) -> bool:
+    """Whether to try the next fallback at once. After the last, the first choice has its turn again, with back-off."""
     run = tx.run
-    if run.fallback_until and run.fallback_until > now():
-        if run.failures >= TRIES_BEFORE_FALLBACK:
-            run.fallback_until = None
-        return False
     if run.failures < TRIES_BEFORE_FALLBACK:
         return False
-    run.fallback_until = now() + FALLBACK_PERIOD
-    tx.emit("notice", code="fallback_model", message=f"{message} Going on with {fallback_model} for a while.")
+    tried = run.fallback if run.fallback_until and run.fallback_until > now() else 0
+    if tried >= len(fallbacks):
+        run.fallback_until = None
+        return False
+    run.fallback, run.fallback_until = tried + 1, now() + FALLBACK_PERIOD
+    tx.emit("notice", code="fallback_model", message=f"{message} Going on with {fallbacks[tried]} for a while.")
     return True

@@ -8,7 +8,8 @@ from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
 from overnight.errors import NotFoundError, OvernightError
 from overnight.forge.markdown import for_commit
-from overnight.models.catalog import is_same, open_model
+from overnight.models.catalog import is_same, open_model, settings_of
+from overnight.models.jobs import Purpose, fallbacks_for, model_for
 from overnight.models.types import Model
 from overnight.redaction import Redactor
 from overnight.runs import commits
@@ -114,15 +115,30 @@ class Job:
     def sandbox_name(self) -> str:
         return f"{self.run.id}-work"
 
+    @property
+    def purpose(self) -> Purpose:
+        """Decides the model's fallbacks and the cost line."""
+        return Purpose.PLAN if self.run.planning else Purpose.CODE
+
+    @property
+    def fallbacks(self) -> list[str]:
+        return [name for name in fallbacks_for(self.settings, self.purpose) if not is_same(name, self._first_choice)]
+
+    @property
+    def _first_choice(self) -> str:
+        """A model that a person chose for this agent plans too."""
+        usual = is_same(self.agent.model, model_for(self.settings, Purpose.CODE) or "")
+        planner = model_for(self.settings, Purpose.PLAN) if usual and self.purpose == Purpose.PLAN else None
+        return planner or self.agent.model
+
     async def open_model(self) -> Model:
-        settings, until = self.settings, self.run.fallback_until
-        if settings.fallback_model and until and until > now():
-            # The window and prices that were set describe the main model.
-            return await open_model(settings.fallback_model, settings.overridden({"model": settings.fallback_model}))
-        # So do the server's. Or naming a dear model would get it at the price of a cheap one.
-        if settings is self.platform.settings and settings.model and not is_same(settings.model, self.agent.model):
-            settings = settings.overridden({"model": self.agent.model})
-        return await open_model(self.agent.model, settings)
+        settings, run, names = self.settings, self.run, [self._first_choice, *self.fallbacks]
+        name = names[run.fallback % len(names) if run.fallback_until and run.fallback_until > now() else 0]
+        # A shell's window and prices are for the model that its command names. The server's are not, or naming a dear
+        # model would get it at the price of a cheap one.
+        is_chosen = name == self.agent.model and not is_same(name, model_for(settings, self.purpose) or "")
+        keeps_them = is_chosen and not (settings is self.platform.settings and model_for(settings, Purpose.CODE))
+        return await open_model(name, settings if keeps_them else settings_of(name, settings), self.purpose)
 
     async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""

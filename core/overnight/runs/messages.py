@@ -98,7 +98,8 @@ def approve(tx: Transaction, author: str) -> None:
     # Until the run has stopped for it, the loop may still be using the sandbox.
     if (tx.run.intent, tx.run.pause_code, tx.run.waiting_for) != (Intent.PAUSE, inbox.APPROVAL, inbox.APPROVAL):
         raise ConflictError("run_not_approvable", f"{tx.run.id} is not waiting for its plan to be approved.")
-    tx.run.planning = False
+    # What is known of the planner's window and health says nothing of the model that takes over.
+    tx.run.planning, tx.run.overflowed_at, tx.run.fallback_until = False, None, None
     # What commands changed while it planned must not count, even if the sandbox has not been put away yet.
     workplace.move_out(tx)
     post(tx, APPROVED, author)

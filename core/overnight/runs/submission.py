@@ -14,7 +14,8 @@ from overnight.agent.mcp.servers import McpServer
 from overnight.errors import ConflictError, ForbiddenError, InputError
 from overnight.forge.hosts import forge_hosts
 from overnight.forge.types import Person
-from overnight.models.catalog import check_model
+from overnight.models.catalog import check_jobs, check_model
+from overnight.models.jobs import Purpose, model_for
 from overnight.runs import branch, starting
 from overnight.runs.borrowing import Borrower
 from overnight.runs.caps import Caps
@@ -91,9 +92,8 @@ async def submit(
     recipe = await platform.mirrors.of(location.url).examine(
         footing.base, partial(load_recipe, task_checks=task.checks)
     )
-    model = check_model(task.model or settings.model, settings)
-    if settings.fallback_model:
-        check_model(settings.fallback_model, settings)
+    check_jobs(settings)
+    model = check_model(task.model or model_for(settings, Purpose.CODE), settings)
     await platform.check_sandbox()
     notices = await _checkout_notice(location) | _environment_notice(recipe, settings)
     borrower = Borrower(platform, settings, location, task.requester.login if task.requester else None, caller.may_use)

@@ -7,9 +7,10 @@ from typing import Literal
 from pydantic import Field
 
 from overnight.context.parts import PartReport
+from overnight.models.jobs import Purpose
 from overnight.schema import Schema
 from overnight.states import RESTING, Group, Outcome, Phase, Status
-from overnight.store import tables
+from overnight.store import spending, tables
 from overnight.text import clip, headline
 from overnight.verify.receipt import Receipt, Verdict
 from overnight.workspace.location import locate
@@ -24,6 +25,14 @@ class Problem(Schema):
     message: str
 
 
+class CostLine(Schema):
+    purpose: Purpose
+    model: str
+    requests: int
+    total_tokens: int
+    cost_usd: float | None = Field(description="Absent when the model's price is unknown.")
+
+
 class Usage(Schema):
     input_tokens: int
     output_tokens: int
@@ -32,10 +41,13 @@ class Usage(Schema):
     total_tokens: int
     steps: int
     cost_usd: float | None = Field(description="Absent when the model's price is unknown.")
+    lines: list[CostLine] = Field(description="The same, for each job and model.")
 
     @classmethod
     def of(cls, runs: Sequence[tables.Run]) -> "Usage":
-        counts = {name: sum(getattr(run, name) for run in runs) for name in cls.model_fields}
+        counts = {name: sum(getattr(run, name) for run in runs) for name in cls.model_fields.keys() - {"lines"}}
+        lines = spending.add_up(line for run in runs for line in run.cost_lines)
+        counts["lines"] = [line | {"cost_usd": line["cost_usd"] and round(line["cost_usd"], 6)} for line in lines]
         known = any(run.steps for run in runs) and not any(run.unpriced for run in runs)
         return cls.model_validate(counts | {"cost_usd": round(counts["cost_usd"], 6) if known else None})
 

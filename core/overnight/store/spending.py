@@ -1,8 +1,8 @@
 """What has been spent this month, the budgets for it, and the switch that stops all spending."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, func, select
@@ -16,6 +16,7 @@ Scope = Literal["installation", "repository", "person"]
 PAUSE_MARK = "paused"
 OVER_BUDGET, ALL_PAUSED = "budget_limit", "all_paused"
 PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
+_FIGURES = ("requests", "total_tokens", "cost_usd")
 # Built once, because every step runs it.
 _APPLYING = select(Budget).where(
     (col(Budget.scope) == "installation")
@@ -28,11 +29,22 @@ def month() -> date:
     return now().date().replace(day=1)
 
 
-def add(session: Session, repository: str, person: str, usd: float, day: date | None = None) -> None:
-    row = insert_into(session, Spend).values(day=day or now().date(), repository=repository, person=person, usd=usd)
-    session.exec(
-        row.on_conflict_do_update(index_elements=["day", "repository", "person"], set_={"usd": Spend.usd + usd})
-    )
+def add(
+    session: Session, repository: str, person: str, usd: float, day: date | None = None, purpose: str = "code"
+) -> None:
+    key = {"day": day or now().date(), "repository": repository, "person": person, "purpose": str(purpose)}
+    row = insert_into(session, Spend).values(**key, usd=usd)
+    session.exec(row.on_conflict_do_update(index_elements=list(key), set_={"usd": Spend.usd + usd}))
+
+
+def add_up(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One cost line for each job and model. A cost that is unknown in part is unknown."""
+    sums: dict[tuple[str, str], dict[str, Any]] = {}
+    for line in lines:
+        total = sums.setdefault((line["purpose"], line["model"]), line | dict.fromkeys(_FIGURES, 0))
+        for name in _FIGURES:
+            total[name] = None if None in (total[name], line[name]) else total[name] + line[name]
+    return list(sums.values())
 
 
 def is_paused(session: Session) -> bool:

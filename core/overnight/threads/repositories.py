@@ -139,5 +139,5 @@ def _move_terms(session: Session, old: str, new: str) -> None:
         session.exec(delete(Budget).filter_by(scope="repository", key=new))
         session.exec(update(Budget).filter_by(scope="repository", key=old).values(key=new))
     for spent in session.exec(select(Spend).filter_by(repository=old)).all():
-        spending.add(session, new, spent.person, spent.usd, spent.day)
+        spending.add(session, new, spent.person, spent.usd, spent.day, spent.purpose)
         session.delete(spent)

@@ -130,6 +130,8 @@ class Run(SQLModel, table=True):
     waiting_for: str | None = None
     """`answer` or `approval`. The loop stops for it at the end of the step."""
     question: str | None = None
+    fallback: int = 0
+    """Which of its job's fallbacks it uses, counting from 1, until the time below."""
     fallback_until: datetime | None = None
     overflows: int = 0
     """Requests in a row that the model refused as too long."""
@@ -154,6 +156,8 @@ class Run(SQLModel, table=True):
     cost_usd: float = 0
     unpriced: bool = False
     """Some reply's price is unknown, so the true cost is higher."""
+    cost_lines: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """Its requests, tokens and cost, for each job and model."""
 
     setup: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     has_sandbox: bool = False

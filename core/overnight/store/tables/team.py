@@ -102,6 +102,7 @@ class Spend(SQLModel, table=True):
     day: date = Field(primary_key=True)
     repository: str = Field(primary_key=True)
     person: str = Field(primary_key=True)
+    purpose: str = Field(primary_key=True)
     usd: float
 
 
