@@ -224,8 +224,9 @@ def upgrade() -> None:
         sa.Column("day", sa.Date(), nullable=False),
         sa.Column("repository", sa.String(), nullable=False),
         sa.Column("person", sa.String(), nullable=False),
+        sa.Column("purpose", sa.String(), nullable=False),
         sa.Column("usd", sa.Float(), nullable=False),
-        sa.PrimaryKeyConstraint("day", "repository", "person", name=op.f("pk_spend")),
+        sa.PrimaryKeyConstraint("day", "repository", "person", "purpose", name=op.f("pk_spend")),
     )
     op.create_table(
         "stored",
@@ -383,6 +384,7 @@ def upgrade() -> None:
         sa.Column("planning", sa.Boolean(), nullable=False),
         sa.Column("waiting_for", sa.String(), nullable=True),
         sa.Column("question", sa.String(), nullable=True),
+        sa.Column("fallback", sa.Integer(), nullable=False),
         sa.Column("fallback_until", sa.DateTime(timezone=True), nullable=True),
         sa.Column("overflows", sa.Integer(), nullable=False),
         sa.Column("overflowed_at", sa.Integer(), nullable=True),
@@ -400,6 +402,7 @@ def upgrade() -> None:
         sa.Column("held_usd", sa.Float(), nullable=False),
         sa.Column("cost_usd", sa.Float(), nullable=False),
         sa.Column("unpriced", sa.Boolean(), nullable=False),
+        sa.Column("cost_lines", sa.JSON(), nullable=False),
         sa.Column("setup", sa.JSON(), nullable=True),
         sa.Column("has_sandbox", sa.Boolean(), nullable=False),
         sa.Column("sandbox_place", sa.String(), nullable=True),
