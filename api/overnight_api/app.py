@@ -20,6 +20,7 @@ from overnight_api import (
     installation,
     messages,
     notices,
+    reviews,
     runs,
     secrets,
     stream,
@@ -30,7 +31,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, insights)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, insights, reviews)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

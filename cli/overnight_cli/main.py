@@ -9,7 +9,20 @@ import typer
 
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
-from overnight_cli.commands import forges, memory, operate, production, repository, shelve, start, talk, team, watch
+from overnight_cli.commands import (
+    evaluate,
+    forges,
+    memory,
+    operate,
+    production,
+    repository,
+    review,
+    shelve,
+    start,
+    talk,
+    team,
+    watch,
+)
 from overnight_cli.terminal import note, say, say_json
 
 app = typer.Typer(
@@ -21,6 +34,7 @@ app = typer.Typer(
 )
 for command in (
     *(start.run, start.demo),
+    *(review.review, review.reviews, review.findings, review.fix, review.dismiss),
     *(watch.ls, watch.show, watch.logs, watch.patch, watch.artifacts),
     *(watch.pause, start.resume, watch.cancel, start.publish),
     *(talk.tell, talk.approve, shelve.archive, shelve.delete),
@@ -32,6 +46,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(repository.secret, name="secret")
+app.add_typer(evaluate.evaluate, name="eval")
 app.add_typer(forges.notify, name="notify")
 
 

@@ -10,6 +10,7 @@ from overnight_cli.terminal import note, say, say_json
 
 DID_NOT_FINISH = 3
 
+_REVIEW = {"verdict": "reviewed"}
 _RAISE = {
     "step_limit": " --max-steps N",
     "cost_limit": " --max-cost USD",
@@ -28,7 +29,7 @@ def state(run: Json) -> str:
         return str(run["phase"])
     if run["status"] != "FINISHED":
         return str(run["status"].lower())
-    return str(run["verification"]["verdict"]) + (", not published" if "error" in run else "")
+    return str(run.get("verification", _REVIEW)["verdict"]) + (", not published" if "error" in run else "")
 
 
 def cost(run: Json) -> str:
@@ -41,7 +42,7 @@ def cost(run: Json) -> str:
 def exit_status(run: Json) -> int:
     if run["status"] != "FINISHED" or "error" in run:
         return DID_NOT_FINISH
-    return 1 if run["verification"]["verdict"] in ("failed", "flagged") else 0
+    return 1 if run.get("verification", _REVIEW)["verdict"] in ("failed", "flagged") else 0
 
 
 def show(run: Json, *, as_json: bool) -> None:
@@ -82,6 +83,8 @@ def _next_steps(run: Json) -> list[tuple[str, str]]:
     steps = []
     if run["hasPatch"] and ("git" not in run or exit_status(run) == DID_NOT_FINISH):
         steps.append(("Get the work", f"overnight patch {name} | git am --keep-cr"))
+    if state(run) == "reviewed":
+        steps.append(("Findings", f"overnight reviews {name}"))
     if run["status"] == "FINISHED" and "error" in run:
         steps.append(("Try again", f"overnight publish {name}"))
     if run["phase"] == "paused":

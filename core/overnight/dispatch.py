@@ -16,6 +16,7 @@ from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.tables import Delivery, Errand, Repository
 from overnight.threads import deliveries, looking, polling, reporting, repositories
+from overnight.threads.bugbot import posting
 from overnight.workspace.origin import UnreachableError
 
 TRIES = 300
@@ -42,7 +43,9 @@ async def perform(platform: Platform, name: str) -> float | None:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
         # A delivery that fails can be replayed. What a poll found would be lost.
-        waits = not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT)
+        waits = (
+            not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT, Kind.REVIEW)
+        )
         delay = _delay(failure, tries, waits_for_a_person=waits)
         if delay is None or waits:
             log.warning("errand failed", errand=name, reason=failure.message)
@@ -62,6 +65,8 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             return await looking.look(platform, key, asked)
         case Kind.REPORT:
             await reporting.report(platform, key)
+        case Kind.REVIEW:
+            await posting.post(platform, key)
         case Kind.POLL:
             await polling.poll(platform, key)
         case Kind.TEND:

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from overnight.errors import InputError
 from overnight.redaction import has_login
-from overnight.states import Role
+from overnight.states import ReviewMode, Role
 from overnight.text import from_document
 
 PREFIX = "OVERNIGHT_"
@@ -210,6 +210,8 @@ class RunSettings(Connections):
     setup_timeout: Seconds = 1800
     setup_cache_hours: float = Field(default=24, ge=0, le=100_000)
     check_timeout: Seconds = 1800
+    review_max_cost: Cost = 5
+    reproduction_timeout: Seconds = 300
 
 
 class Settings(RunSettings):
@@ -248,6 +250,7 @@ class Settings(RunSettings):
     poll_seconds: float | None = Field(default=None, ge=0, le=86_400)
     handle: Annotated[str, BeforeValidator(_handle)] = "overnight"
     label: str = Field(default="overnight", max_length=100)
+    review: Annotated[ReviewMode, BeforeValidator(_lower)] = "auto"
     max_rounds: int = Field(default=5, ge=0, le=1000)
     commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
     commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")

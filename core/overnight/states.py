@@ -1,6 +1,7 @@
 """How a run looks from outside."""
 
 from enum import StrEnum
+from typing import Literal
 
 
 class Status(StrEnum):
@@ -70,3 +71,40 @@ class Group(StrEnum):
     WORKING = "working"
     READY = "ready"
     DONE = "done"
+
+
+class Trade(StrEnum):
+    """Which role of the one loop an agent plays."""
+
+    CODER = "coder"
+    REVIEWER = "reviewer"
+
+
+ReviewMode = Literal["auto", "silent", "request"]
+
+
+class Severity(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    def reaches(self, other: "Severity") -> bool:
+        return list(Severity).index(self) >= list(Severity).index(other)
+
+
+class FindingState(StrEnum):
+    OPEN = "open"
+    FIXED = "fixed"
+    DISMISSED = "dismissed"
+
+
+class FindingOutcome(StrEnum):
+    """What had become of a finding when its pull request ended."""
+
+    FIXED = "fixed"
+    DISMISSED = "dismissed"
+    REACTED = "reacted"
+    IGNORED = "ignored"
+    ABANDONED = "abandoned"
+    """The pull request was closed without a merge."""

@@ -7,7 +7,8 @@ import pytest
 from overnight.errors import InputError
 from overnight.forge.access import check_token
 from overnight.forge.gitea import Gitea
-from overnight.forge.github import GitHub, graphql_url, rest_url
+from overnight.forge.github import GitHub, rest_url
+from overnight.forge.graphql import graphql_url
 from overnight.forge.hosts import forge_hosts, hosted, sites
 from overnight.settings import Connections
 

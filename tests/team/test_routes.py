@@ -8,9 +8,10 @@ import pytest
 
 from overnight.programs import BWRAP
 from tests.fakes.model import call, turn
-from tests.fixtures.calculator import FINISH, FIX
+from tests.fixtures.calculator import FINISH, FIX, branch_of
 from tests.fixtures.repos import git
 from tests.fixtures.servers import find_program
+from tests.fixtures.stack import wait_for
 
 ROLES = ["viewer", "member", "admin"]
 # Written out, and not read from the routes, so that a new one fails until someone has decided who may call it.
@@ -20,10 +21,11 @@ LEAST = {
         list_agents get_agent get_usage list_all_runs list_runs get_run get_patch list_logs get_log list_checkpoints
         get_checkpoint get_context stream_run list_artifacts download_artifact get_overview get_insights
         list_environments list_events get_diff get_chart get_installation list_models list_repositories get_me
-        make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets""",
+        make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets
+        list_reviews get_review list_findings get_review_insights""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
-        approve_plan correct_checkpoint fork_checkpoint""",
+        approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository
         begin_github_app list_deliveries get_delivery replay_delivery add_webhook list_webhooks remove_webhook
@@ -74,6 +76,10 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
     office.model.script(turn(FIX, call("finish", summary="Fixed.", friction="The tests are slow."), output_tokens=400))
     run, other = office.start(office.api, calculator), make_repo({"a": ""})
     values = {"agentId": run.until("done")["agentId"], "runId": run.id}
+    office.model.script(turn(call("report", path="calc.py", line=2, title="Wrong", body=""), FINISH, output_tokens=100))
+    change = {"repo": str(calculator), "head": branch_of(run.until("done"))}
+    review = office.api.post("/v1/reviews", json=change).json()["id"]
+    wait_for(lambda: office.api.get(f"/v1/reviews/{review}").json()["findings"])
     office.api.put("/v1/budgets", json={"scope": "repository", "key": str(calculator), "monthlyUsd": 9})
     inside, outside = office.member("member", [calculator]), office.member("member", [other, "*"])
     key = inside.post("/v1/keys", json={"name": "narrow", "repositories": [str(other)]}).json()["key"]
@@ -96,8 +102,10 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         "list_environments",
         "list_repositories",
         "list_budgets",
+        "list_reviews",
+        "list_findings",
     }
-    assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.4, 0]
+    assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.5, 0]
     assert [each.get("/v1/insights").json()["costUsd"] for each in (inside, outside)] == [0.4, 0]
     for client in (outside, narrow):
         refused = client.post(

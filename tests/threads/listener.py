@@ -51,6 +51,21 @@ class Listener:
         assert len(runs) == count, [(run["phase"], run.get("result"), run.get("error")) for run in runs]
         return runs[-1]
 
+    def reviews(self, team):
+        """Oldest first."""
+        return self.api.get("/v1/reviews", params={"limit": 100, "repository": team.url}).json()["items"][::-1]
+
+    def after_reviews(self, team, count):
+        """The last of `count` reviews, once they have ended and are posted."""
+        wait_for(lambda: len(found := self.reviews(team)) >= count and found[-1]["conclusion"] != "running", 90)
+        last = self.reviews(team)[-1]
+        path = f"/v1/agents/{last['id']}/runs/{last['runId']}"
+        wait_for(lambda: self.api.get(path).json()["phase"] in ("done", "paused"))
+        self.rest()
+        found = self.reviews(team)
+        assert len(found) == count, [each["conclusion"] for each in found]
+        return found[-1]
+
     def rest(self):
         """Until no delivery or errand is waiting its turn."""
         query = (

@@ -135,3 +135,22 @@ def test_plain_words_and_a_templates_form_are_kept():
     assert for_commit("Fix add, as @me and a@b.example asked") == "Fix add, as `@me` and a@b.example asked"
     assert prose("Fixes the sum of #1.") == "Fixes the sum of #1."
     assert prose("## Tests\n\n- [x] Added\n- [ ] Docs", headings=True) == "## Tests\n\n- [x] Added\n- [ ] Docs"
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("@overnight review", ("", False, False)),
+        ("@Overnight please re-review this PR again!", ("", False, False)),
+        ("@overnight review the locking", ("A maintainer asks: review the locking", False, False)),
+        ("@overnight review the comments and fix them", (None, False, False)),
+        ("@overnight reviewers want tests", (None, False, False)),
+        ("@overnight fix these, please.", (None, True, False)),
+        ("@overnight fix the README", (None, False, False)),
+        ("@overnight dismiss: it is meant", (None, False, True)),
+    ],
+)
+def test_commands_for_bugbot_are_told_from_tasks(text, meaning):
+    address = mentions.read(text, ["overnight"])
+
+    assert (address.reviews, address.fixes, address.dismisses) == meaning

@@ -1,6 +1,7 @@
 """Arguments that several commands take."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +22,7 @@ MaxHours = Annotated[float | None, typer.Option(help="Pause after this many hour
 Images = Annotated[list[str] | None, typer.Option("--image", metavar="FILE|URL", help="Show it a picture. Up to 5.")]
 Mcp = Annotated[str | None, typer.Option(metavar="FILE", help="Give it the tools of the servers in an mcp.json.")]
 
+PULL = re.compile(r"https?://[^/]+/.+/.+/pulls?/\d+(?:[/?#]|$)")
 _MAX_IMAGE_BYTES = 15 * 1024 * 1024
 _MAX_INPUT_BYTES = 8 * 1024 * 1024
 

@@ -1,12 +1,12 @@
 """Commands that set a run going."""
 
-import re
 import uuid
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from overnight_cli.commands.options import (
+    PULL,
     AsJson,
     Detach,
     Images,
@@ -25,8 +25,6 @@ from overnight_cli.commands.options import (
 
 if TYPE_CHECKING:
     from overnight.settings import Settings
-
-_PULL = re.compile(r"https?://[^/]+/.+/.+/pulls?/\d+(?:[/?#]|$)")
 
 
 def run(
@@ -60,7 +58,7 @@ def run(
     body = {
         **servers_of(mcp),
         "prompt": prompt_of(text, image),
-        "repos": [{"prUrl": repo} if _PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}],
+        "repos": [{"prUrl": repo} if PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}],
         "workOnCurrentBranch": same_branch,
         "checks": check or [],
         "model": {"id": model} if model else None,

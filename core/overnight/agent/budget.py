@@ -27,22 +27,23 @@ class OverBudget:
     message: str
 
 
-async def check(ledger: Ledger, model: Model, request: Request) -> OverBudget | None:
-    if over := _check_caps(ledger.run, model, request):
+async def check(ledger: Ledger, model: Model, request: Request, times: int = 1) -> OverBudget | None:
+    """`times`: how many requests of that size are made at once."""
+    tokens = estimate_tokens(request)
+    ceiling = (each := model.cost_ceiling(tokens)) and each * times
+    if over := _check_caps(ledger.run, times, tokens * times, ceiling):
         return over
-    refusal = await allowance.reserve(ledger, model.cost_ceiling(estimate_tokens(request)))
+    refusal = await allowance.reserve(ledger, ceiling)
     return OverBudget(*refusal) if refusal else None
 
 
-def _check_caps(run: Run, model: Model, request: Request) -> OverBudget | None:
-    if run.steps >= run.max_steps:
+def _check_caps(run: Run, steps: int, tokens: int, ceiling: float | None) -> OverBudget | None:
+    if run.steps + steps > run.max_steps:
         return OverBudget("step_limit", f"The run reached its cap of {count(run.max_steps, 'step')}.")
     if run.seconds >= run.max_hours * 3600:
         return OverBudget("time_limit", f"The run reached its cap of {run.max_hours:g} hours of work.")
-    tokens = estimate_tokens(request)
     if run.total_tokens + tokens > run.max_tokens:
         return OverBudget("token_limit", f"One more step would pass the run's cap of {run.max_tokens:,} tokens.")
-    ceiling = model.cost_ceiling(tokens)
     if ceiling is not None and run.cost_usd + ceiling > run.max_cost_usd:
         return OverBudget(
             "cost_limit",

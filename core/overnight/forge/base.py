@@ -15,13 +15,16 @@ from overnight.forge import wire
 from overnight.forge.markdown import BODY_LIMIT, TITLE_LIMIT, after_mark, fit
 from overnight.forge.rest import Api, Client, Query, RefusedError
 from overnight.forge.types import (
+    OWN_CHECKS,
     Check,
     Commit,
+    Inline,
     Person,
     Place,
     Proposal,
     PullRequest,
     PullState,
+    Reception,
     Remark,
     Report,
     Topic,
@@ -30,10 +33,11 @@ from overnight.forge.types import (
 from overnight.forge.wire import Pull, Repository
 from overnight.text import headline, storable
 
-CHECK_NAME = "Overnight"
 LOG_BYTES = 256 * 1024
 """Of the end of a job's log."""
 _STATUS_CHARACTERS = 140
+# A status knows no `neutral`, which GitHub counts as a success anyway.
+_STATES = {"neutral": "success", "action_required": "error", "cancelled": "error"}
 _ADDED_BYTES = 7000
 _APPEARANCE = {"updated_at", "comments", "state", "labels"}
 
@@ -44,6 +48,9 @@ class _Permission(BaseModel):
 
 
 class Forge(ABC):
+    takes_suggestions = False
+    """A comment can carry a change that is applied with a click."""
+
     def __init__(self, api: Api, site: str, repository: str, *, git_over_http: bool) -> None:
         self.name, self.site = api.name, site
         self._api = api
@@ -115,6 +122,9 @@ class Forge(ABC):
             base_branch=base.ref,
             mergeable=pull.mergeable,
             merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+            title=storable(pull.title),
+            body=storable(pull.body or ""),
+            is_draft=pull.draft,
         )
 
     async def commits(self, number: int) -> list[Commit]:
@@ -188,14 +198,13 @@ class Forge(ABC):
         return [
             Check(each.context, _state(each.state or each.status), each.description or "", each.updated_at)
             for each in listed
-            if each.context != CHECK_NAME
+            if each.context not in OWN_CHECKS
         ]
 
     async def report(self, commit: str, report: Report) -> None:
-        """A status knows no `neutral`, which GitHub counts as a success anyway."""
         body = {
-            "context": CHECK_NAME,
-            "state": "failure" if report.conclusion == "failure" else "success",
+            "context": report.name,
+            "state": _STATES.get(report.conclusion, report.conclusion),
             "description": headline(report.title, _STATUS_CHARACTERS),
         }
         link = {"target_url": report.url} if report.url else {}
@@ -210,6 +219,20 @@ class Forge(ABC):
 
     @abstractmethod
     async def reply(self, number: int, place: Place, text: str) -> None: ...
+
+    @abstractmethod
+    async def post_review(self, number: int, commit: str, body: str, comments: Sequence[Inline]) -> None: ...
+
+    @abstractmethod
+    async def edit_review_comment(self, id: int, text: str) -> None: ...
+
+    @abstractmethod
+    async def resolve(self, number: int, comment_id: int, resolved: bool) -> None:
+        """The thread that the comment began."""
+
+    @abstractmethod
+    async def receptions(self, number: int, comment_ids: Sequence[int]) -> dict[int, Reception]:
+        """Without the comments that have been deleted."""
 
     @abstractmethod
     async def markings(self, number: int) -> list[Remark]:

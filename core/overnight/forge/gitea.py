@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from overnight.errors import InputError
 from overnight.forge import wire
 from overnight.forge.base import LOG_BYTES, Forge, standing
+from overnight.forge.markdown import is_marked
 from overnight.forge.rest import Api, RefusedError, Token
-from overnight.forge.types import Check, Commit, Person, Place, Proposal, Remark
+from overnight.forge.types import Check, Commit, Inline, Person, Place, Proposal, Reception, Remark
 from overnight.forge.wire import Pull, Repository
 from overnight.text import from_output, storable
 
@@ -44,6 +45,12 @@ class _ReviewComment(wire.Comment):
     position: int = 0
     original_position: int = 0
     diff_hunk: str = ""
+    resolver: wire.User | None = None
+
+
+class _Reaction(BaseModel):
+    content: str
+    user: wire.User | None = None
 
 
 class _Happening(BaseModel):
@@ -79,15 +86,12 @@ class Gitea(Forge):
         raise InputError("forge_forbidden", message)
 
     async def reviews(self, number: int) -> list[Remark]:
-        path, remarks, comments = f"{self._path}/pulls/{number}/reviews", [], []
-        for review in await self._client.list(wire.Review, path):
+        listed = await self._client.list(wire.Review, f"{self._path}/pulls/{number}/reviews")
+        remarks, comments = [], []
+        for review in listed:
             if review.submitted_at and review.state not in ("PENDING", "REQUEST_REVIEW"):
                 remarks.append(self._review(review, review.submitted_at))
-                if review.comments_count:
-                    listed = await self._client.send("GET", f"{path}/{review.id}/comments")
-                    comments += [
-                        (each, review.submitted_at) for each in self._client.parse_list(_ReviewComment, listed)
-                    ]
+                comments += [(each, review.submitted_at) for each in await self._inline(number, review)]
         # A conversation is all the comments on one line.
         first: dict[tuple[str, int, int], int] = {}
         for each, at in sorted(comments, key=lambda pair: pair[0].id):
@@ -101,6 +105,44 @@ class Gitea(Forge):
         comment = {"path": place.path, "body": text, "old_position" if place.old_side else "new_position": place.line}
         body = {"event": "COMMENT", "comments": [comment]}
         await self._client.send("POST", f"{self._path}/pulls/{number}/reviews", body=body)
+
+    async def post_review(self, number: int, commit: str, body: str, comments: Sequence[Inline]) -> None:
+        path = f"{self._path}/pulls/{number}/reviews"
+        # Gitea adds the comments one by one, so a try that broke off has left some, which would go out with these.
+        for review in await self._client.list(wire.Review, path):
+            left = await self._inline(number, review) if review.state == "PENDING" else ()
+            if left and all(is_marked(each.body or "") for each in left):
+                await self._client.send("DELETE", f"{path}/{review.id}")
+        inline = [
+            {"path": each.path, "body": each.text, "old_position" if each.old_side else "new_position": each.first}
+            for each in comments
+        ]
+        await self._client.send(
+            "POST", path, body={"commit_id": commit, "event": "COMMENT", "body": body, "comments": inline}
+        )
+
+    async def edit_review_comment(self, id: int, text: str) -> None:
+        await self.edit_comment(id, text)
+
+    async def resolve(self, number: int, comment_id: int, resolved: bool) -> None:
+        """Before 1.26, Gitea has no way to do it."""
+        with suppress(InputError, RefusedError):
+            action = "resolve" if resolved else "unresolve"
+            await self._client.send("POST", f"{self._path}/pulls/comments/{comment_id}/{action}")
+
+    async def receptions(self, number: int, comment_ids: Sequence[int]) -> dict[int, Reception]:
+        found = {}
+        for review in await self._client.list(wire.Review, f"{self._path}/pulls/{number}/reviews"):
+            for each in await self._inline(number, review) if is_marked(review.body or "") else ():
+                if each.id in comment_ids:
+                    reply = await self._client.send("GET", f"{self._path}/issues/comments/{each.id}/reactions")
+                    reactions = self._client.parse_list(_Reaction, reply)
+                    liked, disliked = (
+                        tuple(one.user.login for one in reactions if one.user and one.content == content)
+                        for content in ("+1", "-1")
+                    )
+                    found[each.id] = Reception(each.resolver.login if each.resolver else None, liked, disliked)
+        return found
 
     async def markings(self, number: int) -> list[Remark]:
         remarks = []
@@ -121,6 +163,11 @@ class Gitea(Forge):
                     log = await self._client.send("GET", f"{path}/{job.id}/logs")
                     return f"{check.summary}\n{from_output(log.content[-LOG_BYTES:])}"
         return check.summary
+
+    async def _inline(self, number: int, review: wire.Review) -> Sequence[_ReviewComment]:
+        path = f"{self._path}/pulls/{number}/reviews/{review.id}/comments"
+        reply = await self._client.send("GET", path) if review.comments_count else None
+        return self._client.parse_list(_ReviewComment, reply) if reply else ()
 
     def _person(self, user: wire.User | None) -> Person:
         """The address that the API gives an administrator may be one that its owner keeps private."""

@@ -11,9 +11,10 @@ from pydantic import BaseModel
 
 from overnight.errors import InputError
 from overnight.forge import wire
-from overnight.forge.base import CHECK_NAME, LOG_BYTES, Forge, standing
-from overnight.forge.rest import RATE_LIMIT_WAIT, Api, RefusedError, Token
-from overnight.forge.types import Check, Person, Place, Proposal, Remark, Report
+from overnight.forge.base import LOG_BYTES, Forge, standing
+from overnight.forge.graphql import GraphQl
+from overnight.forge.rest import Api, RefusedError, Token
+from overnight.forge.types import OWN_CHECKS, Check, Inline, Person, Place, Proposal, Reception, Remark, Report
 from overnight.forge.wire import Pull, Repository
 from overnight.sandbox.outbound import download
 from overnight.text import from_output, headline, storable
@@ -37,19 +38,6 @@ def api(web_url: str, api_url: str | None, token: str) -> Api:
 def rest_url(web_url: str) -> str:
     host = httpx2.URL(web_url).host
     return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{web_url}/api/v3"
-
-
-def graphql_url(api_url: str) -> str:
-    return api_url.removesuffix("/v3") + "/graphql"
-
-
-class _GraphError(BaseModel):
-    type: str = ""
-    message: str
-
-
-class _GraphReply(BaseModel):
-    errors: list[_GraphError] = []
 
 
 class _ReviewComment(wire.Comment):
@@ -104,6 +92,12 @@ class _Annotation(BaseModel):
 
 
 class GitHub(Forge):
+    takes_suggestions = True
+
+    @property
+    def _graphql(self) -> GraphQl:
+        return GraphQl(self._client, self._api.url)
+
     async def check_access(self) -> None:
         await super().check_access()
         # A fine-grained token sees a repository even when it has no right to its pull requests.
@@ -128,6 +122,35 @@ class GitHub(Forge):
         path = f"{self._path}/pulls/{number}/comments/{place.thread}/replies"
         await self._client.send("POST", path, body={"body": text})
 
+    async def post_review(self, number: int, commit: str, body: str, comments: Sequence[Inline]) -> None:
+        inline = []
+        for each in comments:
+            side = "LEFT" if each.old_side else "RIGHT"
+            start = {"start_line": each.first, "start_side": side} if each.first < each.last else {}
+            inline.append({"path": each.path, "body": each.text, "line": each.last, "side": side} | start)
+        review = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": inline}
+        await self._client.send("POST", f"{self._path}/pulls/{number}/reviews", body=review)
+
+    async def edit_review_comment(self, id: int, text: str) -> None:
+        await self._client.send("PATCH", f"{self._path}/pulls/comments/{id}", body={"body": text})
+
+    async def resolve(self, number: int, comment_id: int, resolved: bool) -> None:
+        thread = (await self._graphql.threads(self._name, number)).get(comment_id)
+        if thread and thread.is_resolved != resolved:
+            await self._graphql.set_resolved(thread.id, resolved)
+
+    async def receptions(self, number: int, comment_ids: Sequence[int]) -> dict[int, Reception]:
+        found = {}
+        for id, thread in (await self._graphql.threads(self._name, number)).items():
+            reactions = thread.comments.nodes[0].reactions.nodes
+            liked, disliked = (
+                tuple(each.user.login for each in reactions if each.user and each.content == content)
+                for content in ("THUMBS_UP", "THUMBS_DOWN")
+            )
+            by = thread.resolved_by.login if thread.is_resolved and thread.resolved_by else None
+            found[id] = Reception(by, liked, disliked)
+        return {id: found[id] for id in comment_ids if id in found}
+
     async def markings(self, number: int) -> list[Remark]:
         remarks = []
         for each in await self._client.list(_Event, f"{self._path}/issues/{number}/events"):
@@ -144,7 +167,7 @@ class GitHub(Forge):
         # A fine-grained token cannot be given the right to read check runs.
         with suppress(InputError):
             for run in await self._check_runs(commit, {}):
-                if run.name != CHECK_NAME:
+                if run.name not in OWN_CHECKS:
                     summary = "\n".join(filter(None, (run.output.title, run.output.summary, run.output.text)))
                     is_job = run.app is not None and run.app.slug == "github-actions"
                     checks.append(Check(run.name, run.state, summary, run.completed_at, run.id, is_job))
@@ -198,24 +221,13 @@ class GitHub(Forge):
         await self._edit(repository, pull, proposal.title, proposal.body)
         if pull.draft == proposal.draft:
             return pull.draft
-        return await self._set_draft(pull, proposal.draft)
-
-    async def _set_draft(self, pull: Pull, draft: bool) -> bool:
-        mutation = "convertPullRequestToDraft" if draft else "markPullRequestReadyForReview"
-        query = f"mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
-        body = {"query": query, "variables": {"id": pull.node_id}}
-        reply = await self._client.call(_GraphReply, "POST", graphql_url(self._api.url), body=body)
-        if not reply.errors:
-            return draft
-        error = reply.errors[0]
-        reason = error.message.rstrip(".")
-        if error.type.startswith("RATE_LIMIT"):
-            raise self._client.unavailable(reason, RATE_LIMIT_WAIT)
-        if error.type in ("FORBIDDEN", "INSUFFICIENT_SCOPES"):
-            raise self._client.forbidden(reason)
-        if draft and (error.type == "UNPROCESSABLE" or _NO_DRAFTS.search(reason)):
-            return False
-        raise self._client.unavailable(reason)
+        try:
+            await self._graphql.set_draft(pull.node_id, proposal.draft)
+        except RefusedError as refusal:
+            if proposal.draft:
+                return False
+            raise self._client.unavailable(refusal.reason) from None
+        return proposal.draft
 
 
 class GitHubAsApp(GitHub):
@@ -229,15 +241,16 @@ class GitHubAsApp(GitHub):
         return f"{await self._slug()}[bot]"
 
     async def report(self, commit: str, report: Report) -> None:
-        body = {
-            "status": "completed",
-            "conclusion": report.conclusion,
-            "output": {"title": headline(report.title, 200), "summary": report.details},
-        } | ({"details_url": report.url} if report.url else {})
-        slug, earlier = await self._slug(), await self._check_runs(commit, {"check_name": CHECK_NAME})
-        if own := next((run for run in earlier if run.app and run.app.slug == slug), None):
+        state = {"status": "completed", "conclusion": report.conclusion}
+        body: dict[str, object] = {"output": {"title": headline(report.title, 200), "summary": report.details}}
+        body |= {"status": "in_progress"} if report.conclusion == "pending" else state
+        body |= {"details_url": report.url} if report.url else {}
+        slug, earlier = await self._slug(), await self._check_runs(commit, {"check_name": report.name})
+        own = next((run for run in earlier if run.app and run.app.slug == slug), None)
+        # A run that has ended cannot be begun again.
+        if own and not (own.conclusion and report.conclusion == "pending"):
             await self._client.send("PATCH", f"{self._path}/check-runs/{own.id}", body=body)
         else:
             await self._client.send(
-                "POST", f"{self._path}/check-runs", body=body | {"name": CHECK_NAME, "head_sha": commit}
+                "POST", f"{self._path}/check-runs", body=body | {"name": report.name, "head_sha": commit}
             )

@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+CHECK_NAME = "Overnight"
+REVIEW_CHECK_NAME = "Overnight Bugbot"
+OWN_CHECKS = (CHECK_NAME, REVIEW_CHECK_NAME)
+
 State = Literal["open", "closed", "merged"]
-Conclusion = Literal["success", "failure", "neutral"]
+Conclusion = Literal["success", "failure", "neutral", "pending", "action_required", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,9 @@ class PullState:
     mergeable: bool | None
     """Only True can be trusted: a forge says False or nothing while it works this out."""
     merge_commit: str | None
+    title: str = ""
+    body: str = ""
+    is_draft: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,9 +130,30 @@ class Report:
     title: str
     details: str
     url: str | None
+    name: str = CHECK_NAME
 
 
 @dataclass(frozen=True)
 class Commit:
     id: str
     is_merge: bool
+
+
+@dataclass(frozen=True)
+class Inline:
+    """A comment of ours on some lines of a diff."""
+
+    path: str
+    first: int
+    last: int
+    old_side: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Reception:
+    """What people did with a comment, by login."""
+
+    resolved_by: str | None
+    liked_by: tuple[str, ...]
+    disliked_by: tuple[str, ...]

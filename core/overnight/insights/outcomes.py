@@ -101,7 +101,9 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
     )
     unpriced = session.exec(runs.where(Run.unpriced)).one()
     verdicts = session.execute(
-        runs.add_columns(col(Run.verdict)).where(col(Run.settled), ~col(Run.verify_only)).group_by(col(Run.verdict))
+        runs.add_columns(col(Run.verdict))
+        .where(col(Run.settled), ~col(Run.verify_only), col(Run.verdict).is_not(None))
+        .group_by(col(Run.verdict))
     )
     return Insights(
         opened=len(pulls),

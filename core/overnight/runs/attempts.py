@@ -12,8 +12,10 @@ from overnight.errors import FencedError
 from overnight.runs import admission, control, failures
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
+from overnight.runs.reviewing import settling
+from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
-from overnight.states import RESTING, Phase, Status
+from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import spending
 from overnight.store.ledger import Ledger, Transaction, stop_topic
 from overnight.store.tables import Run
@@ -21,12 +23,27 @@ from overnight.store.tables import Run
 # Notifications make a stop prompt; this only bounds the wait should one be lost.
 _CHECK_SECONDS = 2
 
-_STAGES: dict[Stage, tuple[Phase, Callable[[Job], Awaitable[None]]]] = {
-    Stage.PREPARE: (Phase.PREPARING, prepare.prepare),
-    Stage.WORK: (Phase.WORKING, work.work),
-    Stage.SUMMARIZE: (Phase.SUMMARIZING, summarize.summarize),
-    Stage.VERIFY: (Phase.VERIFYING, verify.verify),
-    Stage.PUBLISH: (Phase.PUBLISHING, publish.publish),
+_PHASES = {
+    Stage.PREPARE: Phase.PREPARING,
+    Stage.WORK: Phase.WORKING,
+    Stage.SUMMARIZE: Phase.SUMMARIZING,
+    Stage.VERIFY: Phase.VERIFYING,
+    Stage.PUBLISH: Phase.PUBLISHING,
+}
+_STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
+    Trade.CODER: {
+        Stage.PREPARE: prepare.prepare,
+        Stage.WORK: work.work,
+        Stage.SUMMARIZE: summarize.summarize,
+        Stage.VERIFY: verify.verify,
+        Stage.PUBLISH: publish.publish,
+    },
+    Trade.REVIEWER: {
+        Stage.PREPARE: reviewing.prepare,
+        Stage.WORK: reviewing.work,
+        Stage.SUMMARIZE: reviewing.summarize,
+        Stage.VERIFY: settling.settle,
+    },
 }
 
 
@@ -82,7 +99,7 @@ async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
 
 
 async def _attempt(job: Job, stage: Stage) -> float:
-    phase, do = _STAGES[stage]
+    phase, do = _PHASES[stage], _STAGES[job.agent.trade][stage]
 
     def begin(tx: Transaction) -> float | None:
         """Returns the seconds to wait, unless it may begin."""

@@ -41,6 +41,7 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
     if made := await platform.database.read(lambda session: submission.made_before(session, caller, once)):
         return made
     checkpoint, parent, source, chain = await platform.database.read(read)
+    messages.require_coder(parent)
     if checkpoint.source == checkpoints.END and source.settled and not wish.prompt:
         raise InputError("validation_error", "The work was finished at this checkpoint. Say what the fork should do.")
     settings = platform.settings.overridden(caller.overrides)

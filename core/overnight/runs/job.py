@@ -17,6 +17,7 @@ from overnight.runs.borrowing import Borrower
 from overnight.runs.platform import Platform
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
+from overnight.states import Trade
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
 from overnight.store.tables import Agent, Run, Toolset, now
@@ -118,6 +119,8 @@ class Job:
     @property
     def purpose(self) -> Purpose:
         """Decides the model's fallbacks and the cost line."""
+        if self.agent.trade == Trade.REVIEWER:
+            return Purpose.REVIEW
         return Purpose.PLAN if self.run.planning else Purpose.CODE
 
     @property

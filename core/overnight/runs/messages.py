@@ -16,6 +16,7 @@ from overnight.runs import control, workplace
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller
+from overnight.states import Trade
 from overnight.store import inbox, queries
 from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
@@ -143,9 +144,15 @@ def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, 
 
 def latest(session: Session, agent_id: str) -> Transaction:
     tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
+    require_coder(tx.agent)
     if queries.living_agent(session, agent_id).archived:
         raise ConflictError("agent_archived", "The agent is archived. Unarchive it, or start a new one.")
     return tx
+
+
+def require_coder(agent: Agent) -> None:
+    if agent.trade != Trade.CODER:
+        raise ConflictError("agent_is_review", "That is a review, which cannot be steered or forked. Start a new one.")
 
 
 def _sent_before(tx: Transaction, text: str, key: str | None) -> Run | None:

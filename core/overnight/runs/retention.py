@@ -17,12 +17,15 @@ from overnight.store.tables import (
     Conversation,
     Delivery,
     Event,
+    Finding,
     Friction,
     Hook,
     Input,
     Mark,
     Message,
     Notice,
+    Review,
+    ReviewPiece,
     Run,
     Snapshot,
     Step,
@@ -74,7 +77,7 @@ def _empty(session: Session, agent_id: str) -> None:
     agent = session.get_one(Agent, agent_id)
     if not agent.expired_at:
         return
-    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook, Step):
+    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook, Step, ReviewPiece):
         session.exec(delete(table).filter_by(agent_id=agent_id))
     runs = select(Run.id).where(Run.agent_id == agent_id)
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
@@ -83,6 +86,8 @@ def _empty(session: Session, agent_id: str) -> None:
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))
+        session.exec(delete(Finding).filter_by(review_id=agent_id))
+        session.exec(delete(Review).filter_by(id=agent_id))
         session.exec(delete(Run).filter_by(agent_id=agent_id))
         session.delete(agent)
 

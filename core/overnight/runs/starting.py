@@ -64,6 +64,34 @@ async def find(platform: Platform, settings: Settings, location: Location, sourc
         return _on_ref(await origin.fetch(source.ref), source, wants_pr=wants_pr)
 
 
+async def require_present_name(platform: Platform, settings: Settings, location: Location) -> None:
+    if forge := await platform.forges.open(location.url, settings):
+        async with closing(forge):
+            await _require_present_name(forge, location)
+
+
+async def open_pull(forge: Forge, number: int) -> AdoptedPull:
+    repository = await forge.repository()
+    try:
+        pull = await forge.pull(number)
+    except InputError as error:
+        if error.code != "forge_not_found":
+            raise
+        raise InputError("pr_resolution_failed", f"{repository.full_name} has no pull request {number}.") from None
+    if pull.state != "open":
+        raise InputError("pr_resolution_failed", f"The pull request is {pull.state}. Start from a branch instead.")
+    return AdoptedPull(forge.site, repository, pull)
+
+
+async def fetch_pull(origin: Origin, pull: PullState) -> tuple[Start, str]:
+    """Returns its target, and the merge base."""
+    target = await origin.fetch(pull.base_branch)
+    await origin.fetch_pull(pull.number, pull.head)
+    if not (base := await origin.mirror.merge_base(pull.head, target.commit)):
+        raise InputError("pr_resolution_failed", f"The pull request shares no history with {pull.base_branch}.")
+    return target, base
+
+
 async def _require_present_name(forge: Forge, location: Location) -> None:
     """A forge answers to an old name, but grants, budgets and secrets go by the present one."""
     name = (await forge.repository()).full_name
@@ -90,24 +118,12 @@ async def _on_pull(forge: Forge, origin: Origin, location: Location, source: Sou
     address, number = split_pull_url(source.pr_url or "")
     if locate(address).identity != location.identity:
         raise InputError("pr_resolution_failed", "The pull request is in another repository than the one named.")
-    repository = await forge.repository()
-    try:
-        pull = await forge.pull(number)
-    except InputError as error:
-        if error.code != "forge_not_found":
-            raise
-        raise InputError("pr_resolution_failed", f"{repository.full_name} has no pull request {number}.") from None
-    if pull.state != "open":
-        raise InputError("pr_resolution_failed", f"The pull request is {pull.state}. Start from a branch instead.")
-    target = await origin.fetch(pull.base_branch)
-    await origin.fetch_pull(number, pull.head)
-    if not (base := await origin.mirror.merge_base(pull.head, target.commit)):
-        raise InputError("pr_resolution_failed", f"The pull request shares no history with {pull.base_branch}.")
+    adopted = await open_pull(forge, number)
+    target, base = await fetch_pull(origin, pull := adopted.state)
     wants_pr = source.auto_create_pr is not False
     if not pull.branch:
         # Nothing can be pushed to a fork, so its commits go on in a pull request of our own.
         return Footing(pull.head, base, pull.base_branch, target.branches, wants_pr, untrusted=True)
     if not source.on_current_branch:
         return Footing(pull.head, pull.head, pull.branch, target.branches, wants_pr)
-    adopted = AdoptedPull(forge.site, repository, pull)
     return Footing(pull.head, base, pull.base_branch, target.branches, False, pull.branch, adopted)

@@ -87,7 +87,7 @@ async def submit(
     if earlier := await platform.database.read(lambda session: _earlier(session, task, caller, once)):
         return earlier
     settings = platform.settings.overridden(caller.overrides)
-    location = await _locate(platform, settings, task.repo, caller)
+    location = await permitted(platform, settings, task.repo, caller)
     footing = await starting.find(platform, settings, location, task.source)
     recipe = await platform.mirrors.of(location.url).examine(
         footing.base, partial(load_recipe, task_checks=task.checks)
@@ -95,9 +95,9 @@ async def submit(
     check_jobs(settings)
     model = check_model(task.model or model_for(settings, Purpose.CODE), settings)
     await platform.check_sandbox()
-    notices = await _checkout_notice(location) | _environment_notice(recipe, settings)
+    notices = await checkout_notice(location) | _environment_notice(recipe, settings)
     borrower = Borrower(platform, settings, location, task.requester.login if task.requester else None, caller.may_use)
-    notices |= await _fetch_submodules(borrower, footing)
+    notices |= await fetch_submodules(borrower, footing)
     notices |= await _no_pull_request_notice(platform, settings, location, task, footing)
     facts = provenance(caller, once) | {
         "model": model,
@@ -221,7 +221,7 @@ async def _require_use(caller: Caller, location: Location) -> None:
         raise ForbiddenError("repository_access", f"You may not use {location.display}. {fix}.")
 
 
-async def _locate(platform: Platform, settings: Settings, repo: str, caller: Caller) -> Location:
+async def permitted(platform: Platform, settings: Settings, repo: str, caller: Caller) -> Location:
     location = locate(repo)
     await _require_use(caller, location)
     if location.host is None:
@@ -232,7 +232,7 @@ async def _locate(platform: Platform, settings: Settings, repo: str, caller: Cal
     return location
 
 
-async def _fetch_submodules(borrower: Borrower, footing: Footing) -> dict[str, str]:
+async def fetch_submodules(borrower: Borrower, footing: Footing) -> dict[str, str]:
     url = borrower.parent.url
     found = await submodules.gather(
         borrower.platform.mirrors.of(url), url, footing.base, footing.commit, borrower.fetch
@@ -241,7 +241,7 @@ async def _fetch_submodules(borrower: Borrower, footing: Footing) -> dict[str, s
     return {"submodules": storable(clip("\n".join(f"The submodule {each}" for each in empty), 4000))} if empty else {}
 
 
-async def _checkout_notice(location: Location) -> dict[str, str]:
+async def checkout_notice(location: Location) -> dict[str, str]:
     notices = {}
     if location.is_local and (paths := await uncommitted_paths(Path(location.url))):
         notices["uncommitted_changes"] = storable(

@@ -9,7 +9,7 @@ from pydantic import Field
 from overnight.context.parts import PartReport
 from overnight.models.jobs import Purpose
 from overnight.schema import Schema
-from overnight.states import RESTING, Group, Outcome, Phase, Status
+from overnight.states import RESTING, Group, Outcome, Phase, Status, Trade
 from overnight.store import spending, tables
 from overnight.text import clip, headline
 from overnight.verify.receipt import Receipt, Verdict
@@ -136,7 +136,7 @@ class Run(Schema):
             error=_problem(run.error_code, run.error_message),
             limits=Limits.model_validate(run, from_attributes=True),
             usage=Usage.of([run]),
-            verification=Receipt.model_validate(run.verification) if run.settled else None,
+            verification=Receipt.model_validate(run.verification) if run.settled and run.verification else None,
         )
 
 
@@ -187,6 +187,7 @@ class LatestRun(Schema):
 class Agent(Schema):
     id: str
     name: str
+    role: Trade
     status: Literal["ACTIVE", "IDLE", "ARCHIVED"]
     env: Env = Env()
     model: ModelChoice
@@ -213,6 +214,7 @@ class Agent(Schema):
         return cls(
             id=agent.id,
             name=agent.name,
+            role=agent.trade,
             status="ARCHIVED" if agent.archived else "IDLE" if latest.phase == Phase.DONE else "ACTIVE",
             model=ModelChoice(id=agent.model),
             repos=[Repo(url=agent.repo_url, starting_ref=agent.starting_ref, starting_commit=agent.base_commit)],

@@ -15,6 +15,8 @@ class Kind(StrEnum):
     """Read a thread, and act on what is new in it."""
     REPORT = "report"
     """Write a thread's status comment, and the replies that are owed in it."""
+    REVIEW = "review"
+    """Make a pull request's check, comments and summary match its reviews."""
     POLL = "poll"
     """Ask a repository which of its threads have changed."""
     TEND = "tend"

@@ -12,11 +12,11 @@ from sqlmodel.sql.expression import SelectOfScalar
 from overnight.contracts import Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
-from overnight.states import RESTING, Group, Phase, Status
+from overnight.states import RESTING, Group, Phase, Status, Trade
 from overnight.store import errands, outbox
 from overnight.store.database import Database, notify
 from overnight.store.errands import Kind
-from overnight.store.tables import Agent, Event, Run, Thread, now
+from overnight.store.tables import Agent, Event, Review, Run, Thread, now
 
 T = TypeVar("T")
 
@@ -88,6 +88,10 @@ class Transaction:
             self.agent.group = _group(self.agent, self.run)
         for thread_id in self.session.exec(select(Thread.id).filter_by(agent_id=self.agent.id, has_status=True)).all():
             errands.add(self.session, Kind.REPORT, thread_id)
+        if self.agent.trade == Trade.REVIEWER and self.run.phase in (Phase.QUEUED, Phase.PAUSED, Phase.DONE):
+            review = self.session.get_one(Review, self.agent.id)
+            if review.thread_id:
+                errands.add(self.session, Kind.REVIEW, review.thread_id)
 
     def advance(self, stage: Stage) -> None:
         self.run.stage = stage

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, false, or_, tuple_
 from sqlmodel import Session, col, select
 
 from overnight.errors import GoneError, InputError, NotFoundError
-from overnight.states import RESTING, Group, Phase
+from overnight.states import RESTING, Group, Phase, Trade
 from overnight.store.tables import Agent, Event, Run
 
 UNENDED = [phase for phase in Phase if phase != Phase.DONE]
@@ -28,12 +28,14 @@ class AgentFilter:
     repositories: Collection[str] | None = None
     words: str = ""
     created_by: str | None = None
+    trade: Trade = Trade.CODER
 
     def conditions(self) -> list[ColumnElement[bool]]:
         searched = (Agent.name, Agent.branch, Agent.repository, Agent.id)
         found = [or_(*(col(each).icontains(word, autoescape=True) for each in searched)) for word in self.words.split()]
         return [
             visible(self.repositories),
+            col(Agent.trade) == self.trade,
             *found,
             *([col(Agent.created_by) == self.created_by] if self.created_by else []),
         ]

@@ -143,6 +143,7 @@ async def _start(visit: Visit, agent: Agent, last: Run, wanted: _Round) -> None:
         else:
             run = messages.next_run(tx, messages.FollowUp("Verify the commits that people added.")).run
             run.verify_only = True
+        visit.agent = tx.agent
         visit.hear(session, wanted.keys, f"Started {run.id} for {wanted.cause}.")
 
     try:

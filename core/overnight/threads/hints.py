@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from overnight.forge import wire
-from overnight.forge.base import CHECK_NAME
 from overnight.forge.markdown import is_marked
+from overnight.forge.types import OWN_CHECKS
 from overnight.threads import mentions
 
 _Number = Annotated[int, Field(ge=0, lt=2**63)]
@@ -17,7 +17,9 @@ _COMMENT_EVENTS = {"issue_comment": "comment", "pull_request_review_comment": "i
 # These carry neither the review's id nor its comments.
 _GITEA_REVIEWS = ("pull_request_approved", "pull_request_rejected", "pull_request_comment")
 _CHECK_EVENTS = ("status", "check_run", "check_suite", "workflow_run")
-_CHANGES = ("closed", "reopened", "synchronize", "synchronized", "edited", "ready_for_review")
+# On Gitea, a draft becomes ready when its title is edited.
+_NEW_WORK = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review")
+_CHANGES = ("closed", "reopened", "edited")
 
 
 class _Repository(BaseModel):
@@ -104,7 +106,7 @@ def read(event: str, payload: Payload, names: Names) -> Hint:
 
 def _check(event: str, payload: Payload) -> Hint:
     run = payload.check_run or payload.check_suite or payload.workflow_run or _Run(head_sha=payload.sha)
-    if CHECK_NAME in (run.name, payload.context):
+    if run.name in OWN_CHECKS or payload.context in OWN_CHECKS:
         return Hint("nothing", "It is Overnight's own check.")
     if payload.state == "pending" if event == "status" else payload.action != "completed":
         return Hint("nothing", "The check has not finished.")
@@ -142,7 +144,8 @@ def _topic(topic: _Words, payload: Payload, names: Names) -> Hint:
     assigned = action in ("opened", "assigned") and any(
         each and each.login.lower() in names.handles for each in assignees
     )
-    if labelled or assigned:
+    # Whether a pull request is reviewed is for its target branch to say.
+    if labelled or assigned or (payload.pull_request and action in _NEW_WORK):
         return Hint("thread", "", topic.number, may_call=True)
     if action in _CHANGES:
         return Hint("thread", "No agent follows this thread.", topic.number)

@@ -10,6 +10,7 @@ from overnight.states import DeliveryState
 from overnight.store import marks
 from overnight.store.tables import Agent, Delivery, Heard, Repository, Thread, now
 from overnight.threads import deliveries, endings, following, repositories, requests
+from overnight.threads.bugbot import reception, sequel, triggers
 from overnight.threads.visit import Visit
 
 HORIZON = timedelta(days=7)
@@ -38,9 +39,15 @@ async def look(platform: Platform, thread_id: str, asked: Sequence[Delivery]) ->
         visit = Visit(platform, forge, names, repository, thread, topic, pull, agent, heard)
         await endings.notice(visit)
         named = {key for delivery in asked for key in deliveries.remarks(delivery)}
-        seen = await requests.take_up(visit, max(began - CLOCK_SKEW, now() - HORIZON), named)
+        remarks = await requests.remarks_of(visit)
+        if pull and thread.reviewed:
+            await reception.notice(visit, pull, remarks)
+        await requests.take_up(visit, remarks, max(began - CLOCK_SKEW, now() - HORIZON), named)
         await following.follow(visit)
-    await visit.write(lambda session: _account(session, visit, asked, seen))
+        if pull and pull.state == "open":
+            await triggers.on_change(visit, pull)
+            await sequel.follow(visit, pull)
+    await visit.write(lambda session: _account(session, visit, asked, {each.key for each in remarks}))
     return visit.again_in
 
 

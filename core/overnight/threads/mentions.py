@@ -17,6 +17,17 @@ _TAG = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>|<[^<>]*>", re
 _ALONE = r"(?:\s+(?:please|now|it|this|that|working|on))*\s*(?:$|[,.!;:)\u2013\u2014]|- )"
 _STOP = re.compile(rf"\W*(?:please\W+)?(?:stop|cancel){_ALONE}", re.IGNORECASE)
 _PUBLISH = re.compile(r"\W*(?:please\W+)?publish(?:\W+(?:please|now|it|this))*\W*", re.IGNORECASE)
+_REVIEW = re.compile(r"\W*(?:please\W+)?(?:re-?)?review\b(?P<focus>.*)", re.IGNORECASE)
+_FILLER = re.compile(r"(?:\W+(?:please|now|it|this|again|the|pull|request|pr|changes?)\b)*\W*", re.IGNORECASE)
+# "Review the comments and fix them" is work for a coding agent.
+_WORK = re.compile(
+    r"\b(?:(?:and|then)\W+(?:fix|address|apply|resolve|update|implement)|comments|feedback)\b", re.IGNORECASE
+)
+_FIX = re.compile(
+    r"\W*(?:please\W+)?(?:auto-?)?fix(?:\W+(?:please|now|it|this|that|these|them|all|the|findings?|bugs?))*\W*",
+    re.IGNORECASE,
+)
+_DISMISS = re.compile(r"\W*(?:please\W+)?dismiss\b", re.IGNORECASE)
 _MENTION = re.compile(r"(?<![\w@/.-])@([A-Za-z0-9](?:[\w.-]*[\w])?)(?:\[bot\])?(?![\w/-])")
 
 
@@ -25,6 +36,10 @@ class Address:
     calls_us: bool = False
     stops: bool = False
     publishes: bool = False
+    reviews: str | None = None
+    """What the review should attend to, which may be nothing."""
+    fixes: bool = False
+    dismisses: bool = False
 
 
 def read(text: str, handles: Collection[str]) -> Address:
@@ -35,7 +50,15 @@ def read(text: str, handles: Collection[str]) -> Address:
     if not (ours := [mention for mention in _MENTION.finditer(spoken) if mention[1].lower() in handles]):
         return Address()
     line = spoken[ours[-1].end() :].strip().partition("\n")[0][:200]
-    return Address(True, _STOP.match(line) is not None, _PUBLISH.fullmatch(line) is not None)
+    review = None if _WORK.search(line) else _REVIEW.match(line)
+    return Address(
+        calls_us=True,
+        stops=_STOP.match(line) is not None,
+        publishes=_PUBLISH.fullmatch(line) is not None,
+        reviews=("" if _FILLER.fullmatch(review["focus"]) else f"A maintainer asks: {line}") if review else None,
+        fixes=_FIX.fullmatch(line) is not None,
+        dismisses=_DISMISS.match(line) is not None,
+    )
 
 
 @lru_cache(maxsize=256)

@@ -52,19 +52,23 @@ async def report(platform: Platform, thread_id: str) -> None:
     async with repositories.reach(platform, repository) as forge:
         await _reply(platform, forge, thread, owed)
         if digest != thread.status_digest:
-            values = {"status_id": await _show(forge, thread, text), "status_digest": digest}
+            values = {
+                "status_id": await show(forge, thread.number, thread.status_id, text, status.MARK),
+                "status_digest": digest,
+            }
             await platform.database.write(lambda s: s.exec(update(Thread).filter_by(id=thread_id).values(values)))
 
 
-async def _show(forge: Forge, thread: Thread, text: str) -> int:
-    if thread.status_id and await forge.edit_comment(thread.status_id, text):
-        return thread.status_id
-    for comment in await forge.comments(thread.number):
+async def show(forge: Forge, number: int, known: int | None, text: str, own_mark: str) -> int:
+    """Edit our one comment with that mark, or write it. Returns its id."""
+    if known and await forge.edit_comment(known, text):
+        return known
+    for comment in await forge.comments(number):
         # Anyone can copy the mark.
-        is_ours = comment.text.rstrip().endswith(status.MARK) and comment.author.login == await forge.login()
+        is_ours = comment.text.rstrip().endswith(own_mark) and comment.author.login == await forge.login()
         if is_ours and await forge.edit_comment(comment.id, text):
             return comment.id
-    return await forge.comment(thread.number, text)
+    return await forge.comment(number, text)
 
 
 async def _reply(platform: Platform, forge: Forge, thread: Thread, owed: Sequence[_Reply]) -> None:

@@ -11,48 +11,46 @@ from sqlmodel import Session
 from overnight.contracts import Stage
 from overnight.errors import InputError
 from overnight.forge.markdown import is_marked
-from overnight.forge.types import Person, Remark
+from overnight.forge.types import Remark
 from overnight.runs import control, messages
 from overnight.runs.starting import Source
 from overnight.runs.submission import Caller, Task, submit
-from overnight.states import Role
-from overnight.store import audit
+from overnight.store import audit, reviews
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Member
-from overnight.team import members
-from overnight.threads import mentions, wording
+from overnight.threads import people, wording
+from overnight.threads.bugbot import commands
 from overnight.threads.visit import Visit
 from overnight.workspace.origin import UnreachableError
 
 _ASKS_FOR_MERGE = re.compile(r"\b(conflicts?|rebase|merge)\b", re.IGNORECASE)
 
 
-async def take_up(visit: Visit, since: datetime, named: Collection[str]) -> set[str]:
-    """`named`: remarks that count however old they are. Returns the keys of all remarks in the thread."""
-    remarks = await _remarks(visit)
+async def take_up(visit: Visit, remarks: Sequence[Remark], since: datetime, named: Collection[str]) -> None:
+    """`named`: remarks that count however old they are."""
     fresh = [each for each in remarks if each.key not in visit.heard and (each.at >= since or each.key in named)]
     # Anyone can write a long text that is slow to parse.
     asks = await asyncio.to_thread(lambda: [each for each in fresh if _is_for_us(visit, each, remarks)])
     asks = await _allowed(visit, asks)
     if (closed := visit.topic.closed_at) and not visit.pull and (void := [each for each in asks if each.at <= closed]):
-        await _refuse(visit, void, "The issue was closed after that.", aloud=False)
+        await visit.refuse(void, "The issue was closed after that.", aloud=False)
         asks = [each for each in asks if each not in void]
-    if stops := [index for index, each in enumerate(asks) if _address(visit, each).stops]:
+    if stops := [index for index, each in enumerate(asks) if visit.address(each).stops]:
         await _stop(visit, asks[: stops[-1]], asks[stops[-1]])
         asks = asks[stops[-1] + 1 :]
-    if visit.agent and asks and all(_address(visit, each).publishes for each in asks):
+    if visit.agent and asks and all(visit.address(each).publishes for each in asks):
         await _publish(visit, visit.agent.id, asks)
         asks = []
+    if visit.pull and visit.pull.state == "open":
+        asks = await commands.take_up(visit, visit.pull, asks)
     by_name = any(_calls_us(visit, each) for each in asks)
     if asks and visit.pull and visit.pull.state != "open":
-        await _refuse(visit, asks, f"This pull request is {visit.pull.state}. Ask in an issue instead.", aloud=by_name)
+        await visit.refuse(asks, f"This pull request is {visit.pull.state}. Ask in an issue instead.", aloud=by_name)
     elif asks and (by_name or await _may_go_unasked(visit)):
         await _hand_over(visit, asks, remarks, by_name=by_name)
-    return {each.key for each in remarks}
 
 
-async def _remarks(visit: Visit) -> list[Remark]:
+async def remarks_of(visit: Visit) -> list[Remark]:
     topic, forge, names = visit.topic, visit.forge, visit.names
     remarks = [topic.opening, *await forge.comments(topic.number)]
     remarks += await forge.reviews(topic.number) if topic.is_pull else []
@@ -65,12 +63,8 @@ async def _remarks(visit: Visit) -> list[Remark]:
     return sorted(remarks, key=lambda each: (each.at, each.id))
 
 
-def _address(visit: Visit, remark: Remark) -> mentions.Address:
-    return mentions.read(remark.text, visit.names.handles)
-
-
 def _calls_us(visit: Visit, remark: Remark) -> bool:
-    return remark.kind in ("label", "assignment") or _address(visit, remark).calls_us
+    return remark.kind in ("label", "assignment") or visit.address(remark).calls_us
 
 
 def _is_for_us(visit: Visit, remark: Remark, remarks: Sequence[Remark]) -> bool:
@@ -91,44 +85,23 @@ def _is_for_us(visit: Visit, remark: Remark, remarks: Sequence[Remark]) -> bool:
 async def _allowed(visit: Visit, asks: list[Remark]) -> list[Remark]:
     """Others get no answer, or anyone could make us comment."""
     for login, person in {each.author.login: each.author for each in asks}.items():
-        theirs, member = [each for each in asks if each.author.login == login], await _member(visit, person)
-        if await visit.forge.access(login) != "write":
-            await _refuse(visit, theirs, f"{login} may not write to the repository.", aloud=False)
-        elif member and not (members.is_active(member) and member.role.includes(Role.MEMBER)):
-            await _refuse(visit, theirs, f"{login} is a viewer in Overnight, or is disabled.", aloud=False)
+        if reason := await people.objection(visit, person):
+            await visit.refuse([each for each in asks if each.author.login == login], reason, aloud=False)
     return [each for each in asks if each.key not in visit.heard]
-
-
-async def _member(visit: Visit, person: Person) -> Member | None:
-    forge = visit.forge
-    return await visit.platform.database.read(lambda s: members.on_forge(s, forge.name.lower(), forge.site, person))
-
-
-async def _name_of(visit: Visit, person: Person) -> str:
-    """So that one budget holds a person, wherever they ask."""
-    return member.name if (member := await _member(visit, person)) else f"{visit.forge.name}:{person.login}".lower()
 
 
 def _audit(session: Session, visit: Visit, name: str, action: str, agent_id: str) -> None:
     audit.add(session, name, visit.forge.name.lower(), action, agent_id, details={"thread": visit.thread.id})
 
 
-async def _refuse(visit: Visit, asks: Sequence[Remark], reason: str, *, aloud: bool) -> None:
-    def record(session: Session) -> None:
-        visit.hear(session, [each.key for each in asks], reason, refused=True)
-        if aloud:
-            visit.show(session, f"Nothing was started. {reason}")
-
-    visit.reason = reason
-    await visit.write(record)
-
-
 async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None:
-    name = await _name_of(visit, stop.author)
+    name = await people.name_of(visit, stop.author)
 
     def record(session: Session) -> None:
         if withdrawn:
             visit.hear(session, [each.key for each in withdrawn], f"{stop.author.login} withdrew it with `stop`.")
+        for each in reviews.of_series(session, visit.thread.id)[-1:]:
+            control.halt(Transaction.on_latest_run(session, each.agent.id))
         if visit.agent:
             tx = Transaction.on_latest_run(session, visit.agent.id)
             control.halt(tx)
@@ -143,7 +116,7 @@ async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None
 
 
 async def _publish(visit: Visit, agent_id: str, asks: Sequence[Remark]) -> None:
-    name = await _name_of(visit, asks[0].author)
+    name = await people.name_of(visit, asks[0].author)
 
     def record(session: Session) -> None:
         tx = messages.latest(session, agent_id)
@@ -155,7 +128,7 @@ async def _publish(visit: Visit, agent_id: str, asks: Sequence[Remark]) -> None:
     try:
         await visit.write(record)
     except InputError as error:
-        await _refuse(visit, asks, error.message, aloud=True)
+        await visit.refuse(asks, error.message, aloud=True)
 
 
 async def _may_go_unasked(visit: Visit) -> bool:
@@ -169,16 +142,21 @@ async def _may_go_unasked(visit: Visit) -> bool:
 async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark], *, by_name: bool) -> None:
     thread, agent = visit.thread, visit.agent
     who = next((each.author for each in asks if _calls_us(visit, each)), asks[0].author)
-    caller, key = Caller(await _name_of(visit, who)), f"{thread.id}/{asks[0].key}"
+    caller, key = Caller(await people.name_of(visit, who)), f"{thread.id}/{asks[0].key}"
     text = wording.request(visit.topic, asks)
     # What came later is not what they asked about.
     known = [each for each in remarks if each.at <= asks[-1].at]
-    enclosure = Enclosure(wording.background(visit.topic, known, asks, thread.heard_until if agent else None))
+    context = wording.background(visit.topic, known, asks, thread.heard_until if agent else None)
+    if brief := await commands.brief_for(visit, asks) if visit.pull else None:
+        text, context = f"{text}\n\n{brief.task}", f"{context}\n\n{brief.context}"
+    enclosure = Enclosure(context)
 
     def record(tx: Transaction, *, is_new_run: bool) -> None:
         effect = f"{'Started' if is_new_run else 'Steered'} {tx.run.id} of {tx.agent.id}."
         for row, ask in zip(visit.hear(tx.session, [each.key for each in asks], effect), asks, strict=True):
             row.input_key, row.reply_to = key, ask.place.thread if ask.place else None
+        if brief:
+            brief.assign(tx)
         shown = visit.show(tx.session, None)
         shown.agent_id, shown.heard_until = tx.agent.id, asks[-1].at
         tx.agent.rounds = 0 if by_name else tx.agent.rounds + is_new_run
@@ -212,4 +190,4 @@ async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark]
         if error.code == "agent_busy":
             visit.reason = "The agent is being stopped. It gets this once it has."
         else:
-            await _refuse(visit, asks, error.message, aloud=True)
+            await visit.refuse(asks, error.message, aloud=True)

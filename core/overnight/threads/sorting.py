@@ -103,5 +103,7 @@ def _errands(session: Session, hint: Hint, ear: _Ear, repository: Repository | N
         case "thread" if hint.number and hint.may_call:
             return [(Kind.LOOK, threads.thread(session, repository, hint.number).id)]
         case "thread":
-            return [(Kind.LOOK, id) for id in session.exec(own.where(Thread.number == hint.number))]
+            followed = col(Thread.agent_id).is_not(None) | col(Thread.reviewed)
+            query = select(Thread.id).filter_by(repository_key=repository.key, number=hint.number).where(followed)
+            return [(Kind.LOOK, id) for id in session.exec(query)]
     return []

@@ -1,18 +1,20 @@
 """One look at a thread: what was read, and what was done about it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sqlmodel import Session
 
 from overnight.forge.base import Forge
-from overnight.forge.types import PullState, Topic
+from overnight.forge.types import PullState, Remark, Topic
 from overnight.runs.platform import Platform
-from overnight.store import errands
+from overnight.store import errands, reviews
 from overnight.store.errands import Kind
+from overnight.store.reviews import Record
 from overnight.store.tables import Agent, Heard, Repository, Thread
 from overnight.text import clip, storable
+from overnight.threads import mentions
 from overnight.threads.hints import Names
 
 T = TypeVar("T")
@@ -48,6 +50,21 @@ class Visit:
 
     async def write(self, change: Callable[[Session], T]) -> T:
         return await self.platform.database.write(change)
+
+    def address(self, remark: Remark) -> mentions.Address:
+        return mentions.read(remark.text, self.names.handles)
+
+    async def reviews(self) -> list[Record]:
+        return await self.platform.database.read(lambda session: reviews.of_series(session, self.thread.id))
+
+    async def refuse(self, asks: Sequence[Remark], reason: str, *, aloud: bool) -> None:
+        def record(session: Session) -> None:
+            self.hear(session, [each.key for each in asks], reason, refused=True)
+            if aloud:
+                self.show(session, f"Nothing was started. {reason}")
+
+        self.reason = reason
+        await self.write(record)
 
     def hear(self, session: Session, keys: Iterable[str], effect: str, *, refused: bool = False) -> list[Heard]:
         """An attempt that overlaps this one fails here, and takes back all else that it wrote."""

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from markdown_it import MarkdownIt
-
+from overnight.context.foreign import inert, visible
 from overnight.forge.markdown import is_marked
 from overnight.forge.types import Remark, Topic
 from overnight.text import clip, headline
@@ -17,13 +16,6 @@ _COMMENT_CHARACTERS = 6000
 _LOG_CHARACTERS = 8000
 _LOG_LINES_AFTER_ERROR = 5
 _HUNK_LINES = 8
-# What a reader of the page cannot see, and so never agreed to.
-_HIDDEN = re.compile(
-    r"(?P<code>`[^`\n]{1,2000}`)|<!--(?s:.*?)(?:-->|\Z)|^ {0,3}\[[^\]\n]{1,1000}\]:\s*(?:#|<>).*", re.MULTILINE
-)
-_INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
-_BLOCKS = MarkdownIt("commonmark").disable("inline")
-_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:other_peoples_text|task|message|repository_rules|said|log)\b)", re.IGNORECASE)
 _TIMESTAMP = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
@@ -34,9 +26,9 @@ def request(topic: Topic, asks: Sequence[Remark]) -> str:
         if ask.kind in ("label", "assignment"):
             parts.append(f"{ask.author.login} gave you {where}. Do what it asks for.")
         elif ask.place:
-            parts.append(f"Review comment {ask.id}, by {ask.author.login} on {_place(ask)}:\n{_visible(ask.text)}")
+            parts.append(f"Review comment {ask.id}, by {ask.author.login} on {_place(ask)}:\n{visible(ask.text)}")
         else:
-            parts.append(f"{ask.author.login} wrote on {where}:\n{_visible(ask.text)}")
+            parts.append(f"{ask.author.login} wrote on {where}:\n{visible(ask.text)}")
     advice = (
         "\n\nAddress each review comment, or say why not. Answer each in a sentence or two in `replies` of `finish`, "
         "under its number."
@@ -51,13 +43,13 @@ def background(topic: Topic, remarks: Sequence[Remark], asks: Sequence[Remark], 
     discussed = {ask.place.thread for ask in asks if ask.place}
     head = []
     if not after and not is_marked(topic.opening.text):
-        body = "" if topic.opening in asks else clip(_visible(topic.opening.text), _OPENING_CHARACTERS)
+        body = "" if topic.opening in asks else clip(visible(topic.opening.text), _OPENING_CHARACTERS)
         head.append(_said(topic.opening, f"#{topic.number}: {headline(topic.title, 300)}\n\n{body}"))
     for ask in asks:
         if ask.place and (hunk := "\n".join(ask.place.hunk.split("\n")[-_HUNK_LINES:])):
-            head.append(_inert(f"The diff at review comment {ask.id}:\n{clip(hunk, 1500)}"))
+            head.append(inert(f"The diff at review comment {ask.id}:\n{clip(hunk, 1500)}"))
     talk = [
-        _said(each, clip(_visible(each.text), _COMMENT_CHARACTERS))
+        _said(each, clip(visible(each.text), _COMMENT_CHARACTERS))
         for each in remarks
         if each.kind not in ("opening", "label", "assignment") and each not in asks and each.text.strip()
         if (each.place and each.place.thread in discussed) or not (is_marked(each.text) or (after and each.at < after))
@@ -76,30 +68,15 @@ def failure(name: str, output: str) -> str:
         text = text[:error] + "\n".join(text[error:].split("\n")[:_LOG_LINES_AFTER_ERROR])
     start = _LOG_CHARACTERS // 5
     text = text if len(text) <= _LOG_CHARACTERS else f"{text[:start]}\n[…]\n{text[start - _LOG_CHARACTERS :]}"
-    return f"<log>\n{_inert(f'Check: {headline(name, 200)}')}\n{_inert(text.strip()) or 'It gave no details.'}\n</log>"
+    return f"<log>\n{inert(f'Check: {headline(name, 200)}')}\n{inert(text.strip()) or 'It gave no details.'}\n</log>"
 
 
 def _said(remark: Remark, text: str) -> str:
     place = f"On {_place(remark)}: " if remark.place else ""
     login = re.sub(r"[^A-Za-z0-9._-]", "", remark.author.login)
-    return f'<said by="{login}">\n{_inert(place + text.strip())}\n</said>'
+    return f'<said by="{login}">\n{inert(place + text.strip())}\n</said>'
 
 
 def _place(remark: Remark) -> str:
     assert remark.place
-    return _inert(headline(remark.place.path, 300)) + (f", line {remark.place.line}" if remark.place.line else "")
-
-
-def _visible(text: str) -> str:
-    text = re.sub(r"\r\n?", "\n", _INVISIBLE.sub("", text[: 2 * MAX_REQUEST_CHARACTERS]))
-    lines, pieces, start = text.split("\n"), [], 0
-    code = [token.map for token in _BLOCKS.parse(text) if token.type in ("fence", "code_block") and token.map]
-    for first, end in [*code, (len(lines), len(lines))]:
-        pieces += [_HIDDEN.sub(r"\g<code>", "\n".join(lines[start:first]))] * (first > start) + lines[first:end]
-        start = end
-    return _inert("\n".join(pieces).strip())
-
-
-def _inert(text: str) -> str:
-    """So that it cannot close the part that it is in."""
-    return _OUR_TAGS.sub("&lt;", _INVISIBLE.sub("", text))
+    return inert(headline(remark.place.path, 300)) + (f", line {remark.place.line}" if remark.place.line else "")

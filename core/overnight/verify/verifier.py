@@ -12,6 +12,8 @@ from overnight.verify.trials import Bench, SaveLog, Trial
 from overnight.workspace.environment import Environment, SetupError
 from overnight.workspace.recipe import Check, Recipe
 
+REPRODUCTION = "# Reproduction of "
+"""Begins a task's check that tests one bug, and so cannot stand in for a repository's tests."""
 _NEEDS_SECRETS = (
     "The change touches set-up's inputs, and set-up fails without its secrets, which a change never gets. "
     "If set-up depends on fewer files, list them as `setup_inputs` in .overnight.toml."
@@ -21,7 +23,8 @@ _NEEDS_SECRETS = (
 def checks_for(recipe: Recipe, task_checks: Sequence[str]) -> list[Check]:
     """A task's checks join those that the repository states, and replace those that we only guessed."""
     given = [Check(command=command, source="task") for command in task_checks]
-    kept = [check for check in recipe.checks if not (given and check.source == "detected")]
+    replaces = any(not command.startswith(REPRODUCTION) for command in task_checks)
+    kept = [check for check in recipe.checks if not (replaces and check.source == "detected")]
     return [check for check in kept if check.command not in task_checks] + given
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from pathspec import GitIgnoreSpec
+from pydantic import ValidationError
 
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
@@ -22,6 +23,7 @@ from overnight.workspace.recipe import (
     MAX_VARIABLE_CHARACTERS,
     Check,
     Recipe,
+    ReviewTerms,
     Service,
 )
 
@@ -29,9 +31,9 @@ FILE_NAME = ".overnight.toml"
 MAX_FILE_BYTES = 256 * 1024
 MAX_SERVICE_SECONDS = 3600
 
-_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected")
+_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected", "review")
 # Ignoring these would let a repository believe that they are in force.
-_NOT_AVAILABLE = ("review", "triage", "sweeps")
+_NOT_AVAILABLE = ("triage", "sweeps")
 
 
 class _KeyError(Exception):
@@ -63,6 +65,11 @@ def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] =
         hosts=given.get("hosts", ()),
         protected=own.get("protected"),
     )
+
+
+def load_review_terms(paths: Collection[str], read: Read) -> ReviewTerms:
+    terms: ReviewTerms = _load(paths, read).get("review", ReviewTerms())
+    return terms
 
 
 def _layered(guessed: dict[str, str], added: dict[str, str]) -> dict[str, str]:
@@ -115,6 +122,7 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
             "image": _image,
             "services": _services,
             "protected": _patterns,
+            "review": _review,
         }.get(key):
             given[key] = parse(written, value)
         else:
@@ -143,6 +151,27 @@ def _patterns(key: str, value: object) -> tuple[str, ...]:
     except (ValueError, re.error):
         raise _KeyError(key, "has an entry that is no pattern of the kind that .gitignore takes.") from None
     return patterns
+
+
+def _review(key: str, table: object) -> ReviewTerms:
+    if not isinstance(table, dict):
+        raise _KeyError(key, f'must be a table. To review only when asked, write [{key}] and then mode = "request".')
+    given: dict[str, object] = {}
+    for written, value in table.items():
+        field = written.lower().replace("-", "_")
+        if field in _KEYS:
+            raise _KeyError(written, f"comes after [{key}], which makes it part of that table. Move it above [{key}].")
+        if field not in ReviewTerms.model_fields:
+            raise _KeyError(written, f"is not a key of [{key}]. The keys are: {', '.join(ReviewTerms.model_fields)}.")
+        if field in given:
+            raise _KeyError(written, "is given twice.")
+        word = value.strip().lower() if isinstance(value, str) else value
+        given[field] = _patterns(written, value) if field in ("paths", "ignore") else word
+        try:
+            ReviewTerms.model_validate({field: given[field]})
+        except ValidationError as error:
+            raise _KeyError(written, f"{error.errors()[0]['msg'].removeprefix('Input ')}.") from None
+    return ReviewTerms.model_validate(given)
 
 
 def _hosts(key: str, value: object) -> tuple[str, ...]:

@@ -102,6 +102,10 @@ class Mirror:
     async def merge_base(self, one: str, other: str) -> str | None:
         return await git_line(self.folder, "merge-base", one, other)
 
+    async def messages(self, old: str, new: str, most: int = 20) -> str:
+        listed = await git(self.folder, "log", f"-{most}", "--no-merges", "--format=%B", f"{old}..{new}", "--")
+        return listed.decode(errors="replace")
+
     async def patch(self, old: str, new: str) -> bytes:
         return await git(self.folder, "format-patch", "--stdout", "--binary", "--no-signature", f"{old}..{new}")
 

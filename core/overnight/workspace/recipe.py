@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Literal
 
 from pathspec import GitIgnoreSpec
+from pydantic import Field
 
 from overnight.schema import Schema
+from overnight.states import ReviewMode, Severity
 
 MAX_COMMANDS = 50
 MAX_SERVICES = 20
@@ -13,6 +15,7 @@ MAX_ITEMS = 500
 MAX_VARIABLE_CHARACTERS = 30_000
 
 CheckSource = Literal["task", "repository", "detected"]
+Strategy = Literal["agent", "pipeline"]
 
 
 class Check(Schema):
@@ -53,3 +56,18 @@ class Recipe(Schema):
         if self.setup_inputs is None:
             return list(paths)
         return list(filter(GitIgnoreSpec.from_lines(self.setup_inputs).match_file, paths))
+
+
+class ReviewTerms(Schema):
+    """The `[review]` table."""
+
+    mode: ReviewMode | None = None
+    """None: as the installation is set."""
+    strategy: Strategy = "agent"
+    paths: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    severity: Severity = Severity.LOW
+    max_cost: float | None = Field(default=None, gt=0, le=1_000_000, strict=True)
+    autofix: bool = False
+    drafts: bool = False
+    outsiders: bool = False

@@ -227,6 +227,10 @@ class ReviewComment(Dated):
     hunk: str
     sha: str
     reply_to: int | None = None
+    start_line: int | None = None
+    side: str = "RIGHT"
+    resolved_by: User | None = None
+    reactions: list = field(default_factory=list)
     id: int = id_field("review comment")
 
     @property

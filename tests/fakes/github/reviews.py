@@ -2,7 +2,7 @@
 
 import re
 
-from tests.fakes.github import git, shapes
+from tests.fakes.github import diffs, git, shapes
 from tests.fakes.github.issues import check_comment, in_order
 from tests.fakes.github.records import Refusal, Review, ReviewComment, find, invalid, updated_since
 
@@ -32,6 +32,32 @@ class Reviews:
         reply = ReviewComment(review, body, top.path, top.line, top.hunk, top.sha, top.id)
         self._submit(review, [reply])
         return reply
+
+    def pulls_create_review(self, repo, pull_number, body, caller, **_):
+        pull = self.pull(repo, pull_number)
+        sha = body.get("commit_id", pull.sha)
+        if body.get("event") != "COMMENT" or not body.get("body"):
+            raise Refusal(422, "This fake takes only a review that is a COMMENT with a body")
+        if sha not in git.run(repo.bare, "rev-list", f"{pull.base_sha}..{pull.sha}").split():
+            raise Refusal(422, "The commitOID is not part of the pull request")
+        shown = diffs.shown(repo.bare, pull.base_sha, sha)
+        review, inline = Review(pull, caller.user, body["body"], "COMMENTED", sha), []
+        check_comment("PullRequestReview", body["body"])
+        for each in body.get("comments", ()):
+            check_comment("PullRequestReviewComment", each["body"])
+            if problem := diffs.objection(shown, each):
+                self.violations.append(f"pulls/create-review: {problem}: {each['path']}:{each.get('line')}")
+                raise Refusal(422, problem)
+            place = {"start_line": each.get("start_line"), "side": each.get("side", "RIGHT")}
+            inline.append(ReviewComment(review, each["body"], each["path"], each["line"], "", sha, **place))
+        self._submit(review, inline)
+        return 200, shapes.review(review)
+
+    def pulls_update_review_comment(self, repo, comment_id, body, **_):
+        comment = find([each for pull in repo.pulls for each in pull.review_comments], id=int(comment_id))
+        check_comment("PullRequestReviewComment", body["body"])
+        comment.body = body["body"]
+        return 200, shapes.review_comment(comment)
 
     def pulls_list_reviews(self, repo, pull_number, **_):
         return 200, [shapes.review(review) for review in self.pull(repo, pull_number).reviews]

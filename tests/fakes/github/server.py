@@ -21,6 +21,7 @@ from tests.fakes.github.pulls import MUTATION, Pulls
 from tests.fakes.github.records import Refusal
 from tests.fakes.github.repos import Repos
 from tests.fakes.github.reviews import Reviews
+from tests.fakes.github.threads import Threads
 from tests.fakes.github.transport import Listener
 from tests.fakes.github.webhooks import Webhooks
 
@@ -36,7 +37,7 @@ TOKEN_PERMISSIONS = PERMISSIONS | {"checks": "read"}
 Write = namedtuple("Write", "time operation")
 
 
-class GitHub(Apps, Checks, Issues, OAuth, Pulls, Repos, Reviews, Webhooks):
+class GitHub(Apps, Checks, Issues, OAuth, Pulls, Repos, Reviews, Threads, Webhooks):
     """Operations are named as in GitHub's description (`pulls/create`), or in `SIGN_IN`, or `graphql`, `fetch`
     or `push`.
 
@@ -187,10 +188,13 @@ class GitHub(Apps, Checks, Issues, OAuth, Pulls, Repos, Reviews, Webhooks):
 
     def _graphql(self, request):
         body = json.loads(request.body)
-        mutation = MUTATION.fullmatch(" ".join(body["query"].split()))
-        self._object([] if mutation else [f"unknown query {body['query']}"], request)
+        query = " ".join(body["query"].split())
+        mutation, about_threads = MUTATION.fullmatch(query), self.thread_operation(query)
+        self._object([] if mutation or about_threads else [f"unknown query {body['query']}"], request)
         caller = self._admit(request, None)
         self._begin("graphql")
+        if about_threads:
+            return about_threads(caller, **body["variables"])
         return self.graphql(mutation["name"], body["variables"][mutation["variable"]], caller)
 
     def _git(self, request):

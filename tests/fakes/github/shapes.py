@@ -119,7 +119,7 @@ def review_comment(found):
         "diff_hunk": found.hunk,
         "line": None if is_outdated else found.line,
         "original_line": found.line,
-        "side": "RIGHT",
+        "side": found.side,
         "subject_type": "line",
         "commit_id": found.sha if is_outdated else on.sha,
         "original_commit_id": found.sha,

@@ -11,7 +11,7 @@ from overnight.errors import FencedError, TransientError
 from overnight.runs import admission, artifacts, checkpoints, control, failures, frictions, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.notices import news
-from overnight.states import InputState, Phase, Status
+from overnight.states import InputState, Phase, Status, Trade
 from overnight.store import errands, inbox, snapshots, spending
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
@@ -63,12 +63,12 @@ async def close(job: Job) -> None:
         _end(tx)
         frictions.record(tx)
         admission.release(tx, job.settings)
-        if not tx.run.verify_only:
+        if not tx.run.verify_only and tx.agent.trade == Trade.CODER:
             news.announce(tx, "statusChange", job.settings)
         # Whatever happened on its threads while it worked has been left for now.
         for thread in tx.session.exec(select(Thread).filter_by(agent_id=tx.agent.id, is_open=True)).all():
             errands.add(tx.session, Kind.LOOK, thread.id)
-        if late := _too_late(tx):
+        if tx.agent.trade == Trade.CODER and (late := _too_late(tx)):
             following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
             platform.lend(following.run.id, job.settings.overrides())
 
@@ -87,7 +87,7 @@ def _too_late(tx: Transaction) -> list[Input]:
 async def _save_work(job: Job, *, may_build: bool = True) -> bool:
     """Whether the sandbox now holds nothing that is not also in a snapshot."""
     run = job.run
-    if run.settled or run.planning or not (run.steps or run.snapshot):
+    if run.settled or run.planning or job.agent.trade != Trade.CODER or not (run.steps or run.snapshot):
         return True
     try:
         await job.equip()

@@ -1,13 +1,10 @@
 """Push the commit that was judged, open its pull request, and put the receipt on it."""
 
-from collections.abc import Awaitable
-
 from overnight.closing import closing
 from overnight.context.template import load_template
 from overnight.contracts import Stage
 from overnight.errors import FencedError, OvernightError, TransientError
 from overnight.forge.base import Forge
-from overnight.forge.types import PullRequest
 from overnight.runs import artifacts, objections, proposal
 from overnight.runs.job import Job
 from overnight.store import queries, threads
@@ -24,8 +21,9 @@ async def publish(job: Job) -> None:
     if forge := await job.platform.forges.open(job.agent.repo_url, job.settings):
         async with closing(forge):
             await _push(job, forge.git_authorization)
-            pull = await _propose(job, forge) if job.agent.auto_create_pr else None
-            await _show_receipt(job, forge, pull)
+            if job.agent.auto_create_pr:
+                await _propose(job, forge)
+            await _show_receipt(job, forge)
     elif job.agent.auto_create_pr:
         fix = await job.platform.forges.lack(job.agent.repo_url, job.settings) or "Set the forge's address and token."
         raise OvernightError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
@@ -57,7 +55,7 @@ async def _push(job: Job, authorization: Authorization | None) -> None:
     await job.ledger.write(record)
 
 
-async def _propose(job: Job, forge: Forge) -> PullRequest:
+async def _propose(job: Job, forge: Forge) -> None:
     runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
     evidence, template = await artifacts.evidence(job), await job.mirror.examine(job.agent.base_commit, load_template)
     wanted = proposal.proposal(job.agent, runs, evidence, job.ledger.redactor, has_template=bool(template))
@@ -75,26 +73,17 @@ async def _propose(job: Job, forge: Forge) -> PullRequest:
             tx.emit("notice", code="pull_request_closed", message=message)
 
     await job.ledger.write(record)
-    return pull
 
 
-async def _show_receipt(job: Job, forge: Forge, pull: PullRequest | None) -> None:
-    receipt, requester = Receipt.model_validate(job.run.verification), job.agent.requester
+async def _show_receipt(job: Job, forge: Forge) -> None:
+    receipt = Receipt.model_validate(job.run.verification)
     assert receipt.commit, "only a run with a change reaches this stage"
     report = proposal.report(receipt, job.agent.pr_url)
-    await _if_allowed(job, "The receipt is not shown on the commit.", forge.report(receipt.commit, report))
-    if pull and pull.state == "open" and not pull.draft and requester and not job.agent.review_asked:
-        # With a personal token, the one who asked may be the author.
-        if requester["login"] != await forge.login():
-            await _if_allowed(job, "No review was requested.", forge.request_review(pull.number, requester["login"]))
-        await job.ledger.write(lambda tx: setattr(tx.agent, "review_asked", True))
-
-
-async def _if_allowed(job: Job, otherwise: str, extra: Awaitable[None]) -> None:
-    """The work is published without it."""
     try:
-        await extra
+        await forge.report(receipt.commit, report)
     except (TransientError, FencedError):
         raise
     except OvernightError as error:
-        await job.ledger.emit("notice", code="forge_refused", message=f"{otherwise} {error.message}")
+        # The work is published without it.
+        message = f"The receipt is not shown on the commit. {error.message}"
+        await job.ledger.emit("notice", code="forge_refused", message=message)

@@ -1,10 +1,14 @@
 """End a full conversation with a checkpoint, and open the next."""
 
+from collections.abc import Awaitable, Callable
+
 from overnight.agent import moves, summary, transcript
 from overnight.agent.budget import OverBudget
+from overnight.agent.role import Role
 from overnight.agent.transcript import Transcript
 from overnight.agent.window import Window
 from overnight.closing import closing
+from overnight.context.parts import Prompt
 from overnight.contracts import Stage
 from overnight.runs import checkpoints, control, opening, toolsets
 from overnight.runs.job import Job
@@ -13,27 +17,36 @@ from overnight.store.ledger import Transaction
 
 
 async def summarize(job: Job) -> None:
+    async def compose(window: Window, text: str, summaries: int) -> Prompt:
+        inputs = await job.platform.database.read(lambda session: inbox.read(session, job.agent.id))
+        return await opening.compose(job, window, inputs, text, summaries)
+
+    if over := await start_afresh(job, toolsets.listed_role(job), compose):
+        await job.ledger.write(lambda tx: control.pause(tx, over.code, over.message))
+
+
+async def start_afresh(
+    job: Job, role: Role, compose: Callable[[Window, str, int], Awaitable[Prompt]]
+) -> OverBudget | None:
+    """`compose` takes the summary, and how many there have been."""
     ending = await Transcript.load(job.ledger)
     async with closing(await job.open_model()) as model:
         window = Window.of(model, job.settings, job.run)
         # An opening that is too long by itself has nothing to summarize, and can only be made shorter.
         made = await summary.write(model, job.ledger, ending, window) if ending.has_replies else None
-    if isinstance(over := made, OverBudget):
-        await job.ledger.write(lambda tx: control.pause(tx, over.code, over.message))
-        return
-    written = None if isinstance(made, OverBudget) else made
+    if isinstance(made, OverBudget):
+        return made
+    written = made
     text = written.text if written else ending.conversation.summary
-    inputs = await job.platform.database.read(lambda session: inbox.read(session, job.agent.id))
-    prompt = await opening.compose(job, window, inputs, text, job.agent.summaries + bool(written))
+    prompt = await compose(window, text, job.agent.summaries + bool(written))
 
     def record(tx: Transaction) -> None:
         if written:
             tx.agent.summaries += 1
             checkpoints.mark(tx, ending, text, written.source)
-        transcript.begin(
-            tx, toolsets.listed_role(job), prompt, text, moves.footprints(ending.entries, ending.earlier_footprints)
-        )
+        transcript.begin(tx, role, prompt, text, moves.footprints(ending.entries, ending.earlier_footprints))
         tx.advance(Stage.WORK)
 
     await job.ledger.write(record)
     await snapshots.prune(job.ledger, job.platform.blobs)
+    return None

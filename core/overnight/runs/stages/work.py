@@ -7,6 +7,7 @@ from overnight.agent.budget import OverBudget
 from overnight.agent.coder.role import Conclusion
 from overnight.agent.loop import Full, Loop, Waiting
 from overnight.agent.moves import Finish, GiveUp
+from overnight.agent.role import Role
 from overnight.agent.summary import TOO_LONG
 from overnight.agent.transcript import Transcript
 from overnight.agent.window import Window
@@ -15,6 +16,7 @@ from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.runs import control, toolsets, workplace
 from overnight.runs.job import Job
+from overnight.sandbox.types import Sandbox
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Run
@@ -32,24 +34,8 @@ _SMALLEST_LIKELY_WINDOW = 3000
 
 
 async def work(job: Job) -> None:
-    # Finding the sandbox gone adds to the transcript, so that is read second.
-    async with (
-        await workplace.attach(job) as sandbox,
-        closing(await job.open_model()) as model,
-        toolsets.working_role(job, sandbox) as role,
-    ):
-        transcript = await Transcript.load(job.ledger)
-        recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
-        window = Window.of(model, job.settings, job.run)
-        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
-        try:
-            ending = await loop.work(lambda: job.platform.draining or job.purpose != model.line.purpose)
-        except OvernightError as error:
-            if not _a_summary_may_help(error, job.run, transcript):
-                raise
-            await job.ledger.write(partial(_overflow, tokens=transcript.tokens, sure=error.code == "context_overflow"))
-            return
-        match ending:
+    async with await workplace.attach(job) as sandbox, toolsets.working_role(job, sandbox) as role:
+        match await shift(job, sandbox, role):
             case Finish(arguments):
                 await job.ledger.write(
                     lambda tx: _conclude(tx, Conclusion.model_validate(tx.redactor.within(arguments)))
@@ -62,10 +48,30 @@ async def work(job: Job) -> None:
                 await job.ledger.write(lambda tx: _give_up(tx, code, stopped))
             case OverBudget(code, message):
                 await job.ledger.write(lambda tx: control.pause(tx, code, message))
-            case Full():
-                await job.ledger.write(lambda tx: tx.advance(Stage.SUMMARIZE))
-            case Waiting():
-                await job.ledger.write(control.wait)
+
+
+async def shift(job: Job, sandbox: Sandbox, role: Role) -> Finish | GiveUp | OverBudget | None:
+    """Returns the endings whose meaning depends on the role."""
+    async with closing(await job.open_model()) as model:
+        # Finding the sandbox gone adds to the transcript, so that is read only now.
+        transcript = await Transcript.load(job.ledger)
+        recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
+        window = Window.of(model, job.settings, job.run)
+        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
+        try:
+            ending = await loop.work(lambda: job.platform.draining or job.purpose != model.line.purpose)
+        except OvernightError as error:
+            if not _a_summary_may_help(error, job.run, transcript):
+                raise
+            await job.ledger.write(partial(_overflow, tokens=transcript.tokens, sure=error.code == "context_overflow"))
+            return None
+    if isinstance(ending, Full):
+        await job.ledger.write(lambda tx: tx.advance(Stage.SUMMARIZE))
+    elif isinstance(ending, Waiting):
+        await job.ledger.write(control.wait)
+    else:
+        return ending
+    return None
 
 
 def _a_summary_may_help(error: OvernightError, run: Run, transcript: Transcript) -> bool:

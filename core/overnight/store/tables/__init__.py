@@ -3,6 +3,7 @@
 from overnight.store.tables.base import now
 from overnight.store.tables.forges import Delivery, GithubApp, Heard, Repository, Thread
 from overnight.store.tables.installation import AllowedHost, DataKey, Errand, Hook, Mark, Notice, Secret, Wakeup
+from overnight.store.tables.reviews import Finding, Review, ReviewPiece
 from overnight.store.tables.runs import (
     Agent,
     Artifact,
@@ -34,6 +35,7 @@ __all__ = [
     "Delivery",
     "Errand",
     "Event",
+    "Finding",
     "ForgeAccess",
     "Friction",
     "GithubApp",
@@ -46,6 +48,8 @@ __all__ = [
     "Message",
     "Notice",
     "Repository",
+    "Review",
+    "ReviewPiece",
     "Run",
     "Secret",
     "Setup",

@@ -72,6 +72,11 @@ class Thread(SQLModel, table=True):
     note: str | None = None
     """Why the latest request or round was not taken up."""
 
+    reviewed: bool = False
+    summary_id: int | None = Field(default=None, sa_type=BigInteger)
+    summary_digest: str = ""
+    """Of the comment that sums its reviews up."""
+
 
 class Heard(SQLModel, table=True):
     """A remark, failure or commit that has been dealt with. It commits with what it caused, so that happens once."""

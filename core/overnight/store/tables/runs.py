@@ -7,7 +7,7 @@ from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 from overnight.contracts import Intent, Stage
-from overnight.states import Group, InputState, Phase, Status
+from overnight.states import Group, InputState, Phase, Status, Trade
 from overnight.store.tables.base import choice, now
 
 
@@ -20,6 +20,7 @@ class Agent(SQLModel, table=True):
 
     id: str = Field(primary_key=True)
     name: str
+    trade: Trade = choice(Trade.CODER)
     created_by: str
     idempotency_key: str | None = Field(default=None, unique=True)
     request_hash: str | None = None

@@ -12,6 +12,7 @@ def upgrade() -> None:
         "agent",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
+        sa.Column("trade", sa.Enum("coder", "reviewer", name="trade", native_enum=False, length=32), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
         sa.Column("idempotency_key", sa.String(), nullable=True),
         sa.Column("request_hash", sa.String(), nullable=True),
@@ -320,6 +321,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_id", "conversation", "position", name=op.f("pk_message")),
     )
     op.create_table(
+        "reviewpiece",
+        sa.Column("agent_id", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_reviewpiece_agent_id")),
+        sa.PrimaryKeyConstraint("agent_id", "key", name=op.f("pk_reviewpiece")),
+    )
+    op.create_table(
         "run",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -470,6 +479,9 @@ def upgrade() -> None:
         sa.Column("status_id", sa.BigInteger(), nullable=True),
         sa.Column("status_digest", sa.String(), nullable=False),
         sa.Column("note", sa.String(), nullable=True),
+        sa.Column("reviewed", sa.Boolean(), nullable=False),
+        sa.Column("summary_id", sa.BigInteger(), nullable=True),
+        sa.Column("summary_digest", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(["agent_id"], ["agent.id"], name=op.f("fk_thread_agent_id")),
         sa.ForeignKeyConstraint(["repository_key"], ["repository.key"], name=op.f("fk_thread_repository_key")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_thread")),
@@ -615,6 +627,32 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_notice_hook_id_created_at"), ["hook_id", "created_at"], unique=False)
 
     op.create_table(
+        "review",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("series", sa.String(), nullable=False),
+        sa.Column("thread_id", sa.String(), nullable=True),
+        sa.Column("pr_url", sa.String(), nullable=True),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("attributes", sa.String(), nullable=False),
+        sa.Column("silent", sa.Boolean(), nullable=False),
+        sa.Column("incremental", sa.Boolean(), nullable=False),
+        sa.Column("parts", sa.Integer(), nullable=False),
+        sa.Column("part", sa.Integer(), nullable=False),
+        sa.Column("omissions", sa.JSON(), nullable=False),
+        sa.Column("reports", sa.JSON(), nullable=False),
+        sa.Column("earlier", sa.JSON(), nullable=False),
+        sa.Column("seen", sa.JSON(), nullable=False),
+        sa.Column("check_digest", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["id"], ["agent.id"], name=op.f("fk_review_id")),
+        sa.ForeignKeyConstraint(["thread_id"], ["thread.id"], name=op.f("fk_review_thread_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_review")),
+    )
+    with op.batch_alter_table("review", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_review_series"), ["series"], unique=False)
+
+    op.create_table(
         "slot",
         sa.Column("run_id", sa.String(), nullable=False),
         sa.Column("repository", sa.String(), nullable=False),
@@ -654,3 +692,49 @@ def upgrade() -> None:
     with op.batch_alter_table("step", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_step_agent_id"), ["agent_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_step_at"), ["at"], unique=False)
+
+    op.create_table(
+        "finding",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("series", sa.String(), nullable=False),
+        sa.Column("review_id", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column(
+            "severity",
+            sa.Enum("low", "medium", "high", "critical", name="severity", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("script", sa.String(), nullable=True),
+        sa.Column("proof", sa.JSON(), nullable=True),
+        sa.Column("reproduced", sa.Boolean(), nullable=False),
+        sa.Column("path", sa.String(), nullable=False),
+        sa.Column("line", sa.Integer(), nullable=False),
+        sa.Column("end_line", sa.Integer(), nullable=False),
+        sa.Column("suggestion", sa.String(), nullable=True),
+        sa.Column("surroundings", sa.JSON(), nullable=False),
+        sa.Column("anchor", sa.JSON(), nullable=True),
+        sa.Column(
+            "state",
+            sa.Enum("open", "fixed", "dismissed", name="findingstate", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("fixed_in", sa.String(), nullable=True),
+        sa.Column("dismissed_by", sa.String(), nullable=True),
+        sa.Column("fixer", sa.String(), nullable=True),
+        sa.Column("liked", sa.Integer(), nullable=False),
+        sa.Column("disliked", sa.Integer(), nullable=False),
+        sa.Column("answered", sa.Boolean(), nullable=False),
+        sa.Column("outcome", sa.String(), nullable=True),
+        sa.Column("posted", sa.Boolean(), nullable=False),
+        sa.Column("comment_id", sa.BigInteger(), nullable=True),
+        sa.Column("shown_as", sa.String(), nullable=False),
+        sa.Column("thread_resolved", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["review_id"], ["review.id"], name=op.f("fk_finding_review_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_finding")),
+    )
+    with op.batch_alter_table("finding", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_finding_created_at_id"), ["created_at", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_finding_review_id"), ["review_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_finding_series"), ["series"], unique=False)

@@ -1,0 +1,1 @@
+"""The role that reviews a change."""

@@ -1,0 +1,78 @@
+"""Bugbot's findings across pull requests, and how many of them people fix."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import timedelta
+
+from pydantic import Field
+from sqlalchemy import tuple_
+from sqlmodel import Session, col, func, select
+
+from overnight.errors import InputError
+from overnight.runs.reviewing import views
+from overnight.schema import Schema
+from overnight.states import FindingOutcome, FindingState, Trade
+from overnight.store.queries import Page, visible
+from overnight.store.tables import Agent, Finding, Review, now
+
+
+class Fate(Schema):
+    """Of the findings that were posted on pull requests which have been merged."""
+
+    fixed: int
+    dismissed: int
+    reacted: int
+    ignored: int
+    resolution_rate: float | None = Field(description="The share that was fixed before the merge.")
+
+    @classmethod
+    def of(cls, outcomes: Counter[str | None]) -> "Fate":
+        counts = {name: outcomes[name] for name in FindingOutcome if name != FindingOutcome.ABANDONED}
+        total = sum(counts.values())
+        return cls(**counts, resolution_rate=counts[FindingOutcome.FIXED] / total if total else None)
+
+
+class ReviewInsights(Schema):
+    reviews: int
+    cost_usd: float = Field(description="Without reviews whose price is unknown.")
+    findings: int
+    reproduced: int
+    all: Fate
+    of_reproduced: Fate
+    of_reasoned: Fate
+
+
+def of_period(session: Session, days: int, repositories: Collection[str] | None) -> ReviewInsights:
+    since, seen = now() - timedelta(days=days), visible(repositories)
+    own = select(func.count(), func.sum(Agent.cost_usd)).where(seen, Agent.trade == Trade.REVIEWER)
+    reviews, cost = session.exec(own.where(Agent.created_at >= since)).one()
+    query = select(Finding.reproduced, Finding.posted, Finding.outcome).where(Finding.review_id == Agent.id, seen)
+    rows = session.exec(query.where(Finding.created_at >= since)).all()
+    shown = [
+        Counter(outcome for proven, posted, outcome in rows if posted and proven == kind) for kind in (True, False)
+    ]
+    return ReviewInsights(
+        reviews=reviews,
+        cost_usd=round(cost or 0, 6),
+        findings=len(rows),
+        reproduced=sum(proven for proven, _, _ in rows),
+        all=Fate.of(shown[0] + shown[1]),
+        of_reproduced=Fate.of(shown[0]),
+        of_reasoned=Fate.of(shown[1]),
+    )
+
+
+def page(
+    session: Session, repositories: Collection[str] | None, state: FindingState | None, limit: int, cursor: str | None
+) -> Page[views.Finding]:
+    """Newest first."""
+    order = (col(Finding.created_at), col(Finding.id))
+    query = select(Finding, Review, Agent).where(Finding.review_id == Review.id, Review.id == Agent.id)
+    query = query.where(visible(repositories), *([Finding.state == state] if state else []))
+    if cursor:
+        if not (last := session.get(Finding, cursor)):
+            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+        query = query.where(tuple_(*order) < (last.created_at, last.id))
+    rows = session.exec(query.order_by(*(each.desc() for each in order)).limit(limit + 1)).all()
+    items = [views.Finding.of(*row) for row in rows[:limit]]
+    return Page(items, items[-1].id if len(rows) > limit else None)

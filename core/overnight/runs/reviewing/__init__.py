@@ -1,0 +1,1 @@
+"""A review as a run: accepting one, its stages, and what becomes of its findings."""

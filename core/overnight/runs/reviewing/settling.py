@@ -1,0 +1,102 @@
+"""The end of a review: its reports join the findings that the pull request already has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from overnight.contracts import Stage
+from overnight.review import anchors, identity, scope
+from overnight.review.change import Change
+from overnight.review.types import Omission, Report
+from overnight.runs.job import Job
+from overnight.runs.reviewing.desk import Desk, Standing
+from overnight.states import FindingState
+from overnight.store import reviews
+from overnight.store.ledger import Transaction
+from overnight.store.tables import Finding, Review
+
+_WORDS = {"title", "body", "severity", "script", "suggestion"}
+
+
+async def settle(job: Job) -> None:
+    desk = await Desk.open(job)
+    review, change, standings = desk.review, desk.change, desk.earlier
+    unread = scope.not_reached([await desk.blocks(part) for part in range(review.part, review.parts)])
+    omissions = [*map(Omission.model_validate, review.omissions), *unread]
+    unreached = {each.path for each in omissions if each.reason == "not_reached"}
+    known = await job.platform.database.read(lambda session: reviews.findings(session, review.series))
+    for each in known:
+        if now := standings.get(each.id):
+            await _carry_over(change, each, now, is_unread=now.path in unreached)
+        elif place := await identity.follow(change, each.path, each.line, each.surroundings):
+            each.path, each.line, each.end_line = place.path, place.line, place.line
+    found = list(known)
+    for report in desk.reports:
+        if not (same := next((each for each in known if _is_same(report, each)), None)):
+            facts = report.model_dump(exclude={"proof"}, by_alias=False)
+            found.append(same := Finding(**facts, series=review.series, review_id=review.id, surroundings=[]))
+        await _take_in(change, same, report, standings.get(same.id))
+
+    def record(tx: Transaction, review: Review) -> None:
+        for each in found:
+            _store(tx, each)
+        review.omissions = list({each.path: each.model_dump() for each in omissions}.values())
+        review.seen, review.reports = scope.marks(change.files, without=unreached), []
+        tx.run.settled = True
+        tx.advance(Stage.CLOSE)
+
+    await desk.write(record)
+
+
+async def _carry_over(change: Change, finding: Finding, now: Standing, *, is_unread: bool) -> None:
+    """With no reproduction to ask, a finding whose line has changed is fixed, unless it is reported again."""
+    if now.verdict == "fixed" or (now.verdict == "unknown" and not now.is_intact and not is_unread):
+        finding.state, finding.fixed_in = FindingState.FIXED, change.head
+    is_single = finding.line == finding.end_line
+    # Only its first line is known to be as it was.
+    finding.suggestion = finding.suggestion if now.is_intact and is_single else None
+    finding.path, finding.line, finding.end_line = now.path, now.line, now.line
+    await _locate(change, finding, remember=now.is_intact or now.verdict == "stands")
+
+
+def _is_same(report: Report, finding: Finding) -> bool:
+    if finding.state == FindingState.FIXED:
+        # What took a mended bug's place is another bug, unless it is described alike.
+        return identity.are_alike(report, finding) and identity.likeness(report.title, finding.title) >= 0.5
+    return identity.are_alike(report, finding)
+
+
+async def _take_in(change: Change, finding: Finding, report: Report, standing: Standing | None) -> None:
+    if finding.state == FindingState.FIXED:
+        # Reasoning does not bring back what a reproduction has shown to be gone.
+        if finding.reproduced and not report.is_reproduced and (not standing or standing.verdict == "fixed"):
+            return
+        finding.state = FindingState.DISMISSED if finding.dismissed_by else FindingState.OPEN
+        finding.fixed_in = None
+    is_proven = finding.reproduced and standing is not None and standing.verdict == "stands"
+    if not is_proven:
+        words: dict[str, Any] = report.model_dump(include=_WORDS, by_alias=False)
+        # People know it by the words that they were shown.
+        is_shown = finding.posted and not report.is_reproduced
+        finding.sqlmodel_update({"suggestion": report.suggestion, "script": report.script} if is_shown else words)
+        finding.proof = report.proof.model_dump(mode="json") if report.proof else None
+        finding.reproduced = report.is_reproduced
+        finding.path, finding.line, finding.end_line = report.path, report.line, report.end_line
+        await _locate(change, finding, remember=True)
+
+
+async def _locate(change: Change, finding: Finding, *, remember: bool) -> None:
+    anchor = anchors.find(change.files, finding.path, finding.line, finding.end_line)
+    finding.anchor = list(anchor) if anchor else None
+    if remember and (lines := await change.lines(finding.path)) is not None:
+        finding.surroundings = identity.surroundings(lines, finding.line)
+
+
+def _store(tx: Transaction, finding: Finding) -> None:
+    """People may have dismissed it, or it may have been posted, since it was read."""
+    facts: Sequence[str] = (*_WORDS, "proof", "reproduced", "path", "line", "end_line", "anchor", "fixed_in")
+    if not (row := tx.session.get(Finding, finding.id)):
+        tx.session.add(finding)
+        return
+    row.sqlmodel_update({name: getattr(finding, name) for name in (*facts, "surroundings")})
+    unfixed = FindingState.DISMISSED if row.dismissed_by else FindingState.OPEN
+    row.state = FindingState.FIXED if finding.fixed_in else unfixed
