@@ -56,6 +56,8 @@ class Timeline:
     def _result(self, data: Json) -> None:
         if self._full:
             self._line("\n".join(f"    {line}" for line in data["result"].splitlines()), "dim")
+        elif data["name"] == "report" and not data["isError"]:
+            self._line(f"    {headline(data['result'], _LINE)}", "dim")
         elif data["isError"] and data["name"] != "bash":
             self._line(f"    {headline(data['result'], _LINE)}", "dim red")
 

@@ -28,6 +28,8 @@ const TABS = {
   details: "Details",
 };
 
+const ONLY_FOR_CODERS = ["changes", "checkpoints", "artifacts"];
+
 export function AgentPage({ id, tab }: { id: string; tab: string }) {
   const [, navigate] = useLocation();
   const poll = { refetchInterval: POLL_MS };
@@ -90,16 +92,18 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
       <div className="agent-head">
         <Header agent={agent} run={run} />
         <nav className="tabs" aria-label="Agent">
-          {Object.entries(TABS).map(([name, label]) => (
-            <Tab
-              key={name}
-              href={address(name)}
-              current={name === tab}
-              className={name === "details" ? "narrow" : undefined}
-            >
-              {label}
-            </Tab>
-          ))}
+          {Object.entries(TABS)
+            .filter(([name]) => agent.role === "coder" || !ONLY_FOR_CODERS.includes(name))
+            .map(([name, label]) => (
+              <Tab
+                key={name}
+                href={address(name)}
+                current={name === tab}
+                className={name === "details" ? "narrow" : undefined}
+              >
+                {label}
+              </Tab>
+            ))}
         </nav>
       </div>
       {tab === "" ? (

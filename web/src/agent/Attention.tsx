@@ -68,7 +68,9 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
       <p className="verbatim">
         <Sentence text={run.error.message} />
       </p>
-      <p className="muted">Once that is mended, send a follow-up. It goes on from the work that was saved.</p>
+      {agent.role === "coder" && (
+        <p className="muted">Once that is mended, send a follow-up. It goes on from the work that was saved.</p>
+      )}
     </Callout>
   );
 }

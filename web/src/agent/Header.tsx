@@ -1,6 +1,6 @@
 import { CheckIcon, GitPullRequestIcon, KebabHorizontalIcon, PauseIcon } from "@primer/octicons-react";
 import { useState } from "react";
-import { useLocation } from "wouter";
+import { Link, useLocation } from "wouter";
 import { api } from "../api/client";
 import { ofAgent, ofRun } from "../api/queries";
 import type { Agent, Run } from "../api/types";
@@ -27,6 +27,11 @@ export function Header({ agent, run }: { agent: Agent; run: Run }) {
             <GitPullRequestIcon />
             Pull request
           </Outside>
+        )}
+        {agent.role === "reviewer" && (
+          <Link href={`/reviews/${agent.id}`} className="button">
+            Findings
+          </Link>
         )}
         {mayWork && <Controls agent={agent} run={run} />}
       </div>
@@ -61,6 +66,7 @@ function Controls({ agent, run }: { agent: Agent; run: Run }) {
         />
       )}
       {ended &&
+        agent.role === "coder" &&
         (agent.status === "ARCHIVED" ? (
           <ActionButton act={() => api.POST("/v1/agents/{agentId}/unarchive", ofAgent(agent.id))}>Reopen</ActionButton>
         ) : (

@@ -110,7 +110,7 @@ export function Timeline({ agent, run, runs, events }: Props) {
               Reconnecting. Nothing is lost: the timeline goes on where it stopped.
             </p>
           )}
-          <Composer agent={agent} run={run} onSent={toEnd} />
+          {agent.role === "coder" && <Composer agent={agent} run={run} onSent={toEnd} />}
         </div>
       </div>
     </div>

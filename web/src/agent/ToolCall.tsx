@@ -1,4 +1,5 @@
 import {
+  BugIcon,
   CheckIcon,
   ChecklistIcon,
   ChevronRightIcon,
@@ -29,9 +30,10 @@ const TOOLS = new Map<string, [Icon, string, string?]>([
   ["note", [NoteIcon, "Note", "text"]],
   ["ask", [QuestionIcon, "Ask", "question"]],
   ["plan", [ChecklistIcon, "Update the plan"]],
+  ["report", [BugIcon, "Report", "title"]],
   ["finish", [CheckIcon, "Finish"]],
 ]);
-const PROSE = ["note", "ask"];
+const PROSE = ["note", "ask", "report"];
 
 function asText(value: unknown) {
   if (Array.isArray(value) && value.every((item) => typeof item === "string")) return value.join("\n");

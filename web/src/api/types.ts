@@ -19,3 +19,5 @@ export type PlanStep = Schemas["PlanStep"];
 export type Checkpoint = Item<"/v1/agents/{agentId}/checkpoints">;
 export type ChangedFile = Got<"/v1/agents/{agentId}/diff">["files"][number];
 export type Prompt = Schemas["Prompt"];
+export type Review = Item<"/v1/reviews">;
+export type Finding = Item<"/v1/findings">;

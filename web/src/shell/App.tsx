@@ -13,6 +13,8 @@ import { SignIn } from "./SignIn";
 import { PausedBanner, TopBar } from "./TopBar";
 
 const Insights = lazy(() => import("../insights/Insights"));
+const Reviews = lazy(() => import("../reviews/Reviews"));
+const ReviewPage = lazy(() => import("../reviews/ReviewPage"));
 const Settings = lazy(() => import("../settings/Settings"));
 
 export function App() {
@@ -92,6 +94,7 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
                 <Home />
               </Route>
               <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentPage key={id} id={id} tab={tab ?? ""} />}</Route>
+              <Route path="/reviews/:id?">{({ id }) => (id ? <ReviewPage key={id} id={id} /> : <Reviews />)}</Route>
               <Route path="/insights">
                 <Insights />
               </Route>

@@ -36,7 +36,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const [dialog, setDialog] = useState<"keys" | "leave">();
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
-  const current = ["/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
+  const current = ["/reviews", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">
@@ -45,11 +45,13 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
         <span className="desktop">Overnight</span>
       </Link>
       <nav aria-label="Main" className="grow">
-        {Object.entries({ "/": "Agents", "/insights": "Insights", "/settings": "Settings" }).map(([href, label]) => (
-          <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
-            {label}
-          </Link>
-        ))}
+        {Object.entries({ "/": "Agents", "/reviews": "Reviews", "/insights": "Insights", "/settings": "Settings" }).map(
+          ([href, label]) => (
+            <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
+              {label}
+            </Link>
+          ),
+        )}
       </nav>
       <Menu label="Account" face={<span className="avatar">{[...name][0]?.toUpperCase()}</span>}>
         <Label className="menu-label">

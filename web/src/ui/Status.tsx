@@ -34,7 +34,7 @@ const OUTCOMES: Record<string, Look> = {
   reverted: { label: "Reverted", tone: "bad", icon: UndoIcon },
 };
 
-export function lookOf({ latestRun: run, pullRequest }: Agent): Look {
+export function lookOf({ latestRun: run, pullRequest, role }: Agent): Look {
   if (run.phase === "waiting") return { label: "Waiting for you", tone: "warn", icon: QuestionIcon };
   if (run.phase === "paused") return { label: "Paused", tone: "warn", icon: PauseIcon };
   if (run.phase === "queued") return { label: "Queued", tone: "plain", icon: ClockIcon };
@@ -43,6 +43,7 @@ export function lookOf({ latestRun: run, pullRequest }: Agent): Look {
   if (outcome) return outcome;
   if (run.status === "ERROR") return { label: "Error", tone: "bad", icon: XCircleIcon };
   if (run.status === "CANCELLED") return { label: "Cancelled", tone: "plain", icon: CircleSlashIcon };
+  if (role === "reviewer") return { label: "Reviewed", tone: "plain", icon: CheckCircleIcon };
   return VERDICTS[run.verdict ?? "unchecked"];
 }
 
