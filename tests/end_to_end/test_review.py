@@ -128,7 +128,7 @@ def test_the_pipeline_keeps_what_most_passes_saw_and_a_second_look_upheld(overni
 
     model_server.respond_with(lambda _: "Looks good to me!")
     unusable = overnight.json("review", "--repo", repo, "--strategy", "pipeline", status=3)
-    assert (unusable["conclusion"], unusable["problem"][:14]) == ("could_not_review", "Only 0 of 8 pa")
+    assert (unusable["conclusion"], "0 of 8" in unusable["problem"]) == ("could_not_review", True)
 
 
 def test_a_reviewer_keeps_its_reports_and_its_diff_across_a_summary(overnight, model_server, changed):

@@ -145,6 +145,15 @@ async def test_a_later_head_is_read_only_where_it_differs(make_repo):
     assert await plan({"new.py": None, "cart.py": FILES["cart.py"]}) == ([], ["cart.py"])
 
 
+async def test_a_line_that_is_only_moved_is_read_again(make_repo):
+    repo = make_repo(FILES)
+    first = await change_of(repo, {"shop.py": SHOP.replace("    share =", "    check()\n    share =")})
+    moved = commit(repo, {"shop.py": SHOP.replace("    return price", "    check()\n    return price")})
+    later = await Change.read(first.mirror, first.base, moved)
+
+    assert scope.plan(later.files, TERMS, "", scope.marks(first.files), 80_000).parts
+
+
 @pytest.mark.parametrize(
     ("files", "place"),
     [

@@ -11,7 +11,7 @@ from overnight.sandbox.types import quietly
 from tests.fixtures.repos import commit, git
 from tests.fixtures.shop import BUGGY, FILES, SKIPS
 
-NEW = "def half(n):\n    return n // 3\n\n\ndef wait():\n    while True:\n        pass\n"
+NEW = "def half(n):\n    return n // 3\n"
 HALF = "python3 -c 'from extra import half; assert half(6) == 3'"
 # The file's name is put together, so that only running the script can tell what it does.
 HIDDEN = "f=sh; f=${f}op.py; "
@@ -22,7 +22,8 @@ SCRIPTS = [
     ("python3 -m unittest", "passes", "passes on the head"),
     ("echo $RANDOM; exit 1", "unproven", "same way on the base"),
     ("python3 -c 'import shop; n = shop.total([1, 2]); assert n == 99, n'", "unproven", "same way on the base"),
-    ("python3 -c 'import extra; extra.halve(6)'", "unproven", "same way on the base"),
+    ("python3 -c 'import extra; extra.half(6, 2)'", "unproven", "something that is not there"),
+    ("python3 -c 'import basket; assert basket.EMPTY == 1'", "unproven", "same way on the base"),
     ("g=git; $g cat-file -e HEAD~1 && exit 1; exit 0", "passes", "passes on the head"),
     (HIDDEN + "grep -q 'in prices:' $f", "unproven", "reads the code's text"),
     (HIDDEN + "! grep -qx '    for price in prices.1:.:' $f", "unproven", "reads the code's text"),
@@ -34,9 +35,9 @@ SCRIPTS = [
 
 @pytest.fixture
 async def prover(make_repo, make_environment):
-    repo = make_repo(FILES)
+    repo = make_repo(FILES | {"box.py": "EMPTY = 0\n"})
     git(repo, "checkout", "-qb", "change")
-    head = commit(repo, {"shop.py": BUGGY, "extra.py": NEW})
+    head = commit(repo, {"shop.py": BUGGY, "extra.py": NEW, "box.py": None, "basket.py": "EMPTY = 0\n"})
     environment = await make_environment(repo, "main")
     git(environment.mirror.folder, "fetch", "-q", repo, "change")
     return Prover(environment, await Change.read(environment.mirror, environment.base, head), 60, quietly)
@@ -85,7 +86,11 @@ async def test_a_recheck_tells_a_fix_from_a_script_that_no_longer_fits(prover):
         ("diff <(python3 src/shop.py) /tmp/expected", False),
         ("cat > /tmp/test_shop.py <<EOF\nimport shop  # shop.py\nEOF\npytest /tmp/test_shop.py", False),
         ("cd $(mktemp -d); git init -q; python3 -m tool; git log | grep made", False),
-        ("grep " + "'a' " * 3000, False),
+        ("! grep -rq 'echo 1' .", True),
+        ("python3 -c \"import json, app; app.run(json.load(open('rates.json')))\"", False),
+        pytest.param(
+            "git " + "-a " * 1000 + "\n" * 3000 + "grep " + "'a' " * 500 + "a" * 4000 + "shop.py", False, id="slow"
+        ),
     ],
 )
 def test_plain_inspection_is_recognized_without_running_it(script, reads):

@@ -151,8 +151,52 @@ def test_a_push_supersedes_the_running_review_whatever_the_order_of_deliveries(e
 
     # Resolving the thread dismisses it, and the check follows.
     team.resolve(number, team.inline(number)[0].id)
-    team.review(number, body="Fine.")
     wait_for(lambda: team.checks(second) == {CHECK: "success"})
+
+
+def test_a_proven_finding_outlives_a_script_that_no_longer_fits_and_hides_no_new_one(ear, make_team):
+    team = make_team("github", AUTO)
+    ear.github.fail_next("pulls/create-review", 422, "Line could not be resolved")
+    ear.model.script(turn(TOTAL, DISCOUNT, DONE))
+    number, _ = open_buggy(team)
+    discount = ear.after_reviews(team, 1)["findings"][1]["id"]
+    assert (team.inline(number), "#### The first price" in summary(team, number).body) == ([], True)
+    ear.outcome(team, lambda: team.comment(number, f"@overnight dismiss {discount}"), "issue_comment")
+
+    script = "python3 -c 'import shop; assert shop.discount(100, 50) == 50'"
+    ear.model.script(
+        turn(call("report", path="shop.py", line=19, title="Half off costs all", body="", reproduction=script), DONE)
+    )
+    team.push(
+        "feature", {"shop.py": BUGGY.replace("total(prices)", "total(prices, tax)").replace("[1:]:", "[1:]:  # All.")}
+    )
+    review = ear.after_reviews(team, 2)
+
+    assert states(review) == {"The": "open", "Discounts": "dismissed", "Half": "open"}
+    assert [each.line for each in team.inline(number)] == [7, 19]
+
+
+def test_a_review_that_closing_cut_off_is_made_on_reopening(ear, make_team):
+    team = make_team("github", AUTO)
+    ear.model.script(stall(), DONE)
+    number, sha = open_buggy(team)
+    ear.model.wait_for_requests(1)
+    team.close(number)
+    assert ear.after_reviews(team, 1)["conclusion"] == "cancelled"
+
+    team.reopen(number)
+    assert (ear.after_reviews(team, 2)["conclusion"], team.checks(sha)) == ("clean", {CHECK: "success"})
+
+
+def test_a_review_that_cannot_start_says_so_in_the_check(ear, make_team):
+    team = make_team("github", AUTO)
+    team.push("main", {".overnight.toml": "setup = 1\n"})
+    sha = team.push("feature", {"shop.py": BUGGY})
+    team.push("main", AUTO)
+    team.open_pull("feature", "main", "Tidy")
+
+    (run,) = wait_for(lambda: ear.github.latest_check_runs(team.repo, sha))
+    assert (run.conclusion, "`setup` must be" in str(run.output)) == ("action_required", True)
 
 
 def test_a_review_whose_reply_is_lost_is_not_posted_twice(ear, make_team):
@@ -202,6 +246,12 @@ def test_our_own_pull_request_is_reviewed_and_mended_before_a_person_is_asked(ea
     (pull,) = team.pulls()
     assert (asked, pull.reviewers, last["conclusion"]) == ([[], []], ["maintainer"], "clean")
     assert team.checks(pull.sha) == {"Overnight": "success", CHECK: "success"}
+
+    # The reproduction is no check of later work.
+    ear.model.script(turn(call("write", path="cart.py", content=""), finish()), DONE)
+    team.comment(pull.number, "@overnight empty the cart")
+    assert ear.after_runs(team, 3)["verification"]["verdict"] == "verified"
+    ear.after_reviews(team, 3)
 
 
 def test_autofix_by_setting_tries_each_finding_once(ear, make_team):

@@ -140,14 +140,17 @@ def test_plain_words_and_a_templates_form_are_kept():
 @pytest.mark.parametrize(
     ("text", "meaning"),
     [
-        ("@overnight review", ("", False, False)),
-        ("@Overnight please re-review this PR again!", ("", False, False)),
-        ("@overnight review the locking", ("A maintainer asks: review the locking", False, False)),
-        ("@overnight review the comments and fix them", (None, False, False)),
-        ("@overnight reviewers want tests", (None, False, False)),
-        ("@overnight fix these, please.", (None, True, False)),
-        ("@overnight fix the README", (None, False, False)),
-        ("@overnight dismiss: it is meant", (None, False, True)),
+        ("@overnight review", ("", None, False)),
+        ("@Overnight please re-review this PR again!", ("", None, False)),
+        ("@overnight review the locking", ("A maintainer asks: review the locking", None, False)),
+        ("@overnight review the locking and add tests", (None, None, False)),
+        ("@overnight review found a bug, fix it", (None, None, False)),
+        ("@overnight reviewers want tests", (None, None, False)),
+        ("@overnight fix these, please.", (None, "findings", False)),
+        ("@overnight fix `fnd-12ab` and fnd-34cd", (None, "findings", False)),
+        ("@overnight fix the README", (None, "something", False)),
+        ("@overnight dismiss: it is meant", (None, None, True)),
+        ("@overnight dismiss the dialog on Esc", (None, None, False)),
     ],
 )
 def test_commands_for_bugbot_are_told_from_tasks(text, meaning):

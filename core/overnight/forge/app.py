@@ -27,7 +27,7 @@ PERMISSIONS = {
 }
 EVENTS = (
     *("issues", "issue_comment", "pull_request", "pull_request_review", "pull_request_review_comment"),
-    *("check_run", "status", "push", "repository"),
+    *("pull_request_review_thread", "check_run", "status", "push", "repository"),
 )
 _MOST_PAGES = 1000
 _RENEWAL_SECONDS = 600

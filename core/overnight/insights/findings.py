@@ -34,7 +34,7 @@ class Fate(Schema):
 
 class ReviewInsights(Schema):
     reviews: int
-    cost_usd: float = Field(description="Without reviews whose price is unknown.")
+    cost_usd: float | None = Field(description="Absent when a review's price is unknown.")
     findings: int
     reproduced: int
     all: Fate
@@ -44,8 +44,10 @@ class ReviewInsights(Schema):
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> ReviewInsights:
     since, seen = now() - timedelta(days=days), visible(repositories)
-    own = select(func.count(), func.sum(Agent.cost_usd)).where(seen, Agent.trade == Trade.REVIEWER)
-    reviews, cost = session.exec(own.where(Agent.created_at >= since)).one()
+    own = select(func.count(), func.sum(Agent.cost_usd), func.count().filter(col(Agent.unpriced))).where(
+        seen, Agent.trade == Trade.REVIEWER
+    )
+    reviews, cost, unpriced = session.exec(own.where(Agent.created_at >= since)).one()
     query = select(Finding.reproduced, Finding.posted, Finding.outcome).where(Finding.review_id == Agent.id, seen)
     rows = session.exec(query.where(Finding.created_at >= since)).all()
     shown = [
@@ -53,7 +55,7 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
     ]
     return ReviewInsights(
         reviews=reviews,
-        cost_usd=round(cost or 0, 6),
+        cost_usd=None if unpriced else round(cost or 0, 6),
         findings=len(rows),
         reproduced=sum(proven for proven, _, _ in rows),
         all=Fate.of(shown[0] + shown[1]),

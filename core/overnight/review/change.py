@@ -29,15 +29,16 @@ def _severity(word: object) -> str:
     return word if word in tuple(Severity) else _SEVERITIES.get(word, Severity.MEDIUM)
 
 
+# A docstring would be shown to the model.
 class Claim(BaseModel):
-    """A bug in a model's words."""
-
     path: str = Field(max_length=4096)
-    line: int = Field(ge=1, description="The line to change, as numbered on the head.")
+    line: int = Field(ge=1, description="The line to change, as numbered on the head. For a deletion, the next.")
     title: str = Field(pattern=r"\S", description="What goes wrong, in one line.")
     body: str = Field(description="The input that triggers it, what happens, and what should. A few sentences.")
     severity: Annotated[str, BeforeValidator(_severity)] = Field(
-        default=Severity.MEDIUM.value, description="low, medium, high or critical."
+        default=Severity.MEDIUM.value,
+        description="critical: security or lost data. high: common use. medium: rare input. low: little harm.",
+        json_schema_extra={"enum": [each.value for each in Severity]},
     )
     reproduction: str | None = Field(
         default=None,

@@ -33,8 +33,9 @@ class Hunk:
 
     @cached_property
     def digest(self) -> str:
-        """The same after a rebase or a rename, which move a hunk and leave its changed lines alone."""
-        changed = "\n".join(row.sign + row.text for row in self.rows if row.sign != " ")
+        """The same after a rebase or a rename, which leave the changed lines and their neighbours alone."""
+        near = {index + step for index, row in enumerate(self.rows) if row.sign != " " for step in (-1, 0, 1)}
+        changed = "\n".join(row.sign + row.text for index, row in enumerate(self.rows) if index in near)
         return hashlib.sha256(changed.encode()).hexdigest()[:16]
 
 

@@ -15,12 +15,19 @@ _SLASHES = (
 )
 _COMMENTS = dict.fromkeys(_HASH, b"# ") | dict.fromkeys(_SLASHES, b"// ") | dict.fromkeys(("lua", "sql", "hs"), b"-- ")
 
-_COMMAND = r"(?:^|[;|&(!`{]|\b(?:if|then|do|while|xargs)\s)\s*"
-_READERS = r"[ef]?grep|rg|sed|awk|cat|tac|nl|head|tail|wc|cmp|diff|\w+sum|stat|ls|find|(?:test|\[\[?)\s+(?:!\s+)?-[efs]"
+# Every repeat is bounded: a model writes the text that these search.
+_COMMAND = r"(?:^|[;|&(!`{]|\b(?:if|then|do|while|xargs)\s)[ \t]{0,40}"
+_READERS = r"[ef]?grep|rg|sed|awk|cat|tac|nl|head|tail|wc|cmp|diff|\w{2,6}sum|stat|ls|find|(?:test|\[\[?) (?:! )?-[efs]"
+_ARGUMENTS = r"""(?:'[^'\n]{0,500}'|"[^"$`\n]{0,500}"|[^|;&(`>\n'"]){0,300}?"""
 _HISTORY = re.compile(
-    rf"{_COMMAND}git\s+(?:-\S+\s+(?:\S+\s+)?)*?(?:log|diff|show|grep|blame|rev-\w+|describe|cat-file|ls-\w+|hash-\w+)\b",
+    rf"{_COMMAND}git (?:-\S{{1,50}} (?:[^-\s]\S{{0,200}} )?){{0,8}}?"
+    r"(?:log|diff|show|grep|blame|rev-\w+|describe|cat-file|ls-\w+|hash-\w+)\b",
     re.MULTILINE,
 )
+_SWEEP = re.compile(
+    r"(?<![|\w./-])(?<!\| )(?:[ef]?grep (?:-\w{1,9} ){0,5}-\w{0,9}[rR]\w{0,9}|rg) (?![^\n]{0,300}(?:/tmp|\$))"
+)
+_DATA = re.compile(r"\.(json|ya?ml|toml|ini|cfg|csv|xml|env)$")
 _REFLECTION = re.compile(r"\bgetsource(?:lines)?\b|\b__code__\b|\bdis\.(?:dis|get_instructions|Bytecode)\b")
 
 
@@ -46,14 +53,22 @@ def disguise(path: str, own: bytes, other: bytes) -> bytes | None:
 
 def inspection(script: str, paths: Iterable[str]) -> str | None:
     """The words with which it plainly reads a changed file or the history. This covers files without comments too."""
-    names = "|".join(sorted({re.escape(posixpath.basename(path)) for path in paths})) or r"(?!)"
-    name = rf"(?<![\w.-])(?:{names})(?![\w.-])"
+    names = {name for path in paths if (name := posixpath.basename(path)) in script}
+    # Loading a changed settings file is how the code gets to use it.
+    any_file, source = _one_of(names), _one_of(name for name in names if not _DATA.search(name))
     patterns = (
-        rf"{_COMMAND}(?:{_READERS})\s(?:'[^'\n]*'|\"[^\"$`\n]*\"|[^|;&(`>\n'\"])*?['\"]?[\w./-]*{name}",
-        rf"\b(?:open|readFile|readFileSync)\(\s*['\"][^'\"\n]*{name}['\"](?!\s*,\s*['\"][wa])",
-        rf"{name}['\"]\)\.(?:read_text|read_bytes|exists|stat)\(",
+        rf"{_COMMAND}(?:{_READERS})\s{_ARGUMENTS}(?:['\"][\w./-]{{0,200}})?{any_file}",
+        rf"\b(?:open|readFile|readFileSync)\(\s{{0,40}}['\"][^'\"\n]{{0,200}}{source}['\"](?!\s{{0,9}},\s{{0,9}}['\"][wa])",
+        rf"{source}['\"]\)\.(?:read_text|read_bytes|exists|stat)\(",
     )
-    found = [re.search(pattern, script, re.MULTILINE) for pattern in patterns]
+    found = [re.search(pattern, script, re.MULTILINE) for pattern in patterns] + [_SWEEP.search(script)]
     # A script that makes a repository of its own may be testing code that works with git.
-    found += [_REFLECTION.search(script), None if re.search(r"\bgit\b.*\binit\b", script) else _HISTORY.search(script)]
+    found += [
+        _REFLECTION.search(script),
+        None if re.search(r"\bgit\b.{0,100}\binit\b", script) else _HISTORY.search(script),
+    ]
     return next((each[0].strip(" \t\n;|&(!`{") for each in found if each), None)
+
+
+def _one_of(names: Iterable[str]) -> str:
+    return rf"(?<![\w.-])(?:{'|'.join(map(re.escape, sorted(names))) or '(?!)'})(?![\w.-])"

@@ -67,7 +67,7 @@ def are_alike(one: Finding, other: Finding) -> bool:
     """For two accounts that were written apart. They seldom agree on the words, or on the very line."""
     distance, words = abs(one.line - other.line), likeness(one.title, other.title)
     return one.path == other.path and (
-        distance == 0 or (distance <= NEAR and words >= 0.5) or (distance <= 10 * NEAR and words >= 0.8)
+        distance == 0 or (distance <= NEAR and words >= 0.5) or (distance <= 10 * NEAR and words == 1)
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from overnight.context.parts import Part
-from overnight.errors import InputError, OvernightError
+from overnight.errors import InputError
 from overnight.review import identity
 from overnight.review.change import Change, Claim
 from overnight.review.scope import Block
@@ -45,6 +45,10 @@ The script runs in the repository's top folder. It must call the code, and exit 
 Leave it out if you cannot write one."""
 
 
+class UnusableError(Exception):
+    """The model does not answer in the form that is asked for."""
+
+
 @dataclass
 class Pipeline:
     ask: Ask
@@ -57,8 +61,7 @@ class Pipeline:
         messages = {f"{key}/pass/{n}": self.background + _diff(order) for n, order in enumerate(orders(blocks))}
         passes = [claims for claims in map(claims_in, await self.ask(_FIND, messages)) if claims is not None]
         if 2 * len(passes) <= PASSES:
-            cause = f"Only {len(passes)} of {PASSES} passes answered with the JSON that was asked for"
-            raise OvernightError("model_unusable", f"{cause}. Try another model.")
+            raise UnusableError(f"only {len(passes)} of {PASSES} passes answered in JSON. Try another model")
         chosen = vote([await self._placed(claims) for claims in passes])[:MAX_FINDINGS]
         answers = await self.check({f"{key}/check/{n}": each for n, each in enumerate(chosen)}, blocks)
         upheld = []
@@ -89,7 +92,12 @@ class Pipeline:
         code = "\n".join(f"{number:>5} {text[:300]}" for number, text in near)
         claim = f"{report.path}, line {report.line}: {report.title}\n{report.body}"
         own = _diff([block for block in blocks if block.path == report.path])
-        return self.background + own + Part("code", code, note="The file now.").render() + Part("claim", claim).render()
+        return (
+            self.background
+            + own
+            + Part("file_now", code.replace("</file_now>", "<\\/file_now>")).render()
+            + Part("claim", claim.replace("</claim>", "<\\/claim>")).render()
+        )
 
 
 def orders(blocks: Sequence[Block]) -> Iterator[Sequence[Block]]:
@@ -125,8 +133,9 @@ def claims_in(reply: str) -> list[Claim] | None:
             listed = value or listed or []
     claims = []
     for each in listed or ():
+        line = re.search(r"\d{1,9}", str(each.get("line")))
         with suppress(ValidationError):
-            claims.append(Claim.model_validate({"body": ""} | each))
+            claims.append(Claim.model_validate(each | {"body": str(each.get("body") or ""), "line": line and line[0]}))
     return claims if claims or listed == [] else None
 
 

@@ -1,7 +1,9 @@
 """Running a finding's script, each time in a fresh sandbox, to see whether it shows a bug that the change brings."""
 
+import asyncio
 import posixpath
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +13,7 @@ from overnight.review.change import Change
 from overnight.review.diff import MAX_FILE_BYTES
 from overnight.review.types import Failure, Proof
 from overnight.sandbox.types import FileError, Progress, Sandbox
-from overnight.text import clip, from_output, headline
+from overnight.text import clip, from_output, headline, storable
 from overnight.workspace.checkout import GIT_DIR
 from overnight.workspace.environment import Environment, SetupError
 
@@ -23,7 +25,7 @@ _KIND = re.compile(
 _MISSING = re.compile(
     r"no module named|cannot import name|has no attribute|is not defined|unexpected keyword|is not a function"
     r"|cannot find|does not provide an export|undefined(?::| method| reference)|no such (?:file|option|command)"
-    r"|not found|unrecognized argument|invalid choice|can't open file",
+    r"|command not found|positional argument|unrecognized argument|invalid choice|can't open file",
     re.IGNORECASE,
 )
 
@@ -47,7 +49,7 @@ class Prover:
 
     async def prove(self, script: str, path: str) -> Proof:
         """`path`: the finding's."""
-        if words := disguises.inspection(script, (file.path for file in self.change.files)):
+        if words := await asyncio.to_thread(disguises.inspection, script, [file.path for file in self.change.files]):
             return Proof(verdict="unproven", reason=f"It reads the code or its history: {headline(words, 100)}")
         await self.environment.clear_checks()
         try:
@@ -78,8 +80,10 @@ class Prover:
         is_lost = first.failure.missing and not any(
             posixpath.basename(f.path) in first.output for f in self.change.files
         )
-        if before.failure == first.failure or (before.failure and is_lost):
+        if before.failure == first.failure:
             return unproven("It fails in the same way on the base.")
+        if before.failure and is_lost:
+            return unproven("It fails on the base too, and on the head it calls something that is not there.")
         if (await self._try(script, head)).failure != first.failure:
             return unproven("It does not fail in the same way twice on the head.")
         if (await self._try(script, head, disguised=path)).failure != first.failure or _is_same(
@@ -94,6 +98,8 @@ class Prover:
         async with self.environment.fresh(commit) as sandbox:
             # Without a history, no script can tell which commit it is on.
             await sandbox.run(f"rm -rf .git {GIT_DIR}", timeout=600)
+            if commit == self.change.base and (copies := self._copies()):
+                await sandbox.run(copies, timeout=600)
             if disguised:
                 await self._disguise(sandbox, commit, disguised)
             result = await sandbox.run(script, timeout=self.timeout)
@@ -107,6 +113,13 @@ class Prover:
         )
         return _Trial(None if result.ok else failure, clip(output.strip(), MAX_OUTPUT_CHARACTERS))
 
+    def _copies(self) -> str:
+        """Gives the base's files their new names too, or an old bug in a renamed file would seem new."""
+        moves = [
+            (shlex.quote(f"./{f.old_path}"), shlex.quote(f"./{f.path}")) for f in self.change.files if f.status == "R"
+        ]
+        return "\n".join(storable(f'mkdir -p "$(dirname {new})" && cp -n {old} {new}') for old, new in moves)
+
     async def _disguise(self, sandbox: Sandbox, commit: str, first: str) -> None:
         change = self.change
         files = [file for file in change.files if file.hunks and file.is_regular]
@@ -115,7 +128,8 @@ class Prover:
             (_, path), other = sides if commit == change.head else sides[::-1]
             with suppress(FileError):
                 is_absent = commit == change.base and file.status == "A"
-                own = b"" if is_absent else await sandbox.read_file(path, limit=MAX_FILE_BYTES)
+                # A file that the base lacks gets text that no language can run.
+                own = b")\n" if is_absent else await sandbox.read_file(path, limit=MAX_FILE_BYTES)
                 if text := disguises.disguise(path, own, await change.mirror.read(*other) or b""):
                     await sandbox.write_file(path, text)
 

@@ -134,6 +134,7 @@ def _blocks(file: FileDiff, hunk: Hunk, mark: str, characters: int) -> Iterator[
     for row in hunk.rows:
         cut = " [… line cut]" if len(row.text) > _LINE_CHARACTERS else ""
         line = f"{(row.old if file.is_deleted else row.new) or '':>5} {row.sign}{row.text[:_LINE_CHARACTERS]}{cut}"
+        line = line.replace("</diff>", "<\\/diff>")
         if size and size + len(line) > characters:
             yield Block(path=storable(file.path), digest=mark, text="\n".join(lines))
             lines, size = [title], 0

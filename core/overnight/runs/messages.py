@@ -22,6 +22,7 @@ from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Run, Toolset
 from overnight.text import storable
+from overnight.verify.verifier import REPRODUCTION
 
 MAX_UNREAD = 1000
 APPROVED = "Your plan is approved. Carry it out."
@@ -110,12 +111,14 @@ def approve(tx: Transaction, author: str) -> None:
 def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
     """The agent's next run, like its last in all that the wish leaves out."""
     last = tx.run
+    # A reproduction judges its fix. Later work may rightly change what it calls, or its finding may be dismissed.
+    checks = [each for each in last.checks if tx.agent.unpublished_commit or not each.startswith(REPRODUCTION)]
     run = Run(
         **wish.caps.over(Caps.of_run(last)).columns(),
         id=f"run-{uuid.uuid4()}",
         agent_id=last.agent_id,
         prompt=storable(wish.text),
-        checks=list(dict.fromkeys([*last.checks, *wish.checks])),
+        checks=list(dict.fromkeys([*checks, *wish.checks])),
         start_commit=last.start_commit,
         parents=last.parents,
         started_by=last.started_by,

@@ -9,7 +9,7 @@ from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Group, Phase
-from overnight.store import snapshots
+from overnight.store import reviews, snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -17,14 +17,12 @@ from overnight.store.tables import (
     Conversation,
     Delivery,
     Event,
-    Finding,
     Friction,
     Hook,
     Input,
     Mark,
     Message,
     Notice,
-    Review,
     ReviewPiece,
     Run,
     Snapshot,
@@ -86,8 +84,7 @@ def _empty(session: Session, agent_id: str) -> None:
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))
-        session.exec(delete(Finding).filter_by(review_id=agent_id))
-        session.exec(delete(Review).filter_by(id=agent_id))
+        reviews.forget(session, agent_id)
         session.exec(delete(Run).filter_by(agent_id=agent_id))
         session.delete(agent)
 

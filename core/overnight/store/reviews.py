@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, delete, select, update
 
 from overnight.errors import NotFoundError
 from overnight.states import Severity
@@ -38,3 +38,13 @@ def findings(session: Session, series: str) -> Sequence[Finding]:
     """The gravest first."""
     rows = session.exec(select(Finding).filter_by(series=series).order_by(col(Finding.created_at), col(Finding.id)))
     return sorted(rows, key=lambda row: (-list(Severity).index(row.severity), not row.reproduced, row.path, row.line))
+
+
+def forget(session: Session, review_id: str) -> None:
+    """Its findings are still on the pull request, so any other review of that takes them over."""
+    if review := session.get(Review, review_id):
+        others = [each for each in of_series(session, review.series) if not each.agent.deleted]
+        if others:
+            session.exec(update(Finding).filter_by(review_id=review_id).values(review_id=others[-1].review.id))
+        session.exec(delete(Finding).filter_by(review_id=review_id))
+        session.exec(delete(Review).filter_by(id=review_id))

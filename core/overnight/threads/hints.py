@@ -97,6 +97,8 @@ def read(event: str, payload: Payload, names: Names) -> Hint:
         return _check(event, payload)
     if topic and event in _GITEA_REVIEWS:
         return Hint("thread", "", topic.number, may_call=True)
+    if topic and event == "pull_request_review_thread":
+        return Hint("thread", "Overnight has not reviewed this pull request.", topic.number)
     if topic and event in _COMMENT_EVENTS:
         return _comment(_COMMENT_EVENTS[event], topic.number, payload, names)
     if topic and event in _TOPIC_EVENTS:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from markdown_it import MarkdownIt
 
@@ -21,13 +22,17 @@ _REVIEW = re.compile(r"\W*(?:please\W+)?(?:re-?)?review\b(?P<focus>.*)", re.IGNO
 _FILLER = re.compile(r"(?:\W+(?:please|now|it|this|again|the|pull|request|pr|changes?)\b)*\W*", re.IGNORECASE)
 # "Review the comments and fix them" is work for a coding agent.
 _WORK = re.compile(
-    r"\b(?:(?:and|then)\W+(?:fix|address|apply|resolve|update|implement)|comments|feedback)\b", re.IGNORECASE
-)
-_FIX = re.compile(
-    r"\W*(?:please\W+)?(?:auto-?)?fix(?:\W+(?:please|now|it|this|that|these|them|all|the|findings?|bugs?))*\W*",
+    r"(?:\b(?:and|then)|[,;.])\W+(?:please\W+)?"
+    r"(?:fix|address|apply|resolve|update|implement|add|write|change|make|remove|refactor)\b|\b(?:comments|feedback)\b",
     re.IGNORECASE,
 )
-_DISMISS = re.compile(r"\W*(?:please\W+)?dismiss\b", re.IGNORECASE)
+_FINDING = r"fnd-[0-9a-f]{4,12}"
+_FIX = re.compile(
+    rf"\W*(?:please\W+)?(?:auto-?)?fix\b(?:\W+(?:please|now|it|this|that|these|them|all|the|and"
+    rf"|findings?|bugs?|{_FINDING})\b)*\W*(?P<more>.*)",
+    re.IGNORECASE,
+)
+_DISMISS = re.compile(rf"\W*(?:please\W+)?dismiss(?:\s+(?:finding|{_FINDING}))*{_ALONE}", re.IGNORECASE)
 _MENTION = re.compile(r"(?<![\w@/.-])@([A-Za-z0-9](?:[\w.-]*[\w])?)(?:\[bot\])?(?![\w/-])")
 
 
@@ -38,8 +43,10 @@ class Address:
     publishes: bool = False
     reviews: str | None = None
     """What the review should attend to, which may be nothing."""
-    fixes: bool = False
+    fixes: Literal["findings", "something", None] = None
     dismisses: bool = False
+    findings: tuple[str, ...] = ()
+    """The starts of ids."""
 
 
 def read(text: str, handles: Collection[str]) -> Address:
@@ -56,7 +63,8 @@ def read(text: str, handles: Collection[str]) -> Address:
         stops=_STOP.match(line) is not None,
         publishes=_PUBLISH.fullmatch(line) is not None,
         reviews=("" if _FILLER.fullmatch(review["focus"]) else f"A maintainer asks: {line}") if review else None,
-        fixes=_FIX.fullmatch(line) is not None,
+        fixes=("something" if fix["more"] else "findings") if (fix := _FIX.match(line)) else None,
+        findings=tuple(re.findall(_FINDING, line.lower())),
         dismisses=_DISMISS.match(line) is not None,
     )
 
@@ -79,7 +87,7 @@ def _spoken(text: str) -> str:
             elif token.type.endswith("break"):
                 words.append("\n")
             elif token.type == "code_inline":
-                words.append(" (code) ")
+                words.append(f" {token.content} " if re.fullmatch(_FINDING, token.content) else " (code) ")
         words.append("\n")
     return "".join(words)
 

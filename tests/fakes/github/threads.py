@@ -3,6 +3,8 @@
 import re
 from functools import partial
 
+from tests.fakes.github import shapes
+
 MUTATION = re.compile(
     r"mutation\(\$id: ID!\) \{ ((?:un)?resolveReviewThread)\(input: \{threadId: \$id\}\) "
     r"\{ thread \{ isResolved \} \} \}"
@@ -20,6 +22,13 @@ class Threads:
         if mutation := MUTATION.fullmatch(query):
             return partial(self._set_resolved, mutation[1])
         return self._list_threads if query == QUERY else None
+
+    def resolve_thread(self, top, by):
+        top.resolved_by, pull = by, top.review.pull
+        thread = {"node_id": f"PRRT_{top.id}", "comments": [shapes.review_comment(top)]}
+        self._emit(
+            "pull_request_review_thread", "resolved", pull.repo, by, thread=thread, pull_request=shapes.pull(pull)
+        )
 
     def _list_threads(self, caller, owner, name, number, after):
         pull = self.pull(self._find(f"{owner}/{name}", caller), number)

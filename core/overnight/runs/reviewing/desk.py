@@ -1,6 +1,6 @@
 """What a review's stages share: its records, its change, and a way to try a reproduction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
@@ -79,9 +79,11 @@ def part_key(part: int) -> str:
     return f"part/{part}"
 
 
-def declare_fixed(review: Review, ids: set[str]) -> None:
-    """A model's word does not count against a reproduction that still fails."""
+def judge(review: Review, holds: Mapping[str, bool]) -> None:
+    """The model's word on earlier findings. It does not count against a reproduction."""
     review.earlier = {
-        id: each | {"verdict": "fixed"} if id in ids and each["verdict"] == "unknown" else each
+        id: each | {"verdict": "stands" if holds[id] else "fixed"}
+        if id in holds and each["verdict"] == "unknown"
+        else each
         for id, each in review.earlier.items()
     }

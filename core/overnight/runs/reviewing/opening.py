@@ -14,6 +14,7 @@ from overnight.store import reviews
 from overnight.store.tables import Input
 from overnight.text import clip, count, storable
 from overnight.verify.verifier import checks_for
+from overnight.workspace.environment import Environment
 
 _MOST_PART_CHARACTERS = 80_000
 _MOST_FILES_NAMED = 200
@@ -39,11 +40,10 @@ def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: Sequen
 async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int, summary: str = "") -> Prompt:
     job, blocks = desk.job, await desk.blocks(part)
     checks = [check.command for check in checks_for(job.environment.recipe, ())]
-    problem = job.environment.setup.problem
     own = [f"{each.id} {each.path}:{each.line} {each.title}" for each in desk.reports]
     parts = [
         Part("repository_rules", await job.mirror.examine(job.agent.base_commit, load_rules), priority=20),
-        Part("set_up", f"Set-up failed:\n{problem}" if problem else "", priority=40),
+        Part("set_up", _setup(job.environment), priority=40),
         Part("repository_checks", "\n".join(f"$ {clip(each, 400)}" for each in checks), priority=30),
         *guidance(desk, window, inputs, blocks),
         Part("change", _overview(desk, part)),
@@ -54,6 +54,14 @@ async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int
         Part("your_progress", summary, note="Your context was cleared. Go on from here."),
     ]
     return fit(parts, window.opening_budget)
+
+
+def _setup(environment: Environment) -> str:
+    if problem := environment.setup.problem:
+        return f"Set-up failed:\n{problem}"
+    done = "\n".join(f"$ {clip(command, 400)}" for command in environment.recipe.setup) or "(nothing)"
+    variables = f"\nIt sets {', '.join(environment.recipe.env)}." * bool(environment.recipe.env)
+    return f"A reproduction has only what this installed:\n{done}{variables}"
 
 
 def _overview(desk: Desk, part: int) -> str:
@@ -79,7 +87,7 @@ async def _earlier(desk: Desk) -> str:
                 state = "dismissed by a person"
             elif now.verdict == "stands":
                 state = "still reproduces"
-            elif now.is_intact:
+            elif now.is_intact or each.reproduced:
                 state = "name it in `resolved` if it is fixed"
             else:
                 state = "its line has changed, so it counts as fixed unless you report it"

@@ -8,10 +8,11 @@ from sqlmodel import col, select
 
 from overnight.agent import budget
 from overnight.agent.budget import OverBudget
+from overnight.agent.moves import GiveUp
 from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.models.types import Request, UserMessage
-from overnight.review.pipeline import PASSES, Pipeline
+from overnight.review.pipeline import PASSES, Pipeline, UnusableError
 from overnight.review.types import Report
 from overnight.runs.job import Job
 from overnight.runs.reviewing import opening, reporting
@@ -27,8 +28,8 @@ class _SpentError(Exception):
         self.over = over
 
 
-async def read_part(desk: Desk, window: Window) -> set[str] | OverBudget:
-    """Returns the earlier findings that no longer hold."""
+async def read_part(desk: Desk, window: Window) -> dict[str, bool] | OverBudget | GiveUp:
+    """Returns whether earlier findings still hold."""
     job, key = desk.job, part_key(desk.review.part)
     blocks = await desk.blocks(desk.review.part)
     inputs, known = await job.platform.database.read(
@@ -48,7 +49,9 @@ async def read_part(desk: Desk, window: Window) -> set[str] | OverBudget:
         answers = await pipeline.check(doubtful, blocks)
     except _SpentError as error:
         return error.over
-    return {each.id for each, answer in zip(doubtful.values(), answers, strict=True) if answer.get("valid") is False}
+    except UnusableError as error:
+        return GiveUp("model_unusable", str(error))
+    return {each.id: answer["valid"] for each, answer in zip(doubtful.values(), answers, strict=True) if answer}
 
 
 async def _ask(job: Job, system: str, messages: Mapping[str, str]) -> list[str]:

@@ -16,7 +16,7 @@ from overnight.store.ledger import Transaction
 _ADVICE = {
     "reproduced": "Recorded as {id}, and reproduced. {reason}",
     "passes": "Dropped: the reproduction exits 0 on the head. If the bug is real, report it with a script that fails.",
-    "unproven": "Recorded as {id}, but not reproduced. {reason} Amend the script, or take the report back in `finish`.",
+    "unproven": "Recorded as {id}, but not reproduced. {reason} Amend the script if it is at fault.",
 }
 
 

@@ -1,9 +1,9 @@
 """The end of a review: its reports join the findings that the pull request already has."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from overnight.contracts import Stage
+from overnight.contracts import Intent, Stage
 from overnight.review import anchors, identity, scope
 from overnight.review.change import Change
 from overnight.review.types import Omission, Report
@@ -29,14 +29,18 @@ async def settle(job: Job) -> None:
             await _carry_over(change, each, now, is_unread=now.path in unreached)
         elif place := await identity.follow(change, each.path, each.line, each.surroundings):
             each.path, each.line, each.end_line = place.path, place.line, place.line
-    found = list(known)
+    found, taken = list(known), set[str]()
     for report in desk.reports:
-        if not (same := next((each for each in known if _is_same(report, each)), None)):
+        if not (same := _match(report, known, taken)):
             facts = report.model_dump(exclude={"proof"}, by_alias=False)
             found.append(same := Finding(**facts, series=review.series, review_id=review.id, surroundings=[]))
+        taken.add(same.id)
         await _take_in(change, same, report, standings.get(same.id))
 
     def record(tx: Transaction, review: Review) -> None:
+        # The review that supersedes it may already have read the findings.
+        if tx.run.intent == Intent.CANCEL:
+            return
         for each in found:
             _store(tx, each)
         review.omissions = list({each.path: each.model_dump() for each in omissions}.values())
@@ -48,8 +52,10 @@ async def settle(job: Job) -> None:
 
 
 async def _carry_over(change: Change, finding: Finding, now: Standing, *, is_unread: bool) -> None:
-    """With no reproduction to ask, a finding whose line has changed is fixed, unless it is reported again."""
-    if now.verdict == "fixed" or (now.verdict == "unknown" and not now.is_intact and not is_unread):
+    """A reasoned finding whose line has changed is fixed, unless it is reported again. A proven one needs more."""
+    is_withdrawn = not any(file.path == now.path and not file.is_deleted for file in change.files)
+    is_gone = not now.is_intact and not is_unread and (is_withdrawn or not finding.reproduced)
+    if now.verdict == "fixed" or (now.verdict == "unknown" and is_gone):
         finding.state, finding.fixed_in = FindingState.FIXED, change.head
     is_single = finding.line == finding.end_line
     # Only its first line is known to be as it was.
@@ -58,11 +64,17 @@ async def _carry_over(change: Change, finding: Finding, now: Standing, *, is_unr
     await _locate(change, finding, remember=now.is_intact or now.verdict == "stands")
 
 
-def _is_same(report: Report, finding: Finding) -> bool:
-    if finding.state == FindingState.FIXED:
-        # What took a mended bug's place is another bug, unless it is described alike.
-        return identity.are_alike(report, finding) and identity.likeness(report.title, finding.title) >= 0.5
-    return identity.are_alike(report, finding)
+def _match(report: Report, known: Sequence[Finding], taken: Collection[str]) -> Finding | None:
+    def fits(finding: Finding) -> bool:
+        # A place alone is not enough where a new bug would vanish: behind a closed finding, or one just reported.
+        is_hiding = finding.state == FindingState.DISMISSED and report.is_reproduced and not finding.reproduced
+        needs_words = is_hiding or finding.state == FindingState.FIXED or finding.id in taken
+        return identity.are_alike(report, finding) and (not needs_words or words(finding) >= 0.5)
+
+    def words(finding: Finding) -> float:
+        return identity.likeness(report.title, finding.title)
+
+    return max(filter(fits, known), key=lambda each: (each.state != FindingState.FIXED, words(each)), default=None)
 
 
 async def _take_in(change: Change, finding: Finding, report: Report, standing: Standing | None) -> None:

@@ -17,7 +17,7 @@ from overnight.review.types import Proof
 from overnight.runs import control, workplace
 from overnight.runs.job import Job
 from overnight.runs.reviewing import opening, passes, reporting
-from overnight.runs.reviewing.desk import BLOCKS, Desk, Standing, declare_fixed, part_key
+from overnight.runs.reviewing.desk import BLOCKS, Desk, Standing, judge, part_key
 from overnight.runs.stages import summarize as summarizing
 from overnight.runs.stages import work as working
 from overnight.states import FindingState
@@ -69,21 +69,22 @@ async def work(job: Job) -> None:
     desk, ending = await Desk.open(job), None
     window, summary = await _window(job), ""
     if desk.terms.strategy == "pipeline":
-        if isinstance(resolved := await passes.read_part(desk, window), OverBudget):
-            return await _cut_short(job, resolved)
+        if not isinstance(holds := await passes.read_part(desk, window), dict):
+            return await _cut_short(job, holds)
     else:
         async with await workplace.attach(job) as sandbox:
             ending = await working.shift(job, sandbox, reporting.role_for(desk))
         if not isinstance(ending, Finish):
             return await _cut_short(job, ending) if ending else None
         conclusion = Conclusion.model_validate(job.ledger.redactor.within(ending.arguments))
-        resolved, summary = set(conclusion.resolved or ()), storable(clip(conclusion.summary, _SUMMARY_CHARACTERS))
+        holds = dict.fromkeys(conclusion.resolved or (), False)
+        summary = storable(clip(conclusion.summary, _SUMMARY_CHARACTERS))
     following = desk.review.part + 1
     prompt = await _opening(desk, window, following)
 
     def record(tx: Transaction, review: Review) -> None:
-        declare_fixed(review, resolved)
-        review.reports = [each for each in review.reports if each["id"] not in resolved]
+        judge(review, holds)
+        review.reports = [each for each in review.reports if holds.get(each["id"], True)]
         tx.run.result = "\n\n".join(filter(None, (tx.run.result, summary.strip()))) or None
         _turn_to(tx, desk, following, prompt)
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from overnight.closing import closing
 from overnight.context.foreign import visible
@@ -168,6 +168,9 @@ async def submit(
         take_turns(session.connection(), "new agent")
         if earlier := submission.made_before(session, caller, once):
             return reviews.get(session, earlier[0].id)
+        # A pull request of our own may carry a fork's commits.
+        if review.pr_url and session.exec(select(Agent.id).filter_by(pr_url=review.pr_url, untrusted=True)).first():
+            agent.untrusted = True
         if subject.pull and wish.post:
             _join(session, review, subject.pull)
         tx = submission.insert(platform, session, agent, run, caller)

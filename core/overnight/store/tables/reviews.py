@@ -78,6 +78,8 @@ class Finding(SQLModel, table=True):
     outcome: str | None = None
 
     posted: bool = False
+    refused_on: str | None = None
+    """The head on which the forge would not take its comment. It gets another try on the next."""
     comment_id: int | None = Field(default=None, sa_type=BigInteger)
     shown_as: str = ""
     thread_resolved: bool = False

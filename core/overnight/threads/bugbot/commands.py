@@ -21,7 +21,7 @@ async def take_up(visit: Visit, pull: PullState, asks: Sequence[Remark]) -> list
     """Returns those that are for a coding agent."""
     found = await _open_findings(visit) if asks else []
     for ask in [each for each in asks if visit.address(each).dismisses]:
-        await _dismiss(visit, ask, _about(found, [ask]))
+        await _dismiss(visit, ask, _about(visit, found, [ask]))
     if wanted := [each for each in asks if visit.address(each).reviews is not None]:
         focus = " ".join(filter(None, (visit.address(each).reviews for each in wanted)))
         try:
@@ -34,10 +34,12 @@ async def take_up(visit: Visit, pull: PullState, asks: Sequence[Remark]) -> list
 
 
 async def brief_for(visit: Visit, asks: Sequence[Remark]) -> Brief | None:
-    """A bare `fix` means the finding in whose thread it is said, and elsewhere all that are open."""
+    """`fix` means the findings that it names or replies to. Said bare in the conversation, it means all."""
     fixes = [each for each in asks if visit.address(each).fixes]
     found = await _open_findings(visit) if fixes else []
-    chosen = found if any(not each.place for each in fixes) else _about(found, fixes)
+    addresses = [visit.address(each) for each in fixes if not each.place]
+    is_all = any(each.fixes == "findings" and not each.findings for each in addresses)
+    chosen = found if is_all else _about(visit, found, fixes)
     return fixing.brief(chosen) if chosen else None
 
 
@@ -46,9 +48,10 @@ async def _open_findings(visit: Visit) -> list[Finding]:
     return [each for each in found if each.state == FindingState.OPEN and each.posted]
 
 
-def _about(found: Sequence[Finding], asks: Sequence[Remark]) -> list[Finding]:
-    threads = {each.place.thread for each in asks if each.place}
-    return [each for each in found if each.comment_id in threads]
+def _about(visit: Visit, found: Sequence[Finding], asks: Sequence[Remark]) -> list[Finding]:
+    named = tuple(id for each in asks for id in visit.address(each).findings)
+    threads = {each.place.thread for each in asks if each.place and not visit.address(each).findings}
+    return [each for each in found if each.comment_id in threads or each.id.startswith(named)]
 
 
 async def _dismiss(visit: Visit, ask: Remark, findings: Sequence[Finding]) -> None:
@@ -62,4 +65,4 @@ async def _dismiss(visit: Visit, ask: Remark, findings: Sequence[Finding]) -> No
     if findings:
         await visit.write(record)
     else:
-        await visit.refuse([ask], "`dismiss` works as a reply to an open finding.", aloud=not ask.place)
+        await visit.refuse([ask], "To dismiss an open finding, reply to it or give its id.", aloud=not ask.place)

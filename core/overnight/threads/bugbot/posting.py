@@ -63,18 +63,28 @@ class _Poster:
         return views.Review.of(record, self.findings)
 
     async def comment(self) -> None:
-        new = [each for each in self.findings if not each.posted and each.state == FindingState.OPEN]
-        wanted = [each for each in new if each.anchor]
-        ids = await self._comments_of(wanted)
-        if missing := [each for each in wanted if each.id not in ids]:
-            # What a forge refuses on a line still goes in the summary.
-            body, inline = words.review_body(len(missing), self.last.head), list(map(self._inline, missing))
-            if await _unless_refused(self.forge.post_review(self.thread.number, self.last.head, body, inline)):
-                ids = await self._comments_of(wanted)
-                if not ids.keys() >= {each.id for each in wanted}:
-                    log.warning("a posted comment is not listed", thread=self.thread.id)
-        for each in new:
-            await self._keep(each, posted=True, comment_id=ids.get(each.id), shown_as=_gist(each))
+        lacking = [
+            each for each in self.findings if not each.comment_id and (each.posted or each.state == FindingState.OPEN)
+        ]
+        # A list may not have shown a comment when it was new.
+        ids = await self._comments_of([each for each in lacking if each.anchor])
+        new = [each for each in lacking if self._is_due(each) and each.id not in ids]
+        body, refused_on = words.review_body(len(new), self.last.head), None
+        if new and await _unless_refused(
+            self.forge.post_review(self.thread.number, self.last.head, body, list(map(self._inline, new)))
+        ):
+            ids |= await self._comments_of(new)
+        elif new:
+            refused_on = self.last.head
+        for each in lacking:
+            if each in new or each.id in ids or not each.posted:
+                # Without a comment of its own, it is given in the summary.
+                shown = {"comment_id": ids.get(each.id), "shown_as": each.shown_as or _gist(each)}
+                await self._keep(each, posted=True, refused_on=refused_on if each in new else None, **shown)
+
+    def _is_due(self, finding: Finding) -> bool:
+        is_owed = not finding.posted or finding.refused_on not in (None, self.last.head)
+        return is_owed and finding.anchor is not None and finding.state == FindingState.OPEN
 
     async def update_comments(self) -> None:
         for each in self.findings:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, update
 
+from overnight.contracts import Intent
 from overnight.errors import InputError, OvernightError, TransientError
 from overnight.forge.markdown import is_marked
 from overnight.forge.rest import RefusedError
@@ -19,6 +20,7 @@ from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
 from overnight.store.reviews import Record
 from overnight.store.tables import Finding
+from overnight.threads.bugbot import triggers
 from overnight.threads.visit import Visit
 from overnight.workspace.location import locate
 from overnight.workspace.origin import Origin
@@ -77,6 +79,7 @@ async def _read_threads(visit: Visit, found: Sequence[Finding], remarks: Sequenc
 async def _conclude(visit: Visit, pull: PullState, found: Sequence[Finding]) -> None:
     series = await visit.reviews()
     running = [each for each in series if each.run.phase != Phase.DONE and not each.run.settled]
+    running = [each for each in running if each.run.intent != Intent.CANCEL]
     last = next((each for each in reversed(series) if each.run.settled), None)
     unfixed = [each for each in found if each.state != FindingState.FIXED]
     is_late = pull.state == "merged" and last and last.head != pull.head and unfixed
@@ -85,6 +88,7 @@ async def _conclude(visit: Visit, pull: PullState, found: Sequence[Finding]) -> 
     def record(session: Session) -> None:
         for review in running:
             control.halt(Transaction.on_latest_run(session, review.agent.id))
+            visit.hear(session, [triggers.cut_off_key(review.agent.id)], f"Cancelled {review.run.id}.")
         fixed = {"state": FindingState.FIXED, "fixed_in": pull.head}
         session.exec(update(Finding).where(col(Finding.id).in_(mended)).values(fixed))
         for each in found:
@@ -96,7 +100,7 @@ async def _conclude(visit: Visit, pull: PullState, found: Sequence[Finding]) -> 
 
     if running or found:
         await visit.write(record)
-        visit.effects.append("Closed the books on its reviews.")
+        visit.effects.append("Recorded what became of its findings.")
 
 
 async def _mended(visit: Visit, pull: PullState, last: Record, unfixed: Sequence[Finding]) -> list[str]:

@@ -1,8 +1,10 @@
 """Starting a pull request's review: because it has a new head, or because someone asked."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from overnight.errors import InputError
+from overnight.forge.rest import RefusedError
 from overnight.forge.types import PullState, Remark
 from overnight.models.jobs import Purpose, model_for
 from overnight.runs.reviewing import submission
@@ -14,9 +16,15 @@ from overnight.store import audit, reviews
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Run
 from overnight.threads import people
+from overnight.threads.bugbot import words
 from overnight.threads.visit import Visit
 from overnight.workspace.location import locate
 from overnight.workspace.origin import Origin, UnreachableError
+
+
+def cut_off_key(review_id: str) -> str:
+    """Of a review that ended because its pull request was closed."""
+    return f"bugbot/closed/{review_id}"
 
 
 async def on_request(visit: Visit, pull: PullState, asks: Sequence[Remark], focus: str) -> None:
@@ -44,16 +52,19 @@ async def on_request(visit: Visit, pull: PullState, asks: Sequence[Remark], focu
 async def on_change(visit: Visit, pull: PullState) -> None:
     series = await visit.reviews()
     last = series[-1] if series else None
-    if last and (last.head, last.agent.base_branch) == (pull.head, pull.base_branch):
+    is_void = last and cut_off_key(last.review.id) in visit.heard
+    if last and (last.head, last.agent.base_branch) == (pull.head, pull.base_branch) and not is_void:
         return
     # A head can come back, so the key also names the review that this one follows.
     key = f"bugbot/{last.review.id if last else ''}/{pull.head}/{pull.base_branch[:200]}/{pull.is_draft}"
     if key in visit.heard:
         return
+    settings = visit.platform.settings
+    mode = settings.review
     try:
         subject = await _subject(visit, pull)
         is_loud = any(not each.review.silent for each in series)
-        mode = subject.terms.mode or visit.platform.settings.review
+        mode = subject.terms.mode or mode
         if not (reason := await _objection(visit, pull, subject, is_wanted=mode != "request")):
             wish = Wish(post=True, silent=mode == "silent" and not is_loud, automatic=True)
             await _start(visit, subject, wish, Caller(await _payer(visit)), [key])
@@ -62,6 +73,10 @@ async def on_change(visit: Visit, pull: PullState) -> None:
         raise
     except InputError as error:
         reason = f"It was not reviewed. {error.message}"
+        # Or a check that is required would be waited for without end.
+        with suppress(InputError, RefusedError):
+            if mode == "auto":
+                await visit.forge.report(pull.head, words.not_started(error.message, settings.handle, pull.url))
     # Nobody asked, so nothing is said in the thread. The delivery's outcome has it.
     said = visit.reason = reason if visit.reason == Visit.reason else visit.reason
     await visit.write(lambda session: visit.hear(session, [key], said, refused=True))

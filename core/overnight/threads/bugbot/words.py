@@ -51,7 +51,9 @@ def summary(review: Review, inline: set[str], handle: str, link: str | None) -> 
     facts += [f"[Details]({link})"] if link else []
     facts.append(f"{inline_code(f'@{handle} review')} reviews again")
     if review.conclusion == "findings":
-        facts.append(f"{inline_code(f'@{handle} fix')} fixes")
+        facts.append(
+            f"{inline_code(f'@{handle} fix')} fixes all · {inline_code(f'@{handle} dismiss ID')} dismisses one"
+        )
     unread = fit(_not_read(review.not_read, review.not_read_total), BODY_LIMIT // 5)
     text = fit(_account(review, inline), BODY_LIMIT - len(unread.encode()))
     return "\n\n".join(filter(None, (text, unread, f"Overnight · {' · '.join(facts)}", SUMMARY_MARK)))
@@ -62,15 +64,22 @@ def check(review: Review, link: str | None) -> Report:
     return Report(_CONCLUSIONS[review.conclusion], _title(review), details, link or review.pr_url, REVIEW_CHECK_NAME)
 
 
+def not_started(problem: str, handle: str, url: str) -> Report:
+    details = f"{plain(clip(problem, 2000))}\n\nOnce that is mended, write {inline_code(f'@{handle} review')}."
+    return Report("action_required", f"Could not review: {problem}", details, url, REVIEW_CHECK_NAME)
+
+
 def _title(review: Review) -> str:
     unfixed = [each for each in review.findings if each.state == FindingState.OPEN]
-    return {
+    skipped = sum(each.reason == "too_large" for each in review.not_read)
+    title = {
         "running": "Reviewing",
         "clean": "No open findings" if review.findings else "No findings",
         "findings": f"{count(len(unfixed), 'finding')}, {sum(each.reproduced for each in unfixed)} reproduced",
         "could_not_review": "Could not review",
         "cancelled": "Superseded or cancelled",
     }[review.conclusion]
+    return title + f"; {count(skipped, 'file')} too large to read" * bool(skipped)
 
 
 def _account(review: Review, inline: set[str]) -> str:
@@ -80,7 +89,11 @@ def _account(review: Review, inline: set[str]) -> str:
         parts.append(start + plain(clip(review.problem, 1000)))
     if review.findings:
         ordered = sorted(review.findings, key=lambda each: each.state != FindingState.OPEN)
-        rows = ["| Finding | Where | Severity | Evidence | State |", "|---|---|---|---|---|", *map(_row, ordered)]
+        rows = [
+            "| Finding | Where | Severity | Evidence | State | Id |",
+            "|---|---|---|---|---|---|",
+            *map(_row, ordered),
+        ]
         parts.append("\n".join(rows))
     for each in review.findings:
         if each.state == FindingState.OPEN and each.id not in inline:
@@ -91,7 +104,7 @@ def _account(review: Review, inline: set[str]) -> str:
 def _row(finding: Finding) -> str:
     place = inline_code(f"{finding.path}:{finding.line}", in_table=True)
     evidence = "reproduced" if finding.reproduced else "reasoned"
-    return f"| {plain(finding.title)} | {place} | {finding.severity} | {evidence} | {finding.state} |"
+    return f"| {plain(finding.title)} | {place} | {finding.severity} | {evidence} | {finding.state} | `{finding.id}` |"
 
 
 def _place(finding: Finding) -> str:

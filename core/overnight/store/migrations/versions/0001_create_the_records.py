@@ -727,6 +727,7 @@ def upgrade() -> None:
         sa.Column("answered", sa.Boolean(), nullable=False),
         sa.Column("outcome", sa.String(), nullable=True),
         sa.Column("posted", sa.Boolean(), nullable=False),
+        sa.Column("refused_on", sa.String(), nullable=True),
         sa.Column("comment_id", sa.BigInteger(), nullable=True),
         sa.Column("shown_as", sa.String(), nullable=False),
         sa.Column("thread_resolved", sa.Boolean(), nullable=False),
