@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import socket
+import struct
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from overnight.errors import InputError
 
 _START_SECONDS = 120
 _TRIES = 3
+_ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
+_PT_INTERP = 3
 # As it comes, the server is throttled to about 100 ms an activity; these bring that to about 15.
 _FLAGS = (
     "--headless",
@@ -36,6 +39,7 @@ class DevServer:
     def __init__(self, program: Path, database: Path, log_file: Path, flags: Sequence[str] = ()) -> None:
         self._flags = (*_FLAGS, *flags)
         self._program = program
+        self._command = [program]
         self._database = database
         self._log = log_file
         self._process: asyncio.subprocess.Process | None = None
@@ -43,11 +47,14 @@ class DevServer:
 
     async def start(self) -> str:
         """Returns its address."""
+        self._command = through_its_loader(self._program, self._database.with_name("bin"))
         for _ in range(_TRIES):
             # Someone may take the port between our choosing it and the server's binding it.
             self._port = _free_port()
             if await self._launch():
                 return f"127.0.0.1:{self._port}"
+            # What stands in for the loader on some systems cannot be run by itself.
+            self._command = [self._program]
         raise InputError(
             "temporal_failed",
             f"Temporal ({self._program}) did not start; {self._log} says why. If {self._database} is damaged, "
@@ -71,7 +78,7 @@ class DevServer:
 
     async def _launch(self) -> bool:
         await self.stop()
-        server = (str(self._program), "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
+        server = (*self._command, "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
         with self._log.open("wb") as output:
             self._process = process = await asyncio.create_subprocess_exec(
                 *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *server, *self._flags),
@@ -88,6 +95,27 @@ class DevServer:
                         return True
                     await asyncio.sleep(0.02)
         return False
+
+
+def through_its_loader(program: Path, folder: Path) -> list[Path]:
+    """A command that runs a dynamically linked program as an argument of its loader, and any other as it is.
+
+    At each start the server takes the MD5 of /proc/self/exe, and for its 600 MB that costs more than all the rest.
+    This way that file is the loader. A link to it in `folder` keeps the process's name.
+    """
+    with contextlib.suppress(OSError, ValueError, struct.error):
+        with program.open("rb") as file:
+            head = file.read(65536)
+        if head.startswith(_ELF_64_LITTLE_ENDIAN):
+            table, size, count = struct.unpack_from("<32xQ14xHH", head)
+            for number in range(count):
+                kind, start, length = struct.unpack_from("<I4xQ16xQ", head, table + number * size)
+                if kind == _PT_INTERP:
+                    folder.mkdir(exist_ok=True)
+                    (link := folder / program.name).unlink(missing_ok=True)
+                    link.symlink_to(os.fsdecode(head[start : start + length].rstrip(b"\0")))
+                    return [link.absolute(), program.resolve()]
+    return [program]
 
 
 def _free_port() -> int:
