@@ -20,7 +20,7 @@ from overnight.text import clip, from_output
 PROXY_SOCKET = f"{PLATFORM}/proxy.sock"
 _ORDINARY_ID = 1000
 _UNASSIGNED_ID = 65533
-_BOOT = f"import sys; sys.path.append('{PLATFORM}'); from runner.server import main; main()"
+_BOOT = f"import sys; sys.path.append('{PLATFORM}'); {runner.BOOT}"
 _EXIT_SECONDS = 2
 
 

@@ -1,5 +1,6 @@
 """Where things are in a container."""
 
+from overnight.sandbox.runner import BOOT
 from overnight.sandbox.types import HOME, JOURNAL, STATE, WORKSPACE
 
 USER = 1000
@@ -22,5 +23,4 @@ WRITABLE = {
 
 
 def runner_command(*arguments: str) -> list[str]:
-    boot = "from runner.server import main; main()"
-    return [f"{RUNTIME}/bin/python3", "-I", "-S", "-B", "-X", "utf8", "-c", boot, *arguments]
+    return [f"{RUNTIME}/bin/python3", "-I", "-S", "-B", "-X", "utf8", "-c", BOOT, *arguments]
