@@ -81,10 +81,15 @@ def _base_python(prefix: Path, home: Path) -> list[Path]:
 
 def _link_targets(folder: Path) -> Iterator[Path]:
     """Every hop of the links to programs in a folder, as pipx, uv and update-alternatives make them."""
+    # The system has hundreds, which lead through a few folders. `Path` would make this several times slower.
+    real = functools.cache(os.path.realpath)
+    hops: dict[str, None] = {}
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        for path in [Path(entry) for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]:
+        for path in [entry.path for entry in entries if entry.is_symlink() and os.access(entry, os.X_OK)]:
             for _ in range(_MAX_LINKS):
-                if not (path.is_symlink() and path.is_file()):
+                if not (os.path.islink(path) and os.path.isfile(path)):  # noqa: PTH113, PTH114
                     break
-                path = Path(os.path.normpath(path.parent.resolve() / path.readlink()))
-                yield path
+                parent, target = real(os.path.dirname(path)), os.readlink(path)  # noqa: PTH115, PTH120
+                path = os.path.normpath(os.path.join(parent, target))  # noqa: PTH118
+                hops[path] = None
+    return map(Path, hops)

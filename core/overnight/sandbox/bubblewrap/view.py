@@ -63,8 +63,10 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
         *(interpreter(), Path(sys.base_prefix, "lib"), Path(sys.base_prefix, sys.platlibdir)),
         *map(Path, [*authorities.values(), *configured.paths()]),
     ]
-    allowed = [path for path in dict.fromkeys(wanted) if _may_show(path, home, settings.home)]
-    allowed += [_chosen(path, home, settings.home) for path in settings.sandbox_paths]
+    never_whole = [home, home.resolve(), *(home / name for name in _PRIVATE), *_SHARED, *_RESERVED]
+    too_wide = {folder for whole in never_whole for folder in (whole, *whole.parents)}
+    allowed = [path for path in dict.fromkeys(wanted) if _may_show(path, too_wide, settings.home)]
+    allowed += [_chosen(path, too_wide, settings.home) for path in settings.sandbox_paths]
     allowed += [path.resolve() for path in allowed]
     shown = _outermost([*SYSTEM, *allowed])
     # Containers keep their application in /usr/src, and a service's home can be anywhere.
@@ -94,19 +96,17 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
     )
 
 
-def _may_show(path: Path, home: Path, overnight_home: Path) -> bool:
+def _may_show(path: Path, too_wide: set[Path], overnight_home: Path) -> bool:
     if not path.is_absolute() or not os.access(path, os.F_OK):
         return False
-    never_whole = [home, home.resolve(), *(home / name for name in _PRIVATE), *_SHARED, *_RESERVED]
     return not any(
-        _is_within(form, [overnight_home, *_RESERVED]) or any(_is_within(whole, [form]) for whole in never_whole)
-        for form in (path, path.resolve())
+        form in too_wide or _is_within(form, [overnight_home, *_RESERVED]) for form in (path, path.resolve())
     )
 
 
-def _chosen(path: Path, home: Path, overnight_home: Path) -> Path:
+def _chosen(path: Path, too_wide: set[Path], overnight_home: Path) -> Path:
     path = path.expanduser().absolute()
-    if not _may_show(path, home, overnight_home):
+    if not _may_show(path, too_wide, overnight_home):
         raise InputError(
             "invalid_setting",
             f"OVERNIGHT_SANDBOX_PATHS names {path}, which does not exist or cannot be shown to a sandbox. "
