@@ -40,6 +40,7 @@ class Operation:
         self.parameters = {(known["in"], known["name"]): known["schema"] for known in details.get("parameters", ())}
         self._details = details
         self._basic_error = basic_error
+        self._judged = {}
 
     def request_problems(self, path_values, query, body):
         """Stricter than GitHub, which ignores a misspelt parameter or field."""
@@ -58,8 +59,11 @@ class Operation:
         return problems
 
     def reply_problems(self, status, body):
-        schema = self._reply_schema(status)
-        return _problems(schema, body, "reply") if schema else [f"it never answers {status}"]
+        """Polls get the same reply again and again, and judging one costs more than making it."""
+        if (key := (status, hashlib.sha256(repr(body).encode()).digest())) not in self._judged:
+            schema = self._reply_schema(status)
+            self._judged[key] = _problems(schema, body, "reply") if schema else [f"it never answers {status}"]
+        return self._judged[key]
 
     def complete(self, status, values):
         """The `values` that this reply has, with a placeholder for every other field that it must have."""

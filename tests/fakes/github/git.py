@@ -1,9 +1,11 @@
 """The git side of the GitHub fake: `git http-backend`, with GitHub's rule about workflow files."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections import namedtuple
+from contextlib import suppress
 from pathlib import Path
 
 HOOK = """\
@@ -33,6 +35,19 @@ def create(source, bare):
     hook.parent.mkdir(exist_ok=True)
     hook.write_text(HOOK)
     hook.chmod(0o755)
+
+
+def branches(bare):
+    """Every request needs them, so no git is started. As git does, it reads the loose ones before the packed."""
+    heads, loose, packed = bare / "refs/heads", {}, ""
+    for path in (Path(folder, name) for folder, _, names in os.walk(heads) for name in names):
+        with suppress(FileNotFoundError):
+            if path.suffix != ".lock":
+                loose[str(path.relative_to(heads))] = path.read_text().strip()
+    with suppress(FileNotFoundError):
+        packed = (bare / "packed-refs").read_text()
+    tips = {name: tip for tip, name in re.findall(r"(?m)^(\w+) refs/heads/(.+)", packed)} | loose
+    return dict(sorted(tips.items()))
 
 
 def commits(bare, *revisions):

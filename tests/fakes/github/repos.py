@@ -119,5 +119,4 @@ class Repos:
 
 def _read_branches(repo):
     repo.default_branch = (repo.bare / "HEAD").read_text().strip().removeprefix("ref: refs/heads/")
-    listed = git.run(repo.bare, "for-each-ref", "--format=%(refname:strip=2) %(objectname)", "refs/heads")
-    return dict(line.split(" ") for line in listed.split("\n") if line)
+    return git.branches(repo.bare)
