@@ -1,8 +1,7 @@
-import subprocess
-
 import pytest
 
 from overnight.verify.receipt import Counts
+from tests.fixtures.npm import npm_installed
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -25,11 +24,8 @@ TAPE = """
 
 
 @pytest.fixture(scope="session")
-def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("npm")
-    packages = ["jest@29", "vitest@3", "vite@6", "mocha@11", "tape@5"]
-    subprocess.run(["npm", "install", "--prefer-offline", "--no-audit", "--prefix", folder, *packages], check=True)
-    return [folder / "node_modules" / ".bin"]
+def programs():
+    return [npm_installed("jest@29", "vitest@3", "vite@6", "mocha@11", "tape@5") / "node_modules" / ".bin"]
 
 
 @pytest.mark.parametrize(
