@@ -33,6 +33,11 @@ _SOURCES = (
     *("scripts/hatch_build.py", "core", "activities", "workflows", "api", "cli"),
 )
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
+# As in the official image. Otherwise each `apt-get update` fetches translations, and leaves 80 MB in its layer.
+_APT = (
+    'Acquire::Languages "none"; Dir::Cache::srcpkgcache ""; '
+    'DPkg::Post-Invoke {"rm -f /var/cache/apt/archives/*.deb /var/cache/apt/*.bin";};'
+)
 
 
 class Images:
@@ -79,17 +84,23 @@ class Images:
 
     def _make_debian(self, reference):
         """As a company's own base image would, it trusts the authorities that this machine does."""
-        layer, authorities = self._folder / "debian.tar", ssl.get_default_verify_paths().cafile or _BUNDLE
-        run(
-            *("unshare", "--mount", "mmdebstrap", "--quiet", "--mode=root", "--format=tar", "--variant=apt"),
+        authorities = ssl.get_default_verify_paths().cafile or _BUNDLE
+        options = (
+            *("--quiet", "--mode=root", "--format=tar", "--variant=apt"),
             "--include=ca-certificates,git,python3,python3-venv",
             *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "man", "locale")),
             "--dpkgopt=force-unsafe-io",
             f"--customize-hook=upload {authorities} /usr/local/share/ca-certificates/host.crt",
             f"--customize-hook=upload {authorities} {_BUNDLE}",
-            *("bookworm", layer),
-            env=self._environ,
+            f"--customize-hook=echo '{_APT}' > \"$1/etc/apt/apt.conf.d/lean\"",
+            "bookworm",
         )
+        # It holds nothing of ours, so it is kept as a pulled image would be.
+        key = hashlib.sha256(repr(options).encode() + Path(authorities).read_bytes()).hexdigest()[:12]
+        layer = TOOLS / f"debian-{key}.tar"
+        with once(layer.with_suffix(".done")) as needed:
+            if needed:
+                run("unshare", "--mount", "mmdebstrap", *options, layer, env=self._environ)
         variables = [
             "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
             f"SSL_CERT_FILE={_BUNDLE}",
@@ -105,11 +116,11 @@ class Images:
         layer = self._folder / "node.tar"
         run("tar", "-C", prefix, "-cf", layer, "--transform=flags=rh;s,^,usr/local/,", "bin", "lib", "include", "share")
         self._adopt(reference, layer, {})
+        layer.unlink()
 
     def _adopt(self, reference, layer, config):
         pack_image(archive := self._path(reference), reference, layer.read_bytes(), config)
         self._buildah("pull", "--quiet", f"docker-archive:{archive}")
-        layer.unlink()
 
     def _buildah(self, command, *words):
         policy, configuration = self._folder / "policy.json", self._folder / "containers.conf"
