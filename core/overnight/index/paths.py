@@ -1,0 +1,107 @@
+"""What a path says about its file: the language, the part that it plays, and whether it stays out."""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+
+_SUFFIXES = {
+    "bash": "sh bash zsh",
+    "c": "c",
+    "cpp": "cc cpp cxx h hh hpp cu cuh",
+    "csharp": "cs",
+    "dart": "dart",
+    "elixir": "ex exs",
+    "go": "go",
+    "groovy": "groovy gradle",
+    "haskell": "hs",
+    "hcl": "hcl tf",
+    "java": "java",
+    "javascript": "js cjs mjs jsx",
+    "julia": "jl",
+    "kotlin": "kt kts",
+    "lua": "lua",
+    "objc": "m mm",
+    "ocaml": "ml",
+    "perl": "pl pm",
+    "php": "php",
+    "proto": "proto",
+    "python": "py pyi pyx bzl",
+    "r": "r",
+    "ruby": "rb rake",
+    "rust": "rs",
+    "scala": "scala",
+    "solidity": "sol",
+    "swift": "swift",
+    "tsx": "tsx",
+    "typescript": "ts cts mts",
+    "zig": "zig",
+}
+_GRAMMARS = {suffix: grammar for grammar, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_OTHER_CODE = re.compile(r"vue|svelte|astro|sql|erl|clj[sc]?|f9\d|nix|ps1|vim|el|rkt|scm|nim|cr|fs|vb|graphql")
+
+
+class Part(StrEnum):
+    SOURCE = "source"
+    TEST = "test"
+    PROSE = "prose"
+    EXAMPLE = "example"
+    LEGACY = "legacy"
+    DERIVED = "derived"
+    """Vendored, generated, translated, or declarations of what is defined elsewhere."""
+    DATA = "data"
+
+
+_PARTS = {
+    Part.TEST: r"/_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots|[^/]+[._-]tests?)_*/|/test[_-][^/]*$"
+    r"|[._-](tests?|spec)\.\w+$|/(conftest|tests)\.\w+$|(?-i:[a-z](Tests?|Spec)\.\w+$)",
+    Part.DERIVED: r"/_?(vendor(ed)?|third[_-]?party|node_modules|dist|generated|locales?|[^/]+\.egg-info)/"
+    r"|(\.d\.[cm]?ts|\.pyi|_pb2\.py|\.pb\.\w+|[._]generated\.\w+|\.pot?)$",
+    Part.PROSE: r"\.(md|mdx|markdown|rst|txt|adoc|org|tex|ipynb)$|/(?-i:[A-Z][A-Z_.-]+)$",
+    Part.EXAMPLE: r"/_*(examples?|samples?|demos?|bench(marks?|es)?|docs?(_src)?|tutorials?)_*/",
+    Part.LEGACY: r"/_*(deprecated|legacy|compat|obsolete)_*[/.]",
+}
+_PART_PATTERNS = {part: re.compile(pattern, re.IGNORECASE) for part, pattern in _PARTS.items()}
+
+_SECRET = re.compile(
+    r"/(\.env(\.(?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
+    r"|\.git-credentials|\.dockercfg|kubeconfig|id_(rsa|dsa|ecdsa|ed25519)|credentials"
+    r"|\.?(secrets?|credentials|service[_-]?account|client[_-]secret)([._-][^/]*)?\.(json|ya?ml|toml|ini|txt|properties)"
+    r"|[^/]+\.(pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$|/\.(ssh|aws|gnupg|kube)/",
+    re.IGNORECASE,
+)
+_NOISE = re.compile(
+    r"(\.(lock|lockb|map|min\.js|min\.css|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|eot|mo|pyc|zip|gz|jar|so)"
+    r"|/(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum))$",
+    re.IGNORECASE,
+)
+_PACKAGE_FILES = frozenset({"__init__", "index", "mod"})
+_REMEMBERED = 1 << 17
+
+
+def _suffix(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name.rpartition(".")[2].lower() if "." in name else ""
+
+
+def grammar_of(path: str) -> str:
+    """Empty for a file that no grammar is used on."""
+    return _GRAMMARS.get(_suffix(path), "")
+
+
+@lru_cache(_REMEMBERED)
+def part_of(path: str) -> Part:
+    if part := next((part for part, pattern in _PART_PATTERNS.items() if pattern.search(f"/{path}")), None):
+        return part
+    return Part.SOURCE if grammar_of(path) or _OTHER_CODE.fullmatch(_suffix(path)) else Part.DATA
+
+
+@lru_cache(_REMEMBERED)
+def is_wanted(path: str) -> bool:
+    return not (_SECRET.search(f"/{path}") or _NOISE.search(f"/{path}"))
+
+
+def module_of(path: str) -> list[str]:
+    """The names by which code refers to the file: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
+    *folders, name = path.split("/")
+    stem = name.rpartition(".")[0] or name
+    return folders if folders and stem in _PACKAGE_FILES else [*folders, stem]

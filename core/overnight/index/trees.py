@@ -1,0 +1,130 @@
+"""The files to search, each with git's id of its content. Git's trees and index say what changed without a read."""
+
+import asyncio
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from overnight.index.contents import MAX_FILE_BYTES
+from overnight.index.paths import is_wanted
+from overnight.text import from_document
+from overnight.workspace.git import git
+
+IGNORE_FILE = ".overnightignore"
+_REGULAR = "100"
+# A repository's configuration could name a program to run.
+_QUIET = ("--no-optional-locks", "-c", "core.fsmonitor=false")
+
+
+@dataclass(frozen=True)
+class Tree:
+    folder: Path
+    """Where git has the contents."""
+    files: Mapping[str, str]
+    loose: Mapping[str, bytes | Path] = field(default_factory=dict)
+    """By id, the contents that git does not have there."""
+
+    def edited(self, changes: Mapping[str, str | None], loose: Mapping[str, bytes]) -> "Tree":
+        """None is for a file that is gone."""
+        files = {path: id for path, id in {**self.files, **changes}.items() if id}
+        return replace(self, files=files, loose={**self.loose, **loose})
+
+    async def wanted(self) -> dict[str, str]:
+        files = {path: id for path, id in self.files.items() if is_wanted(path)}
+        if not (rules := self.files.get(IGNORE_FILE)):
+            return files
+        from pathspec import GitIgnoreSpec
+
+        patterns = []
+        for line in from_document((await self.read([rules])).get(rules, b"")).split("\n"):
+            # Git too passes over a pattern that makes no sense.
+            with suppress(ValueError):
+                patterns += GitIgnoreSpec.from_lines([line]).patterns
+        ignored = await asyncio.to_thread(lambda: set(GitIgnoreSpec(patterns).match_files(files)))
+        return {path: id for path, id in files.items() if path not in ignored}
+
+    async def sizes(self, ids: Collection[str]) -> dict[str, int]:
+        """Of those that can be read."""
+        sizes = {id: len(each) if isinstance(each, bytes) else _size(each) for id, each in self._loose(ids).items()}
+        for line in (await self._ask("--batch-check", [id for id in ids if id not in sizes])).splitlines():
+            if len(words := line.split()) == 3:
+                sizes[words[0].decode()] = int(words[2])
+        return sizes
+
+    async def read(self, ids: Collection[str]) -> dict[str, bytes]:
+        """Without what has changed on disk since it was listed, which must not be stored under its old id."""
+        found = {}
+        for id, each in self._loose(ids).items():
+            data = each if isinstance(each, bytes) else _read(each)
+            if data is not None and (data is each or id_of(data, len(id)) == id):
+                found[id] = data
+        output, position = await self._ask("--batch", [id for id in ids if id not in self.loose]), 0
+        while (end := output.find(b"\n", position)) >= 0:
+            words, position = output[position:end].split(), end + 1
+            if len(words) == 3:
+                found[words[0].decode()] = output[position : position + int(words[2])]
+                position += int(words[2]) + 1
+        return found
+
+    def _loose(self, ids: Collection[str]) -> dict[str, bytes | Path]:
+        return {id: self.loose[id] for id in ids if id in self.loose}
+
+    async def _ask(self, option: str, ids: Collection[str]) -> bytes:
+        question = "".join(f"{id}\n" for id in ids).encode()
+        return await git(self.folder, "cat-file", option, "--buffer", stdin=question, as_user=True) if ids else b""
+
+
+async def of_commit(folder: Path, commit: str) -> Tree:
+    entries = (entry.partition("\t") for entry in _entries(await git(folder, "ls-tree", "-r", "-z", commit)))
+    return Tree(folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)})
+
+
+async def of_work_tree(folder: Path) -> Tree:
+    """The files in and under a folder as they are now, by their paths from it. Nothing in the repository is written."""
+    words = ("ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
+    files, unsure = {}, set()
+    for entry in _entries(await git(folder, *_QUIET, *words, as_user=True)):
+        about, _, path = ("", "", entry[2:]) if entry[0] == "?" else entry.partition("\t")
+        # Any other letter is for a file that is changed, new or in conflict, or that git was told not to look at.
+        if entry[0] != "H":
+            unsure.add(path)
+        elif about.startswith(_REGULAR, 2):
+            files[path] = about.split()[2]
+    length = len(next(iter(files.values()), "")) or 40
+    loose: dict[str, bytes | Path] = {}
+    for path in unsure:
+        files.pop(path, None)
+        if is_wanted(path) and (data := _read(folder / path)) is not None:
+            files[path] = id_of(data, length)
+            loose[files[path]] = folder / path
+    return Tree(folder, files, loose)
+
+
+def id_of(data: bytes, length: int = 40) -> str:
+    """Git's, so that committing a file does not make it new."""
+    blob = b"blob %d\0%b" % (len(data), data)
+    return hashlib.new("sha1" if length == 40 else "sha256", blob, usedforsecurity=False).hexdigest()
+
+
+def _entries(listing: bytes) -> list[str]:
+    return os.fsdecode(listing).split("\0")[:-1]
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.lstat().st_size
+    except OSError:
+        return 0
+
+
+def _read(path: Path) -> bytes | None:
+    """A link may lead out of the repository, and a pipe would never end."""
+    try:
+        found = path.lstat()
+        return path.read_bytes() if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_FILE_BYTES else None
+    except OSError:
+        return None
