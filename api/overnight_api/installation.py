@@ -12,12 +12,12 @@ from sqlmodel import Session, select
 from overnight import __version__
 from overnight.errors import InputError
 from overnight.models.catalog import check_model
-from overnight.models.jobs import CONVERSATIONS, Purpose, fallbacks_for, model_for
+from overnight.models.jobs import CONVERSATIONS, Purpose, fallbacks_for, model_for, models_for, setting_of
 from overnight.runs import connection, views
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Task, submit
 from overnight.schema import Schema
-from overnight.settings import Price
+from overnight.settings import Price, variable
 from overnight.states import Role
 from overnight.store import queries, spending, tables
 from overnight_api import auditing, auth
@@ -56,6 +56,13 @@ class ModelInfo(Schema):
     id: str
     display_name: str
     description: str
+
+
+class JobModel(Schema):
+    purpose: Purpose
+    model: str | None
+    fallbacks: list[str]
+    setting: str = Field(description="The variable that changes them.")
 
 
 class ConnectionRequest(Body):
@@ -120,6 +127,22 @@ async def list_models(platform: ThePlatform, caller: TheCaller) -> Items[ModelIn
             id = check_model(name, settings)
             items.setdefault(id, ModelInfo(id=id, display_name=id.partition(":")[2], description=description))
     return Items(items=list(items.values()))
+
+
+@router.get("/models/jobs")
+async def list_job_models(platform: ThePlatform, caller: TheCaller) -> Items[JobModel]:
+    """Which model does each job."""
+    settings = platform.settings.overridden(caller.overrides)
+    items = [
+        JobModel(
+            purpose=purpose,
+            model=model_for(settings, purpose),
+            fallbacks=list(models_for(settings, purpose)[1:]),
+            setting=variable(setting_of(purpose)),
+        )
+        for purpose in Purpose
+    ]
+    return Items(items=items)
 
 
 @for_admins.get("/model-connection")

@@ -18,7 +18,8 @@ from overnight.errors import InputError, OvernightError
 from overnight.forge.access import check_token
 from overnight.forge.app import AppClient
 from overnight.forge.hosts import sites
-from overnight.models.catalog import check_model, open_model
+from overnight.models.catalog import check_jobs, check_model, open_model, settings_of
+from overnight.models.jobs import CONVERSATIONS, Purpose, model_for
 from overnight.models.probe import probe_in_time
 from overnight.runs import platform as platforms
 from overnight.settings import Settings, load
@@ -151,8 +152,13 @@ async def _model(settings: Settings, ask: bool) -> str:
             if await asyncio.to_thread(platform.database.is_migrated):
                 await platform.refresh()
         settings = platform.settings
-    name = check_model(settings.model, settings)
-    async with closing(await open_model(name, settings)) as model:
+    check_jobs(settings)
+    names = dict.fromkeys(check_model(model_for(settings, purpose), settings) for purpose in CONVERSATIONS)
+    return "; ".join([await _one_model(name, settings, ask) for name in names])
+
+
+async def _one_model(name: str, settings: Settings, ask: bool) -> str:
+    async with closing(await open_model(name, settings_of(name, settings))) as model:
         if ask and (problem := await probe_in_time(model)):
             raise InputError("invalid_model", problem)
         price = "" if model.cost_ceiling(1) is not None else "; its price is unknown, so runs are capped by tokens"

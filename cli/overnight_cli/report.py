@@ -35,7 +35,13 @@ def cost(run: Json) -> str:
     usage = run["usage"]
     if "costUsd" not in usage:
         return "unknown" if usage["steps"] else "-"
-    return "<$0.01" if 0 < usage["costUsd"] < 0.005 else f"${usage['costUsd']:.2f}"
+    return money(usage["costUsd"])
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return "<$0.01" if 0 < usd < 0.005 else f"${usd:.2f}"
 
 
 def exit_status(run: Json) -> int:
@@ -68,6 +74,9 @@ def show(run: Json, *, as_json: bool) -> None:
 def _facts(run: Json) -> list[tuple[str, str]]:
     usage = run["usage"]
     facts = [("Used", f"{count(usage['steps'], 'step')}, {count(usage['totalTokens'], 'token')}, cost {cost(run)}")]
+    for line in usage["lines"] if len(usage["lines"]) > 1 else ():
+        figures = f"{count(line['totalTokens'], 'token')}, cost {money(line.get('costUsd'))}"
+        facts.append((f"  {line['purpose']}", f"{line['model']}, {figures}"))
     for branch in run.get("git", {}).get("branches", []):
         facts.append(("Branch", branch["branch"]))
         if "prUrl" in branch:

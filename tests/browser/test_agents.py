@@ -84,6 +84,7 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     tab.is_sound()
     tab.follow("Usage")
     expect(page.get_by_role("img", name="Cost so far, from Step 1 to Step 5")).to_be_visible()
+    expect(page.get_by_role("list", name="Cost by job")).to_contain_text(re.compile("Plan.*request.*Code.*requests"))
     tab.is_sound()
 
     tab.follow("Changes")

@@ -188,6 +188,7 @@ def test_the_lists_and_figures_tell_what_happened(office, make_repo):
         0.5,
         1.6,
     ]
+    assert found["jobs"] == [{"purpose": "code", "costUsd": 1.6}]
     assert 0 < found["medianHoursToMerge"] < 0.1
     assert sorted(each["name"] for each in found["verdicts"]) == ["failed", "verified"]
     assert {(each["kind"], each["text"]) for each in found["friction"]} == {

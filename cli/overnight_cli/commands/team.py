@@ -7,6 +7,7 @@ import typer
 
 from overnight.errors import InputError
 from overnight_cli.commands.options import AsJson, address_of
+from overnight_cli.report import money
 from overnight_cli.terminal import note, say, say_bytes, say_items, say_json, say_table
 
 Repos = Annotated[list[str] | None, typer.Option("--repo", metavar="URL", help="Or HOST/OWNER/*, or *. Repeatable.")]
@@ -149,6 +150,8 @@ def insights(
         return say_json(found)
     for label, name, form in _FIGURES:
         say(f"{label + ':':<22}{form.format(found[name]) if name in found else '-'}")
+    for job in found["jobs"]:
+        say(f"{'  of which ' + job['purpose'] + ':':<22}{money(job['costUsd'])}")
     if found["unpricedRuns"]:
         note(f"The cost leaves out {found['unpricedRuns']} runs whose model has no known price.", "yellow")
     rows = [(str(each["count"]), each["code"], each["message"]) for each in found["failures"]]
@@ -161,8 +164,8 @@ _FIGURES = (
     ("Merged", "merged", "{}"),
     ("Merge rate", "mergeRate", "{:.0%}"),
     ("Median time to merge", "medianHoursToMerge", "{:.1f} h"),
-    ("Cost", "costUsd", "${:.2f}"),
     ("Cost for each merge", "costPerMergeUsd", "${:.2f}"),
+    ("Cost", "costUsd", "${:.2f}"),
 )
 
 

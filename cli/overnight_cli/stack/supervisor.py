@@ -15,6 +15,7 @@ import structlog
 from overnight import logs, programs, tracing
 from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
+from overnight.models.jobs import Purpose, model_for
 from overnight.runs.platform import Platform, open_platform
 from overnight.runs.submission import Task
 from overnight.settings import Settings, load
@@ -97,7 +98,7 @@ class Supervisor:
             log.info("ready", url=self._state.url, temporal=address)
             self._update(ready=True, temporal=address)
             # A provider's library takes seconds to import; the first run should not wait for that.
-            threading.Thread(target=preload, args=[self._settings.model], daemon=True).start()
+            threading.Thread(target=preload, args=[model_for(self._settings, Purpose.CODE)], daemon=True).start()
 
         # A stack that a command started must not take up work that nobody here asked for.
         alone, listens = not self._settings.temporal_address, not self._state.exits_when_idle

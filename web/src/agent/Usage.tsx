@@ -2,8 +2,9 @@ import { GraphIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
 import { ofAgent, POLL_MS, useGet } from "../api/queries";
 import type { Agent, Run } from "../api/types";
-import { compact, money, whole } from "../lib/format";
+import { compact, count, money, sentence, whole } from "../lib/format";
 import { Chart, Figure } from "../ui/Chart";
+import { Row } from "../ui/Section";
 import { Empty, Loaded } from "../ui/States";
 
 const step = (number: number) => `Step ${whole(number)}`;
@@ -43,6 +44,19 @@ export default function Usage({ agent, run }: { agent: Agent; run: Run }) {
                 />
                 <Figure name="Summaries" value={whole(agent.summaries)} />
               </dl>
+            )}
+            {total && (
+              <ul className="card records" aria-label="Cost by job">
+                {total.lines.map(({ purpose, model, requests, totalTokens, costUsd }) => (
+                  <Row
+                    key={`${purpose} ${model}`}
+                    title={sentence(purpose)}
+                    note={[model, count(requests, "request"), `${compact(totalTokens)} tokens`].join(" · ")}
+                  >
+                    <strong>{money(costUsd)}</strong>
+                  </Row>
+                ))}
+              </ul>
             )}
             <Chart
               title="Context, in tokens"

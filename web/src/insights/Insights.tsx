@@ -111,6 +111,13 @@ function Outcomes({ report }: { report: Report }) {
           formatY={money}
         />
       )}
+      {report.jobs.length > 0 && (
+        <Shares
+          title="Spending by job"
+          format={money}
+          shares={report.jobs.map((each) => ({ label: sentence(each.purpose), tone: "accent", count: each.costUsd }))}
+        />
+      )}
       <div className="halves">
         <Shares
           title="Pull requests"
@@ -134,19 +141,21 @@ function Outcomes({ report }: { report: Report }) {
   );
 }
 
-function Shares({ title, shares }: { title: string; shares: { label: string; tone: Tone; count: number }[] }) {
+type SharesProps = { title: string; shares: { label: string; tone: Tone; count: number }[]; format?: (count: number) => string };
+
+function Shares({ title, shares, format = whole }: SharesProps) {
   const total = shares.reduce((sum, each) => sum + each.count, 0);
   return (
     <section className="card padded stack">
       <h2>
-        {title} <span className="tally">{whole(total)}</span>
+        {title} <span className="tally">{format(total)}</span>
       </h2>
       <ul className="shares">
         {shares.map(({ label, tone, count }) => (
           <li key={label}>
             <span>{label}</span>
             <Meter share={count / (total || 1)} tone={tone} />
-            <strong>{whole(count)}</strong>
+            <strong>{format(count)}</strong>
           </li>
         ))}
       </ul>

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { api } from "../api/client";
 import { useGet, useInstallation, useModels } from "../api/queries";
 import type { Got } from "../api/types";
+import { sentence } from "../lib/format";
 import type { Fields } from "../lib/forms";
 import { FormButton, Remove } from "../ui/Dialog";
 import { Check, Choice, Field } from "../ui/Fields";
@@ -37,6 +38,7 @@ export function Models() {
   const connection = useGet(["model-connection"], () => api.GET("/v1/model-connection"));
   const problem = useInstallation().data?.modelProblem;
   const models = useModels();
+  const jobs = useGet(["job-models"], () => api.GET("/v1/models/jobs"));
   const current = connection.data;
   const action = current && (
     <FormButton
@@ -83,6 +85,15 @@ export function Models() {
             }
           </Loaded>
         </div>
+      </Section>
+      <Section title="Jobs" about="Each job can have a model and fallbacks of its own, in the server's settings.">
+        <Records query={jobs} what="jobs" icon={CpuIcon} hint="Connect a model above.">
+          {({ purpose, model, fallbacks, setting }) => (
+            <Row key={purpose} title={sentence(purpose)} note={model ? [model, ...fallbacks].join(", then ") : "Not set"}>
+              <code>{setting}</code>
+            </Row>
+          )}
+        </Records>
       </Section>
       <Section title="Known models" about="A task may also name any other model of a connected provider.">
         <Records query={models} what="models" icon={CpuIcon} hint="Connect one above.">
