@@ -19,7 +19,7 @@ from overnight.forge.access import check_token
 from overnight.forge.app import AppClient
 from overnight.forge.hosts import sites
 from overnight.models.catalog import check_jobs, check_model, open_model, settings_of
-from overnight.models.jobs import CONVERSATIONS, Purpose, model_for
+from overnight.models.jobs import CONVERSATIONS, model_for
 from overnight.models.probe import probe_in_time
 from overnight.runs import platform as platforms
 from overnight.settings import Settings, load

@@ -27,16 +27,17 @@ class OverBudget:
     message: str
 
 
-async def check(ledger: Ledger, model: Model, request: Request) -> OverBudget | None:
-    if over := _check_caps(ledger.run, model, request):
+async def check(ledger: Ledger, model: Model, request: Request, *, within_step: bool = False) -> OverBudget | None:
+    run = ledger.run
+    if run.steps >= run.max_steps and not within_step:
+        return OverBudget("step_limit", f"The run reached its cap of {count(run.max_steps, 'step')}.")
+    if over := _check_caps(run, model, request):
         return over
     refusal = await allowance.reserve(ledger, model.cost_ceiling(estimate_tokens(request)))
     return OverBudget(*refusal) if refusal else None
 
 
 def _check_caps(run: Run, model: Model, request: Request) -> OverBudget | None:
-    if run.steps >= run.max_steps:
-        return OverBudget("step_limit", f"The run reached its cap of {count(run.max_steps, 'step')}.")
     if run.seconds >= run.max_hours * 3600:
         return OverBudget("time_limit", f"The run reached its cap of {run.max_hours:g} hours of work.")
     tokens = estimate_tokens(request)

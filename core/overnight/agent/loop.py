@@ -15,6 +15,7 @@ from overnight.context.briefing import context_part, pictures_of
 from overnight.context.parts import Part
 from overnight.models.types import Model, ToolResult, UserMessage
 from overnight.sandbox.types import Sandbox
+from overnight.settings import Settings
 from overnight.store import inbox
 from overnight.store.ledger import Ledger, Transaction
 from overnight.text import headline, storable
@@ -55,7 +56,7 @@ class Loop:
     recorder: Recorder
     ledger: Ledger
     transcript: Transcript
-    stall_steps: int
+    settings: Settings
 
     async def work(self, must_leave: Callable[[], bool] = lambda: False) -> Ending | None:
         """Work one shift. None means that there is more to do."""
@@ -102,7 +103,7 @@ class Loop:
 
     async def _ask(self) -> OverBudget | None:
         run, request = self.ledger.run, self.transcript.request()
-        if (stalled := run.steps - run.progress_step) >= self.stall_steps:
+        if (stalled := run.steps - run.progress_step) >= self.settings.stall_steps:
             message = f"For {stalled:,} steps the agent has changed no file and finished no step of its plan."
             return OverBudget("no_progress", f"{message} Send it a message, or resume it as it is.")
         if over := await budget.check(self.ledger, self.model, request):
@@ -115,8 +116,8 @@ class Loop:
         def record(tx: Transaction) -> None:
             budget.charge(tx, self.model.line, reply.usage, is_step=True)
             tx.run.failures = tx.run.overflows = 0
-            if tx.run.steps - tx.run.progress_step == self.stall_steps // 2:
-                tx.tell_model(_STALLING.format(steps=self.stall_steps // 2))
+            if tx.run.steps - tx.run.progress_step == self.settings.stall_steps // 2:
+                tx.tell_model(_STALLING.format(steps=self.settings.stall_steps // 2))
             live.flush(tx)
             if reply.calls:
                 narration.call_started(tx, reply.calls[0])
@@ -154,6 +155,7 @@ class Loop:
             self.window.result_characters,
             self.model.sees_images,
             self.ledger.redactor,
+            self.settings,
         )
         with tracing.span(f"tool {tool.name}"):
             output = await tool.call(context, call.arguments)

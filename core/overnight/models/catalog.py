@@ -101,6 +101,10 @@ def _open(name: str | None, settings: Settings, purpose: Purpose) -> Model:
     from overnight.models.adapter import HostedModel
 
     settings = _with_own_facts(line.model, settings)
+    if prefix == "openai" and purpose == Purpose.APPLY:
+        from overnight.models.providers.chat import OpenAIChat, connect
+
+        return HostedModel(connect(model, settings, OpenAIChat), settings, line)
     return HostedModel(importlib.import_module(_PROVIDERS[prefix].module).connect(model, settings), settings, line)
 
 

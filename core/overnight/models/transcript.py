@@ -71,6 +71,8 @@ class Transcript:
         dense = self._dense_characters + sum(_dense_length(message.text) for message in waiting)
         pictures = pictures_in(request.messages) if self._sees_images else []
         characters = len(encoded) - sum(len(picture.base64) for picture in pictures)
+        if request.draft and (fields := self._provider.drafted(request.draft)):
+            encoded += b"," + _encode(fields)
         return Prompt(
             encoded,
             origin=self._origin(_encode(user_turn)),

@@ -92,6 +92,8 @@ class Request:
     messages: Sequence[Message]
     cache_key: str
     """The same for every request of one conversation."""
+    draft: str = ""
+    """What most of the reply is expected to be. Some servers check a draft faster than they write, and some refuse it."""
 
 
 OnDelta = Callable[[Literal["assistant", "thinking"], str], None]

@@ -13,6 +13,10 @@ def key(headers):
 
 
 def read(request, reasoned):
+    if (prediction := request.body.get("prediction")) is not None:
+        require(prediction["type"] == "content" and isinstance(prediction["content"], str), "invalid prediction")
+        for name in ("tools", "max_completion_tokens", "logprobs"):
+            require(name not in request.body, f"{name} is not supported with predicted outputs")
     for tool in request.body.get("tools", ()):
         request.tools[tool["function"]["name"]] = tool["function"]
     for index, message in enumerate(request.body["messages"]):

@@ -24,6 +24,7 @@ const TOOLS = new Map<string, [Icon, string, string?]>([
   ["read", [FileIcon, "Read", "path"]],
   ["write", [FileAddedIcon, "Write", "path"]],
   ["edit", [PencilIcon, "Edit", "path"]],
+  ["sketch", [PencilIcon, "Sketch", "path"]],
   ["search", [SearchIcon, "Search", "query"]],
   ["recall", [HistoryIcon, "Recall", "query"]],
   ["note", [NoteIcon, "Note", "text"]],

@@ -52,7 +52,7 @@ def edit(document: Document, old: str, new: str, *, every: bool = False) -> Edit
         pieces += [document.text[done:start], change.render(document.text[start : span.end], start)]
         done = span.end
     changed = replace(document, text="".join(pieces) + document.text[done:])
-    _check_result(document, changed)
+    check_result(document, changed)
     first = line_number(document.text, matches.spans[0].start)
     lines = range(first, first + pieces[1].removesuffix("\n").count("\n") + 1)
     return Edited(changed, len(matches.spans), lines, matches.ignored)
@@ -175,7 +175,7 @@ class _Hidden:
         return _PLACEHOLDER.sub(lambda found: next(self._originals, found[0]), line)
 
 
-def _check_result(before: Document, after: Document) -> None:
+def check_result(before: Document, after: Document) -> None:
     if after.text == before.text:
         raise EditError(
             "no_change",

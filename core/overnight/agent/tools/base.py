@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from overnight.models.types import Picture, ToolSpec
 from overnight.redaction import Redactor
 from overnight.sandbox.types import Refusal, Sandbox
+from overnight.settings import Settings
 from overnight.store.ledger import Ledger, Transaction
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -26,6 +27,8 @@ class ToolContext:
     """The most characters that a result should have."""
     sees_images: bool = False
     redactor: Redactor = field(default_factory=Redactor)
+    settings: Settings | None = None
+    """For a tool that asks a model of its own."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from pydantic_ai.settings import ModelSettings
 from overnight.models.connection import Connection
 from overnight.models.types import Picture, ToolCall, ToolResult, ToolSpec
 
+OPENAI_URL = "https://api.openai.com/v1"
 BLANK = "(empty)"
 """Stands for text that says nothing: providers refuse a blank block, and some refuse a missing turn."""
 UNUSED_KEY = "unused"
@@ -73,6 +74,10 @@ class Provider(ABC):
     def system(self, text: str) -> tuple[Item, list[Item]]:
         """The system prompt, as fields of the request or as the start of the conversation."""
         return {}, [{"role": "system", "content": text}]
+
+    def drafted(self, draft: str) -> Item:
+        """The fields of a request whose reply will mostly be `draft`."""
+        return {}
 
     def cached(self, user_turn: list[Item]) -> list[Item]:
         """The turn with a request to cache everything up to its end, where that must be asked for."""

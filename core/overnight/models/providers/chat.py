@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import httpx2
 
@@ -18,6 +18,7 @@ from pydantic_ai.settings import ModelSettings
 
 from overnight.models.connection import Connection
 from overnight.models.providers.base import (
+    OPENAI_URL,
     UNUSED_KEY,
     CallPart,
     Item,
@@ -46,7 +47,7 @@ class Chat(Provider):
     prefix = "openai-compatible"
     key_variable = "OPENAI_API_KEY"
     url_variable = "OPENAI_BASE_URL"
-    price_list = None
+    price_list: ClassVar[str | None] = None
     sees_images = False
     conversation_field = "messages"
 
@@ -55,6 +56,10 @@ class Chat(Provider):
 
     def options(self, max_tokens: int, cache_key: str) -> ModelSettings:
         return ModelSettings(max_tokens=max_tokens) if self.limits_output else ModelSettings()
+
+    def drafted(self, draft: str) -> Item:
+        # A sampled reply strays from its draft. A server that drafts from the prompt by itself ignores the prediction.
+        return {"temperature": 0, "prediction": {"type": "content", "content": draft}}
 
     def tool(self, spec: ToolSpec) -> Item:
         return {"type": "function", "function": asdict(spec)}
@@ -77,6 +82,16 @@ class Chat(Provider):
             elif isinstance(part, CallPart):
                 message.setdefault("tool_calls", []).append(_call(part))
         return [message]
+
+
+class OpenAIChat(Chat):
+    """OpenAI takes a prediction only in chat completions, and only without a limit on output."""
+
+    prefix = "openai"
+    price_list = "openai"
+
+    def options(self, max_tokens: int, cache_key: str) -> ModelSettings:
+        return ModelSettings()
 
 
 def _call(part: CallPart) -> Item:
@@ -130,12 +145,12 @@ class _Connection(Connection):
         return httpx2.Response(200, text=f"data: {json.dumps(answer)}\n\n", request=response.request)
 
 
-def connect(model: str, settings: Settings) -> Provider:
+def connect(model: str, settings: Settings, kind: type[Chat] = Chat) -> Provider:
     key = settings.openai_api_key
     connection = _Connection(bearer(key), settings.model_timeout)
-    url = (settings.openai_base_url or "").removesuffix("/chat/completions")
+    url = (settings.openai_base_url or OPENAI_URL).removesuffix("/chat/completions").removesuffix("/responses")
     client = openai.AsyncOpenAI(
         api_key=UNUSED_KEY, base_url=url, http_client=connection, timeout=connection.timeout, max_retries=0
     )
     server = OpenAICompatibleProvider(Chat.prefix, openai_client=client, profile=lambda _: _PROFILE)
-    return Chat(_Model(model, provider=server), connection, key, limits_output=settings.max_output_tokens is not None)
+    return kind(_Model(model, provider=server), connection, key, limits_output=settings.max_output_tokens is not None)

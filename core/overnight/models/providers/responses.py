@@ -12,6 +12,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from overnight.models.connection import Connection
 from overnight.models.providers.base import (
+    OPENAI_URL,
     UNUSED_KEY,
     CallPart,
     Item,
@@ -24,7 +25,6 @@ from overnight.models.providers.base import (
 from overnight.models.types import Picture, ToolResult, ToolSpec
 from overnight.settings import Settings
 
-URL = "https://api.openai.com/v1"
 MAX_CACHE_KEY_LENGTH = 64
 
 
@@ -103,7 +103,7 @@ def _output(part: TextPart | CallPart) -> Item:
 def connect(model: str, settings: Settings) -> Provider:
     key = settings.openai_api_key
     connection = Connection(bearer(key), settings.model_timeout)
-    url = (settings.openai_base_url or URL).removesuffix("/responses")
+    url = (settings.openai_base_url or OPENAI_URL).removesuffix("/responses")
     client = openai.AsyncOpenAI(
         api_key=UNUSED_KEY, base_url=url, http_client=connection, timeout=connection.timeout, max_retries=0
     )

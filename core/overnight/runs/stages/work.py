@@ -41,7 +41,7 @@ async def work(job: Job) -> None:
         transcript = await Transcript.load(job.ledger)
         recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
         window = Window.of(model, job.settings, job.run)
-        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
+        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings)
         try:
             ending = await loop.work(lambda: job.platform.draining or job.purpose != model.line.purpose)
         except OvernightError as error:

@@ -1,0 +1,90 @@
+"""A sketch: the changed parts of a file, with a marker wherever the rest stays."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from overnight.agent.editing.lines import Lines, indent_of
+from overnight.agent.editing.replacing import EditError
+from overnight.text import storable
+
+LONGEST_SKETCH = 100_000
+MOST_PARTS = 100
+MOST_REMOVED = 40
+"""Lines that a part may have fewer than its passage. Beyond that, a forgotten marker is likelier than a deletion."""
+_LONGEST_MARKER = 200
+
+_DOTS = r"(?:\.\.\.|…)"
+_COMMENT = r"(?:#|//|--|;|%|'|/\*|\{/\*|<!--|\(\*|\{#|<%#|\*|rem\b)"
+_MARKER = re.compile(rf"(?:{_COMMENT}[^\w.…]*)?{_DOTS}\W*existing \w+(?: \w+)?\W*", re.IGNORECASE)
+_LIKE_A_MARKER = re.compile(
+    rf"\W*{_DOTS}\W*$|{_DOTS} |{_COMMENT}(\W*{_DOTS}|.*{_DOTS}\W*$|"
+    r".*\b(unchanged|omitted|as before|(remains?|stays?|is|are) the same|rest of|existing|no changes?)\b)",
+    re.IGNORECASE,
+)
+_MARKER_WITHIN = re.compile(rf"{_DOTS} ?existing \w+|existing \w+ ?{_DOTS}", re.IGNORECASE)
+
+
+class Code:
+    """Lines, and those among them that are not blank. Models are careless with blank ones, so they prove nothing."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self.lines = lines
+        self.rows = [row for row, line in enumerate(lines) if line.strip()]
+        self.keys = [lines[row].rstrip() for row in self.rows]
+
+    @classmethod
+    def of(cls, text: str) -> "Code":
+        lines = Lines(storable(text)).bodies
+        return cls(lines if lines[-1] else lines[:-1])
+
+    @property
+    def trimmed(self) -> Sequence[str]:
+        return self.lines[self.rows[0] : self.rows[-1] + 1]
+
+
+@dataclass(frozen=True)
+class Part:
+    code: Code
+    after_marker: bool
+    next_marker: str | None
+    """The indentation of the marker that follows."""
+
+
+def parse(text: str, file: Code, *, lenient: bool = False) -> list[Part]:
+    """With `lenient`, a new line that only looks like a marker is one."""
+    if len(text) > LONGEST_SKETCH:
+        raise EditError("too_large", f"A sketch has at most {LONGEST_SKETCH:,} characters. Send it in several calls.")
+    known = {key.strip() for key in file.keys}
+    parts: list[Part] = []
+    lines: list[str] = []
+    after_marker = False
+    for line in Code.of(text.removeprefix("\ufeff")).lines:
+        if is_marker(line) and line.strip() in known:
+            raise EditError("marker_in_file", "The file itself has a line like your marker. Use edit for this file.")
+        if is_marker(line) or (lenient and looks_like_marker(line, known)):
+            parts.append(Part(Code(lines), after_marker, indent_of(line)))
+            lines, after_marker = [], True
+        elif _MARKER_WITHIN.search(line) and line.strip() not in known:
+            raise EditError("marker_within", "Put each marker on a line of its own. To write those words, use edit.")
+        else:
+            lines.append(line)
+    parts = [part for part in (*parts, Part(Code(lines), after_marker, None)) if part.code.keys]
+    if not parts:
+        raise EditError("no_change", "The sketch has no code. Put the changed lines between the markers.")
+    if len(parts) > MOST_PARTS:
+        raise EditError("too_large", f"A sketch has at most {MOST_PARTS} parts. Send it in several calls.")
+    return parts
+
+
+def is_marker(line: str) -> bool:
+    return len(line) <= _LONGEST_MARKER and bool(_MARKER.fullmatch(line.strip()))
+
+
+def looks_like_marker(line: str, known: Collection[str]) -> bool:
+    """Such as `// the rest is unchanged`, or a bare `...`, which may as well be meant for the file."""
+    return len(line) <= _LONGEST_MARKER and line.strip() not in known and bool(_LIKE_A_MARKER.match(line.strip()))
+
+
+def shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
