@@ -9,7 +9,19 @@ import typer
 
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
-from overnight_cli.commands import forges, memory, operate, production, repository, shelve, start, talk, team, watch
+from overnight_cli.commands import (
+    forges,
+    memory,
+    operate,
+    production,
+    repository,
+    search,
+    shelve,
+    start,
+    talk,
+    team,
+    watch,
+)
 from overnight_cli.terminal import note, say, say_json
 
 app = typer.Typer(
@@ -27,6 +39,7 @@ for command in (
     *(team.login, team.members, team.keys, team.budget, team.pause_all, team.audit, team.insights),
     *(forges.github_app, forges.repos, forges.deliveries),
     *(memory.checkpoints, memory.correct, memory.fork, memory.context),
+    *(search.search, search.index),
     *(repository.init, operate.up, operate.doctor, operate.allow),
     *(production.serve, production.worker, production.proxy, production.migrate, production.backup, production.restore),
 ):

@@ -67,3 +67,15 @@ def waiting() -> Iterator[Callable[[str], None]]:
                     note(f"{message}…")
 
         yield show
+
+
+@contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Without a total it only pulses."""
+    from rich import progress
+
+    columns = [progress.TextColumn("{task.description}", markup=False), progress.BarColumn()]
+    columns += [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()] if total else []
+    with progress.Progress(*columns, console=_console(True), transient=True) as bar:
+        task = bar.add_task(printable(title), total=total or None)
+        yield lambda done: bar.update(task, completed=done)

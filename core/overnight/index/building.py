@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from queue import SimpleQueue
 
 from overnight.index import chunks, segments
@@ -24,6 +25,11 @@ Progress = Callable[[str, int, int], None]
 """A stage's name, how much of it is done, and how much there is."""
 
 
+def silent(stage: str, done: int, total: int) -> None:
+    pass
+
+
+@lru_cache(1 << 16)
 def key_of(path: str, id: str) -> int:
     """The same bytes are cut differently under another language's name."""
     return digest(f"{id}{grammar_of(path)}".encode())

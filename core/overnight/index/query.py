@@ -44,7 +44,7 @@ class Query:
     text: str
     title: str
     terms: dict[str, float]
-    title_terms: frozenset[str]
+    title_terms: list[str]
     names: dict[str, float]
     """What may be the name of a definition, and how likely that is."""
     modules: list[tuple[str, ...]]
@@ -76,7 +76,7 @@ def parse(text: str) -> Query:
         text,
         title,
         _heaviest(_joined(title, counts) | weights, _MAX_TERMS),
-        in_title,
+        sorted(in_title),
         _heaviest(_names(text, len(title), is_name), _MAX_NAMES),
         [parts for parts in dotted if len(parts) > 1][:_MAX_PLACES],
         _places(text),

@@ -18,7 +18,7 @@ KEEP_ALIVE_SECONDS = 50
 
 # The SDKs add more from variables of their own, which are not our settings and may hold another account's key.
 _KEPT_HEADERS = ("accept", "accept-encoding", "content-type", "user-agent", "anthropic-version", "anthropic-beta")
-_NEVER_PROXIED = ("all://localhost", "all://127.0.0.1", "all://[::1]")
+NEVER_PROXIED = ("all://localhost", "all://127.0.0.1", "all://[::1]")
 _STAND_IN_FIELDS = ("messages", "input")
 
 _prompt: ContextVar[bytes] = ContextVar("prompt")
@@ -39,7 +39,7 @@ class Connection(httpx2.AsyncClient):
         super().__init__(
             timeout=httpx2.Timeout(read_timeout, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
-            mounts=dict.fromkeys(_NEVER_PROXIED),
+            mounts=dict.fromkeys(NEVER_PROXIED),
         )
         self._credentials = credentials
 

@@ -1,0 +1,43 @@
+"""Searching a folder on this machine as it is now, with no server."""
+
+import os
+from pathlib import Path
+
+from overnight.errors import InputError
+from overnight.index import query, trees
+from overnight.index.building import Progress, silent
+from overnight.index.encoders.choice import encoders_for
+from overnight.index.searching import Found, Index, Updated, folder_of
+from overnight.index.trees import Tree
+from overnight.settings import Settings
+from overnight.workspace.git import git_line
+from overnight.workspace.origin import repository_root
+
+
+async def search(
+    settings: Settings, folder: Path, text: str, limit: int, *, with_text: bool = True, progress: Progress = silent
+) -> Found:
+    query.check(text)
+    encoders, (index, tree) = encoders_for(settings), await open_folder(settings, folder)
+    return await index.search(tree, text, encoders, limit=limit, with_text=with_text, progress=progress)
+
+
+async def update(settings: Settings, folder: Path, *, rebuild: bool = False, progress: Progress = silent) -> Updated:
+    encoders, (index, tree) = encoders_for(settings), await open_folder(settings, folder)
+    for name in index.shelf.names() if rebuild else ():
+        index.shelf.remove(name)
+    return await index.update(tree, encoders, progress, is_whole=(folder / ".git").exists())
+
+
+async def open_folder(settings: Settings, folder: Path) -> tuple[Index, Tree]:
+    """All the work trees and folders of a repository share one index."""
+    words = ("rev-parse", "--path-format=absolute", "--is-inside-work-tree", "--git-common-dir")
+    if not (answer := await git_line(folder, *words, as_user=True)):
+        await repository_root(folder)
+        raise InputError("repository_access", f"git cannot read {folder}. Check that `git status` works there.")
+    has_files, _, git_dir = answer.partition("\n")
+    index = Index(folder_of(settings.home, os.path.realpath(git_dir).removesuffix("/.git")))
+    if has_files == "true":
+        return index, await trees.of_work_tree(folder)
+    head = await git_line(folder, "rev-parse", "-q", "--verify", "HEAD", as_user=True)
+    return index, await trees.of_commit(folder, head) if head else Tree(folder, {})

@@ -1,0 +1,82 @@
+"""From signals to results: files are ranked first, and then each one's chunks."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from overnight.index.packs import Array
+from overnight.index.query import Query
+from overnight.index.signals import Signals
+from overnight.index.view import View
+
+Weights = tuple[float, float]
+"""For a few words, and for an issue. A point is a factor of about e in the odds of being the right file."""
+
+STAGES: dict[str, dict[str, Weights]] = {
+    "words": {"words": (1.3, 0.5), "file words": (3.0, 1.2), "title": (0.0, 1.2), "every word": (1.0, 1.0)},
+    "definitions": {
+        "names": (1.2, 0.4),
+        "file names": (0.3, 1.4),
+        "definition": (1.1, 2.0),
+        "definitions": (0.8, 2.0),
+        "symbol": (2.0, 2.0),
+    },
+    "paths": {"file name": (1.0, 0.4), "abbreviation": (0.8, 0.2), "folder": (0.5, 1.4), "neighbours": (0.4, 1.6)},
+    "mentions": {"mention": (4.0, 1.4), "frame": (2.0, 0.6)},
+    "standing": {
+        "test": (-2.5, -2.5),
+        "tested": (0.3, 0.7),
+        "prose": (-1.8, -2.0),
+        "example": (-1.8, -1.5),
+        "legacy": (-1.0, -0.5),
+        "derived": (-2.0, -1.5),
+        "data": (-1.5, -1.5),
+        "superseded": (-1.8, -1.5),
+        "private": (-0.8, -0.3),
+        "depth": (-0.5, -0.1),
+        "size": (0.6, 0.1),
+    },
+    "meaning": {"chunk meaning": (0.6, 1.5), "file meaning": (1.5, 0.2), "path meaning": (1.0, 0.2)},
+}
+MAX_CHUNKS_OF_A_FILE = 3
+_REPEAT = 2.5
+"""What each further chunk of a file loses: its first has already led the reader there."""
+_PLACE_MEANING = 2.0
+_POINTS_PER_HALVING = 3
+
+
+class Ranked(NamedTuple):
+    chunk: int
+    score: float
+    """1 for the best."""
+
+
+def rank(
+    view: View, query: Query, signals: Signals, allowed: Array, limit: int, stages: Collection[str] = STAGES.keys()
+) -> list[Ranked]:
+    files, chunks = np.zeros(len(view.paths)), np.zeros(len(view.owners))
+    for name, (short, long) in (each for stage in stages for each in STAGES[stage].items()):
+        weight = short + (long - short) * query.length
+        if name in signals.chunks:
+            files += weight * view.best(signals.chunks[name])
+            chunks += weight * signals.chunks[name]
+        elif name in signals.files:
+            files += weight * signals.files[name]
+    has_evidence = chunks > 0
+    if "meaning" in stages and "place meaning" in signals.chunks:
+        chunks += _PLACE_MEANING * signals.chunks["place meaning"]
+    else:
+        allowed = allowed & signals.matched
+    candidates = np.flatnonzero(allowed)
+    scored = []
+    for file in candidates[np.argsort(-files[candidates].round(4), kind="stable")[:limit]].tolist():
+        rows = view.chunks_of(file)
+        best = rows.start + np.argsort(-chunks[rows].round(4), kind="stable")[:MAX_CHUNKS_OF_A_FILE]
+        scored += [
+            (round(float(files[file] - (chunks[best[0]] - chunks[chunk]) - _REPEAT * place), 4), chunk)
+            for place, chunk in enumerate(best.tolist())
+            if place == 0 or has_evidence[chunk]
+        ]
+    scored = sorted(scored, key=lambda each: (-each[0], each[1]))[:limit]
+    return [Ranked(chunk, round(2 ** ((points - scored[0][0]) / _POINTS_PER_HALVING), 4)) for points, chunk in scored]

@@ -1,0 +1,155 @@
+"""Embeddings, kept by the hash of what was embedded: a chunk, a path, or a whole file, which is its chunks' mean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from overnight.errors import OvernightError
+from overnight.index.building import Progress, batches
+from overnight.index.encoders.base import Embedder, Meter, quantized, unit
+from overnight.index.packs import Array, Pack, find
+from overnight.index.paths import module_of
+from overnight.index.segments import FORMAT
+from overnight.index.shelf import Shelf, lacking
+from overnight.index.terms import digest
+from overnight.index.trees import Tree
+from overnight.index.view import View
+from overnight.text import storable
+
+FAMILY = f"vectors{FORMAT}_"
+_GROUP = 256
+"""How many texts are embedded between two reports of progress."""
+_PACK_ROWS = 32_768
+_BLOCK_ROWS = 512
+"""As many as stay in the processor's cache while they are widened and multiplied."""
+
+
+@dataclass(frozen=True)
+class Nearness:
+    """Cosines with the query, and NaN where there is no vector yet."""
+
+    chunks: Array
+    files: Array
+    paths: Array
+
+
+class Vectors:
+    """Where a view's vectors are in some packs."""
+
+    def __init__(self, view: View, held: Sequence[Pack]) -> None:
+        self._held = held
+        self._ends = len(view.hashes), len(view.hashes) + len(view.paths)
+        keys = keys_of(view)
+        self._rows, first = np.full(len(keys), -1), 0
+        for pack in held:
+            places = find(pack["keys"], keys)
+            self._rows = np.where(places >= 0, places + first, self._rows)
+            first += len(pack["keys"])
+        chunks, files, paths = np.split(self._rows < 0, self._ends)
+        self.missing_chunks = int(chunks.sum())
+        self.incomplete = np.flatnonzero(view.best(chunks) | files | paths)
+        """Files."""
+
+    def near(self, query: Array) -> Nearness:
+        _check_width(self._held, query)
+        scores = [
+            pack["vectors"][start : start + _BLOCK_ROWS].astype(np.float32)
+            @ query
+            * pack["scales"][start : start + _BLOCK_ROWS]
+            for pack in self._held
+            for start in range(0, len(pack["keys"]), _BLOCK_ROWS)
+        ]
+        return Nearness(*np.split(np.concatenate([*scores, [np.float32("nan")]])[self._rows], self._ends))
+
+
+def kind_of(embedder: Embedder) -> str:
+    return f"{FAMILY}{digest(embedder.identity.encode(errors='replace')):016x}"
+
+
+def keys_of(view: View) -> Array:
+    return np.concatenate([view.hashes, view.keys, np.fromiter(map(_path_key, view.paths), np.uint64)])
+
+
+async def fill(shelf: Shelf, tree: Tree, view: View, embedder: Embedder, meter: Meter, progress: Progress) -> int:
+    """Embed what is missing, and return how many chunks that was. What is done stays if the rest fails."""
+    kind = kind_of(embedder)
+    held = list(shelf.packs(kind).values())
+    numbers = {view.paths[number]: number for number in Vectors(view, held).incomplete.tolist()}
+    missing = set(lacking(held, keys_of(view)).tolist())
+    chunks = missing.intersection(view.hashes.tolist())
+    total, fresh = len(chunks), list[Pack]()
+
+    async def embed(texts: dict[int, str]) -> None:
+        keys = list(texts)
+        for start in range(0, len(keys), _GROUP):
+            group = keys[start : start + _GROUP]
+            vectors = unit(await embedder.embed([texts[key] for key in group], meter))
+            _check_width(held + fresh, vectors[0])
+            fresh.append(_pack(np.array(group, np.uint64), vectors))
+            missing.difference_update(group)
+            chunks.difference_update(group)
+            progress("Embedding chunks", total - len(chunks), total)
+
+    try:
+        async for texts in batches(tree, list(numbers)):
+            files = [numbers[path] for path in texts]
+            wanted: dict[int, str] = {}
+            for number, (path, text) in zip(files, texts.items(), strict=True):
+                wanted |= {key: words for key, words in _texts(view, number, path, text).items() if key in missing}
+            await embed(wanted)
+            if files := [number for number in files if int(view.keys[number]) in missing]:
+                fresh.append(_means(view, files, held + fresh))
+            if sum(len(pack["keys"]) for pack in fresh) > _PACK_ROWS:
+                shelf.add(kind, merge(fresh))
+                held, fresh[:] = list(shelf.packs(kind).values()), []
+    finally:
+        if fresh:
+            shelf.add(kind, merge(fresh))
+    return total - len(chunks)
+
+
+def merge(held: Sequence[Pack], keep: Array | None = None) -> Pack:
+    keys, rows = np.unique(np.concatenate([pack["keys"] for pack in held]), return_index=True)
+    kept = np.isin(keys, keys if keep is None else keep)
+    columns = {name: np.concatenate([pack[name] for pack in held])[rows[kept]] for name in ("vectors", "scales")}
+    return {"keys": keys[kept], **columns}
+
+
+def _texts(view: View, number: int, path: str, text: bytes) -> dict[int, str]:
+    lines, rows = text.split(b"\n"), view.chunks_of(number)
+    chunks = zip(view.hashes[rows].tolist(), view.lines[rows].tolist(), strict=True)
+    named = {_path_key(path): _path_text(path)}
+    return named | {key: b"\n".join(lines[start:end]).decode().replace("\0", " ") for key, (start, end) in chunks}
+
+
+def _means(view: View, files: Sequence[int], held: Sequence[Pack]) -> Pack:
+    keys = np.concatenate([view.hashes[view.chunks_of(number)] for number in files])
+    vectors = np.zeros((len(keys), held[0]["vectors"].shape[1]), np.float32)
+    for pack in held:
+        places = find(pack["keys"], keys)
+        found = places[places >= 0]
+        vectors[places >= 0] = pack["vectors"][found] * pack["scales"][found, None]
+    sums = [each.sum(axis=0) for each in np.split(vectors, np.cumsum(view.sizes[files])[:-1])]
+    return _pack(view.keys[files], unit(np.stack(sums)))
+
+
+def _pack(keys: Array, vectors: Array) -> Pack:
+    order = np.argsort(keys)
+    return {"keys": keys[order], **quantized(vectors[order])}
+
+
+def _path_text(path: str) -> str:
+    return storable(" ".join(module_of(path)))
+
+
+@lru_cache(1 << 17)
+def _path_key(path: str) -> int:
+    return digest(_path_text(path).encode())
+
+
+def _check_width(held: Sequence[Pack], vector: Array) -> None:
+    if any(pack["vectors"].shape[1] != len(vector) for pack in held):
+        fix = "Give the new model a name of its own, or run `overnight index --rebuild`."
+        raise OvernightError("invalid_model", f"The embedder's vectors have changed in length. {fix}")
