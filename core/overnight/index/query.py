@@ -19,7 +19,7 @@ _TITLE_WEIGHT = 2
 _SHORT, _LONG = 8, 40
 """In distinct terms."""
 
-_FILLER = frozenset(
+FILLER = frozenset(
     """a about after all also am an and any are as at be because been before being but by can could did do does doing
     each for from had has have how i if in instead into is it its just like may me might more my no not of on or our
     out should so some such than that the their them then there these they this those to too us use used using very
@@ -67,7 +67,7 @@ def parse(text: str) -> Query:
     text = storable(text).lstrip("\ufeff").replace("\r\n", "\n")
     text = _TEMPLATE_COMMENT.sub(" ", text).strip() or text.strip()
     title = text.partition("\n")[0][:_TITLE_CHARACTERS]
-    counts = Counter(_terms(text, _FILLER)) or Counter(_terms(text, frozenset()))
+    counts = Counter(_terms(text, FILLER)) or Counter(_terms(text, frozenset()))
     in_title = frozenset(_terms(title, frozenset())) & counts.keys()
     weights = {term: 1 + math.log(n) / 2 + _TITLE_WEIGHT * (term in in_title) for term, n in counts.items()}
     is_name = bool(_NAME.fullmatch(text.strip("`'\"()")))
@@ -108,7 +108,7 @@ def _names(text: str, title_end: int, is_name: bool) -> dict[str, float]:
         for name in (*parts, *map(".".join, zip(parts, parts[1:], strict=False))):  # noqa: RUF007
             if is_code or _CODE_SHAPE.search(name):
                 likelihood = 1.0
-            elif name.lower() in _FILLER or len(name) == 1:
+            elif name.lower() in FILLER or len(name) == 1:
                 continue
             else:
                 likelihood = 0.6 if name[0].isupper() else 0.2

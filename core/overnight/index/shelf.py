@@ -1,4 +1,4 @@
-"""A repository's packs on this machine. Any process may add one or remove one at any time: what is missed is rebuilt."""
+"""A repository's packs on this machine. Any process may add or remove one at any time: what is missed is rebuilt."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence

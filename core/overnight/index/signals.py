@@ -1,4 +1,4 @@
-"""The evidence that a file or a chunk answers a query. Each signal is about 0 for none and about 1 for the strongest."""
+"""The evidence that a file or a chunk answers a query. A signal runs from about 0 for none to about 1."""
 
 import re
 from collections.abc import Mapping
