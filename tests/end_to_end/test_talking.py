@@ -1,5 +1,8 @@
 """Messages, questions, plans and follow-ups."""
 
+import json
+import re
+
 import pytest
 
 from tests.fakes.model import call, failure, stall, turn
@@ -207,16 +210,50 @@ def test_the_time_cap_pauses_and_a_higher_one_resumes(overnight, model_server, c
     assert overnight.json("resume", paused["id"], "--max-hours", "1")["verification"]["verdict"] == "verified"
 
 
-def test_an_outage_moves_to_the_fallback_model(stack, model_server, calculator):
-    model_server.script(turn(call("read", path="calc.py"), thinking="Signed."))
-    model_server.respond_with(lambda request: failure(529) if request.protocol == "anthropic" else turn(FIX, FINISH))
-    both = stack.with_env(model_server.environ(), model_server.environ("anthropic"))
+def test_each_job_has_its_model_its_fallbacks_and_its_cost_line(stack, model_server, calculator):
+    planner, down, spare, small = "anthropic:planner", "openai:down", "openai-compatible:spare", "openai:gpt-4.1-mini"
+    sketch = call("sketch", path="calc.py", sketch="# ... existing code ...\n    return a + b\n# ... existing code ...")
+    model_server.script(
+        turn(call("read", path="calc.py"), call("plan", steps=["Add"]), thinking="Signed for the planner."),
+        turn(call("read", path="test_calc.py"), thinking="Signed for the coder.", output_tokens=100),
+        *[failure(529)] * 3,
+        turn(sketch, FINISH, output_tokens=100),
+        FILES["calc.py"].replace("a - b", "a + b"),
+    )
+    cli = stack.with_env(
+        model_server.environ(),
+        model_server.environ("anthropic"),
+        OVERNIGHT_MAX_COST="100",
+        OVERNIGHT_INPUT_PRICE="0",
+        OVERNIGHT_OUTPUT_PRICE="1000",
+        OVERNIGHT_PLAN_MODEL=planner,
+        OVERNIGHT_FALLBACK_MODEL=f"{down},{spare}",
+        OVERNIGHT_APPLY_MODEL=small,
+        OVERNIGHT_MODELS=json.dumps({spare: {"input_price": 0, "output_price": 2000}}),
+    )
 
-    run = both.with_env(OVERNIGHT_FALLBACK_MODEL="openai-compatible:spare").json("run", "Fix", "--repo", calculator)
+    planned = cli.json("run", "Fix", "--repo", calculator, "--plan", status=3)
+    printed = cli("approve", planned["id"]).stdout
 
+    run, coder = Handle(stack, planned).get(), "claude-sonnet-5-5"
     assert run["verification"]["verdict"] == "verified"
-    assert [request.protocol for request in model_server.requests] == ["anthropic"] * 3 + ["openai-compatible"]
-    assert "a - b" in model_server.requests[-1].last_results[0]
+    asked = [request.body["model"] for request in model_server.requests]
+    assert asked == ["planner", coder, coder, coder, "down", "spare", "gpt-4.1-mini"]
+    assert "test_add" in model_server.requests[-2].last_results[0]
+    assert [(line["purpose"], line["model"], line.get("costUsd")) for line in run["usage"]["lines"]] == [
+        ("plan", planner, None),
+        ("code", f"anthropic:{coder}", 0.1),
+        ("code", spare, 0.2),
+        ("apply", small, pytest.approx(0.0001, abs=0.00009)),
+    ]
+    assert re.search(f"plan: +{planner}, .* cost unknown\n.*cost \\$0.10\n.*\n  apply: .* cost <\\$0.01", printed)
+    jobs = stack.api.get("/v1/models/jobs", headers={"Overnight-Settings": json.dumps({"apply_model": [small, spare]})})
+    assert jobs.json()["items"][4] == {
+        "purpose": "apply",
+        "model": small,
+        "fallbacks": [spare],
+        "setting": "OVERNIGHT_APPLY_MODEL",
+    }
 
 
 def test_a_follow_up_in_plan_mode_keeps_unpublished_work(overnight, model_server, calculator):

@@ -19,8 +19,8 @@ LEAST = {
     "viewer": """
         list_agents get_agent get_usage list_all_runs list_runs get_run get_patch list_logs get_log list_checkpoints
         get_checkpoint get_context stream_run list_artifacts download_artifact get_overview get_insights
-        list_environments list_events get_diff get_chart get_installation list_models list_job_models list_repositories get_me
-        make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets""",
+        list_environments list_events get_diff get_chart get_installation list_models list_repositories get_me
+        make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets list_job_models""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
         approve_plan correct_checkpoint fork_checkpoint""",

@@ -93,7 +93,7 @@ class Request:
     cache_key: str
     """The same for every request of one conversation."""
     draft: str = ""
-    """What most of the reply is expected to be. Some servers check a draft faster than they write, and some refuse it."""
+    """What most of the reply is expected to be. A server can check that faster than it writes, or may refuse it."""
 
 
 OnDelta = Callable[[Literal["assistant", "thinking"], str], None]

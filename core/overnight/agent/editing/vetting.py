@@ -98,8 +98,9 @@ class _Reader:
                     raise RewriteError("cannot be checked, because so many lines are alike")
                 self._tries = tries
                 ours, theirs = self._file[end : end + size], self._result[at : at + size]
-                is_kept = ours == theirs or (bool(following) and _is_shifted(ours, theirs))
-                if is_kept and self._replaces(written, self._file[start:end], part.next_marker):
+                is_kept = ours == theirs or (bool(following) and _follows_marker(ours, theirs, part.next_marker))
+                old = self._file[start:end]
+                if is_kept and _is_fitted(part, written, old) and self._replaces(written, old, part.next_marker):
                     yield _Kept(end, at, size)
 
     def _replaces(self, new: list[str], old: list[str], next_marker: str | None) -> bool:
@@ -139,9 +140,7 @@ class _Reader:
 
 
 def _shared(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    return [
-        (a, b, size) for a, b, size in SequenceMatcher(None, _plain(old), _plain(new)).get_matching_blocks() if size
-    ]
+    return list(SequenceMatcher(None, _plain(old), _plain(new)).get_matching_blocks()[:-1])
 
 
 def _reaches_too_far(old: list[str], new: list[str]) -> bool:
@@ -158,6 +157,16 @@ def _is_new_body(new: list[str], new_tail: list[str], old_tail: list[str], next_
     if not new_tail or len(old_tail) > 2 * len(new_tail) or _depth(f"{next_marker or ''}#") > outer:
         return False
     return min(map(_depth, old_tail)) >= min(map(_depth, new_tail)) > outer
+
+
+def _follows_marker(ours: list[str], theirs: list[str], marker: str | None) -> bool:
+    """Whether the lines were moved to the marker's depth, as into a new block."""
+    return _is_shifted(ours, theirs) and _depth(ours[0]) != _depth(theirs[0]) == _depth(f"{marker or ''}#")
+
+
+def _is_fitted(part: Part, written: list[str], old: list[str]) -> bool:
+    """A part may be moved to another depth only if that is where the file has its lines."""
+    return written == part.code.keys or len({*written} & {*old}) > len({*part.code.keys} & {*old})
 
 
 def _is_shifted(ours: Sequence[str], theirs: Sequence[str]) -> bool:

@@ -54,10 +54,8 @@ async def _sketch(context: ToolContext, arguments: SketchArguments) -> str:
         merged, how = await asyncio.to_thread(_merge, before, file, arguments), ""
     except UnclearError as unclear:
         merged, how = await _rewrite(context, before, file, arguments, unclear), " The apply model placed the sketch."
-        if await load(context.sandbox, path) != before:
-            raise EditError(
-                "changed", "Something else wrote to it meanwhile. Read it, and send the sketch again."
-            ) from None
+    if how and await load(context.sandbox, path) != before:
+        raise EditError("changed", "Something else wrote to it meanwhile. Read it, and send the sketch again.")
     await context.sandbox.write_file(path, await asyncio.to_thread(merged.document.encode), id=context.key)
     return f"Edited {path}.{how}\n{merged.changes}"
 

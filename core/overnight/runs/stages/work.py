@@ -43,7 +43,7 @@ async def work(job: Job) -> None:
         window = Window.of(model, job.settings, job.run)
         loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings)
         try:
-            ending = await loop.work(lambda: job.platform.draining or job.purpose != model.line.purpose)
+            ending = await loop.work(lambda: job.platform.draining)
         except OvernightError as error:
             if not _a_summary_may_help(error, job.run, transcript):
                 raise
