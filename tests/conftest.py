@@ -30,6 +30,9 @@ os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    # Only the tests of search pay for an index, and none downloads a model by accident.
+    "OVERNIGHT_EMBED_MODEL": "none",
+    "OVERNIGHT_SEARCH_HINTS": "0",
 }
 
 

@@ -21,6 +21,7 @@ from overnight_api import (
     messages,
     notices,
     runs,
+    search,
     secrets,
     stream,
     webhooks,
@@ -30,7 +31,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, insights)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

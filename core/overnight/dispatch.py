@@ -11,6 +11,7 @@ from overnight.errors import OvernightError, TransientError
 from overnight.runs import failures
 from overnight.runs.notices import sending
 from overnight.runs.platform import Platform
+from overnight.runs.search import upkeep
 from overnight.states import DeliveryState
 from overnight.store import errands
 from overnight.store.errands import Kind
@@ -72,6 +73,10 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             await polling.recover(platform, key)
         case Kind.NOTIFY:
             await sending.send(platform, key)
+        case Kind.INDEX:
+            if not isinstance(outcome := await upkeep.refresh(platform, key), list):
+                return outcome
+            effects = outcome
     if asked:
         state = DeliveryState.HANDLED if effects else DeliveryState.IGNORED
         await platform.database.write(lambda session: _settle(session, asked, state, " ".join(effects) or _NOTHING))

@@ -210,6 +210,7 @@ class RunSettings(Connections):
     setup_timeout: Seconds = 1800
     setup_cache_hours: float = Field(default=24, ge=0, le=100_000)
     check_timeout: Seconds = 1800
+    search_hints: int = Field(default=5, ge=0, le=30)
 
 
 class Settings(RunSettings):
@@ -232,6 +233,7 @@ class Settings(RunSettings):
     database_url: Annotated[SecretStr, AfterValidator(_database_address)] | None = None
     blob_url: Annotated[str, AfterValidator(_blob_address)] | None = None
     blob_endpoint: WebAddress | None = None
+    index_seconds: float = Field(default=300, ge=0, le=7 * 24 * 3600)
     reap_interval: Seconds = 60
     idle_sandbox_hours: Hours = 1
     retention_days: float = Field(default=30, gt=0, le=100_000)

@@ -15,12 +15,11 @@ from overnight_cli.commands.options import AsJson, text_of
 from overnight_cli.terminal import note, progress_bar, say, say_json
 
 if TYPE_CHECKING:
-    from overnight.index.searching import Hit
+    from overnight.index.hits import Hit
 
 Folder = Annotated[str, typer.Option("--repo", metavar="PATH", help="A git repository, or a folder in one.")]
 
 _SHOWN_LINES = 6
-_SHOWN_COLUMNS = 160
 _QUIET_SECONDS = 0.5
 
 
@@ -36,7 +35,7 @@ def search(
     text = text_of(query, "query", 'overnight search "where are retries scheduled"')
     _use_one_thread()
     from overnight.index import folders
-    from overnight.index.excerpts import excerpt
+    from overnight.index.hits import excerpt
     from overnight.settings import load
 
     with _progress() as progress:
@@ -48,8 +47,8 @@ def search(
     if as_json:
         return say_json({"results": list(map(_as_json, found.hits)), "notes": notes})
     for hit in found.hits:
-        say(f"{hit.path}:{hit.start_line}-{hit.end_line}", "bold cyan")
-        say(f"{excerpt(hit, text, _SHOWN_LINES, _SHOWN_COLUMNS)}\n")
+        say(hit.place, "bold cyan")
+        say(f"{excerpt(hit, text, _SHOWN_LINES)}\n")
     return None if found.hits else note("Nothing matches. Try other words, or a name from the code.")
 
 

@@ -13,6 +13,7 @@ from overnight.agent.transcript import Entry, Transcript
 from overnight.agent.window import Window
 from overnight.context.briefing import context_part, pictures_of
 from overnight.context.parts import Part
+from overnight.index.hits import Search
 from overnight.models.types import Model, ToolResult, UserMessage
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
@@ -57,6 +58,7 @@ class Loop:
     ledger: Ledger
     transcript: Transcript
     settings: Settings
+    search: Search
 
     async def work(self, must_leave: Callable[[], bool] = lambda: False) -> Ending | None:
         """Work one shift. None means that there is more to do."""
@@ -156,6 +158,7 @@ class Loop:
             self.model.sees_images,
             self.ledger.redactor,
             self.settings,
+            self.search,
         )
         with tracing.span(f"tool {tool.name}"):
             output = await tool.call(context, call.arguments)

@@ -7,7 +7,8 @@ from overnight.errors import InputError
 from overnight.index import query, trees
 from overnight.index.building import Progress, silent
 from overnight.index.encoders.choice import encoders_for
-from overnight.index.searching import Found, Index, Updated, folder_of
+from overnight.index.hits import Found
+from overnight.index.searching import Index, Updated, folder_of
 from overnight.index.trees import Tree
 from overnight.settings import Settings
 from overnight.workspace.git import git_line

@@ -15,6 +15,7 @@ from overnight.index.building import Progress, silent
 from overnight.index.contents import searchable
 from overnight.index.encoders.base import Embedder, unit
 from overnight.index.encoders.choice import Encoders
+from overnight.index.hits import MAX_RESULTS, Found, Hit
 from overnight.index.packs import Array, name_of
 from overnight.index.query import Query
 from overnight.index.shelf import Shelf, kind_of, lacking
@@ -23,7 +24,6 @@ from overnight.index.vectors import Nearness, Vectors
 from overnight.index.view import View
 from overnight.text import storable
 
-MAX_RESULTS = 200
 MAX_FILES = 500_000
 RERANKED = 20
 _REMEMBERED_TREES = 4
@@ -31,27 +31,6 @@ _ENOUGH_VECTORS = 0.9
 _EMBED_SECONDS = 15
 _RERANK_SECONDS = 30
 _WORDS_ONLY = "Searched by words only"
-
-
-@dataclass(frozen=True)
-class Hit:
-    path: str
-    start_line: int
-    """From 1. The last line is included."""
-    end_line: int
-    score: float
-    text: str = ""
-
-
-@dataclass
-class Found:
-    hits: list[Hit] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    """For a person: what the search had to do without."""
-    is_behind: bool = False
-    """An update would make embeddings that are missing."""
-    has_words: bool = True
-    """False when the hits are only near in meaning."""
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +48,11 @@ class Shelf:
     def put(self, name: str, data: bytes) -> None:
         with self._explained():
             packs.write(self.folder / name, data)
+
+    def get(self, name: str) -> bytes | None:
+        with self._explained(), suppress(FileNotFoundError):
+            return (self.folder / name).read_bytes()
+        return None
 
     def remove(self, name: str) -> None:
         with self._explained():

@@ -3,10 +3,11 @@
 import asyncio
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from overnight.index.contents import MAX_FILE_BYTES
@@ -16,6 +17,7 @@ from overnight.workspace.git import git
 
 IGNORE_FILE = ".overnightignore"
 _REGULAR = "100"
+_HEADING = re.compile(rb"([0-9a-f]+) blob (\d{1,12})")
 # A repository's configuration could name a program to run.
 _QUIET = ("--no-optional-locks", "-c", "core.fsmonitor=false")
 
@@ -27,11 +29,6 @@ class Tree:
     files: Mapping[str, str]
     loose: Mapping[str, bytes | Path] = field(default_factory=dict)
     """By id, the contents that git does not have there."""
-
-    def edited(self, changes: Mapping[str, str | None], loose: Mapping[str, bytes]) -> "Tree":
-        """None is for a file that is gone."""
-        files = {path: id for path, id in {**self.files, **changes}.items() if id}
-        return replace(self, files=files, loose={**self.loose, **loose})
 
     async def wanted(self) -> dict[str, str]:
         files = {path: id for path, id in self.files.items() if is_wanted(path)}
@@ -62,13 +59,7 @@ class Tree:
             data = each if isinstance(each, bytes) else _read(each)
             if data is not None and (data is each or id_of(data, len(id)) == id):
                 found[id] = data
-        output, position = await self._ask("--batch", [id for id in ids if id not in self.loose]), 0
-        while (end := output.find(b"\n", position)) >= 0:
-            words, position = output[position:end].split(), end + 1
-            if len(words) == 3:
-                found[words[0].decode()] = output[position : position + int(words[2])]
-                position += int(words[2]) + 1
-        return found
+        return found | unbatched(await self._ask("--batch", [id for id in ids if id not in self.loose]))
 
     def _loose(self, ids: Collection[str]) -> dict[str, bytes | Path]:
         return {id: self.loose[id] for id in ids if id in self.loose}
@@ -79,7 +70,7 @@ class Tree:
 
 
 async def of_commit(folder: Path, commit: str) -> Tree:
-    entries = (entry.partition("\t") for entry in _entries(await git(folder, "ls-tree", "-r", "-z", commit)))
+    entries = (entry.partition("\t") for entry in entries_of(await git(folder, "ls-tree", "-r", "-z", commit)))
     return Tree(folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)})
 
 
@@ -87,7 +78,7 @@ async def of_work_tree(folder: Path) -> Tree:
     """The files in and under a folder as they are now, by their paths from it. Nothing in the repository is written."""
     words = ("ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
     files, unsure = {}, set()
-    for entry in _entries(await git(folder, *_QUIET, *words, as_user=True)):
+    for entry in entries_of(await git(folder, *_QUIET, *words, as_user=True)):
         about, _, path = ("", "", entry[2:]) if entry[0] == "?" else entry.partition("\t")
         # Any other letter is for a file that is changed, new or in conflict, or that git was told not to look at.
         if entry[0] != "H":
@@ -110,7 +101,17 @@ def id_of(data: bytes, length: int = 40) -> str:
     return hashlib.new("sha1" if length == 40 else "sha256", blob, usedforsecurity=False).hexdigest()
 
 
-def _entries(listing: bytes) -> list[str]:
+def unbatched(output: bytes) -> dict[str, bytes]:
+    contents, position = {}, 0
+    while (end := output.find(b"\n", position)) >= 0:
+        found, position = _HEADING.fullmatch(output, position, end), end + 1
+        if found:
+            contents[found[1].decode()] = output[position : position + int(found[2])]
+            position += int(found[2]) + 1
+    return contents
+
+
+def entries_of(listing: bytes) -> list[str]:
     return os.fsdecode(listing).split("\0")[:-1]
 
 

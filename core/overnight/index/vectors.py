@@ -8,7 +8,8 @@ import numpy as np
 
 from overnight.errors import OvernightError
 from overnight.index.building import Progress, batches
-from overnight.index.encoders.base import Embedder, Meter, quantized, unit
+from overnight.index.encoders.base import Embedder, quantized, unit
+from overnight.models.metering import Meter
 from overnight.index.packs import Array, Pack, find
 from overnight.index.paths import module_of
 from overnight.index.segments import FORMAT

@@ -19,7 +19,7 @@ from overnight.workspace.packing import MAX_CHANGES_LISTED
 from overnight.workspace.recorder import latest_snapshot
 
 
-async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0) -> Prompt:
+async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0, hints: str = "") -> Prompt:
     environment, run = job.environment, job.run
     receipt = Receipt.model_validate(run.verification) if run.verification else None
     paths = await job.mirror.paths(run.start_commit)
@@ -38,6 +38,7 @@ async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: st
         check_results=(repair_request(receipt) or "\n".join(as_lines(receipt))) if receipt else "",
         summary=summary,
         summaries=summaries,
+        hints=hints,
         protected=_worth_naming(job, paths),
         template=await job.mirror.examine(environment.base, load_template) if job.agent.auto_create_pr else "",
         context_characters=window.context_characters,

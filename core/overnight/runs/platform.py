@@ -1,14 +1,15 @@
 """The parts of an installation, opened once by whichever process serves it."""
 
 import asyncio
+import importlib
 import json
 import math
 import time
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
 
 from overnight.forge.access import Forges
@@ -23,6 +24,11 @@ from overnight.store.keyring import Keyring
 from overnight.store.secrets import Vault
 from overnight.store.tables import Stored
 from overnight.workspace.mirror import Mirrors
+
+if TYPE_CHECKING:
+    from overnight.index.library import Library
+
+T = TypeVar("T")
 
 MODEL_CONNECTION = "model connection"
 
@@ -43,6 +49,8 @@ class Platform:
         self.forges = Forges(settings, self.database, self.keyring)
         self.blobs = SealedBlobs(open_blobs(settings), self.keyring)
         self.mirrors = Mirrors(settings.home / "mirrors")
+        self.background: set[asyncio.Task[Any]] = set()
+        self._library: Library | None = None
         self._lent: dict[str, Settings] = {}
         self._sandbox_works = False
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -62,6 +70,19 @@ class Platform:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.write_text(uuid.uuid4().hex)
         return f"{self.settings.sandbox}/{path.read_text()}"
+
+    async def library(self) -> "Library":
+        """Its libraries take a while to load, and many processes never search."""
+        if not self._library:
+            module = await asyncio.to_thread(importlib.import_module, "overnight.index.library")
+            self._library = self._library or module.Library(self.settings.home, self.blobs)
+        return self._library
+
+    def in_background(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """It is cancelled when the platform closes."""
+        self.background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self.background.discard)
+        return task
 
     async def refresh(self, if_older_than: float = 0) -> None:
         """Another process may have stored a model."""
@@ -107,12 +128,13 @@ class Platform:
 async def connected(settings: Settings, *, embedded: bool) -> AsyncIterator[Platform]:
     """Nothing has been tried yet."""
     platform = Platform(settings, embedded=embedded)
-    bus = asyncio.create_task(platform.database.bus.run())
+    platform.in_background(platform.database.bus.run())
     try:
         yield platform
     finally:
-        bus.cancel()
-        await asyncio.gather(bus, return_exceptions=True)
+        for task in platform.background:
+            task.cancel()
+        await asyncio.gather(*platform.background, return_exceptions=True)
         if "sandboxes" in vars(platform):
             await platform.sandboxes.close()
         await asyncio.to_thread(platform.database.close)

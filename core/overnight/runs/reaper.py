@@ -13,6 +13,7 @@ from sqlmodel import Session, col, func, select
 from overnight import metrics
 from overnight.runs import budgets, retention
 from overnight.runs.platform import Platform
+from overnight.runs.search import upkeep
 from overnight.states import RESTING, Phase
 from overnight.store import errands, queries, setups
 from overnight.store.tables import Run, now
@@ -29,6 +30,7 @@ async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[
         partial(_revive, platform, ensure_workflow),
         partial(reap, platform),
         partial(retention.apply, platform),
+        partial(upkeep.tend, platform),
         partial(budgets.tend, platform.database),
         partial(_count, platform),
     )

@@ -24,6 +24,8 @@ class Kind(StrEnum):
     RECOVER = "recover"
     """Ask GitHub for the deliveries that never arrived."""
     NOTIFY = "notify"
+    INDEX = "index"
+    """Bring a repository's search index up to date."""
 
 
 def add(session: Session, kind: Kind, key: str) -> str:
@@ -55,9 +57,10 @@ def put_off(session: Session, errand: Errand, failures: int) -> None:
     session.exec(update(Errand).filter_by(name=errand.name).values(failures=failures, waiting=unchanged))
 
 
-def names(session: Session) -> Sequence[str]:
-    return session.exec(select(Errand.name)).all()
+def names(session: Session, *, due: bool = False) -> Sequence[str]:
+    return session.exec(select(Errand.name).filter_by(waiting=False) if due else select(Errand.name)).all()
 
 
 def any_due(session: Session) -> bool:
-    return session.exec(select(Errand.name).filter_by(waiting=False).limit(1)).first() is not None
+    """An index can wait until the stack is next up."""
+    return any(parse(name)[0] != Kind.INDEX for name in names(session, due=True))

@@ -23,6 +23,7 @@ _CHANGES = ("closed", "reopened", "synchronize", "synchronized", "edited", "read
 class _Repository(BaseModel):
     id: _Number
     full_name: str = Field(pattern=r"^\w[\w.-]{0,99}/[\w.-]{1,100}$")
+    default_branch: str | None = None
 
 
 class _Words(BaseModel):

@@ -10,13 +10,14 @@ from sqlmodel import Session, col, select
 from overnight.forge.hosts import Site
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState
-from overnight.store import errands, threads
+from overnight.store import errands, indexed, threads
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
 from overnight.store.tables import Delivery, Repository, Thread, now
 from overnight.text import headline
 from overnight.threads import deliveries, hints, repositories
 from overnight.threads.hints import Hint, Names, Payload
+from overnight.workspace.location import locate
 
 BATCH = 50
 
@@ -69,6 +70,9 @@ def _sort(session: Session, delivery: Delivery, ear: _Ear | None, payload: Paylo
             _note(session, ear.site, named.id, named.full_name) if named and hint.about != "installation" else None
         )
         asked = [errands.add(session, *each) for each in _errands(session, hint, ear, repository)]
+        is_default = named and hint.about == "branch" and named.default_branch in (None, hint.where)
+        if repository and is_default and (url := indexed.url_of(session, locate(repository.url).identity)):
+            asked.append(errands.add(session, Kind.INDEX, url))
     delivery.action = payload.action and headline(payload.action, 100)
     delivery.sender = headline(payload.sender.login, 100) if payload.sender else None
     delivery.repository, delivery.number, delivery.remark = named.full_name if named else None, hint.number, hint.remark

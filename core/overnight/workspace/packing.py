@@ -14,14 +14,14 @@ from overnight.workspace.checkout import GIT_DIR, run_git
 MAX_PACK_BYTES = 512 * 1024**2
 MAX_CHANGES_LISTED = 200
 _MAX_BRANCHES = 200
-_DIR = f"{STATE}/snapshots"
-_PACK = f"{_DIR}/transfer.pack"
-_RAW = f"""
+DIR = f"{STATE}/snapshots"
+_PACK = f"{DIR}/transfer.pack"
+RAW = f"""
 raw() {{
-    GIT_OBJECT_DIRECTORY={GIT_DIR}/objects git --git-dir={_DIR} --work-tree={WORKSPACE} -c core.quotePath=false "$@"
+    GIT_OBJECT_DIRECTORY={GIT_DIR}/objects git --git-dir={DIR} --work-tree={WORKSPACE} -c core.quotePath=false "$@"
 }}
 # Status 1 is for what cannot be added: a file without read permission, or a repository without a commit.
-add_all() {{ raw add -A --ignore-errors 2> {_DIR}/errors || [ $? = 1 ] || {{ cat {_DIR}/errors; false; }}; }}
+add_all() {{ raw add -A --ignore-errors 2> {DIR}/errors || [ $? = 1 ] || {{ cat {DIR}/errors; false; }}; }}
 """
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _REF = re.compile(rf"(?m)^(?:ref: refs/heads/\S+|{_ID} (?:HEAD|refs/heads/\S+))$")
@@ -42,15 +42,15 @@ async def begin(sandbox: Sandbox, start: str) -> None:
     """Note the files as they are, before any work."""
     await run_git(
         sandbox,
-        f"""{_RAW}
-        git init -q --bare --template= {_DIR}
-        mkdir {_DIR}/info
-        echo '* -text -eol -filter -ident -working-tree-encoding' > {_DIR}/info/attributes
-        cp {GIT_DIR}/info/exclude {_DIR}/info/
-        if [ -e {GIT_DIR}/shallow ]; then cp {GIT_DIR}/shallow {_DIR}; fi
+        f"""{RAW}
+        git init -q --bare --template= {DIR}
+        mkdir {DIR}/info
+        echo '* -text -eol -filter -ident -working-tree-encoding' > {DIR}/info/attributes
+        cp {GIT_DIR}/info/exclude {DIR}/info/
+        if [ -e {GIT_DIR}/shallow ]; then cp {GIT_DIR}/shallow {DIR}; fi
         raw read-tree {start}
         add_all
-        raw write-tree > {_DIR}/baseline
+        raw write-tree > {DIR}/baseline
         """,
     )
 
@@ -58,8 +58,8 @@ async def begin(sandbox: Sandbox, start: str) -> None:
 async def look(sandbox: Sandbox) -> State:
     output = await run_git(
         sandbox,
-        f"""{_RAW}
-        if [ -e {_DIR}/index.lock ]; then rm {_DIR}/index.lock; fi
+        f"""{RAW}
+        if [ -e {DIR}/index.lock ]; then rm {DIR}/index.lock; fi
         add_all
         raw write-tree
         {{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; }} 2> /dev/null || :
@@ -76,10 +76,10 @@ async def pack(sandbox: Sandbox, state: State, start: str, after: State | None) 
     revisions = shlex.join([*state.objects, *(f"^{each}" for each in known)])
     changes = await run_git(
         sandbox,
-        f"""{_RAW}
+        f"""{RAW}
         if [ -d .git/objects ]; then export GIT_ALTERNATE_OBJECT_DIRECTORIES={WORKSPACE}/.git/objects; fi
         printf '%s\\n' {revisions} | raw pack-objects -q --revs --stdout > {_PACK}
-        raw diff-tree -r --name-status "$(< {_DIR}/baseline)" {state.tree} | sed -n 1,{MAX_CHANGES_LISTED}p
+        raw diff-tree -r --name-status "$(< {DIR}/baseline)" {state.tree} | sed -n 1,{MAX_CHANGES_LISTED}p
         """,
     )
     return await sandbox.read_file(_PACK, limit=MAX_PACK_BYTES), changes
@@ -100,4 +100,4 @@ async def check_out(sandbox: Sandbox, state: State) -> None:
     updates += [["git", "symbolic-ref", "HEAD", ref] for mark, ref in lines if mark == "ref:"]
     # The agent may have left its refs in a state that git refuses to recreate; the files matter more.
     refs = "".join(f"{shlex.join(words)} || :\n" for words in updates)
-    await run_git(sandbox, f"{_RAW}\nraw read-tree --reset -u {state.tree}\n{refs}git reset -q || :")
+    await run_git(sandbox, f"{RAW}\nraw read-tree --reset -u {state.tree}\n{refs}git reset -q || :")

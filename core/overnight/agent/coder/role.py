@@ -12,6 +12,7 @@ from overnight.agent.tools.note import NOTE
 from overnight.agent.tools.plan import PLAN
 from overnight.agent.tools.read import READ
 from overnight.agent.tools.recall import RECALL
+from overnight.agent.tools.search import SEARCH
 from overnight.agent.tools.sketch import SKETCH
 from overnight.agent.tools.write import WRITE
 
@@ -51,7 +52,7 @@ async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:
 CODER = Role(
     _SYSTEM,
     (
-        *(BASH, READ, WRITE, EDIT, SKETCH, PLAN, NOTE, RECALL, ASK),
+        *(BASH, SEARCH, READ, WRITE, EDIT, SKETCH, PLAN, NOTE, RECALL, ASK),
         Tool(FINISH, "Submit your work for checking and review.", Conclusion, _finish),
     ),
 )

@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from overnight.index.hits import Search
 from overnight.models.types import Picture, ToolSpec
 from overnight.redaction import Redactor
 from overnight.sandbox.types import Refusal, Sandbox
@@ -29,6 +30,7 @@ class ToolContext:
     redactor: Redactor = field(default_factory=Redactor)
     settings: Settings | None = None
     """For a tool that asks a model of its own."""
+    search: Search | None = None
 
 
 @dataclass(frozen=True)

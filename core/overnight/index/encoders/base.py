@@ -1,4 +1,4 @@
-"""What an embedder is, and how a model that costs money is paid for."""
+"""What an embedder is."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -6,18 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from overnight.index.packs import Array
-from overnight.models.jobs import Line
-from overnight.models.types import Usage
-
-
-class Meter:
-    """This one allows everything and records nothing, as for a person who searches a folder with their own key."""
-
-    async def allow(self, ceiling: float | None) -> None:
-        """Raise `OvernightError` unless a request may cost this much. None is an unknown price."""
-
-    async def pay(self, line: Line, usage: Usage) -> None:
-        pass
+from overnight.models.metering import Meter
 
 
 class Embedder(Protocol):

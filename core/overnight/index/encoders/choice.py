@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from overnight.errors import InputError
-from overnight.index.encoders.base import Embedder, Meter
+from overnight.index.encoders.base import Embedder
+from overnight.models.metering import Meter
 from overnight.index.encoders.network import Network, TransformerEmbedder
 from overnight.index.encoders.rerankers import ChatReranker, CrossEncoder, Reranker
 from overnight.index.encoders.static import StaticEmbedder

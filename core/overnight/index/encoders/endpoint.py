@@ -7,7 +7,7 @@ import httpx2
 import numpy as np
 
 from overnight.errors import OvernightError, TransientError
-from overnight.index.encoders.base import Meter
+from overnight.models.metering import Meter
 from overnight.index.packs import Array
 from overnight.models.connection import CONNECT_SECONDS, NEVER_PROXIED
 from overnight.models.jobs import Line, Purpose

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from overnight.errors import InputError, OvernightError
-from overnight.index.encoders.base import Meter
+from overnight.models.metering import Meter
 from overnight.index.packs import Array
 from overnight.index.terms import digest, parts_of, words_in
 from overnight.text import headline

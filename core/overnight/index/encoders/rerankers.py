@@ -7,7 +7,7 @@ from typing import Protocol
 
 from overnight.closing import closing
 from overnight.errors import OvernightError
-from overnight.index.encoders.base import Meter
+from overnight.models.metering import Meter
 from overnight.index.encoders.network import Network, as_prose
 from overnight.models.catalog import open_model
 from overnight.models.jobs import Purpose

@@ -14,7 +14,8 @@ import numpy as np
 
 from overnight.errors import OvernightError
 from overnight.index import packs
-from overnight.index.encoders.base import Meter, quantized
+from overnight.index.encoders.base import quantized
+from overnight.models.metering import Meter
 from overnight.index.encoders.network import Network
 from overnight.index.packs import Array, Pack
 from overnight.index.terms import parts_of, words_in

@@ -1,5 +1,6 @@
 """Set the repository up, start the agent's sandbox, and open its conversation if it has none."""
 
+import asyncio
 from functools import partial
 
 from overnight.agent import transcript
@@ -12,6 +13,7 @@ from overnight.context.briefing import PLAN_FIRST
 from overnight.contracts import Stage
 from overnight.runs import branch, opening, toolsets, workplace
 from overnight.runs.job import Job
+from overnight.runs.search.agents import begin_hints, hints
 from overnight.sandbox.types import Sandbox
 from overnight.store import inbox, queries, snapshots
 from overnight.store.ledger import Transaction
@@ -31,6 +33,7 @@ async def prepare(job: Job) -> None:
         await _inherit_snapshots(job)
     if (job.agent.pushed_commit or job.agent.unpublished_commit) and not job.run.snapshot:
         await branch.catch_up(job)
+    looking = None if job.run.seed or await Transcript.find(job.ledger) else begin_hints(job)
     async with closing(await workplace.build(job)) as sandbox:
         # Before the agent has changed anything, so that a fault is known to be the repository's.
         if not job.run.snapshot and (
@@ -48,7 +51,7 @@ async def prepare(job: Job) -> None:
     if earlier and not job.run.seed:
         await job.ledger.write(partial(_go_on, same_tools=earlier.offers(toolsets.listed_role(job))))
     else:
-        await _open_conversation(job)
+        await _open_conversation(job, looking)
 
 
 async def _inherit_snapshots(job: Job) -> None:
@@ -93,14 +96,14 @@ def _go_on(tx: Transaction, same_tools: bool) -> None:
     tx.advance(Stage.WORK if same_tools else Stage.SUMMARIZE)
 
 
-async def _open_conversation(job: Job) -> None:
+async def _open_conversation(job: Job, looking: asyncio.Task[str] | None) -> None:
     agent_id, seed = job.agent.id, job.run.seed or ""
     read, unread = await job.platform.database.read(lambda s: (inbox.read(s, agent_id), inbox.unread(s, agent_id)))
     # A fork's own task should come after the account of the work so far, so it is left to the loop.
     new = () if seed else unread
     async with closing(await job.open_model()) as model:
         window = Window.of(model, job.settings, job.run)
-    prompt = await opening.compose(job, window, [*read, *new], seed, job.agent.summaries)
+    prompt = await opening.compose(job, window, [*read, *new], seed, job.agent.summaries, await hints(looking))
 
     def record(tx: Transaction) -> None:
         inbox.mark_read(tx, new)

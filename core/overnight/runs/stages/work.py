@@ -15,6 +15,7 @@ from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.runs import control, toolsets, workplace
 from overnight.runs.job import Job
+from overnight.runs.search.agents import search
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Run
@@ -41,7 +42,8 @@ async def work(job: Job) -> None:
         transcript = await Transcript.load(job.ledger)
         recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
         window = Window.of(model, job.settings, job.run)
-        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings)
+        find = partial(search, job, sandbox)
+        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings, find)
         try:
             ending = await loop.work(lambda: job.platform.draining)
         except OvernightError as error:

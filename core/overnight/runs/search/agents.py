@@ -1,0 +1,70 @@
+"""A run's searches: its agent's, and the one for its first prompt. The index's libraries are loaded on first use."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+
+import structlog
+
+from overnight.index.hits import Found, listing
+from overnight.runs.job import Job
+from overnight.runs.search.meters import RunMeter, TeamMeter
+from overnight.sandbox.types import Sandbox
+from overnight.store import indexed
+
+_PATIENCE_SECONDS = 0.25
+_TASK_CHARACTERS = 20_000
+_HINT_LINES = 3
+_HINT_CHARACTERS = 500
+
+log = structlog.get_logger(__name__)
+
+
+async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int) -> Found:
+    library = await job.platform.library()
+    from overnight.index import overlay, trees
+    from overnight.index.encoders.choice import encoders_for
+
+    encoders = encoders_for(job.settings, RunMeter(job.ledger))
+    start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
+    tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
+    found = await library.of(job.agent.repository).search(tree, query, encoders, limit=limit, under=under)
+    # The errand embeds with the server's model, and not with one that the run's shell named.
+    await _note_use(job, is_behind=found.is_behind and job.settings.embed_model == job.platform.settings.embed_model)
+    return found
+
+
+def begin_hints(job: Job) -> asyncio.Task[str] | None:
+    """Beside set-up. It goes on if the run does not wait for it, so that the agent's first search finds an index."""
+    return job.platform.in_background(_hints(job)) if job.settings.search_hints else None
+
+
+async def hints(begun: asyncio.Task[str] | None) -> str:
+    with suppress(TimeoutError):
+        return await asyncio.wait_for(asyncio.shield(begun), _PATIENCE_SECONDS) if begun else ""
+    return ""
+
+
+async def _hints(job: Job) -> str:
+    try:
+        library, count = await job.platform.library(), job.settings.search_hints
+        from overnight.index import trees
+        from overnight.index.encoders.choice import encoders_for
+
+        # It may outlive the attempt, after which nothing can be charged to the run.
+        meter = TeamMeter(job.platform.database, job.agent.repository, job.run.started_by)
+        encoders = replace(encoders_for(job.settings, meter), rerankers=())
+        task = job.ledger.redactor.text(job.run.prompt)[:_TASK_CHARACTERS]
+        tree = await trees.of_commit(job.mirror.folder, job.run.start_commit)
+        found = await library.of(job.agent.repository).search(tree, task, encoders, limit=count)
+        await _note_use(job, is_behind=False)
+        hits = found.hits if found.has_words else []
+        return listing(hits, task, _HINT_LINES, count * _HINT_CHARACTERS, job.ledger.redactor.text)
+    except Exception as error:
+        log.warning("the first prompt goes without search results", error=repr(error))
+        return ""
+
+
+async def _note_use(job: Job, *, is_behind: bool) -> None:
+    repository, url = job.agent.repository, job.agent.repo_url
+    await job.platform.database.write(lambda session: indexed.note_use(session, repository, url, is_behind=is_behind))

@@ -1,0 +1,41 @@
+"""A person's search of a repository, at a ref."""
+
+import time
+
+from overnight.index import query
+from overnight.index.hits import Found
+from overnight.runs import starting
+from overnight.runs.platform import Platform
+from overnight.runs.search.meters import TeamMeter
+from overnight.runs.submission import Caller, permitted
+from overnight.store import indexed
+
+_FETCH_SECONDS = 30
+"""A remote is asked for a ref no more often, however quickly people search."""
+
+
+async def search(
+    platform: Platform, caller: Caller, repo: str, ref: str | None, text: str, under: str, limit: int
+) -> tuple[str, Found]:
+    """Also returns the commit that was searched."""
+    query.check(text)
+    settings = platform.settings.overridden(caller.overrides)
+    location, library = await permitted(platform, settings, repo, caller), await platform.library()
+    from overnight.index import trees
+    from overnight.index.encoders.choice import encoders_for
+
+    encoders = encoders_for(settings, TeamMeter(platform.database, location.identity, caller.name))
+    library.tips = {key: tip for key, tip in library.tips.items() if time.monotonic() - tip[0] < _FETCH_SECONDS}
+    if tip := library.tips.get((location.url, ref)):
+        commit = tip[1]
+    else:
+        commit = (await starting.find(platform, settings, location, starting.Source(ref))).commit
+        # What a lent token fetched is not for other callers.
+        if not (location.is_local or caller.overrides):
+            library.tips[location.url, ref] = time.monotonic(), commit
+    tree = await trees.of_commit(platform.mirrors.of(location.url).folder, commit)
+    found = await library.of(location.identity).search(tree, text, encoders, limit=limit, under=under)
+    await platform.database.write(
+        lambda session: indexed.note_use(session, location.identity, location.url, is_behind=found.is_behind)
+    )
+    return commit, found
