@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from overnight.errors import InputError
 from overnight.text import count, printable
 from overnight_cli.commands.options import AsJson, text_of
 from overnight_cli.terminal import note, progress_bar, say, say_json
@@ -38,7 +39,7 @@ def search(
     from overnight.index.hits import excerpt
     from overnight.settings import load
 
-    with _progress() as progress:
+    with _progress(_QUIET_SECONDS) as progress:
         found = asyncio.run(folders.search(load(), _path(repo), text, limit, with_text=not as_json, progress=progress))
     notes = found.notes + ["`overnight index` makes the embeddings that are missing."] * found.is_behind
     for each in notes:
@@ -86,6 +87,8 @@ def _use_one_thread() -> None:
 
 
 def _path(repo: str) -> Path:
+    if "://" in repo:
+        raise InputError("usage_error", "--repo takes a folder, not an address. Clone it, or search in the dashboard.")
     return Path(os.path.abspath(os.path.expanduser(repo)))
 
 
@@ -94,15 +97,15 @@ def _as_json(hit: "Hit") -> dict[str, object]:
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal; elsewhere, each stage once. Work that is over at once shows nothing."""
+def _progress(quiet_seconds: float = 0) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal; elsewhere, each stage once. Work that is over within `quiet_seconds` shows nothing."""
     began, shown = time.monotonic(), ""
     advance: Callable[[int], None] = lambda _: None  # noqa: E731
     with ExitStack() as bar:
 
         def show(stage: str, done: int, total: int) -> None:
             nonlocal shown, advance
-            if stage != shown and (not total or time.monotonic() - began > _QUIET_SECONDS):
+            if stage != shown and (not total or time.monotonic() - began >= quiet_seconds):
                 shown = stage
                 bar.close()
                 if sys.stderr.isatty():
