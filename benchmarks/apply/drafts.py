@@ -20,6 +20,7 @@ from overnight.agent.editing.rewriting import request_for
 from overnight.agent.editing.sketches import Code
 
 LOST = 0.7
+FENCE = "\n```"
 DRAFTING = {"prompt_lookup_num_tokens": 48, "max_matching_ngram_size": 8}
 
 
@@ -45,7 +46,7 @@ def decode(model, tokenizer, change, sketch, **options) -> Decoded:
 
     def is_over(ids, _, **__):
         written = text(ids)
-        return torch.tensor([written.endswith("\n```") or likeness(written, request.draft[: len(written)]) < LOST])
+        return torch.tensor([FENCE in written or likeness(written, request.draft[: len(written)]) < LOST])
 
     def count(_, __, given, ___) -> None:
         passes.append((given["input_ids"].shape[1], time.process_time()))
@@ -56,8 +57,11 @@ def decode(model, tokenizer, change, sketch, **options) -> Decoded:
         ids = model.generate(**prompt, do_sample=False, max_new_tokens=limit, stopping_criteria=[is_over], **options)
         ended, wall = time.process_time(), time.perf_counter() - wall
     copied = likeness(text(ids), request.draft) >= COPIED
+    # An accepted draft can reach past the closing fence, or the limit, where plain decoding stops.
+    end = next((end for end in range(size, ids.shape[1]) if FENCE in text(ids[:, :end])), ids.shape[1])
+    tokens = ids[0, size : min(end, size + limit)].tolist()
     drafted = sum(read for read, _ in passes) - size - (len(passes) - 1)
-    return Decoded(ids[0, size:].tolist(), copied, drafted, len(passes), ended - cpu, wall, passes[0][1] - cpu)
+    return Decoded(tokens, copied, drafted, len(passes), ended - cpu, wall, passes[0][1] - cpu)
 
 
 def main() -> None:

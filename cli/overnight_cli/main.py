@@ -10,6 +10,7 @@ import typer
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
 from overnight_cli.commands import (
+    editors,
     forges,
     memory,
     operate,
@@ -38,6 +39,7 @@ for command in (
     *(talk.tell, talk.approve, shelve.archive, shelve.delete),
     *(team.login, team.members, team.keys, team.budget, team.pause_all, team.audit, team.insights),
     *(forges.github_app, forges.repos, forges.deliveries),
+    editors.mcp,
     *(memory.checkpoints, memory.correct, memory.fork, memory.context),
     *(search.search, search.index),
     *(repository.init, operate.up, operate.doctor, operate.allow),

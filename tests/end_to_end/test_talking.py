@@ -247,7 +247,8 @@ def test_each_job_has_its_model_its_fallbacks_and_its_cost_line(stack, model_ser
         ("apply", small, pytest.approx(0.0001, abs=0.00009)),
     ]
     assert re.search(f"plan: +{planner}, .* cost unknown\n.*cost \\$0.10\n.*\n  apply: .* cost <\\$0.01", printed)
-    jobs = stack.api.get("/v1/models/jobs", headers={"Overnight-Settings": json.dumps({"apply_model": [small, spare]})})
+    key, lent = (stack.home / "api-key").read_text().strip(), json.dumps({"apply_model": [small, spare]})
+    jobs = stack.api.get("/v1/models/jobs", headers={"Authorization": f"Bearer {key}", "Overnight-Settings": lent})
     assert jobs.json()["items"][4] == {
         "purpose": "apply",
         "model": small,

@@ -1,6 +1,7 @@
 """Arguments that several commands take."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +22,7 @@ MaxHours = Annotated[float | None, typer.Option(help="Pause after this many hour
 Images = Annotated[list[str] | None, typer.Option("--image", metavar="FILE|URL", help="Show it a picture. Up to 5.")]
 Mcp = Annotated[str | None, typer.Option(metavar="FILE", help="Give it the tools of the servers in an mcp.json.")]
 
+_PULL = re.compile(r"https?://[^/]+/.+/.+/pulls?/\d+(?:[/?#]|$)")
 _MAX_IMAGE_BYTES = 15 * 1024 * 1024
 _MAX_INPUT_BYTES = 8 * 1024 * 1024
 
@@ -44,6 +46,10 @@ def address_of(repo: str) -> str:
     if not repo.strip() or (is_remote(repo) and not os.path.isdir(repo)):
         return repo
     return os.path.abspath(os.path.expanduser(repo))
+
+
+def repository_of(repo: str, ref: str | None) -> dict[str, str | None]:
+    return {"prUrl": repo} if _PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}
 
 
 def prompt_of(text: str, images: list[str] | None) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Commands that set a run going."""
 
-import re
 import uuid
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -16,17 +15,15 @@ from overnight_cli.commands.options import (
     MaxTokens,
     Mcp,
     RunId,
-    address_of,
     limits,
     prompt_of,
+    repository_of,
     servers_of,
     text_of,
 )
 
 if TYPE_CHECKING:
     from overnight.settings import Settings
-
-_PULL = re.compile(r"https?://[^/]+/.+/.+/pulls?/\d+(?:[/?#]|$)")
 
 
 def run(
@@ -60,7 +57,7 @@ def run(
     body = {
         **servers_of(mcp),
         "prompt": prompt_of(text, image),
-        "repos": [{"prUrl": repo} if _PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}],
+        "repos": [repository_of(repo, ref)],
         "workOnCurrentBranch": same_branch,
         "checks": check or [],
         "model": {"id": model} if model else None,

@@ -1,0 +1,1 @@
+"""The MCP server through which editors search code and use agents."""

@@ -1,0 +1,71 @@
+"""The tool for search."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+import structlog
+from pydantic import BaseModel, Field
+
+from overnight.errors import OvernightError
+from overnight.index import folders
+from overnight.index.excerpts import excerpt
+from overnight.settings import Settings
+from overnight.text import storable
+from overnight_cli.commands.options import address_of
+
+MOST_RESULTS = 50
+_SHOWN_LINES = 12
+_SHOWN_COLUMNS = 200
+
+log = structlog.get_logger(__name__)
+
+
+class Passage(BaseModel):
+    path: str
+    start_line: int
+    end_line: int
+    excerpt: str
+
+
+class Results(BaseModel):
+    results: list[Passage]
+    notes: list[str]
+
+
+class Code:
+    def __init__(self, settings: Settings, repo: str) -> None:
+        self._settings = settings
+        self._repo = repo
+        self._updates: dict[Path, asyncio.Task[None]] = {}
+
+    async def search(
+        self,
+        query: Annotated[str, Field(description="A name, a question, a traceback or a whole issue.")],
+        repo: Annotated[str | None, Field(max_length=4096, description="A repository's folder, or one in it.")] = None,
+        limit: Annotated[int, Field(ge=1, le=MOST_RESULTS)] = 10,
+    ) -> Results:
+        """Find code by words and by meaning, best first. Uncommitted edits are included."""
+        folder = Path(address_of(repo or self._repo))
+        found = await folders.search(self._settings, folder, query, limit)
+        if found.is_behind and (folder not in self._updates or self._updates[folder].done()):
+            self._updates[folder] = asyncio.create_task(self._update(folder))
+        passages = [
+            Passage(
+                path=storable(hit.path),
+                start_line=hit.start_line,
+                end_line=hit.end_line,
+                excerpt=excerpt(hit, query, _SHOWN_LINES, _SHOWN_COLUMNS),
+            )
+            for hit in found.hits
+        ]
+        return Results(results=passages, notes=found.notes)
+
+    async def _update(self, folder: Path) -> None:
+        """Embeddings fill in behind, for as long as the editor stays."""
+        try:
+            failures = (await folders.update(self._settings, folder)).failures
+        except OvernightError as error:
+            failures = [error]
+        for failure in failures:
+            log.warning("embedding failed", reason=failure.message)
