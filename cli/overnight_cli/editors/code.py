@@ -9,14 +9,13 @@ from pydantic import BaseModel, Field
 
 from overnight.errors import OvernightError
 from overnight.index import folders
-from overnight.index.excerpts import excerpt
+from overnight.index.hits import excerpt
 from overnight.settings import Settings
 from overnight.text import storable
 from overnight_cli.commands.options import address_of
 
 MOST_RESULTS = 50
 _SHOWN_LINES = 12
-_SHOWN_COLUMNS = 200
 
 log = structlog.get_logger(__name__)
 
@@ -55,7 +54,7 @@ class Code:
                 path=storable(hit.path),
                 start_line=hit.start_line,
                 end_line=hit.end_line,
-                excerpt=excerpt(hit, query, _SHOWN_LINES, _SHOWN_COLUMNS),
+                excerpt=excerpt(hit, query, _SHOWN_LINES),
             )
             for hit in found.hits
         ]

@@ -17,7 +17,7 @@ import numpy as np
 
 from overnight.index.chunks import Chunk
 from overnight.index.packs import Array, Pack, spans
-from overnight.index.terms import Field, digest, key_of, terms_of, words_in
+from overnight.index.terms import Field, digest, key_of, likeness, terms_of, words_in
 
 FORMAT = 1
 """Raise it when a change to chunks, terms or these arrays makes older segments wrong."""
@@ -127,11 +127,12 @@ def _names(chunk: Chunk) -> Iterable[tuple[Field, str]]:
     for _, name, holder, is_value in chunk.definitions:
         yield Field.NAME, name
         # A class counts for more than a method or a constant of the same name.
-        yield from [(Field.DEFINITION, name)] * (1 if holder and is_value else 2 if holder or is_value else 3)
+        strength = 1 if holder and is_value else 2 if holder or is_value else 3
+        yield from [(Field.DEFINITION, name), (Field.LIKENESS, likeness(name))] * strength
         if holder:
             yield Field.DEFINITION, f"{holder}.{name}"
 
 
 def _expand(word: bytes | tuple[Field, str]) -> list[tuple[Field, str]]:
     field, text = (Field.TEXT, word.decode(errors="replace")) if isinstance(word, bytes) else word
-    return [(field, text)] if field == Field.DEFINITION else [(field, term) for term in terms_of(text)]
+    return [(field, term) for term in terms_of(text)] if field in (Field.TEXT, Field.NAME) else [(field, text)]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from overnight.index.packs import Array
 from overnight.index.paths import Part, module_of
 from overnight.index.query import Query
-from overnight.index.terms import Field, stem, terms_of
+from overnight.index.terms import Field, likeness, stem, terms_of
 from overnight.index.vectors import Nearness
 from overnight.index.view import View
 
@@ -17,6 +18,7 @@ _CHUNK_SATURATION, _CHUNK_LENGTH_SHARE = 1.2, 0.75
 _FILE_SATURATION, _FILE_LENGTH_SHARE = 6, 0.6
 """A file that returns to a word again and again is about it, so files saturate later than BM25 usually does."""
 _STRONGEST_DEFINITION = 3
+_MERELY_ALIKE = 0.5
 _SHORTEST_ABBREVIATION = 3
 _VOTING_TESTS = 10
 _TEST_MARK = re.compile(r"^test[_-]|[._-](tests?|spec)$|(?<=[a-z])(Tests?|Spec)$")
@@ -58,14 +60,22 @@ class _Matches:
         return self._summed((self.rarities / self.rarities.sum()).take(self.terms))
 
     def of_files(self, weights: Array) -> Array:
+        terms, files, counts = self._in_files
+        norms = _norms(self._view.file_lengths, _FILE_LENGTH_SHARE) * _FILE_SATURATION
+        scores = (weights * self.rarities).take(terms) * counts / (counts + norms.take(files))
+        return np.bincount(files, scores, len(self._view.paths))
+
+    def present_in_files(self, weights: Array) -> Array:
+        terms, files, _ = self._in_files
+        return np.bincount(files, weights.take(terms), len(self._view.paths))
+
+    @cached_property
+    def _in_files(self) -> tuple[Array, Array, Array]:
         files = self._view.owners.take(self.chunks)
         is_first = np.ones(len(files), bool)
         is_first[1:] = (files[1:] != files[:-1]) | (self.terms[1:] != self.terms[:-1])
         firsts = np.flatnonzero(is_first)
-        counts, files = np.add.reduceat(self._counts, firsts), files.take(firsts)
-        norms = _norms(self._view.file_lengths, _FILE_LENGTH_SHARE) * _FILE_SATURATION
-        scores = (weights * self.rarities).take(self.terms.take(firsts)) * counts / (counts + norms.take(files))
-        return np.bincount(files, scores, len(self._view.paths))
+        return self.terms.take(firsts), files.take(firsts), np.add.reduceat(self._counts, firsts)
 
     def _summed(self, scores: Array) -> Array:
         return np.bincount(self.chunks, scores, len(self._view.owners))
@@ -94,6 +104,7 @@ def _words(view: View, query: Query, signals: Signals) -> dict[str, float]:
     signals.files["file words"] = _scaled(text.of_files(weights))
     signals.chunks["names"] = _scaled(names.of_chunks(weights))
     signals.files["file names"] = _scaled(names.of_files(weights))
+    signals.files["names covered"] = _scaled(names.present_in_files(weights * text.rarities))
     title = _Matches(view, Field.TEXT, query.title_terms)
     signals.chunks["title"] = _scaled(title.of_chunks(np.ones(len(query.title_terms))))
     # Someone who pastes a message or a rare name wants the place that has all of it, whatever kind of file that is.
@@ -103,8 +114,11 @@ def _words(view: View, query: Query, signals: Signals) -> dict[str, float]:
 
 
 def _definitions(view: View, query: Query, signals: Signals) -> None:
-    names, chunks, counts = view.postings(Field.DEFINITION, list(query.names))
+    exact = view.postings(Field.DEFINITION, list(query.names))
+    alike = view.postings(Field.LIKENESS, list(map(likeness, query.names)))
+    names, chunks, counts = map(np.concatenate, zip(exact, alike, strict=True))
     strengths = np.minimum(counts, _STRONGEST_DEFINITION) / _STRONGEST_DEFINITION
+    strengths[len(exact[0]) :] *= _MERELY_ALIKE
     # A name counts once in each file, and for less the more files define it.
     pairs, which = np.unique(names * len(view.paths) + view.owners[chunks], return_inverse=True)
     pair_names, files = np.divmod(pairs, len(view.paths))
@@ -202,6 +216,7 @@ def _standing(view: View, query: Query, signals: Signals) -> None:
         "superseded": old,
         "private": layout.private,
         "depth": layout.depths,
+        "long name": np.log(layout.name_lengths),
         "size": np.log(view.file_lengths + 50) / 5,
     }
 

@@ -24,6 +24,8 @@ class Field(StrEnum):
     """The terms of the names that a chunk defines."""
     DEFINITION = "d"
     """Those names whole, and with their holders' names."""
+    LIKENESS = "l"
+    """Those names whole, without case and signs: `_get_user` is like `getUser`."""
 
 
 def words_in(text: bytes) -> list[bytes]:
@@ -54,6 +56,10 @@ def terms_of(word: str) -> list[str]:
     parts = parts_of(word)
     whole = [stem("".join(parts))] if len(parts) > 1 and word.isascii() else []
     return [*map(stem, parts), *whole]
+
+
+def likeness(name: str) -> str:
+    return re.sub(r"[_$]", "", name).casefold()
 
 
 def key_of(field: Field, term: str) -> int:
