@@ -7,10 +7,10 @@ import httpx2
 import numpy as np
 
 from overnight.errors import OvernightError, TransientError
-from overnight.models.metering import Meter
 from overnight.index.packs import Array
 from overnight.models.connection import CONNECT_SECONDS, NEVER_PROXIED
 from overnight.models.jobs import Line, Purpose
+from overnight.models.metering import Meter
 from overnight.models.prices import Prices
 from overnight.models.types import Usage
 from overnight.settings import Settings

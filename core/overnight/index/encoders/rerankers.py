@@ -7,10 +7,10 @@ from typing import Protocol
 
 from overnight.closing import closing
 from overnight.errors import OvernightError
-from overnight.models.metering import Meter
 from overnight.index.encoders.network import Network, as_prose
 from overnight.models.catalog import open_model
 from overnight.models.jobs import Purpose
+from overnight.models.metering import Meter
 from overnight.models.types import Request, UserMessage
 from overnight.settings import Settings
 from overnight.text import clip

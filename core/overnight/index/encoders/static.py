@@ -15,10 +15,10 @@ import numpy as np
 from overnight.errors import OvernightError
 from overnight.index import packs
 from overnight.index.encoders.base import quantized
-from overnight.models.metering import Meter
 from overnight.index.encoders.network import Network
 from overnight.index.packs import Array, Pack
 from overnight.index.terms import parts_of, words_in
+from overnight.models.metering import Meter
 
 _TABLE = "table1"
 _BATCH = 256
