@@ -22,6 +22,7 @@ from overnight_api import (
     notices,
     reviews,
     runs,
+    search,
     secrets,
     stream,
     webhooks,
@@ -31,7 +32,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, insights, reviews)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

@@ -10,6 +10,7 @@ import typer
 from overnight import __version__
 from overnight.errors import InputError, OvernightError
 from overnight_cli.commands import (
+    editors,
     evaluate,
     forges,
     memory,
@@ -17,6 +18,7 @@ from overnight_cli.commands import (
     production,
     repository,
     review,
+    search,
     shelve,
     start,
     talk,
@@ -40,7 +42,9 @@ for command in (
     *(talk.tell, talk.approve, shelve.archive, shelve.delete),
     *(team.login, team.members, team.keys, team.budget, team.pause_all, team.audit, team.insights),
     *(forges.github_app, forges.repos, forges.deliveries),
+    editors.mcp,
     *(memory.checkpoints, memory.correct, memory.fork, memory.context),
+    *(search.search, search.index),
     *(repository.init, operate.up, operate.doctor, operate.allow),
     *(production.serve, production.worker, production.proxy, production.migrate, production.backup, production.restore),
 ):

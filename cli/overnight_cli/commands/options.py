@@ -48,6 +48,10 @@ def address_of(repo: str) -> str:
     return os.path.abspath(os.path.expanduser(repo))
 
 
+def repository_of(repo: str, ref: str | None) -> dict[str, str | None]:
+    return {"prUrl": repo} if PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}
+
+
 def prompt_of(text: str, images: list[str] | None) -> dict[str, Any]:
     import base64
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from overnight_cli.commands.options import (
-    PULL,
     AsJson,
     Detach,
     Images,
@@ -16,9 +15,9 @@ from overnight_cli.commands.options import (
     MaxTokens,
     Mcp,
     RunId,
-    address_of,
     limits,
     prompt_of,
+    repository_of,
     servers_of,
     text_of,
 )
@@ -58,7 +57,7 @@ def run(
     body = {
         **servers_of(mcp),
         "prompt": prompt_of(text, image),
-        "repos": [{"prUrl": repo} if PULL.match(repo) else {"url": address_of(repo), "startingRef": ref}],
+        "repos": [repository_of(repo, ref)],
         "workOnCurrentBranch": same_branch,
         "checks": check or [],
         "model": {"id": model} if model else None,

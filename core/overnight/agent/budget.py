@@ -27,11 +27,13 @@ class OverBudget:
     message: str
 
 
-async def check(ledger: Ledger, model: Model, request: Request, times: int = 1) -> OverBudget | None:
+async def check(
+    ledger: Ledger, model: Model, request: Request, times: int = 1, *, within_step: bool = False
+) -> OverBudget | None:
     """`times`: how many requests of that size are made at once."""
     tokens = estimate_tokens(request)
     ceiling = (each := model.cost_ceiling(tokens)) and each * times
-    if over := _check_caps(ledger.run, times, tokens * times, ceiling):
+    if over := _check_caps(ledger.run, 0 if within_step else times, tokens * times, ceiling):
         return over
     refusal = await allowance.reserve(ledger, ceiling)
     return OverBudget(*refusal) if refusal else None

@@ -13,8 +13,10 @@ from overnight.agent.transcript import Entry, Transcript
 from overnight.agent.window import Window
 from overnight.context.briefing import context_part, pictures_of
 from overnight.context.parts import Part
+from overnight.index.hits import Search
 from overnight.models.types import Model, ToolResult, UserMessage
 from overnight.sandbox.types import Sandbox
+from overnight.settings import Settings
 from overnight.store import inbox
 from overnight.store.ledger import Ledger, Transaction
 from overnight.text import headline, storable
@@ -55,7 +57,8 @@ class Loop:
     recorder: Recorder
     ledger: Ledger
     transcript: Transcript
-    stall_steps: int
+    settings: Settings
+    search: Search
 
     async def work(self, must_leave: Callable[[], bool] = lambda: False) -> Ending | None:
         """Work one shift. None means that there is more to do."""
@@ -102,7 +105,7 @@ class Loop:
 
     async def _ask(self) -> OverBudget | None:
         run, request = self.ledger.run, self.transcript.request()
-        if (stalled := run.steps - run.progress_step) >= self.stall_steps:
+        if (stalled := run.steps - run.progress_step) >= self.settings.stall_steps:
             message = f"For {stalled:,} steps the agent has changed no file and finished no step of its plan."
             return OverBudget("no_progress", f"{message} Send it a message, or resume it as it is.")
         if over := await budget.check(self.ledger, self.model, request):
@@ -115,8 +118,8 @@ class Loop:
         def record(tx: Transaction) -> None:
             budget.charge(tx, self.model.line, reply.usage, is_step=True)
             tx.run.failures = tx.run.overflows = 0
-            if tx.run.steps - tx.run.progress_step == self.stall_steps // 2:
-                tx.tell_model(_STALLING.format(steps=self.stall_steps // 2))
+            if tx.run.steps - tx.run.progress_step == self.settings.stall_steps // 2:
+                tx.tell_model(_STALLING.format(steps=self.settings.stall_steps // 2))
             live.flush(tx)
             if reply.calls:
                 narration.call_started(tx, reply.calls[0])
@@ -154,6 +157,8 @@ class Loop:
             self.window.result_characters,
             self.model.sees_images,
             self.ledger.redactor,
+            self.settings,
+            self.search,
         )
         with tracing.span(f"tool {tool.name}"):
             output = await tool.call(context, call.arguments)

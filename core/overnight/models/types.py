@@ -92,6 +92,8 @@ class Request:
     messages: Sequence[Message]
     cache_key: str
     """The same for every request of one conversation."""
+    draft: str = ""
+    """What most of the reply is expected to be. A server can check that faster than it writes, or may refuse it."""
 
 
 OnDelta = Callable[[Literal["assistant", "thinking"], str], None]

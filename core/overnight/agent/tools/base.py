@@ -6,9 +6,11 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from overnight.index.hits import Search
 from overnight.models.types import Picture, ToolSpec
 from overnight.redaction import Redactor
 from overnight.sandbox.types import Refusal, Sandbox
+from overnight.settings import Settings
 from overnight.store.ledger import Ledger, Transaction
 
 Arguments = TypeVar("Arguments", bound=BaseModel)
@@ -26,6 +28,9 @@ class ToolContext:
     """The most characters that a result should have."""
     sees_images: bool = False
     redactor: Redactor = field(default_factory=Redactor)
+    settings: Settings | None = None
+    """For a tool that asks a model of its own."""
+    search: Search | None = None
 
 
 @dataclass(frozen=True)

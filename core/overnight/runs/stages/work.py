@@ -16,6 +16,7 @@ from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.runs import control, toolsets, workplace
 from overnight.runs.job import Job
+from overnight.runs.search.agents import search
 from overnight.sandbox.types import Sandbox
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
@@ -57,7 +58,8 @@ async def shift(job: Job, sandbox: Sandbox, role: Role) -> Finish | GiveUp | Ove
         transcript = await Transcript.load(job.ledger)
         recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
         window = Window.of(model, job.settings, job.run)
-        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings.stall_steps)
+        find = partial(search, job, sandbox)
+        loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings, find)
         try:
             ending = await loop.work(lambda: job.platform.draining or job.purpose != model.line.purpose)
         except OvernightError as error:
