@@ -50,7 +50,7 @@ def test_a_range_is_reviewed_and_a_finding_is_fixed(stack, overnight, model_serv
     assert listed(review) == [("shop.py", 7, "high", True), ("shop.py", 19, "medium", False)]
     opening = model_server.requests[0]
     assert [words in opening.text for words in ("All of it.", "The library.", "The web.")] == [True, True, False]
-    assert {"report", "bash", "edit", "write"} & set(opening.tools) == {"report", "bash"}
+    assert {"report", "search", "edit", "write"} & set(opening.tools) == {"report", "search"}
     assert (git(repo, "status", "--porcelain"), git(repo, "branch", "--format=%(refname:short)")) == (
         "",
         "change\nmain",

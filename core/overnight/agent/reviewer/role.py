@@ -10,6 +10,7 @@ from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
 from overnight.agent.tools.recall import RECALL
+from overnight.agent.tools.search import SEARCH
 from overnight.review.change import Claim
 
 _SYSTEM = """\
@@ -45,4 +46,4 @@ async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:
 def reviewer(report: Callable[[ToolContext, Claim], Awaitable[ToolOutput]]) -> Role:
     about = "Report one bug. To amend a report, send it again with the same path, line and title."
     finish = Tool(FINISH, "End the review.", Conclusion, _finish)
-    return Role(_SYSTEM, (BASH, READ, RECALL, Tool("report", about, Claim, report), finish))
+    return Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool("report", about, Claim, report), finish))
