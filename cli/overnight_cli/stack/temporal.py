@@ -78,10 +78,10 @@ class DevServer:
 
     async def _launch(self) -> bool:
         await self.stop()
-        server = (*self._command, "server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
+        server = ("server", "start-dev", f"--port={self._port}", f"--db-filename={self._database}")
         with self._log.open("wb") as output:
             self._process = process = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *server, *self._flags),
+                *("/bin/sh", "-c", _TIED_TO_STDIN, "sh", *map(str, self._command), *server, *self._flags),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=output,
                 stderr=output,
