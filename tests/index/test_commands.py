@@ -26,7 +26,7 @@ def test_a_terminal_gets_a_progress_bar(fresh, make_repo, tmp_path):
     ours, theirs = pty.openpty()
     process = cli.start("index", "--repo", make_repo(SHOP), stderr=theirs, stdout=subprocess.DEVNULL)
     os.close(theirs)
-    with open(ours, "rb", buffering=0) as terminal:
+    with os.fdopen(ours, "rb", buffering=0) as terminal:
         shown = b""
         while b"words only" not in shown:
             shown += terminal.read(4096)

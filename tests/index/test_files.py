@@ -19,7 +19,7 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEA" * 4 + "\n"
 
 
 def stored(local):
-    return [path for path in load(local.environ).home.glob("indexes/*/*")]
+    return list(load(local.environ).home.glob("indexes/*/*"))
 
 
 async def test_ignored_binary_huge_and_secret_files_stay_out_and_no_text_is_stored(local, make_repo, tmp_path):

@@ -10,10 +10,10 @@ from tests.fixtures.repos import commit, git
 PADDING = "".join(f"def other{number}():\n" + "    step()\n" * 20 for number in range(3))
 FILES = {
     "app/pool.py": f"{PADDING}class ConnectionPool:\n    def acquire(self):\n        return self.free.pop()\n",
-    "app/client.py": "from app.pool import ConnectionPool\n\nA = ConnectionPool().acquire()\nB = ConnectionPool()\n",
+    "app/client.py": f"{PADDING}from app.pool import ConnectionPool\nA = ConnectionPool().acquire(ConnectionPool)\n",
     "app/lock.py": "def acquire():\n    acquire()\n",
     "app/auth.py": "def check(password):\n    return compare(password)\n",
-    "app/views.py": "def page():\n    # authentication comes first, then the password is read and a page is drawn\n    pass\n",
+    "app/views.py": "def page():\n    return password, password\n",
     "app/retry.py": "def schedule(delay):\n    return backoff(delay)\n",
     "tests/test_retry.py": "def test_schedule():\n    assert backoff(delay) and backoff(delay + delay)\n",
     "docs/retry.md": "# Backoff\n\nThe backoff delay doubles. Backoff, delay.\n",
@@ -23,6 +23,8 @@ FILES = {
     "app/errors.py": "# ZeroDivisionError: division by zero, in a traceback of the most recent call\n",
     "app/utils.py": "def helper():\n    pass\n",
     "deploy/limits.yaml": "quota_burst_ceiling: 5\n",
+    "app/io/disk.py": f"{PADDING}def save():\n    raise Full('No room is left '\n        'for the upload!')\n",
+    "app/upload.py": "def upload(room):\n    return room.left\n",
     "app/quota.py": "def quota(burst):\n    return ceiling(burst)\n",
 }
 TRACEBACK = """It crashes
@@ -73,10 +75,12 @@ async def test_what_code_means_outweighs_the_count_of_words(first, query, path, 
         ("documentation of the backoff delay", "docs/retry.md"),
         ("encode a frame in v1", "app/v1/codec.py"),
         ("quota_burst_ceiling", "deploy/limits.yaml"),
+        ("no room is left for the upload", "app/io/disk.py"),
+        ("upload: room left", "app/upload.py"),
         ("utils.py", "app/utils.py"),
     ],
 )
-async def test_asking_for_another_kind_of_file_finds_it(first, query, path):
+async def test_asking_for_a_kind_of_file_or_for_exact_words_finds_them(first, query, path):
     assert (await first(query)).path == path
 
 

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from overnight.index.outline import MAX_LINES, Definition
 
 MAX_PARSED_BYTES = 200_000
 """Larger files are nearly always tables or generated, and parsing them would be a third of the whole work."""
+_MAX_DEATHS = 5
+"""After which a grammar is taken not to load here, rather than costing a new process for every file."""
 _MERGED_LINES = 30
 _HEADING_LINES = 4
 _DEFINITION = re.compile(
@@ -43,10 +46,11 @@ class Parser:
 
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
+        self._deaths: Counter[str] = Counter()
 
     def outline(self, grammar: str, text: bytes) -> Outline | None:
         """None for a file that is not parsed, or that the parser died of."""
-        if not grammar or not 0 < len(text) <= MAX_PARSED_BYTES:
+        if not grammar or not 0 < len(text) <= MAX_PARSED_BYTES or self._deaths[grammar] >= _MAX_DEATHS:
             return None
         child = self._child = self._child or subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("outline.py")],
@@ -62,6 +66,7 @@ class Parser:
             child.stdin.flush()
             cuts, definitions = json.loads(child.stdout.readline())
         except (OSError, ValueError):
+            self._deaths[grammar] += 1
             self.close()
             return None
         return cuts, definitions

@@ -60,7 +60,7 @@ def layout_of(paths: tuple[str, ...]) -> Layout:
 
 
 def _by_term(named: dict[str, list[int]]) -> dict[str, Array]:
-    files = defaultdict(list)
+    files: defaultdict[str, list[int]] = defaultdict(list)
     for name, numbers in named.items():
         for term in _terms_in(name):
             files[term] += numbers

@@ -31,7 +31,7 @@ _LEAF = re.compile(
 _VALUE = re.compile(r"assignment(_expression)?|variable_declarator|(const|static)_item|(const|var)_spec|preproc_def")
 _WRAPPER = re.compile(
     r"decorated_definition|(export|expression|if|try)_statement|(else|except)_clause|\w*(body|block)(_statement)?"
-    r"|declaration(_list)?|(lexical|variable|type|const|var|template|ambient|field_declaration)_(declaration|list)"
+    r"|declaration(_list)?|(lexical|variable|type|const|var|template|ambient|field|field_declaration)_(declaration|list)"
     r"|preproc_(if|ifdef|else)|linkage_specification|file_scoped_namespace_declaration"
 )
 _PREAMBLE = re.compile(r"\w*comment|decorator|attribute_item|annotation")

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from overnight.errors import InputError
 from overnight.index.terms import parts_of, stem, terms_of, words_in
@@ -26,7 +27,7 @@ FILLER = frozenset(
     via was we were what when where whether which while who why will with without work works would you your""".split()  # noqa: SIM905
 )
 _TEMPLATE_COMMENT = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)
-_NAME = re.compile(r"(?<![\w$])(?:[^\W\d]|\$)[\w$]*(?:(?:\.|::|#)(?:[^\W\d]|\$)[\w$]*)*")
+_NAME = re.compile(r"(?<![\w$])(?:[^\W\d]|\$)[\w$]*(?:(?:\.|::|#)(?:[^\W\d]|\$)[\w$]*){0,20}")
 _CODE_SHAPE = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 _PATH = re.compile(r"(?<![\w./\\@-])[\w./\\@-]{1,300}\.[A-Za-z]\w{0,9}\b(?:(?:\", line |:|#L|\()(?P<line>\d{1,7}))?")
 
@@ -72,12 +73,13 @@ def parse(text: str) -> Query:
     weights = {term: 1 + math.log(n) / 2 + _TITLE_WEIGHT * (term in in_title) for term, n in counts.items()}
     is_name = bool(_NAME.fullmatch(text.strip("`'\"()")))
     dotted = dict.fromkeys(tuple(re.split(r"\.|::|#", found)) for found in _NAME.findall(text))
+    joined = _joined(title, counts)
     return Query(
         text,
         title,
-        _heaviest(_joined(title, counts) | weights, _MAX_TERMS),
+        _heaviest(dict.fromkeys(map(stem, joined), 1.0) | weights, _MAX_TERMS),
         sorted(in_title),
-        _heaviest(_names(text, len(title), is_name), _MAX_NAMES),
+        _heaviest(dict.fromkeys(joined, 1.0) | _names(text, len(title), is_name), _MAX_NAMES),
         [parts for parts in dotted if len(parts) > 1][:_MAX_PLACES],
         _places(text),
         min(1, max(0, (len(counts) - _SHORT) / (_LONG - _SHORT))),
@@ -91,11 +93,10 @@ def _terms(text: str, filler: frozenset[str]) -> Iterator[str]:
             yield from terms_of(word)
 
 
-def _joined(title: str, counts: Counter[str]) -> dict[str, float]:
+def _joined(title: str, counts: Counter[str]) -> list[str]:
     """`connection pool` also finds `ConnectionPool`."""
     parts = [part for word in words_in(title.encode()) for part in parts_of(word.decode())]
-    pairs = zip(parts, parts[1:], strict=False)  # noqa: RUF007
-    return {stem(a + b): 1.0 for a, b in pairs if stem(a) in counts and stem(b) in counts}
+    return [a + b for a, b in pairwise(parts) if stem(a) in counts and stem(b) in counts]
 
 
 def _names(text: str, title_end: int, is_name: bool) -> dict[str, float]:
@@ -105,7 +106,7 @@ def _names(text: str, title_end: int, is_name: bool) -> dict[str, float]:
         before, after = text[max(0, found.start() - 1) : found.start()], text[found.end() : found.end() + 1]
         is_code = is_name or len(parts) > 1 or before in ("`", ".") or after == "("
         emphasis = 1 if found.start() < title_end else 1 / (1 + _TITLE_WEIGHT)
-        for name in (*parts, *map(".".join, zip(parts, parts[1:], strict=False))):  # noqa: RUF007
+        for name in (*parts, *map(".".join, pairwise(parts))):
             if is_code or _CODE_SHAPE.search(name):
                 likelihood = 1.0
             elif name.lower() in FILLER or len(name) == 1:

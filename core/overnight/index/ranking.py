@@ -14,7 +14,14 @@ Weights = tuple[float, float]
 """For a few words, and for an issue. A point is a factor of about e in the odds of being the right file."""
 
 STAGES: dict[str, dict[str, Weights]] = {
-    "words": {"words": (1.3, 0.5), "file words": (3.0, 1.2), "title": (0.0, 1.2), "every word": (1.0, 1.0)},
+    "words": {
+        "words": (1.3, 0.5),
+        "file words": (3.0, 1.2),
+        "title": (0.0, 1.2),
+        "every word": (0.5, 1.0),
+        "whole name": (5.0, 5.0),
+        "phrase": (10.0, 1.0),
+    },
     "definitions": {
         "names": (1.1, 0.4),
         "file names": (0.0, 1.4),

@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from overnight.errors import FencedError, InputError, OvernightError
-from overnight.index import building, query, ranking, segments, signals, vectors
+from overnight.index import building, phrases, query, ranking, segments, signals, vectors
 from overnight.index.building import Progress, silent
-from overnight.index.contents import searchable
 from overnight.index.encoders.base import Embedder, unit
 from overnight.index.encoders.choice import Encoders
 from overnight.index.hits import MAX_RESULTS, Found, Hit
@@ -89,16 +88,13 @@ class Index:
             found.notes.append(f"There is no searchable file{f' in {storable(under)}' if under else ''}.")
             return found
         nearness = await self._nearness(tree, known, asked, encoders, found)
-
-        def rank() -> None:
-            evidence = signals.gather(view, asked, nearness)
-            found.has_words = bool((evidence.matched & allowed).any())
-            count = max(limit, RERANKED) if encoders.rerankers else limit
-            for chunk, score in ranking.rank(view, asked, evidence, allowed, count, stages):
-                start, end = view.lines[chunk].tolist()
-                found.hits.append(Hit(view.paths[view.owners[chunk]], start + 1, end, score))
-
-        await asyncio.to_thread(rank)
+        evidence = await asyncio.to_thread(signals.gather, view, asked, nearness)
+        evidence.chunks["phrase"] = await phrases.verbatim(tree, view, asked, evidence)
+        found.has_words = bool((evidence.matched & allowed).any())
+        count = max(limit, RERANKED) if encoders.rerankers else limit
+        for chunk, score in await asyncio.to_thread(ranking.rank, view, asked, evidence, allowed, count, stages):
+            start, end = view.lines[chunk].tolist()
+            found.hits.append(Hit(view.paths[view.owners[chunk]], start + 1, end, score))
         if found.hits and not found.has_words:
             found.notes.append("No file has any of these words. These are the nearest in meaning.")
         if with_text or encoders.rerankers:
@@ -222,12 +218,11 @@ class Index:
 
 
 async def _with_text(tree: Tree, hits: Sequence[Hit]) -> list[Hit]:
-    contents = await tree.read({tree.files[hit.path] for hit in hits})
-    lines = {id: searchable(data).split(b"\n") for id, data in contents.items()}
+    lines = await tree.lines([hit.path for hit in hits])
     return [
-        replace(hit, text=storable(b"\n".join(lines[id][hit.start_line - 1 : hit.end_line]).decode()))
+        replace(hit, text=storable(b"\n".join(lines[hit.path][hit.start_line - 1 : hit.end_line]).decode()))
         for hit in hits
-        if (id := tree.files[hit.path]) in lines
+        if hit.path in lines
     ]
 
 

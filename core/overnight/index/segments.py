@@ -42,7 +42,8 @@ class Builder:
         for chunk in chunks:
             text = b"\n".join(lines[chunk.start : chunk.end])
             words = words_in(text)
-            self._words.extend(map(self._numbers.__getitem__, chain(words, _names(chunk))))
+            self._words.extend(map(self._numbers.__getitem__, words))
+            self._words.extend(map(self._numbers.__getitem__, _names(chunk)))
             self._ends.append(len(self._words))
             self._chunks.append((chunk.start, chunk.end, len(words)))
             self._hashes.append(digest(text))
@@ -58,7 +59,7 @@ class Builder:
         words, owners = _parted(pairs)
         terms = flat[spans((np.cumsum(sizes) - sizes)[words], sizes[words])]
         table = np.array(self._chunks, np.uint32).reshape(-1, 3)
-        files = {
+        files: Pack = {
             "keys": np.array([key for key, _ in self._files], np.uint64),
             "sizes": np.array([size for _, size in self._files], np.uint32),
             "lines": table[:, :2],
@@ -116,7 +117,8 @@ def _firsts(values: Array) -> Array:
 
 
 def _paired(high: Array, low: Array) -> Array:
-    return high.astype(np.uint64) << np.uint64(32) | low
+    pairs: Array = high.astype(np.uint64) << np.uint64(32) | low
+    return pairs
 
 
 def _parted(pairs: Array) -> tuple[Array, Array]:

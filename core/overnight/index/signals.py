@@ -110,6 +110,7 @@ def _words(view: View, query: Query, signals: Signals) -> dict[str, float]:
     # Someone who pastes a message or a rare name wants the place that has all of it, whatever kind of file that is.
     complete = title.coverage() > 1 - 1e-6
     signals.chunks["every word"] = complete / np.sqrt(max(1, view.best(complete).sum()))
+    signals.chunks["whole name"] = complete * float(query.is_name)
     return dict(zip(terms, _scaled(weights * text.rarities).tolist(), strict=True))
 
 

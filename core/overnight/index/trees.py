@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from overnight.index.contents import MAX_FILE_BYTES
+from overnight.index.contents import MAX_FILE_BYTES, searchable
 from overnight.index.paths import is_wanted
 from overnight.text import from_document
 from overnight.workspace.git import git
@@ -34,9 +34,9 @@ class Tree:
         files = {path: id for path, id in self.files.items() if is_wanted(path)}
         if not (rules := self.files.get(IGNORE_FILE)):
             return files
-        from pathspec import GitIgnoreSpec
+        from pathspec import GitIgnoreSpec, Pattern
 
-        patterns = []
+        patterns: list[Pattern] = []
         for line in from_document((await self.read([rules])).get(rules, b"")).split("\n"):
             # Git too passes over a pattern that makes no sense.
             with suppress(ValueError):
@@ -60,6 +60,13 @@ class Tree:
             if data is not None and (data is each or id_of(data, len(id)) == id):
                 found[id] = data
         return found | unbatched(await self._ask("--batch", [id for id in ids if id not in self.loose]))
+
+    async def lines(self, paths: Collection[str]) -> dict[str, list[bytes]]:
+        """As they were indexed."""
+        contents = await self.read({self.files[path] for path in paths})
+        return {
+            path: searchable(contents[id]).split(b"\n") for path in set(paths) if (id := self.files[path]) in contents
+        }
 
     def _loose(self, ids: Collection[str]) -> dict[str, bytes | Path]:
         return {id: self.loose[id] for id in ids if id in self.loose}

@@ -46,7 +46,7 @@ class Network:
             return
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import EntryNotFoundError
-        from huggingface_hub.utils import disable_progress_bars
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
         disable_progress_bars()
         try:
