@@ -10,6 +10,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import not_
 from pathlib import Path
 
 from overnight.index.outline import MAX_LINES, Definition
@@ -128,9 +130,9 @@ def _pieces(lines: Sequence[bytes], start: Cut, end: int, cuts: Sequence[Cut]) -
 def _cuts_by_layout(lines: Sequence[bytes], start: int, end: int) -> list[Cut]:
     """After blank lines: at headings first, and then where the indentation is least."""
     cuts = []
-    for number in range(max(start, 1), end):
-        line = lines[number]
-        if line.strip() and not lines[number - 1].strip():
+    start = max(start, 1)
+    for number in compress(range(start, end), map(not_, map(bytes.strip, lines[start - 1 : end]))):
+        if (line := lines[number]).strip():
             is_heading = _HEADING.match(line) or (number + 1 < end and _UNDERLINE.fullmatch(lines[number + 1]))
             cuts.append((number, 0 if is_heading else 1 + min(len(line) - len(line.lstrip()), MAX_LINES)))
     return cuts

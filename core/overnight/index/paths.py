@@ -84,15 +84,15 @@ def _suffix(path: str) -> str:
 
 
 def grammar_of(path: str) -> str:
-    """Empty for a file that no grammar is used on."""
-    return _GRAMMARS.get(_suffix(path), "")
+    """Empty for a file that is cut by its layout. That is enough for tests, and saves a third of all parsing."""
+    return "" if part_of(path) == Part.TEST else _GRAMMARS.get(_suffix(path), "")
 
 
 @lru_cache(_REMEMBERED)
 def part_of(path: str) -> Part:
     if part := next((part for part, pattern in _PART_PATTERNS.items() if pattern.search(f"/{path}")), None):
         return part
-    return Part.SOURCE if grammar_of(path) or _OTHER_CODE.fullmatch(_suffix(path)) else Part.DATA
+    return Part.SOURCE if _suffix(path) in _GRAMMARS or _OTHER_CODE.fullmatch(_suffix(path)) else Part.DATA
 
 
 @lru_cache(_REMEMBERED)

@@ -35,7 +35,7 @@ def words_in(text: bytes) -> list[bytes]:
 def parts_of(word: str) -> list[str]:
     """`parseHTTPHeader` is `parse`, `http` and `header`. Scripts that have no spaces are taken in pairs."""
     if word.isascii():
-        return [part.lower() for part in _ASCII_PART.findall(word)] if len(word) <= _MAX_WORD else []
+        return list(map(str.lower, _ASCII_PART.findall(word))) if len(word) <= _MAX_WORD else []
     parts = []
     for found in _PART.finditer(unicodedata.normalize("NFKC", word)):
         if run := found[1]:
@@ -53,17 +53,19 @@ def stem(part: str) -> str:
 
 def terms_of(word: str) -> list[str]:
     """The stems of its parts, and the whole if it has several, so that `get_user` prefers `getUser` to `user, get`."""
+    if word.isascii() and word.isalpha() and word.islower() and len(word) <= _MAX_WORD:
+        return [stem(word)]
     parts = parts_of(word)
     whole = [stem("".join(parts))] if len(parts) > 1 and word.isascii() else []
     return [*map(stem, parts), *whole]
 
 
 def likeness(name: str) -> str:
-    return re.sub(r"[_$]", "", name).casefold()
+    return name.replace("_", "").replace("$", "").casefold()
 
 
 def key_of(field: Field, term: str) -> int:
-    return digest(f"{field}{term}".encode(errors="replace"))
+    return digest((field + term).encode(errors="replace"))
 
 
 def digest(data: bytes) -> int:

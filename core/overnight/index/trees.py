@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import stat
+from collections import deque
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ _REGULAR = "100"
 _HEADING = re.compile(rb"([0-9a-f]+) blob (\d{1,12})")
 # A repository's configuration could name a program to run.
 _QUIET = ("--no-optional-locks", "-c", "core.fsmonitor=false")
+
+_commits: deque[tuple[str, "Tree"]] = deque(maxlen=8)
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,12 @@ class Tree:
 
 
 async def of_commit(folder: Path, commit: str) -> Tree:
-    entries = (entry.partition("\t") for entry in entries_of(await git(folder, "ls-tree", "-r", "-z", commit)))
-    return Tree(folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)})
+    """`commit` is an id, so its listing can be remembered."""
+    if not (tree := next((tree for known, tree in _commits if (known, tree.folder) == (commit, folder)), None)):
+        entries = (entry.partition("\t") for entry in entries_of(await git(folder, "ls-tree", "-r", "-z", commit)))
+        tree = Tree(folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)})
+        _commits.append((commit, tree))
+    return tree
 
 
 async def of_work_tree(folder: Path) -> Tree:
