@@ -45,13 +45,17 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
         <span className="desktop">Overnight</span>
       </Link>
       <nav aria-label="Main" className="grow">
-        {Object.entries({ "/": "Agents", "/reviews": "Reviews", "/search": "Search", "/insights": "Insights", "/settings": "Settings" }).map(
-          ([href, label]) => (
-            <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
-              {label}
-            </Link>
-          ),
-        )}
+        {Object.entries({
+          "/": "Agents",
+          "/reviews": "Reviews",
+          "/search": "Search",
+          "/insights": "Insights",
+          "/settings": "Settings",
+        }).map(([href, label]) => (
+          <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
+            {label}
+          </Link>
+        ))}
       </nav>
       <Menu label="Account" face={<span className="avatar">{[...name][0]?.toUpperCase()}</span>}>
         <Label className="menu-label">
