@@ -73,7 +73,7 @@ def main() -> None:
     files = list(changes(arguments.releases))
     for title, sample in (
         ("One edit", [each for change in files for each in change.alone()]),
-        ("A whole file's", files),
+        ("All of a file's", files),
     ):
         print(f"{title}: {len(sample):,} sketches in each style, by lines of context")
         tallies: dict[str, Counter[str]] = {style: Counter() for style in STYLES}

@@ -51,8 +51,8 @@ def merge(file: Code, parts: Sequence[Part]) -> list[Splice]:
         floor = places[number - 1].ends[0] if number else 0
         ceiling = places[number + 1].starts[0] if number + 1 < len(places) else len(file.keys)
         _check_removal(part, file.keys[start:end], known)
-        _check_edges(part, file.keys, where, start, end)
-        _check_rivals(part, file.keys, where, range(start, end), range(floor, ceiling))
+        for check in (_check_edges, _check_rivals, _check_twins):
+            check(part, file.keys, where, range(start, end), range(floor, ceiling))
         splices.append(Splice(file.rows[start], file.rows[end - 1] + 1, part.code.trimmed))
     return splices
 
@@ -114,52 +114,68 @@ def _check_removal(part: Part, passage: list[str], known: set[str]) -> None:
         raise UnclearError(part, f"has `{headline(odd[0], 80)}`, which may be a marker or new text")
 
 
-def _check_edges(part: Part, file: list[str], where: dict[str, list[int]], start: int, end: int) -> None:
+def _check_edges(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
     """What looks like a quotation may be new or moved lines that equal some of the file's."""
-    keys, passage = part.code.keys, file[start:end]
-    if keys == passage:
-        return
+    keys, passage = part.code.keys, file[chosen.start : chosen.stop]
     edges = [(keys[0], shared_start(keys, passage))] if part.after_marker else []
     edges += [(keys[-1], shared_start(keys[::-1], passage[::-1]))] if part.next_marker is not None else []
-    if single := [key for key, quoted in edges if quoted == 1]:
-        overlap = sum(quoted for _, quoted in edges) > len(passage)
+    quoted, shorter = [min(lines, CONTEXT) for _, lines in edges], min(len(keys), len(passage))
+    if min(quoted, default=CONTEXT) < CONTEXT or sum(quoted) > shorter:
+        # Its writer is sparing, so only the outermost lines are known to be quoted, however many seem to be.
+        is_pinned = all(sum(at in room for at in where[key]) == 1 and _has_weight([key]) for key, _ in edges)
         removed = (Counter(passage) - Counter(keys)).total()
-        if overlap or removed > CONTEXT or not all(_is_telling(key, where) for key in single):
+        if not is_pinned or (keys != passage and sum(quoted) > shorter) or (removed > CONTEXT and 1 in quoted):
             raise UnclearError(part, "has too few unchanged lines at its start or end")
-    beside = {*file[max(start - CONTEXT, 0) : start], *file[end : end + CONTEXT]}
+    beside = {*file[max(chosen.start - CONTEXT, 0) : chosen.start], *file[chosen.stop : chosen.stop + CONTEXT]}
     if any(_is_telling(key, where) for key in beside.intersection(keys).difference(passage)):
         raise UnclearError(part, "repeats a line that is just outside it")
 
 
 def _is_telling(key: str, where: dict[str, list[int]]) -> bool:
-    return len(where[key]) == 1 and any(map(str.isalpha, key))
+    return len(where[key]) == 1 and _has_weight([key])
 
 
 def _check_rivals(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
-    """A change that makes one passage like another quotes that other one best, so a near match counts too."""
+    """With one line quoted at each end, might it mean a passage that it changes less, or removes far less from?"""
     keys, wanted = part.code.keys, Counter(part.code.keys)
 
-    def changes(start: int, end: int) -> int:
-        return len(keys) + end - start - 2 * (wanted & Counter(file[start:end])).total()
+    def cost(start: int, end: int) -> tuple[int, int]:
+        """The lines that would change, and those of them that would go."""
+        kept = (wanted & Counter(file[start:end])).total()
+        return len(keys) + end - start - 2 * kept, end - start - kept
 
-    def is_twin(start: int, end: int) -> bool:
-        head, tail = shared_start(keys, file[start:end]), shared_start(keys[::-1], file[start:end][::-1])
-        is_apart = end <= chosen.start or start >= chosen.stop
-        return is_apart and _has_weight(keys[:head]) and _has_weight(keys[-tail:])
-
-    least = changes(chosen.start, chosen.stop)
-    starts = [at for at in where.get(keys[0], ()) if at in room] if part.after_marker else [0]
-    ends = [at + 1 for at in where.get(keys[-1], ()) if at in room] if part.next_marker is not None else [len(file)]
+    starts, ends = _outermost(part, len(file), where, room)
     # The outermost lines may be new, and copied from where a long removal would begin or end.
     for inner in range(1, min(CONTEXT, len(keys))) if len(chosen) - len(keys) > CONTEXT else ():
         starts += [at for at in where.get(keys[inner], ()) if at in chosen[CONTEXT:-CONTEXT]]
         ends += [at + 1 for at in where.get(keys[-1 - inner], ()) if at in chosen[CONTEXT:-CONTEXT]]
     ends.sort()
-    longest = len(keys) + max(least, CONTEXT)
+    changed, removed = cost(chosen.start, chosen.stop)
+    longest = len(keys) + changed
     pairs = ((at, end) for at in starts for end in ends[bisect_right(ends, at) : bisect_right(ends, at + longest)])
-    for tried, (start, end) in enumerate(pair for pair in pairs if pair != (chosen.start, chosen.stop)):
-        if tried * longest > _MOST_LINES_COMPARED or changes(start, end) <= least or is_twin(start, end):
+    for tried, pair in enumerate(pair for pair in pairs if pair != (chosen.start, chosen.stop)):
+        changes, removes = cost(*pair)
+        if changes <= changed or removes + CONTEXT < removed or tried * longest > _MOST_LINES_COMPARED:
             raise UnclearError(part, "fits more than one passage")
+
+
+def _check_twins(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
+    """A change that makes one passage like another quotes that other one best, so a fair match elsewhere counts."""
+    keys, (starts, ends) = part.code.keys, _outermost(part, len(file), where, room)
+    for weight, slack in ((1, CONTEXT), (2, MOST_REMOVED)):
+        head, tail = keys[:weight], keys[-weight:]
+        closing = [end for end in ends if file[max(end - len(tail), 0) : end] == tail and _has_weight(tail)]
+        for start in (at for at in starts if file[at : at + len(head)] == head and _has_weight(head)):
+            end = next(iter(closing[(place := bisect_right(closing, start)) : place + 1]), None)
+            if end and end - start <= len(keys) + slack and (end <= chosen.start or start >= chosen.stop):
+                raise UnclearError(part, "fits more than one passage")
+
+
+def _outermost(part: Part, size: int, where: dict[str, list[int]], room: range) -> tuple[list[int], list[int]]:
+    """Every start and end that the part's first and last line allow."""
+    first, last = part.code.keys[0], part.code.keys[-1]
+    starts = [at for at in where.get(first, ()) if at in room] if part.after_marker else [0]
+    return starts, [at + 1 for at in where.get(last, ()) if at in room] if part.next_marker is not None else [size]
 
 
 def _has_weight(quoted: list[str]) -> bool:

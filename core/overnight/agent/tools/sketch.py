@@ -24,7 +24,7 @@ from overnight.text import headline
 
 LARGEST_SKETCHED = 1_000_000
 _LONGEST_INTENT = 500
-_ADVICE = "Put three unchanged lines at both ends of each part, and a marker for all that you leave out; or use edit."
+_ADVICE = "Put three unchanged, non-blank lines at both ends of each part, and markers for the rest; or use edit."
 
 
 class SketchArguments(FileArguments):
@@ -100,8 +100,8 @@ def _checked(path: str, before: Document, file: Code, splices: Sequence[Splice])
 SKETCH = Tool(
     "sketch",
     "Make several changes to a file at once, or a long one. Write the new text of each changed part, in order, with "
-    "three unchanged lines at both of its ends. For all that you leave out, write the comment `... existing code ...` "
-    "on a line of its own. Lines missing within a part are removed.",
+    "three unchanged, non-blank lines at both of its ends. For all that you leave out, write the comment "
+    "`... existing code ...` on a line of its own. Lines missing within a part are removed.",
     SketchArguments,
     _sketch,
     effect="writes",
