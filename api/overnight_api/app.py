@@ -20,7 +20,9 @@ from overnight_api import (
     installation,
     messages,
     notices,
+    reviews,
     runs,
+    search,
     secrets,
     stream,
     webhooks,
@@ -30,7 +32,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, insights)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

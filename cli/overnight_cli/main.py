@@ -11,11 +11,13 @@ from overnight import __version__
 from overnight.errors import InputError, OvernightError
 from overnight_cli.commands import (
     editors,
+    evaluate,
     forges,
     memory,
     operate,
     production,
     repository,
+    review,
     search,
     shelve,
     start,
@@ -34,6 +36,7 @@ app = typer.Typer(
 )
 for command in (
     *(start.run, start.demo),
+    *(review.review, review.reviews, review.findings, review.fix, review.dismiss),
     *(watch.ls, watch.show, watch.logs, watch.patch, watch.artifacts),
     *(watch.pause, start.resume, watch.cancel, start.publish),
     *(talk.tell, talk.approve, shelve.archive, shelve.delete),
@@ -47,6 +50,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(repository.secret, name="secret")
+app.add_typer(evaluate.evaluate, name="eval")
 app.add_typer(forges.notify, name="notify")
 
 

@@ -11,11 +11,13 @@ from overnight.errors import OvernightError, TransientError
 from overnight.runs import failures
 from overnight.runs.notices import sending
 from overnight.runs.platform import Platform
+from overnight.runs.search import upkeep
 from overnight.states import DeliveryState
 from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.tables import Delivery, Errand, Repository
 from overnight.threads import deliveries, looking, polling, reporting, repositories
+from overnight.threads.bugbot import posting
 from overnight.workspace.origin import UnreachableError
 
 TRIES = 300
@@ -42,7 +44,9 @@ async def perform(platform: Platform, name: str) -> float | None:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
         # A delivery that fails can be replayed. What a poll found would be lost.
-        waits = not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT)
+        waits = (
+            not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT, Kind.REVIEW)
+        )
         delay = _delay(failure, tries, waits_for_a_person=waits)
         if delay is None or waits:
             log.warning("errand failed", errand=name, reason=failure.message)
@@ -62,6 +66,8 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             return await looking.look(platform, key, asked)
         case Kind.REPORT:
             await reporting.report(platform, key)
+        case Kind.REVIEW:
+            await posting.post(platform, key)
         case Kind.POLL:
             await polling.poll(platform, key)
         case Kind.TEND:
@@ -72,6 +78,10 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             await polling.recover(platform, key)
         case Kind.NOTIFY:
             await sending.send(platform, key)
+        case Kind.INDEX:
+            if not isinstance(outcome := await upkeep.refresh(platform, key), list):
+                return outcome
+            effects = outcome
     if asked:
         state = DeliveryState.HANDLED if effects else DeliveryState.IGNORED
         await platform.database.write(lambda session: _settle(session, asked, state, " ".join(effects) or _NOTHING))

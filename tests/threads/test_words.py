@@ -135,3 +135,25 @@ def test_plain_words_and_a_templates_form_are_kept():
     assert for_commit("Fix add, as @me and a@b.example asked") == "Fix add, as `@me` and a@b.example asked"
     assert prose("Fixes the sum of #1.") == "Fixes the sum of #1."
     assert prose("## Tests\n\n- [x] Added\n- [ ] Docs", headings=True) == "## Tests\n\n- [x] Added\n- [ ] Docs"
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("@overnight review", ("", None, False)),
+        ("@Overnight please re-review this PR again!", ("", None, False)),
+        ("@overnight review the locking", ("A maintainer asks: review the locking", None, False)),
+        ("@overnight review the locking and add tests", (None, None, False)),
+        ("@overnight review found a bug, fix it", (None, None, False)),
+        ("@overnight reviewers want tests", (None, None, False)),
+        ("@overnight fix these, please.", (None, "findings", False)),
+        ("@overnight fix `fnd-12ab` and fnd-34cd", (None, "findings", False)),
+        ("@overnight fix the README", (None, "something", False)),
+        ("@overnight dismiss: it is meant", (None, None, True)),
+        ("@overnight dismiss the dialog on Esc", (None, None, False)),
+    ],
+)
+def test_commands_for_bugbot_are_told_from_tasks(text, meaning):
+    address = mentions.read(text, ["overnight"])
+
+    assert (address.reviews, address.fixes, address.dismisses) == meaning

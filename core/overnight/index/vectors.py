@@ -8,7 +8,7 @@ import numpy as np
 
 from overnight.errors import OvernightError
 from overnight.index.building import Progress, batches
-from overnight.index.encoders.base import Embedder, Meter, quantized, unit
+from overnight.index.encoders.base import Embedder, quantized, unit
 from overnight.index.packs import Array, Pack, find
 from overnight.index.paths import module_of
 from overnight.index.segments import FORMAT
@@ -16,6 +16,7 @@ from overnight.index.shelf import Shelf, lacking
 from overnight.index.terms import digest
 from overnight.index.trees import Tree
 from overnight.index.view import View
+from overnight.models.metering import Meter
 from overnight.text import storable
 
 FAMILY = f"vectors{FORMAT}_"

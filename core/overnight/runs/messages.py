@@ -16,11 +16,13 @@ from overnight.runs import control, workplace
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller
+from overnight.states import Trade
 from overnight.store import inbox, queries
 from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Run, Toolset
 from overnight.text import storable
+from overnight.verify.verifier import REPRODUCTION
 
 MAX_UNREAD = 1000
 APPROVED = "Your plan is approved. Carry it out."
@@ -109,12 +111,14 @@ def approve(tx: Transaction, author: str) -> None:
 def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
     """The agent's next run, like its last in all that the wish leaves out."""
     last = tx.run
+    # A reproduction judges its fix. Later work may rightly change what it calls, or its finding may be dismissed.
+    checks = [each for each in last.checks if tx.agent.unpublished_commit or not each.startswith(REPRODUCTION)]
     run = Run(
         **wish.caps.over(Caps.of_run(last)).columns(),
         id=f"run-{uuid.uuid4()}",
         agent_id=last.agent_id,
         prompt=storable(wish.text),
-        checks=list(dict.fromkeys([*last.checks, *wish.checks])),
+        checks=list(dict.fromkeys([*checks, *wish.checks])),
         start_commit=last.start_commit,
         parents=last.parents,
         started_by=last.started_by,
@@ -143,9 +147,15 @@ def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, 
 
 def latest(session: Session, agent_id: str) -> Transaction:
     tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
+    require_coder(tx.agent)
     if queries.living_agent(session, agent_id).archived:
         raise ConflictError("agent_archived", "The agent is archived. Unarchive it, or start a new one.")
     return tx
+
+
+def require_coder(agent: Agent) -> None:
+    if agent.trade != Trade.CODER:
+        raise ConflictError("agent_is_review", "That is a review, which cannot be steered or forked. Start a new one.")
 
 
 def _sent_before(tx: Transaction, text: str, key: str | None) -> Run | None:

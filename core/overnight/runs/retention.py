@@ -9,7 +9,7 @@ from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Group, Phase
-from overnight.store import snapshots
+from overnight.store import reviews, snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -23,6 +23,7 @@ from overnight.store.tables import (
     Mark,
     Message,
     Notice,
+    ReviewPiece,
     Run,
     Snapshot,
     Step,
@@ -74,7 +75,7 @@ def _empty(session: Session, agent_id: str) -> None:
     agent = session.get_one(Agent, agent_id)
     if not agent.expired_at:
         return
-    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook, Step):
+    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook, Step, ReviewPiece):
         session.exec(delete(table).filter_by(agent_id=agent_id))
     runs = select(Run.id).where(Run.agent_id == agent_id)
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
@@ -83,6 +84,7 @@ def _empty(session: Session, agent_id: str) -> None:
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))
+        reviews.forget(session, agent_id)
         session.exec(delete(Run).filter_by(agent_id=agent_id))
         session.delete(agent)
 

@@ -10,13 +10,14 @@ from sqlmodel import Session, col, select
 from overnight.forge.hosts import Site
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState
-from overnight.store import errands, threads
+from overnight.store import errands, indexed, threads
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
 from overnight.store.tables import Delivery, Repository, Thread, now
 from overnight.text import headline
 from overnight.threads import deliveries, hints, repositories
 from overnight.threads.hints import Hint, Names, Payload
+from overnight.workspace.location import locate
 
 BATCH = 50
 
@@ -69,6 +70,9 @@ def _sort(session: Session, delivery: Delivery, ear: _Ear | None, payload: Paylo
             _note(session, ear.site, named.id, named.full_name) if named and hint.about != "installation" else None
         )
         asked = [errands.add(session, *each) for each in _errands(session, hint, ear, repository)]
+        is_default = named and hint.about == "branch" and named.default_branch in (None, hint.where)
+        if repository and is_default and (url := indexed.url_of(session, locate(repository.url).identity)):
+            asked.append(errands.add(session, Kind.INDEX, url))
     delivery.action = payload.action and headline(payload.action, 100)
     delivery.sender = headline(payload.sender.login, 100) if payload.sender else None
     delivery.repository, delivery.number, delivery.remark = named.full_name if named else None, hint.number, hint.remark
@@ -103,5 +107,7 @@ def _errands(session: Session, hint: Hint, ear: _Ear, repository: Repository | N
         case "thread" if hint.number and hint.may_call:
             return [(Kind.LOOK, threads.thread(session, repository, hint.number).id)]
         case "thread":
-            return [(Kind.LOOK, id) for id in session.exec(own.where(Thread.number == hint.number))]
+            followed = col(Thread.agent_id).is_not(None) | col(Thread.reviewed)
+            query = select(Thread.id).filter_by(repository_key=repository.key, number=hint.number).where(followed)
+            return [(Kind.LOOK, id) for id in session.exec(query)]
     return []

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from overnight.errors import InputError
-from overnight.index.encoders.base import Embedder, Meter
+from overnight.index.encoders.base import Embedder
 from overnight.index.encoders.network import Network, TransformerEmbedder
 from overnight.index.encoders.rerankers import ChatReranker, CrossEncoder, Reranker
 from overnight.index.encoders.static import StaticEmbedder
 from overnight.models.catalog import check_model, settings_of
 from overnight.models.jobs import Purpose, models_for, setting_of
+from overnight.models.metering import Meter
 from overnight.settings import Settings, variable
 from overnight.text import headline
 

@@ -7,10 +7,10 @@ from typing import Protocol
 
 from overnight.closing import closing
 from overnight.errors import OvernightError
-from overnight.index.encoders.base import Meter
 from overnight.index.encoders.network import Network, as_prose
 from overnight.models.catalog import open_model
 from overnight.models.jobs import Purpose
+from overnight.models.metering import Meter
 from overnight.models.types import Request, UserMessage
 from overnight.settings import Settings
 from overnight.text import clip
@@ -50,7 +50,7 @@ class CrossEncoder:
         return sorted(range(len(passages)), key=lambda place: -scores[place])
 
     def _score(self, query: str, passage: str) -> float:
-        pair = self._network.tokenizer.encode(query, as_prose(passage))
+        pair = self._network.tokenizer.encode([query, as_prose(passage)])
         return float(self._network.run([pair.ids], [pair.type_ids]).flat[-1])
 
 
