@@ -3,15 +3,23 @@
 import asyncio
 import threading
 
+import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.fakes.embeddings import EmbeddingServer
 from tests.fakes.model import call, turn
 from tests.fixtures.calculator import FINISH, FIX
 from tests.fixtures.repos import git
 from tests.fixtures.stack import COMMAND
 
 
-async def test_an_editor_searches_and_sees_an_agent_through(overnight, model_server, calculator):
+@pytest.fixture
+def embeddings():
+    with EmbeddingServer() as server:
+        yield server
+
+
+async def test_an_editor_searches_and_sees_an_agent_through(overnight, model_server, calculator, embeddings):
     heard = threading.Event()
     model_server.script(
         turn(call("plan", steps=["Make it add"]), text="Thinking it over."),
@@ -19,7 +27,10 @@ async def test_an_editor_searches_and_sees_an_agent_through(overnight, model_ser
         turn(FIX, FINISH),
     )
     (calculator / "unsaved.py").write_text("def triangular_number(n):\n    return n * (n + 1) // 2\n")
-    environ = overnight.environ | {"OVERNIGHT_EMBED_MODEL": "none"}
+    # Too many to embed while a search waits.
+    for number in range(70):
+        (calculator / f"note{number}.txt").write_text("The automobile\n" if number == 7 else f"Filler {number}\n")
+    environ = overnight.environ | embeddings.environ()
     server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=environ, cwd=calculator)
 
     async def use(tool, progress_callback=None, **arguments):
@@ -40,8 +51,13 @@ async def test_an_editor_searches_and_sees_an_agent_through(overnight, model_ser
         readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
         assert (len(tools), readers) == (7, {"search", "list_agents", "follow_agent", "get_patch"})
 
-        (hit,) = (await use("search", query="triangular number", limit=1))["results"]
+        first = await use("search", query="triangular number", limit=1)
+        (hit,) = first["results"]
         assert (hit["path"], hit["start_line"], "n * (n + 1)" in hit["excerpt"]) == ("unsaved.py", 1, True)
+        assert "by words only" in first["notes"][0]
+        while not (near := (await use("search", query="car", limit=1))["results"]):
+            await asyncio.sleep(0.2)
+        assert near[0]["path"] == "note7.txt"
 
         started = await use("start_agent", task="Fix add", plan=True)
         id = started["run"]["id"]
@@ -60,6 +76,8 @@ async def test_an_editor_searches_and_sees_an_agent_through(overnight, model_ser
         done = (await use("follow_agent", id=id[:12], wait_seconds=50))["run"]
         assert (done["state"], "test_add" in done["receipt"]) == ("verified", True)
         assert "a + b" in git(calculator, "show", f"{done['branch']}:calc.py")
+        (hit,) = (await use("search", query="def add", ref=done["branch"], limit=1))["results"]
+        assert (hit["path"], "a + b" in hit["excerpt"]) == ("calc.py", True)
         assert "+    return a + b" in (await use("get_patch", id=done["agent_id"]))["result"]
         assert [run["id"] for run in (await use("list_agents", limit=1))["runs"]] == [id]
 
