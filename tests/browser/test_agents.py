@@ -131,6 +131,7 @@ def test_a_task_is_planned_steered_answered_reviewed_forked_and_cancelled(site, 
     tab.shows("This agent is marked done")
     tab.follow("Insights")
     tab.shows("Merge rate")
+    tab.shows("Spending by job")
     tab.is_sound()
 
 

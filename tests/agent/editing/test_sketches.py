@@ -122,11 +122,14 @@ def test_every_input_has_a_limit():
     file = "".join(f"line {number}\n" for number in range(100))
     for sketch, said in (
         ("x" * 100_001, "100,000 characters"),
+        ("x\n" * 4001, "4,000 lines"),
         (f"x\n{MARKER}\n" * 101, "100 parts"),
         ("line 0\nline 1\nline 2\nline 97\nline 98\nline 99", "over 40 lines"),
     ):
         with pytest.raises(EditError, match=said):
             apply(Document(file), sketch)
+    with pytest.raises(UnclearError, match="over 5,000 times"):
+        apply(Document("x\n" * 5001), "x\ny\nx")
     with pytest.raises(EditError, match="so many lines are alike"):
         apply(Document("x\n" * 2000), f"{MARKER}\nx\n" * 3, "x\n" * 2001)
 

@@ -141,7 +141,11 @@ function Outcomes({ report }: { report: Report }) {
   );
 }
 
-type SharesProps = { title: string; shares: { label: string; tone: Tone; count: number }[]; format?: (count: number) => string };
+type SharesProps = {
+  title: string;
+  shares: { label: string; tone: Tone; count: number }[];
+  format?: (count: number) => string;
+};
 
 function Shares({ title, shares, format = whole }: SharesProps) {
   const total = shares.reduce((sum, each) => sum + each.count, 0);

@@ -89,7 +89,11 @@ export function Models() {
       <Section title="Jobs" about="Each job can have a model and fallbacks of its own, in the server's settings.">
         <Records query={jobs} what="jobs" icon={CpuIcon} hint="Connect a model above.">
           {({ purpose, model, fallbacks, setting }) => (
-            <Row key={purpose} title={sentence(purpose)} note={model ? [model, ...fallbacks].join(", then ") : "Not set"}>
+            <Row
+              key={purpose}
+              title={sentence(purpose)}
+              note={model ? [model, ...fallbacks].join(", then ") : "Not set"}
+            >
               <code>{setting}</code>
             </Row>
           )}

@@ -17,6 +17,7 @@ from overnight.text import headline
 
 CONTEXT = 3
 _MOST_LINES_COMPARED = 100_000
+_MOST_ALIKE = 5000
 
 
 class UnclearError(EditError):
@@ -59,6 +60,8 @@ def merge(file: Code, parts: Sequence[Part]) -> list[Splice]:
 
 def _places(file: list[str], where: dict[str, list[int]], part: Part) -> _Places:
     keys = part.code.keys
+    if max(len(where.get(key, ())) for key in (keys[0], keys[-1])) > _MOST_ALIKE:
+        raise UnclearError(part, f"starts or ends with a line that the file has over {_MOST_ALIKE:,} times")
     # Without a marker, lines are missing on purpose or by oversight, unless the part reaches the file's edge.
     if not part.after_marker:
         if not file or not _has_edge(keys, file):

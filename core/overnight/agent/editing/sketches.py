@@ -9,6 +9,7 @@ from overnight.agent.editing.replacing import EditError
 from overnight.text import storable
 
 LONGEST_SKETCH = 100_000
+MOST_LINES = 4000
 MOST_PARTS = 100
 MOST_REMOVED = 40
 """Lines that a part may have fewer than its passage. Beyond that, a forgotten marker is likelier than a deletion."""
@@ -53,8 +54,9 @@ class Part:
 
 def parse(text: str, file: Code, *, lenient: bool = False) -> list[Part]:
     """With `lenient`, a new line that only looks like a marker is one."""
-    if len(text) > LONGEST_SKETCH:
-        raise EditError("too_large", f"A sketch has at most {LONGEST_SKETCH:,} characters. Send it in several calls.")
+    if len(text) > LONGEST_SKETCH or max(map(text.count, "\r\n")) > MOST_LINES:
+        limit = f"{LONGEST_SKETCH:,} characters and {MOST_LINES:,} lines"
+        raise EditError("too_large", f"A sketch has at most {limit}. Send it in several calls.")
     known = {key.strip() for key in file.keys}
     parts: list[Part] = []
     lines: list[str] = []

@@ -15,7 +15,8 @@ from overnight.agent.editing.replacing import EditError
 from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, shared_start
 from overnight.agent.editing.splicing import Splice
 
-_MOST_TRIES = 20_000
+_MOST_LINES_COMPARED = 200_000
+_NEAR = 30
 _ALIKE = 0.6
 _NAME = re.compile(r"[^\W\d]\w*")
 
@@ -61,7 +62,7 @@ class _Reader:
         self._file, self._result = file.keys, result.keys
         self._plain_file, self._plain_result = _plain(file.keys), _plain(result.keys)
         self._uses = Counter(name for key in file.keys for name in set(_NAME.findall(key)))
-        self._tries = 0
+        self._compared = 0
 
     def runs(self, parts: Sequence[Part]) -> list[_Kept]:
         """The kept lines before, between and after the parts."""
@@ -80,9 +81,15 @@ class _Reader:
             raise RewriteError("drops or changes code that the sketch did not touch")
         return next(iter(paths.values()))
 
+    def _count(self, lines: int) -> None:
+        self._compared += lines
+        if self._compared > _MOST_LINES_COMPARED:
+            raise RewriteError("cannot be checked, because so many lines are alike")
+
     def _spots(self, part: Part) -> list[int]:
         keys, result = _plain(part.code.keys), self._plain_result
         found = [at for at, key in enumerate(result) if key == keys[0] and result[at : at + len(keys)] == keys]
+        self._count(len(found) * len(keys))
         return [at for at in found if _is_shifted(part.code.keys, self._result[at : at + len(keys)])]
 
     def _runs_after(self, part: Part, start: int, at: int, following: list[int] | None) -> Iterator[_Kept]:
@@ -94,9 +101,7 @@ class _Reader:
             for end in range(start, last + 1) if following else [len(file) - size]:
                 if not start <= end <= last or (size and file[end : end + 1] != result[at : at + 1]):
                     continue
-                if (tries := self._tries + 1) > _MOST_TRIES:
-                    raise RewriteError("cannot be checked, because so many lines are alike")
-                self._tries = tries
+                self._count(size + len(written))
                 ours, theirs = self._file[end : end + size], self._result[at : at + size]
                 is_kept = ours == theirs or (bool(following) and _follows_marker(ours, theirs, part.next_marker))
                 old = self._file[start:end]
@@ -123,7 +128,8 @@ class _Reader:
             if depth is not None and _depth(line) > depth:
                 continue
             opens = _depth(following) > _depth(line)
-            likeness = {other: self._likeness(line, other, by_names=opens) for other in unused}
+            likeness = {other: self._likeness(line, other, by_names=opens) for other in unused[:_NEAR]}
+            self._count(len(likeness))
             best = max(likeness, key=likeness.__getitem__, default=None)
             if best is None or likeness[best] < _ALIKE:
                 return False
@@ -145,10 +151,9 @@ def _shared(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
 
 def _reaches_too_far(old: list[str], new: list[str]) -> bool:
     """Whether a shorter passage explains the part as well, as when it ends in a brace and so does the next function."""
-    plain_old, plain_new = _plain(old), Counter(_plain(new))
-    explained = (plain_new & Counter(plain_old)).total()
-    ends = (end for end in range(1, len(old)) if old[end - 1] == old[-1] == new[-1])
-    return any((plain_new & Counter(plain_old[:end])).total() >= explained for end in ends)
+    earlier = [end for end in range(1, len(old)) if old[end - 1] == old[-1] == new[-1]]
+    wanted = Counter(_plain(new))
+    return bool(earlier) and wanted & Counter(_plain(old[: earlier[-1]])) == wanted & Counter(_plain(old))
 
 
 def _is_new_body(new: list[str], new_tail: list[str], old_tail: list[str], next_marker: str | None) -> bool:
