@@ -14,7 +14,7 @@ from overnight import programs
 from overnight.index.query import FILLER
 from overnight.settings import load
 
-_SUFFIXES = (".py", ".js", ".ts")
+_SUFFIXES = (".py", ".js", ".ts", ".rs", ".c", ".h")
 _LINES = 50
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 

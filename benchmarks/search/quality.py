@@ -4,6 +4,7 @@
 
 A row has `package`, `version`, `query` and `files`, and may have `registry` and `root`. Rows with `secondary_files`
 are scored by NDCG@10 over distinct files, and the others by whether one of `files` is among the first five.
+The queries beside this file are model-labelled.
 The models are those of OVERNIGHT_EMBED_MODEL and OVERNIGHT_RERANK_MODEL.
 """
 

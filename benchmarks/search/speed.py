@@ -51,7 +51,9 @@ def report(*names: str, beside: str) -> None:
     print(f"\n{'':52}{'wall, ms':>10}{'CPU, ms':>10}{'wall ×':>9}{'CPU ×':>9}")  # noqa: RUF001
     for name in (beside, *names):
         (wall, cpu), (their_wall, their_cpu) = middle(name), middle(beside)
-        print(f"{name:52}{wall * 1000:10.0f}{cpu * 1000:10.0f}{wall / their_wall:9.3f}{cpu / their_cpu:9.3f}", flush=True)
+        print(
+            f"{name:52}{wall * 1000:10.0f}{cpu * 1000:10.0f}{wall / their_wall:9.3f}{cpu / their_cpu:9.3f}", flush=True
+        )
 
 
 def command(home: str, *words: object) -> float:
@@ -59,7 +61,10 @@ def command(home: str, *words: object) -> float:
     parent = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
     parent += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     whole = [sys.executable, "-S", "-c", parent, sys.executable, "-m", "overnight_cli", *map(str, words), "--json"]
-    return int(subprocess.run(whole, env=os.environ | {"OVERNIGHT_HOME": home}, capture_output=True, check=True).stdout) / 1024
+    return (
+        int(subprocess.run(whole, env=os.environ | {"OVERNIGHT_HOME": home}, capture_output=True, check=True).stdout)
+        / 1024
+    )
 
 
 @contextmanager
@@ -119,7 +124,9 @@ def multiplied(folder: Path, times: int) -> Path:
             for copy in range(times):
                 target = large / f"copy{copy}" / file.relative_to(folder)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(re.sub(rb"(?<=[a-z]{8})[a-z]", b"%c" % (ord("a") + copy), file.read_bytes()) + b"\n" * copy)
+                target.write_bytes(
+                    re.sub(rb"(?<=[a-z]{8})[a-z]", b"%c" % (ord("a") + copy), file.read_bytes()) + b"\n" * copy
+                )
         releases.commit_all(large)
     return large
 

@@ -28,6 +28,7 @@ class Release:
             "worker": {"resources": _SMALL},
             "proxy": {"replicas": 1, "resources": _SMALL},
         } | values
+        self._values["env"] = {"OVERNIGHT_EMBED_MODEL": "none", "OVERNIGHT_SEARCH_HINTS": "0"} | values.get("env", {})
         metadata = {"name": "credentials", "namespace": self.namespace}
         cluster.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": secrets})
 

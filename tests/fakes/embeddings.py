@@ -18,6 +18,7 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.texts, self.refusals = [], []
         self.answers = []
         """For the next requests: a status and a body, or None for the usual answer."""
+        self.window = _MAX_BYTES
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
@@ -41,6 +42,8 @@ class EmbeddingServer(ThreadingHTTPServer):
         if problem := _problem(body):
             self.refusals.append(problem)
             return 400, {"error": {"message": problem}}
+        if any(len(text.encode()) > self.window for text in body["input"]):
+            return 500, {"error": {"message": "input is too large to process. increase the physical batch size"}}
         if self.answers and (scripted := self.answers.pop(0)):
             return scripted
         self.texts += body["input"]
@@ -77,5 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         data = answer.encode() if isinstance(answer, str) else json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(data)))
+        if status == 429:
+            self.send_header("Retry-After", "0")
         self.end_headers()
         self.wfile.write(data)

@@ -74,6 +74,12 @@ async def test_uncommitted_edits_are_seen_and_the_repository_is_left_alone(local
     assert before == {path: path.read_bytes() for path in (repo / ".git").rglob("*") if path.is_file()}
 
 
+async def test_copies_of_a_file_follow_the_likeliest_original(local, make_repo):
+    repo = make_repo(dict.fromkeys(["a/vendor/rain.py", "src/weather/rain.py"], "def forecast(): pass"))
+
+    assert await local.paths(repo, "forecast") == ["src/weather/rain.py", "a/vendor/rain.py"]
+
+
 async def test_only_what_changed_is_read_and_embedded_on_any_branch(local, make_repo, embeddings, tmp_path):
     local.environ |= embeddings.environ()
     functions = [f"def {name}():\n" + f"    {name}()\n" * 40 for name in ("first", "second")]

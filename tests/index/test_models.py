@@ -51,7 +51,7 @@ async def test_words_come_at_once_and_embeddings_go_on_from_where_they_failed(lo
     assert (early.hits[0].path, early.is_behind, embeddings.texts) == ("shop/weather.py", True, [])
     assert "has embedded 0% of the code" in early.notes[0]
 
-    embeddings.answers += [None] * 8 + [(429, "Slow down.")]
+    embeddings.answers += [None] * 8 + [(503, "Down."), *[None] * 8, *[(429, "Slow down.")] * 2]
     failed, done = await local.update(repo), await local.update(repo)
 
     assert (failed.embedder, failed.failures[0].code, done.failures) == (None, "model_unavailable", [])
@@ -79,6 +79,14 @@ async def test_a_failing_endpoint_leaves_search_by_words_and_says_why(local, mak
     assert [hit.path for hit in found.hits] == ["a.txt"]
     assert found.notes[0].startswith("Searched by words only.")
     assert said in found.notes[0]
+
+
+async def test_texts_are_cut_to_fit_a_small_window(local, make_repo, embeddings):
+    local.environ |= embeddings.environ()
+    embeddings.window = 1000
+
+    assert (await local.update(make_repo({"a.txt": "größe " * 900}))).failures == []
+    assert 500 <= max(len(text.encode()) for text in embeddings.texts) <= 1000
 
 
 async def test_the_next_embedder_stands_in_for_one_that_fails(local, make_repo, embeddings, tmp_path):

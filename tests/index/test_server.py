@@ -110,7 +110,10 @@ async def test_another_machine_takes_the_index_from_the_blob_store(local, make_r
     async def elsewhere():
         shutil.rmtree(settings.home / "indexes")
         async with open_platform(settings) as platform:
-            tree, index = await trees.of_commit(repo, git(repo, "rev-parse", "HEAD")), (await platform.library()).of(str(repo))
+            tree, index = (
+                await trees.of_commit(repo, git(repo, "rev-parse", "HEAD")),
+                (await platform.library()).of(str(repo)),
+            )
             done = await index.update(tree, encoders_for(settings))
             await sharing.push(platform.blobs, index.shelf)
             return done.files_read, done.chunks_embedded

@@ -114,6 +114,18 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         assert (refused.status_code, code(refused)) == (403, "repository_access")
 
 
+def test_only_a_repository_within_reach_can_be_searched(office, make_repo):
+    repo, other = make_repo({"docs/a.txt": "okapi"}), make_repo({"a": ""})
+    inside, outside = office.member("viewer", [repo]), office.member("member", [other, repo / "docs"])
+
+    def search(client, where):
+        return client.get("/v1/search", params={"repository": str(where), "q": "okapi"})
+
+    assert search(inside, repo).json()["results"][0]["text"] == "okapi"
+    for where in (repo, repo / "docs", f"{other}/../{repo.name}"):
+        assert code(search(outside, where)) == "repository_access"
+
+
 def test_a_member_cannot_read_a_private_repository_as_a_submodule(office, make_repo):
     library = make_repo({"answer.txt": "42\n"})
     repo = make_repo({".gitmodules": f'[submodule "a"]\npath = a\nurl = {library}\n', ".overnight.toml": "setup = []"})

@@ -41,7 +41,7 @@ def search(
 
     with _progress(_QUIET_SECONDS) as progress:
         found = asyncio.run(folders.search(load(), _path(repo), text, limit, with_text=not as_json, progress=progress))
-    notes = found.notes + ["`overnight index` makes the embeddings that are missing."] * found.is_behind
+    notes = found.notes + ["`overnight index` makes what is missing."] * found.is_behind
     for each in notes:
         # Loading the terminal's library would be a fifth of the command.
         print(printable(each), file=sys.stderr)

@@ -7,7 +7,6 @@ import typer
 
 from overnight.errors import InputError
 from overnight_cli.commands.options import AsJson, address_of
-from overnight_cli.report import money
 from overnight_cli.terminal import note, say, say_bytes, say_items, say_json, say_table
 
 Repos = Annotated[list[str] | None, typer.Option("--repo", metavar="URL", help="Or HOST/OWNER/*, or *. Repeatable.")]
@@ -141,6 +140,7 @@ def insights(
 ) -> None:
     """Print the merge rate, the cost, the causes of failures, and what slows agents down."""
     from overnight_cli.client import connected
+    from overnight_cli.report import money
 
     with connected() as client:
         found = client.json(

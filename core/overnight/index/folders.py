@@ -1,6 +1,9 @@
 """Searching a folder on this machine as it is now, with no server."""
 
+import asyncio
 import os
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from overnight.errors import InputError
@@ -13,6 +16,8 @@ from overnight.index.trees import Tree
 from overnight.settings import Settings
 from overnight.workspace.git import git_line
 from overnight.workspace.origin import repository_root
+
+_TRIES_WITHOUT_PROGRESS = 3
 
 
 async def search(
@@ -27,7 +32,18 @@ async def update(settings: Settings, folder: Path, *, rebuild: bool = False, pro
     encoders, (index, tree) = encoders_for(settings), await open_folder(settings, folder)
     for name in index.shelf.names() if rebuild else ():
         index.shelf.remove(name)
-    return await index.update(tree, encoders, progress, is_whole=(folder / ".git").exists())
+    read = embedded = idle = 0
+    while True:
+        before = index.shelf.names()
+        done = await index.update(tree, encoders, progress, is_whole=(folder / ".git").exists())
+        read, embedded = read + done.files_read, embedded + done.chunks_embedded
+        # A large repository meets a rate limit many times. No workflow is here to try again.
+        waits = [wait for each in done.failures if (wait := getattr(each, "retry_after", None)) is not None]
+        idle = idle + 1 if index.shelf.names() == before else 0
+        if done.embedder or not waits or idle >= _TRIES_WITHOUT_PROGRESS:
+            return replace(done, files_read=read, chunks_embedded=embedded)
+        progress(f"Waiting {waits[0]:g} s for a rate limit", 0, 0)
+        await asyncio.sleep(waits[0])
 
 
 async def open_folder(settings: Settings, folder: Path) -> tuple[Index, Tree]:
@@ -36,6 +52,9 @@ async def open_folder(settings: Settings, folder: Path) -> tuple[Index, Tree]:
     if not (answer := await git_line(folder, *words, as_user=True)):
         await repository_root(folder)
         raise InputError("repository_access", f"git cannot read {folder}. Check that `git status` works there.")
+    # The stack will keep keys in it. The shelf explains a failure.
+    with suppress(OSError):
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     has_files, _, git_dir = answer.partition("\n")
     index = Index(folder_of(settings.home, os.path.realpath(git_dir).removesuffix("/.git")))
     if has_files == "true":

@@ -35,7 +35,7 @@ class Found:
     notes: list[str] = field(default_factory=list)
     """For a person: what the search had to do without."""
     is_behind: bool = False
-    """An update would make embeddings that are missing."""
+    """An update would make embeddings, or fetch a model, that it lacked."""
     has_words: bool = True
     """False when the hits are only near in meaning."""
 

@@ -12,6 +12,7 @@ from overnight.index.paths import Part, module_of, part_of
 from overnight.index.terms import parts_of, terms_of, words_in
 
 _PRIVATE = re.compile(r"(^|/)(_[^_]|internal/)")
+_MOSTLY = 0.7
 _VERSION = re.compile(r"(.*/|)v(\d{1,3})")
 
 
@@ -31,7 +32,10 @@ class Layout:
         parts = np.array([part_of(path).value for path in paths])
         self.parts = {part: parts == part.value for part in Part}
         self.superseded = np.zeros(len(paths), bool)
-        self.private = np.array([bool(_PRIVATE.search(path)) for path in paths])
+        private = np.array([bool(_PRIVATE.search(path)) for path in paths])
+        # Where nearly everything is under `internal`, that says nothing.
+        is_source = self.parts[Part.SOURCE]
+        self.private = private & (private[is_source].sum() < _MOSTLY * is_source.sum())
         self.neighbourhoods = np.zeros(len(paths), np.intp)
         """The same for the files of a folder and of its tests."""
         old, numbers = _old_versions(paths, groups), dict[str, int]()
@@ -40,7 +44,7 @@ class Layout:
             self.neighbourhoods[files] = numbers.setdefault(re.sub(r"/_*tests?_*$", "", folder), len(numbers))
         depths = np.array([path.count("/") for path in paths])
         # From where the source begins, which in some languages is five folders down.
-        source = np.sort(depths[self.parts[Part.SOURCE]])
+        source = np.sort(depths[is_source])
         self.depths = np.log1p(np.maximum(depths - (source[len(source) // 10] if len(source) else 0), 0))
 
     def matching(self, module: Sequence[str]) -> tuple[list[int], int]:

@@ -1,18 +1,22 @@
 """The indexes that a server has open."""
 
 import asyncio
+import math
+import time
 from collections import OrderedDict
 from pathlib import Path
 
 import structlog
 
-from overnight.errors import UnavailableError
+from overnight.errors import OvernightError, UnavailableError
 from overnight.index import sharing
+from overnight.index.encoders.choice import Encoders
 from overnight.index.searching import Index, folder_of
 from overnight.index.shelf import Shelf
 from overnight.store.blobs import Blobs
 
 _OPEN = 16
+_BETWEEN_PREPARATIONS = 300
 
 log = structlog.get_logger(__name__)
 
@@ -23,6 +27,7 @@ class Library:
         """Upkeep takes one repository at a time, so that it never takes the machine from runs."""
         self.tips: dict[tuple[str, str | None], tuple[float, str]] = {}
         """When a remote's ref was last fetched, and its commit."""
+        self._prepared = -math.inf
         self._home, self._blobs = home, blobs
         self._open: OrderedDict[str, Index] = OrderedDict()
 
@@ -32,6 +37,20 @@ class Library:
         if len(self._open) > _OPEN:
             self._open.popitem(last=False)
         return index
+
+    async def prepare(self, encoders: Encoders) -> None:
+        """An errand prepares only its own process's models, and every process that embeds a query needs them."""
+        if time.monotonic() - self._prepared < _BETWEEN_PREPARATIONS:
+            return
+        self._prepared = time.monotonic()
+        async with self.refreshing:
+            for prepare in [each.prepare for each in encoders.embedders] + [
+                each.prepare for each in encoders.rerankers
+            ]:
+                try:
+                    await prepare()
+                except OvernightError as error:
+                    log.warning("a model of the search index failed", reason=error.message)
 
     async def _pull(self, shelf: Shelf) -> None:
         try:

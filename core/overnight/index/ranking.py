@@ -1,10 +1,11 @@
 """From signals to results: files are ranked first, and then each one's chunks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from overnight.index.hits import MAX_RESULTS, Hit
 from overnight.index.packs import Array
 from overnight.index.query import Query
 from overnight.index.signals import Signals
@@ -56,9 +57,8 @@ _POINTS_PER_HALVING = 3
 
 
 class Ranked(NamedTuple):
+    points: float
     chunk: int
-    score: float
-    """1 for the best."""
 
 
 def rank(
@@ -83,9 +83,19 @@ def rank(
         rows = view.chunks_of(file)
         best = rows.start + np.argsort(-chunks[rows].round(4), kind="stable")[:MAX_CHUNKS_OF_A_FILE]
         scored += [
-            (round(float(files[file] - (chunks[best[0]] - chunks[chunk]) - _REPEAT * place), 4), chunk)
+            Ranked(round(float(files[file] - (chunks[best[0]] - chunks[chunk]) - _REPEAT * place), 4), chunk)
             for place, chunk in enumerate(best.tolist())
             if place == 0 or has_evidence[chunk]
         ]
-    scored = sorted(scored, key=lambda each: (-each[0], each[1]))[:limit]
-    return [Ranked(chunk, round(2 ** ((points - scored[0][0]) / _POINTS_PER_HALVING), 4)) for points, chunk in scored]
+    return sorted(scored, key=lambda each: (-each.points, each.chunk))[:limit]
+
+
+def hits_of(view: View, ranked: Sequence[Ranked], under: str) -> list[Hit]:
+    """The best has the score 1. A file's copies follow it at a distance."""
+    hits = []
+    for points, chunk in ranked:
+        start, end = view.lines[chunk].tolist()
+        for place, path in enumerate(view.paths_of(view.owners[chunk], under)[:MAX_RESULTS]):
+            behind = ranked[0].points - points + _REPEAT * place
+            hits.append(Hit(path, start + 1, end, round(2 ** (-behind / _POINTS_PER_HALVING), 4)))
+    return sorted(hits, key=lambda hit: -hit.score)

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from overnight.errors import FencedError, InputError, OvernightError
 from overnight.index import building, phrases, query, ranking, segments, signals, vectors
 from overnight.index.building import Progress, silent
-from overnight.index.encoders.base import Embedder, unit
+from overnight.index.encoders.base import BEHIND, Embedder, unit
 from overnight.index.encoders.choice import Encoders
 from overnight.index.hits import MAX_RESULTS, Found, Hit
 from overnight.index.packs import Array, name_of
@@ -83,7 +84,7 @@ class Index:
         view, under = known.view, "/".join(part for part in under.split("/") if part not in ("", "."))
         allowed = np.ones(len(view.paths), bool)
         if under:
-            allowed[:] = [f"{path}/".startswith(f"{under}/") for path in view.paths]
+            allowed[:] = [bool(view.paths_of(file, under)) for file in range(len(view.paths))]
         if not allowed.any():
             found.notes.append(f"There is no searchable file{f' in {storable(under)}' if under else ''}.")
             return found
@@ -92,9 +93,8 @@ class Index:
         evidence.chunks["phrase"] = await phrases.verbatim(tree, view, asked, evidence)
         found.has_words = bool((evidence.matched & allowed).any())
         count = max(limit, RERANKED) if encoders.rerankers else limit
-        for chunk, score in await asyncio.to_thread(ranking.rank, view, asked, evidence, allowed, count, stages):
-            start, end = view.lines[chunk].tolist()
-            found.hits.append(Hit(view.paths[view.owners[chunk]], start + 1, end, score))
+        ranked = await asyncio.to_thread(ranking.rank, view, asked, evidence, allowed, count, stages)
+        found.hits = ranking.hits_of(view, ranked, under)[:count]
         if found.hits and not found.has_words:
             found.notes.append("No file has any of these words. These are the nearest in meaning.")
         if with_text or encoders.rerankers:
@@ -114,14 +114,19 @@ class Index:
         known = await self._know(tree, progress, even_if_known=True)
         view = known.view
         updated = Updated(len(view.paths), len(view.owners), self._files_read - before)
+
+        def count(stage: str, done: int, total: int, before: int) -> None:
+            updated.chunks_embedded = before + done
+            progress(stage, done, total)
+
         for embedder in encoders.embedders:
             try:
                 if not embedder.is_ready():
                     progress(f"Preparing {embedder.name} (first use only)", 0, 0)
                 await embedder.prepare()
-                if view.paths and len(self._vectors(known, embedder).incomplete):
-                    updated.chunks_embedded += await vectors.fill(
-                        self.shelf, tree, view, embedder, encoders.meter, progress
+                if view.paths and len((await asyncio.to_thread(self._vectors, known, embedder)).incomplete):
+                    await vectors.fill(
+                        self.shelf, tree, view, embedder, encoders.meter, partial(count, before=updated.chunks_embedded)
                     )
                 updated.embedder = embedder.name
                 break
@@ -196,7 +201,7 @@ class Index:
     ) -> Vectors:
         if not embedder.is_ready():
             found.is_behind = True
-            raise OvernightError("embeddings_behind", f"{embedder.name} has not been prepared yet.")
+            raise OvernightError(BEHIND, f"{embedder.name} has not been prepared yet.")
         placed = await asyncio.to_thread(self._vectors, known, embedder)
         if placed.missing_chunks > embedder.prompt_chunks and self._pull:
             await self._pull(self.shelf)
@@ -207,7 +212,7 @@ class Index:
             placed = await asyncio.to_thread(self._vectors, known, embedder)
         found.is_behind |= len(placed.incomplete) > 0
         if (share := 1 - placed.missing_chunks / len(known.view.hashes)) < _ENOUGH_VECTORS:
-            raise OvernightError("embeddings_behind", f"{embedder.name} has embedded {share:.0%} of the code so far.")
+            raise OvernightError(BEHIND, f"{embedder.name} has embedded {share:.0%} of the code so far.")
         return placed
 
     def _tidy(self, live: _Known | None) -> None:
@@ -240,6 +245,7 @@ async def _rerank(asked: Query, encoders: Encoders, found: Found) -> None:
             raise
         except OvernightError as error:
             reasons.append(error.message)
+            found.is_behind |= error.code == BEHIND
         else:
             fused = sorted(order, key=lambda place: -(1 / (2 + order.index(place)) + 1 / (2 + place)))
             found.hits[:RERANKED] = [

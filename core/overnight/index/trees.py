@@ -17,6 +17,7 @@ from overnight.text import from_document
 from overnight.workspace.git import git
 
 IGNORE_FILE = ".overnightignore"
+_MAX_RULES = 1000
 _REGULAR = "100"
 _HEADING = re.compile(rb"([0-9a-f]+) blob (\d{1,12})")
 # A repository's configuration could name a program to run.
@@ -37,14 +38,8 @@ class Tree:
         files = {path: id for path, id in self.files.items() if is_wanted(path)}
         if not (rules := self.files.get(IGNORE_FILE)):
             return files
-        from pathspec import GitIgnoreSpec, Pattern
-
-        patterns: list[Pattern] = []
-        for line in from_document((await self.read([rules])).get(rules, b"")).split("\n"):
-            # Git too passes over a pattern that makes no sense.
-            with suppress(ValueError):
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-        ignored = await asyncio.to_thread(lambda: set(GitIgnoreSpec(patterns).match_files(files)))
+        text = from_document((await self.read([rules])).get(rules, b""))
+        ignored = await asyncio.to_thread(_matching, text.split("\n")[:_MAX_RULES], files)
         return {path: id for path, id in files.items() if path not in ignored}
 
     async def sizes(self, ids: Collection[str]) -> dict[str, int]:
@@ -83,7 +78,9 @@ async def of_commit(folder: Path, commit: str) -> Tree:
     """`commit` is an id, so its listing can be remembered."""
     if not (tree := next((tree for known, tree in _commits if (known, tree.folder) == (commit, folder)), None)):
         entries = (entry.partition("\t") for entry in entries_of(await git(folder, "ls-tree", "-r", "-z", commit)))
-        tree = Tree(folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)})
+        tree = Tree(
+            folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)}
+        )
         _commits.append((commit, tree))
     return tree
 
@@ -113,6 +110,17 @@ def id_of(data: bytes, length: int = 40) -> str:
     """Git's, so that committing a file does not make it new."""
     blob = b"blob %d\0%b" % (len(data), data)
     return hashlib.new("sha1" if length == 40 else "sha256", blob, usedforsecurity=False).hexdigest()
+
+
+def _matching(rules: Collection[str], paths: Collection[str]) -> set[str]:
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec([])
+    for rule in rules:
+        # Git too passes over a pattern that makes no sense.
+        with suppress(ValueError):
+            spec += GitIgnoreSpec.from_lines([rule])
+    return set(spec.match_files(paths))
 
 
 def unbatched(output: bytes) -> dict[str, bytes]:

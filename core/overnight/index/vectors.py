@@ -1,6 +1,8 @@
 """Embeddings, kept by the hash of what was embedded: a chunk, a path, or a whole file, which is its chunks' mean."""
 
-from collections.abc import Sequence
+import asyncio
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -73,47 +75,61 @@ def keys_of(view: View) -> Array:
     return np.concatenate([view.hashes, view.keys, np.fromiter(map(_path_key, view.paths), np.uint64)])
 
 
-async def fill(shelf: Shelf, tree: Tree, view: View, embedder: Embedder, meter: Meter, progress: Progress) -> int:
-    """Embed what is missing, and return how many chunks that was. What is done stays if the rest fails."""
-    kind = kind_of(embedder)
-    held = list(shelf.packs(kind).values())
-    numbers = {view.paths[number]: number for number in Vectors(view, held).incomplete.tolist()}
-    missing = set(lacking(held, keys_of(view)).tolist())
-    chunks = missing.intersection(view.hashes.tolist())
-    total, fresh = len(chunks), list[Pack]()
-
-    async def embed(texts: dict[int, str]) -> None:
-        keys = list(texts)
-        for start in range(0, len(keys), _GROUP):
-            group = keys[start : start + _GROUP]
-            vectors = unit(await embedder.embed([texts[key] for key in group], meter))
-            _check_width(held + fresh, vectors[0])
-            fresh.append(_pack(np.array(group, np.uint64), vectors))
-            missing.difference_update(group)
-            chunks.difference_update(group)
-            progress("Embedding chunks", total - len(chunks), total)
-
+async def fill(shelf: Shelf, tree: Tree, view: View, embedder: Embedder, meter: Meter, progress: Progress) -> None:
+    """Embed what is missing. What is done stays if the rest fails."""
+    work = await asyncio.to_thread(_Filling, shelf, view, kind_of(embedder))
+    total = len(work.chunks)
     try:
-        async for texts in batches(tree, list(numbers)):
-            files = [numbers[path] for path in texts]
-            wanted: dict[int, str] = {}
-            for number, (path, text) in zip(files, texts.items(), strict=True):
-                wanted |= {key: words for key, words in _texts(view, number, path, text).items() if key in missing}
-            await embed(wanted)
-            if files := [number for number in files if int(view.keys[number]) in missing]:
-                fresh.append(_means(view, files, held + fresh))
-            if sum(len(pack["keys"]) for pack in fresh) > _PACK_ROWS:
-                shelf.add(kind, merge(fresh))
-                held, fresh[:] = list(shelf.packs(kind).values()), []
+        async for files in batches(tree, list(work.files)):
+            texts = await asyncio.to_thread(work.missing_in, files)
+            keys = list(texts)
+            for group in (keys[start : start + _GROUP] for start in range(0, len(keys), _GROUP)):
+                work.add(group, unit(await embedder.embed([texts[key] for key in group], meter)))
+                progress("Embedding chunks", total - len(work.chunks), total)
+            await asyncio.to_thread(work.complete, files)
     finally:
-        if fresh:
-            shelf.add(kind, merge(fresh))
-    return total - len(chunks)
+        await asyncio.to_thread(work.store)
+
+
+class _Filling:
+    def __init__(self, shelf: Shelf, view: View, kind: str) -> None:
+        self._shelf, self._view, self._kind = shelf, view, kind
+        self._held, self._fresh = list(shelf.packs(kind).values()), list[Pack]()
+        self._missing = set(lacking(self._held, keys_of(view)).tolist())
+        self._lock = threading.RLock()
+        self.chunks = self._missing.intersection(view.hashes.tolist())
+        self.files = {view.paths[number]: number for number in Vectors(view, self._held).incomplete.tolist()}
+
+    def missing_in(self, files: Mapping[str, bytes]) -> dict[int, str]:
+        every = (_texts(self._view, self.files[path], path, text) for path, text in files.items())
+        return {key: text for texts in every for key, text in texts.items() if key in self._missing}
+
+    def add(self, keys: Sequence[int], vectors: Array) -> None:
+        _check_width(self._held + self._fresh, vectors[0])
+        self._fresh.append(_pack(np.array(keys, np.uint64), vectors))
+        self._missing.difference_update(keys)
+        self.chunks.difference_update(keys)
+
+    def complete(self, paths: Iterable[str]) -> None:
+        files = [self.files[path] for path in paths if int(self._view.keys[self.files[path]]) in self._missing]
+        # A cancelled caller does not wait for this thread before it stores.
+        with self._lock:
+            if files:
+                self._fresh.append(_means(self._view, files, self._held + self._fresh))
+            if sum(len(pack["keys"]) for pack in self._fresh) > _PACK_ROWS:
+                self.store()
+
+    def store(self) -> None:
+        with self._lock:
+            if self._fresh:
+                name = self._shelf.add(self._kind, merged := merge(self._fresh))
+                self._held.append(self._shelf.packs(self._kind).get(name, merged))
+                self._fresh = []
 
 
 def merge(held: Sequence[Pack], keep: Array | None = None) -> Pack:
     keys, rows = np.unique(np.concatenate([pack["keys"] for pack in held]), return_index=True)
-    kept = np.isin(keys, keys if keep is None else keep)
+    kept = slice(None) if keep is None else np.isin(keys, keep)
     columns = {name: np.concatenate([pack[name] for pack in held])[rows[kept]] for name in ("vectors", "scales")}
     return {"keys": keys[kept], **columns}
 

@@ -15,11 +15,14 @@ class View:
     """Files are numbered in the order of their paths, and chunks in the order of their files and lines."""
 
     def __init__(self, keys: Mapping[str, int], segments: Sequence[Pack]) -> None:
-        # Copies of a file would crowd out other results, so the likeliest original stands for them all.
-        original: dict[int, str] = {}
+        # Copies of a file would skew the counts of words, so the likeliest original stands for them all.
+        self._copies: dict[int, list[str]] = {}
         for path, key in keys.items():
-            original[key] = min(original[key], path, key=_likelihood) if key in original else path
-        paths = sorted(original.values())
+            self._copies.setdefault(key, []).append(path)
+        for same in self._copies.values():
+            if len(same) > 1:
+                same.sort(key=_likelihood)
+        paths = sorted(same[0] for same in self._copies.values())
         wanted = np.array([keys[path] for path in paths], np.uint64)
         homes, firsts, sizes = (np.zeros(len(paths), np.int64) for _ in range(3))
         for number, segment in enumerate(segments):
@@ -65,6 +68,10 @@ class View:
             found.append((np.repeat(which, ends - starts)[live], chunks[live], counts[live]))
         which, chunks, counts = map(np.concatenate, zip(*found, strict=True))
         return which, chunks, counts.astype(np.float32)
+
+    def paths_of(self, file: int, under: str) -> list[str]:
+        """Its own and its copies', in a folder or, for an empty one, anywhere."""
+        return [path for path in self._copies[int(self.keys[file])] if not under or f"{path}/".startswith(f"{under}/")]
 
     def chunks_of(self, file: int) -> slice:
         return slice(self.firsts[file], self.firsts[file] + self.sizes[file])

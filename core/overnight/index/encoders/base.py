@@ -8,6 +8,9 @@ import numpy as np
 from overnight.index.packs import Array
 from overnight.models.metering import Meter
 
+BEHIND = "index_behind"
+"""The code of a failure that an update of the index would mend."""
+
 
 class Embedder(Protocol):
     @property

@@ -1,5 +1,6 @@
 """Embeddings from OpenAI, or from any server that speaks as it does."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,10 +20,12 @@ from overnight.text import headline
 _OPENAI_URL = "https://api.openai.com/v1"
 _BATCH = 32
 """Text Embeddings Inference takes no more."""
-_MAX_BYTES = 6000
+_MIN_BYTES, _MAX_BYTES = 250, 6000
+_TOO_LONG = re.compile(r"too (long|large)|context (length|size|window)|(less|fewer) than \d+ tokens", re.IGNORECASE)
 _BYTES_PER_TOKEN = 2
-"""Fewer than real text has, so that a text fits in the window that was stated."""
+"""Fewer than real text has, so that a budget errs towards stopping early."""
 _SECONDS = 120
+_RATE_LIMIT_SECONDS = 20
 
 
 class EndpointEmbedder:
@@ -34,7 +37,7 @@ class EndpointEmbedder:
         self.name, self.identity = name, f"{name} {self._url}"
         self._key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
         self._prices = Prices("openai" if provider == "openai" else None, self._model, settings)
-        self._bytes = min(_MAX_BYTES, (settings.context_window or _MAX_BYTES) * _BYTES_PER_TOKEN)
+        self._bytes = _MAX_BYTES
 
     def is_ready(self) -> bool:
         return True
@@ -66,6 +69,11 @@ class EndpointEmbedder:
             message = f"{self.name} did not answer ({headline(str(error), 200) or 'timed out'}). Check {self._url}."
             raise TransientError("model_unreachable", message) from None
         if not response.is_success:
+            # Many servers take 512 tokens, and none says so beforehand.
+            longest = max(len(text.encode()) for text in inputs)
+            if response.status_code != 429 and _TOO_LONG.search(response.text) and longest > _MIN_BYTES:
+                self._bytes = longest // 2
+                return await self._ask(client, texts, meter)
             raise self._refusal(response)
         try:
             answer = response.json()
@@ -87,7 +95,9 @@ class EndpointEmbedder:
         words = " ".join(response.text.split())
         said = f"HTTP {status}, {headline(words.replace(self._key, '[key]') if self._key else words, 300)}"
         if status in (408, 429) or status >= 500:
-            return TransientError("model_unavailable", f"{self.name} did not answer: {said}")
+            wait = response.headers.get("retry-after", "")
+            seconds = int(wait) if re.fullmatch("[0-9]{1,2}", wait) else _RATE_LIMIT_SECONDS if status == 429 else None
+            return TransientError("model_unavailable", f"{self.name} did not answer: {said}", retry_after=seconds)
         fix = f"Check OVERNIGHT_EMBED_MODEL, and that {self._url} serves it"
         return OvernightError("model_rejected", f"{self.name} refused the request. {fix}. The server said: {said}")
 

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from overnight.closing import closing
 from overnight.errors import OvernightError
+from overnight.index.encoders.base import BEHIND
 from overnight.index.encoders.network import Network, as_prose
 from overnight.models.catalog import open_model
 from overnight.models.jobs import Purpose
@@ -44,7 +45,7 @@ class CrossEncoder:
 
     async def order(self, query: str, passages: Sequence[str], meter: Meter) -> list[int]:
         if not self._network.is_ready():
-            raise OvernightError("invalid_model", f"{self.name} is not downloaded yet. `overnight index` does that.")
+            raise OvernightError(BEHIND, f"{self.name} has not been downloaded yet.")
         words = " ".join(as_prose(query).split()[:_QUERY_WORDS])
         scores = [await asyncio.to_thread(self._score, words, passage) for passage in passages]
         return sorted(range(len(passages)), key=lambda place: -scores[place])

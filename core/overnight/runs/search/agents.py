@@ -1,6 +1,7 @@
 """A run's searches: its agent's, and the one for its first prompt. The index's libraries are loaded on first use."""
 
 import asyncio
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,12 +11,13 @@ from overnight.index.hits import Found, listing
 from overnight.runs.job import Job
 from overnight.runs.search.meters import RunMeter, TeamMeter
 from overnight.sandbox.types import Sandbox
-from overnight.store import indexed
+from overnight.store import inbox, indexed
 
 _PATIENCE_SECONDS = 0.25
 _TASK_CHARACTERS = 20_000
 _HINT_LINES = 3
 _HINT_CHARACTERS = 500
+_TAG = re.compile(r"(?m)^</?\w+[^>\n]*>$")
 
 log = structlog.get_logger(__name__)
 
@@ -29,6 +31,8 @@ async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int)
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
     tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
     found = await library.of(job.agent.repository).search(tree, query, encoders, limit=limit, under=under)
+    if found.is_behind:
+        job.platform.in_background(library.prepare(encoders))
     # The errand embeds with the server's model, and not with one that the run's shell named.
     await _note_use(job, is_behind=found.is_behind and job.settings.embed_model == job.platform.settings.embed_model)
     return found
@@ -54,7 +58,7 @@ async def _hints(job: Job) -> str:
         # It may outlive the attempt, after which nothing can be charged to the run.
         meter = TeamMeter(job.platform.database, job.agent.repository, job.run.started_by)
         encoders = replace(encoders_for(job.settings, meter), rerankers=())
-        task = job.ledger.redactor.text(job.run.prompt)[:_TASK_CHARACTERS]
+        task = job.ledger.redactor.text(await _task(job))[:_TASK_CHARACTERS]
         tree = await trees.of_commit(job.mirror.folder, job.run.start_commit)
         found = await library.of(job.agent.repository).search(tree, task, encoders, limit=count)
         await _note_use(job, is_behind=False)
@@ -63,6 +67,13 @@ async def _hints(job: Job) -> str:
     except Exception as error:
         log.warning("the first prompt goes without search results", error=repr(error))
         return ""
+
+
+async def _task(job: Job) -> str:
+    """A request on a forge may be only "fix this", so the issue that came with it goes first."""
+    inputs = await job.platform.database.read(lambda session: inbox.unread(session, job.agent.id))
+    background = [_TAG.sub("", each.context)[: _TASK_CHARACTERS // 2] for each in inputs]
+    return "\n".join([*background, job.run.prompt]).strip()
 
 
 async def _note_use(job: Job, *, is_behind: bool) -> None:

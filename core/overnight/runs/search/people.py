@@ -35,6 +35,8 @@ async def search(
             library.tips[location.url, ref] = time.monotonic(), commit
     tree = await trees.of_commit(platform.mirrors.of(location.url).folder, commit)
     found = await library.of(location.identity).search(tree, text, encoders, limit=limit, under=under)
+    if found.is_behind:
+        platform.in_background(library.prepare(encoders))
     await platform.database.write(
         lambda session: indexed.note_use(session, location.identity, location.url, is_behind=found.is_behind)
     )
