@@ -26,6 +26,7 @@ _TOKENIZER = "tokenizer.json"
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _MAX_TOKENS = 256
+_HUB_SECONDS = 60
 
 
 class Network:
@@ -44,19 +45,24 @@ class Network:
     def fetch(self) -> None:
         if self.is_ready():
             return
-        from huggingface_hub import hf_hub_download
+        # Plain HTTP goes through the proxies and mirrors that the Hub's own transfer protocol does not.
+        os.environ.setdefault("HF_HUB_DISABLE_XET", "1")
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
         from huggingface_hub.errors import EntryNotFoundError
         from huggingface_hub.utils.tqdm import disable_progress_bars
 
         disable_progress_bars()
         try:
+            # Without a network this fails at once, and a download only after half a minute of tries.
+            if not try_to_load_from_cache(self.source, _TOKENIZER):
+                get_hf_file_metadata(hf_hub_url(self.source, _TOKENIZER), timeout=_HUB_SECONDS)
             self.cache.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.cache) as scratch:
                 (files := Path(scratch, "files")).mkdir()
-                shutil.copy(hf_hub_download(self.source, _TOKENIZER), files)
+                shutil.copy(hf_hub_download(self.source, _TOKENIZER, etag_timeout=_HUB_SECONDS), files)
                 for graph in _GRAPHS:
                     with suppress(*[EntryNotFoundError] * (graph != _GRAPHS[-1])):
-                        shutil.copy(hf_hub_download(self.source, graph), files / _GRAPHS[-1])
+                        shutil.copy(hf_hub_download(self.source, graph, etag_timeout=_HUB_SECONDS), files / _GRAPHS[-1])
                         break
                 # Another process may have been quicker.
                 with suppress(OSError):
@@ -64,7 +70,7 @@ class Network:
         except Exception as error:  # The Hub's errors and its HTTP client's share no base class.
             raise OvernightError(
                 "model_unreachable",
-                f"{self.source} could not be downloaded from the Hugging Face Hub: {headline(str(error), 160)} "
+                f"{self.source} could not be downloaded from the Hugging Face Hub ({headline(str(error), 160)}). "
                 "Check the network and that the model has ONNX weights, or name a folder that holds it.",
             ) from None
 
