@@ -27,12 +27,14 @@ class Local:
         self.environ = os.environ | {"OVERNIGHT_HOME": str(home), "OVERNIGHT_CACHE": str(home / "cache")}
 
     async def search(self, repo, query, limit=10):
+        folders._index_in.cache_clear()
         return await folders.search(load(self.environ), repo, query, limit)
 
     async def paths(self, repo, query, limit=10):
         return list(dict.fromkeys(hit.path for hit in (await self.search(repo, query, limit)).hits))
 
     async def update(self, repo, **options):
+        folders._index_in.cache_clear()
         return await folders.update(load(self.environ), repo, **options)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from overnight.errors import InputError
@@ -56,8 +57,16 @@ async def open_folder(settings: Settings, folder: Path) -> tuple[Index, Tree]:
     with suppress(OSError):
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     has_files, _, git_dir = answer.partition("\n")
-    index = Index(folder_of(settings.home, os.path.realpath(git_dir).removesuffix("/.git")))
+    index = _index_in(
+        folder_of(settings.home, os.path.realpath(git_dir).removesuffix("/.git")), asyncio.get_running_loop()
+    )
     if has_files == "true":
         return index, await trees.of_work_tree(folder)
     head = await git_line(folder, "rev-parse", "-q", "--verify", "HEAD", as_user=True)
     return index, await trees.of_commit(folder, head) if head else Tree(folder, {})
+
+
+@lru_cache(4)
+def _index_in(folder: Path, loop: asyncio.AbstractEventLoop) -> Index:
+    """It stays open for a process that searches again, as an editor's does. Its lock belongs to one loop."""
+    return Index(folder)

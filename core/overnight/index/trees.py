@@ -8,7 +8,7 @@ import stat
 from collections import deque
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from overnight.index.contents import MAX_FILE_BYTES, searchable
@@ -33,6 +33,7 @@ class Tree:
     files: Mapping[str, str]
     loose: Mapping[str, bytes | Path] = field(default_factory=dict)
     """By id, the contents that git does not have there."""
+    is_checked_out: bool = False
 
     async def wanted(self) -> dict[str, str]:
         files = {path: id for path, id in self.files.items() if is_wanted(path)}
@@ -61,7 +62,11 @@ class Tree:
 
     async def lines(self, paths: Collection[str]) -> dict[str, list[bytes]]:
         """As they were indexed."""
-        contents = await self.read({self.files[path] for path in paths})
+        ids = {self.files[path] for path in paths}
+        # Starting git would be a quarter of a search.
+        on_disk = {self.files[path]: self.folder / path for path in paths if self.is_checked_out}
+        contents = await replace(self, loose=on_disk).read(on_disk)
+        contents |= await self.read(ids - contents.keys())
         return {
             path: searchable(contents[id]).split(b"\n") for path in set(paths) if (id := self.files[path]) in contents
         }
@@ -103,7 +108,7 @@ async def of_work_tree(folder: Path) -> Tree:
         if is_wanted(path) and (data := _read(folder / path)) is not None:
             files[path] = id_of(data, length)
             loose[files[path]] = folder / path
-    return Tree(folder, files, loose)
+    return Tree(folder, files, loose, is_checked_out=True)
 
 
 def id_of(data: bytes, length: int = 40) -> str:
