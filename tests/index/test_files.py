@@ -19,7 +19,7 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEA" * 4 + "\n"
 
 
 def stored(local):
-    return [path for path in load(local.environ).home.glob("indexes/*/*")]
+    return list(load(local.environ).home.glob("indexes/*/*"))
 
 
 async def test_ignored_binary_huge_and_secret_files_stay_out_and_no_text_is_stored(local, make_repo, tmp_path):
@@ -72,6 +72,12 @@ async def test_uncommitted_edits_are_seen_and_the_repository_is_left_alone(local
     assert await local.paths(repo, "forecast brake calm") == []
     assert await local.paths(repo / "shop", "Ledger") == ["billing.py"]
     assert before == {path: path.read_bytes() for path in (repo / ".git").rglob("*") if path.is_file()}
+
+
+async def test_copies_of_a_file_follow_the_likeliest_original(local, make_repo):
+    repo = make_repo(dict.fromkeys(["a/vendor/rain.py", "src/weather/rain.py"], "def forecast(): pass"))
+
+    assert await local.paths(repo, "forecast") == ["src/weather/rain.py", "a/vendor/rain.py"]
 
 
 async def test_only_what_changed_is_read_and_embedded_on_any_branch(local, make_repo, embeddings, tmp_path):

@@ -22,7 +22,10 @@ async def test_an_embedder_finds_what_no_word_would(local, make_repo, embeddings
     local.environ |= embeddings.environ() if kind == "endpoint" else own
     done, found = await local.update(repo), await local.search(repo, "halt the automobile")
 
-    assert (without.hits, without.notes) == ([], ["Searched by words only. OVERNIGHT_EMBED_MODEL turns embeddings off."])
+    assert (without.hits, without.notes) == (
+        [],
+        ["Searched by words only. OVERNIGHT_EMBED_MODEL turns embeddings off."],
+    )
     assert (done.chunks_embedded, done.failures) == (3, [])
     assert (found.hits[0].path, found.has_words) == ("shop/garage.py", False)
     assert (await local.paths(repo, "money"))[0] == "shop/billing.py"
@@ -48,7 +51,7 @@ async def test_words_come_at_once_and_embeddings_go_on_from_where_they_failed(lo
     assert (early.hits[0].path, early.is_behind, embeddings.texts) == ("shop/weather.py", True, [])
     assert "has embedded 0% of the code" in early.notes[0]
 
-    embeddings.answers += [None] * 8 + [(429, "Slow down.")]
+    embeddings.answers += [None] * 8 + [(503, "Down."), *[None] * 8, *[(429, "Slow down.")] * 2]
     failed, done = await local.update(repo), await local.update(repo)
 
     assert (failed.embedder, failed.failures[0].code, done.failures) == (None, "model_unavailable", [])
@@ -78,12 +81,23 @@ async def test_a_failing_endpoint_leaves_search_by_words_and_says_why(local, mak
     assert said in found.notes[0]
 
 
+async def test_texts_are_cut_to_fit_a_small_window(local, make_repo, embeddings):
+    local.environ |= embeddings.environ()
+    embeddings.window = 1000
+
+    assert (await local.update(make_repo({"a.txt": "größe " * 900}))).failures == []
+    assert 500 <= max(len(text.encode()) for text in embeddings.texts) <= 1000
+
+
 async def test_the_next_embedder_stands_in_for_one_that_fails(local, make_repo, embeddings, tmp_path):
     local.environ |= embeddings.environ()
     local.environ["OVERNIGHT_EMBED_MODEL"] = f"static:{tmp_path}/absent, {local.environ['OVERNIGHT_EMBED_MODEL']}"
     done = await local.update(repo := make_repo(SHOP))
 
-    assert (done.embedder, "It needs tokenizer.json" in done.failures[0].message) == ("openai-compatible:embedder", True)
+    assert (done.embedder, "It needs tokenizer.json" in done.failures[0].message) == (
+        "openai-compatible:embedder",
+        True,
+    )
     assert (await local.paths(repo, "automobile"))[0] == "shop/garage.py"
 
 

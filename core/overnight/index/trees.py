@@ -5,21 +5,25 @@ import hashlib
 import os
 import re
 import stat
+from collections import deque
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from overnight.index.contents import MAX_FILE_BYTES
+from overnight.index.contents import MAX_FILE_BYTES, searchable
 from overnight.index.paths import is_wanted
 from overnight.text import from_document
 from overnight.workspace.git import git
 
 IGNORE_FILE = ".overnightignore"
+_MAX_RULES = 1000
 _REGULAR = "100"
 _HEADING = re.compile(rb"([0-9a-f]+) blob (\d{1,12})")
 # A repository's configuration could name a program to run.
 _QUIET = ("--no-optional-locks", "-c", "core.fsmonitor=false")
+
+_commits: deque[tuple[str, "Tree"]] = deque(maxlen=8)
 
 
 @dataclass(frozen=True)
@@ -29,19 +33,14 @@ class Tree:
     files: Mapping[str, str]
     loose: Mapping[str, bytes | Path] = field(default_factory=dict)
     """By id, the contents that git does not have there."""
+    is_checked_out: bool = False
 
     async def wanted(self) -> dict[str, str]:
         files = {path: id for path, id in self.files.items() if is_wanted(path)}
         if not (rules := self.files.get(IGNORE_FILE)):
             return files
-        from pathspec import GitIgnoreSpec
-
-        patterns = []
-        for line in from_document((await self.read([rules])).get(rules, b"")).split("\n"):
-            # Git too passes over a pattern that makes no sense.
-            with suppress(ValueError):
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-        ignored = await asyncio.to_thread(lambda: set(GitIgnoreSpec(patterns).match_files(files)))
+        text = from_document((await self.read([rules])).get(rules, b""))
+        ignored = await asyncio.to_thread(_matching, text.split("\n")[:_MAX_RULES], files)
         return {path: id for path, id in files.items() if path not in ignored}
 
     async def sizes(self, ids: Collection[str]) -> dict[str, int]:
@@ -61,6 +60,17 @@ class Tree:
                 found[id] = data
         return found | unbatched(await self._ask("--batch", [id for id in ids if id not in self.loose]))
 
+    async def lines(self, paths: Collection[str]) -> dict[str, list[bytes]]:
+        """As they were indexed."""
+        ids = {self.files[path] for path in paths}
+        # Starting git would be a quarter of a search.
+        on_disk = {self.files[path]: self.folder / path for path in paths if self.is_checked_out}
+        contents = await replace(self, loose=on_disk).read(on_disk)
+        contents |= await self.read(ids - contents.keys())
+        return {
+            path: searchable(contents[id]).split(b"\n") for path in set(paths) if (id := self.files[path]) in contents
+        }
+
     def _loose(self, ids: Collection[str]) -> dict[str, bytes | Path]:
         return {id: self.loose[id] for id in ids if id in self.loose}
 
@@ -70,8 +80,14 @@ class Tree:
 
 
 async def of_commit(folder: Path, commit: str) -> Tree:
-    entries = (entry.partition("\t") for entry in entries_of(await git(folder, "ls-tree", "-r", "-z", commit)))
-    return Tree(folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)})
+    """`commit` is an id, so its listing can be remembered."""
+    if not (tree := next((tree for known, tree in _commits if (known, tree.folder) == (commit, folder)), None)):
+        entries = (entry.partition("\t") for entry in entries_of(await git(folder, "ls-tree", "-r", "-z", commit)))
+        tree = Tree(
+            folder, {path: about.rpartition(" ")[2] for about, _, path in entries if about.startswith(_REGULAR)}
+        )
+        _commits.append((commit, tree))
+    return tree
 
 
 async def of_work_tree(folder: Path) -> Tree:
@@ -92,13 +108,24 @@ async def of_work_tree(folder: Path) -> Tree:
         if is_wanted(path) and (data := _read(folder / path)) is not None:
             files[path] = id_of(data, length)
             loose[files[path]] = folder / path
-    return Tree(folder, files, loose)
+    return Tree(folder, files, loose, is_checked_out=True)
 
 
 def id_of(data: bytes, length: int = 40) -> str:
     """Git's, so that committing a file does not make it new."""
     blob = b"blob %d\0%b" % (len(data), data)
     return hashlib.new("sha1" if length == 40 else "sha256", blob, usedforsecurity=False).hexdigest()
+
+
+def _matching(rules: Collection[str], paths: Collection[str]) -> set[str]:
+    from pathspec import GitIgnoreSpec
+
+    spec = GitIgnoreSpec([])
+    for rule in rules:
+        # Git too passes over a pattern that makes no sense.
+        with suppress(ValueError):
+            spec += GitIgnoreSpec.from_lines([rule])
+    return set(spec.match_files(paths))
 
 
 def unbatched(output: bytes) -> dict[str, bytes]:
