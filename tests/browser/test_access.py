@@ -1,6 +1,8 @@
 """First use, signing in, and what each role is offered."""
 
 import httpx2
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.site import PHONE, PROBED
@@ -32,6 +34,7 @@ def test_a_login_link_leads_through_the_checklist_to_the_demo(site, open_tab):
     tab.is_sound()
     tab.button("Try and save").click()
     tab.shows("Connected here")
+    expect(tab.region("Jobs")).to_contain_text(re.compile(f"Plan.*{name}.*ApplyNot set"))
 
     tab.follow("Agents")
     expect(tab.region("Get started")).to_contain_text(name)

@@ -44,7 +44,10 @@ def _set_aside(tx: Transaction, ceiling: float | None) -> Refusal | Literal["wai
     must_wait = False
     for budget in spending.applying(session, tx.agent.repository, tx.run.started_by):
         if ceiling is None:
-            fix = "Set OVERNIGHT_INPUT_PRICE and OVERNIGHT_OUTPUT_PRICE, to 0 if it is free, or use another model"
+            fix = (
+                "Set OVERNIGHT_INPUT_PRICE and OVERNIGHT_OUTPUT_PRICE, to 0 if it is free, or use another model. "
+                "For any but the default model, give its prices in OVERNIGHT_MODELS"
+            )
             return spending.OVER_BUDGET, f"The model's price is unknown, so {_name(budget)} cannot be kept. {fix}."
         # In this order, a request that is charged in between counts twice, and never not at all.
         held, spent = (
