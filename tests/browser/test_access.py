@@ -1,8 +1,8 @@
 """First use, signing in, and what each role is offered."""
 
-import httpx2
 import re
 
+import httpx2
 from playwright.sync_api import expect
 
 from tests.browser.site import PHONE, PROBED
