@@ -7,8 +7,9 @@ from fastapi import Query
 from overnight.index import hits
 from overnight.runs.search import people
 from overnight.schema import Schema
+from overnight.states import Role
 from overnight.text import storable
-from overnight_api.auth import TheCaller, ThePlatform
+from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
 
 MAX_QUERY_CHARACTERS = 4000
@@ -37,6 +38,7 @@ class SearchResults(Schema):
 async def search_code(
     platform: ThePlatform,
     caller: TheCaller,
+    principal: ThePrincipal,
     repository: Annotated[str, Query(max_length=4096, description="Its URL, or a path on the embedded stack.")],
     q: Annotated[str, Query(max_length=MAX_QUERY_CHARACTERS, description="A name, a question or an error.")],
     ref: Annotated[str | None, Query(max_length=255, pattern=r"^[^\x00-\x20]+$")] = None,
@@ -44,7 +46,9 @@ async def search_code(
     limit: Annotated[int, Query(ge=1, le=hits.MAX_RESULTS)] = 10,
 ) -> SearchResults:
     """Best first, on the default branch unless `ref` names another, a tag or a commit."""
-    commit, found = await people.search(platform, caller, repository, ref, q, path, limit)
+    commit, found = await people.search(
+        platform, caller, repository, ref, q, path, limit, may_begin=principal.role.includes(Role.MEMBER)
+    )
     return SearchResults(commit=commit, results=[_view(hit, q) for hit in found.hits], notes=found.notes)
 
 

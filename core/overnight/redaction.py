@@ -42,10 +42,14 @@ class Redactor:
         return _encoded(self.text(_decoded(data))) if self._pattern else data
 
     def blank(self, data: bytes) -> bytes:
-        """Keeps the length, for files in which offsets matter."""
+        """Keeps the length and the lines, for files in which offsets matter."""
         if not self._pattern:
             return data
-        return _encoded(self._pattern.sub(lambda found: "*" * len(_encoded(found[0])), _decoded(data)))
+        return _encoded(
+            self._pattern.sub(
+                lambda found: "\n".join("*" * len(_encoded(line)) for line in found[0].split("\n")), _decoded(data)
+            )
+        )
 
     def found_in(self, data: bytes) -> list[str]:
         """A secret's name for each time that it occurs."""

@@ -23,11 +23,28 @@ def stored(local):
 
 
 async def test_ignored_binary_huge_and_secret_files_stay_out_and_no_text_is_stored(local, make_repo, tmp_path):
-    out = [".env", "deploy/.env.production", "id_rsa", "tls.key", "config/secrets.yml", "yarn.lock", "skipped/a.py"]
+    out = [
+        ".env",
+        ".env-prod",
+        "prod-secrets.yaml",
+        "deploy/.env.production",
+        "id_rsa",
+        "tls.key",
+        "config/secrets.yml",
+        "yarn.lock",
+        "skipped/a.py",
+    ]
     files = {name: f"needle {number}" for number, name in enumerate([*out, ".env.example", "secrets.py"])}
     files |= {"a.dat": b"needle\0", "huge.txt": "needle\n" * (MAX_FILE_BYTES // 6), "bundle.js": "needle;" * 5000}
     files |= {"conf.py": f'needle = """{KEY}"""', "pem.py": "needle = '-----BEGIN RSA PRIVATE KEY-----'"}
-    repo = make_repo(files | {".gitignore": "build/\n", ".overnightignore": "\ufeffskipped/\r\n!\r\n"})
+    repo = make_repo(
+        files
+        | {
+            ".gitignore": "build/\n",
+            ".overnightignore": "\ufeffskipped/\r\n!\r\n[z-a]\n" + "*a" * 30 + "b",
+            "a" * 60: "",
+        }
+    )
     (repo / "build").mkdir()
     (repo / "build/made.py").write_text("needle = 'built'")
     (tmp_path / "outside.py").write_text("needle = 'outside'")
@@ -37,6 +54,24 @@ async def test_ignored_binary_huge_and_secret_files_stay_out_and_no_text_is_stor
     assert sorted(await local.paths(repo, "needle", 50)) == [".env.example", "pem.py", "secrets.py"]
     assert stored(local)
     assert not any(b"needl" in path.read_bytes() for path in stored(local))
+
+
+async def test_a_subfolder_a_link_or_a_filter_is_no_way_round_the_rules(local, make_repo, tmp_path):
+    files = dict.fromkeys(("sub/hidden.py", "sub/shown.py", ".aws/config", "moved/x.py"), "needle")
+    repo = make_repo(files | {".overnightignore": "/sub/hidden.py", ".gitattributes": "*.py filter=own"})
+    git(repo, "config", "filter.own.clean", f"touch {tmp_path}/ran; cat")
+    git(repo, "config", "filter.own.required", "true")
+    os.utime(repo / "sub/shown.py", (1, 1))
+    (repo / "moved").rename(tmp_path / "outside")
+    (tmp_path / "outside/x.py").write_text("needle = 'outside'")
+    (repo / "moved").symlink_to(tmp_path / "outside")
+
+    assert [await local.paths(repo / each, "needle") for each in ("", "sub", ".aws")] == [
+        ["sub/shown.py"],
+        ["shown.py"],
+        [],
+    ]
+    assert not (tmp_path / "ran").exists()
 
 
 async def test_any_encoding_and_any_path_give_the_right_lines(local, make_repo):

@@ -31,6 +31,14 @@ async def test_an_embedder_finds_what_no_word_would(local, make_repo, embeddings
     assert (await local.paths(repo, "money"))[0] == "shop/billing.py"
 
 
+async def test_an_endpoint_is_sent_no_key_that_a_file_holds(local, make_repo, embeddings):
+    key = "a-key-of-the-installation-0123"
+    local.environ |= embeddings.environ() | {"ANTHROPIC_API_KEY": key}
+    await local.update(make_repo({"notes.txt": f"Use {key} for now."}))
+
+    assert ("for now" in str(embeddings.texts), key in str(embeddings.texts)) == (True, False)
+
+
 async def test_the_default_model_is_downloaded_by_index_and_never_by_search(local, make_repo):
     repo, real = make_repo(SHOP), DEFAULT_EMBEDDER.replace("static:", "local:")
     del local.environ["OVERNIGHT_EMBED_MODEL"]

@@ -1,5 +1,6 @@
 """Search on a stack: the agent's tool, the first prompt, the API, and upkeep."""
 
+import os
 import shutil
 from datetime import timedelta
 
@@ -127,6 +128,7 @@ async def test_another_machine_takes_the_index_from_the_blob_store(local, make_r
     async with open_platform(settings) as platform:
         await platform.database.write(lambda session: indexed.note_use(session, str(repo), str(repo)))
         await platform.database.write(lambda session: session.exec(update(Mark).values(at=now() - timedelta(days=31))))
+        os.utime(next(settings.home.glob("indexes/*")), (1, 1))
         await upkeep.tend(platform)
         assert await platform.database.read(errands.names) == []
     assert not [*settings.home.glob("indexes/*"), *settings.home.glob("blobs/indexes/*")]

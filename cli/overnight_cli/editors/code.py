@@ -56,7 +56,9 @@ class Code:
             found = await asyncio.to_thread(self._ask_server, address, ref, query, limit)
         else:
             found = await folders.search(self._settings, folder := Path(address), query, limit)
-            if found.is_behind and (folder not in self._updates or self._updates[folder].done()):
+            # Embedding may be paid for, and may send a whole folder away, so a model does not choose which.
+            is_own = address == address_of(self._repo)
+            if found.is_behind and is_own and (folder not in self._updates or self._updates[folder].done()):
                 self._updates[folder] = asyncio.create_task(self._update(folder))
         passages = [
             Passage(

@@ -11,7 +11,7 @@ _MAX_MEAN_LINE = 1000
 _MIN_MINIFIED_BYTES = 10_000
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 # With the first line of its body, because code that reads keys has their armour in it.
-_PRIVATE_KEY = re.compile(rb"PRIVATE KEY( BLOCK)?-----(\s|\\[nr]|[\w-]+: .*\n){1,20}[A-Za-z0-9+/]{40}")
+_PRIVATE_KEY = re.compile(rb"PRIVATE KEY( BLOCK)?-----(\s|\\[nr]|[\w-]{1,40}: .{0,200}\n){1,20}[A-Za-z0-9+/]{40}")
 _LFS_POINTER = b"version https://git-lfs"
 
 

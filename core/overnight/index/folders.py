@@ -31,6 +31,8 @@ async def search(
 
 async def update(settings: Settings, folder: Path, *, rebuild: bool = False, progress: Progress = silent) -> Updated:
     encoders, (index, tree) = encoders_for(settings), await open_folder(settings, folder)
+    if rebuild and tree.prefix:
+        raise InputError("usage_error", "All folders of a repository share one index. Rebuild it from the top one.")
     for name in index.shelf.names() if rebuild else ():
         index.shelf.remove(name)
     read = embedded = idle = 0
@@ -49,19 +51,19 @@ async def update(settings: Settings, folder: Path, *, rebuild: bool = False, pro
 
 async def open_folder(settings: Settings, folder: Path) -> tuple[Index, Tree]:
     """All the work trees and folders of a repository share one index."""
-    words = ("rev-parse", "--path-format=absolute", "--is-inside-work-tree", "--git-common-dir")
+    words = ("rev-parse", "--path-format=absolute", "--is-inside-work-tree", "--show-prefix", "--git-common-dir")
     if not (answer := await git_line(folder, *words, as_user=True)):
         await repository_root(folder)
         raise InputError("repository_access", f"git cannot read {folder}. Check that `git status` works there.")
     # The stack will keep keys in it. The shelf explains a failure.
     with suppress(OSError):
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    has_files, _, git_dir = answer.partition("\n")
+    has_files, prefix, git_dir = answer.split("\n", 2)
     index = _index_in(
         folder_of(settings.home, os.path.realpath(git_dir).removesuffix("/.git")), asyncio.get_running_loop()
     )
     if has_files == "true":
-        return index, await trees.of_work_tree(folder)
+        return index, await trees.of_work_tree(folder, prefix)
     head = await git_line(folder, "rev-parse", "-q", "--verify", "HEAD", as_user=True)
     return index, await trees.of_commit(folder, head) if head else Tree(folder, {})
 

@@ -63,10 +63,11 @@ _PARTS = {
 _PART_PATTERNS = {part: re.compile(pattern, re.IGNORECASE) for part, pattern in _PARTS.items()}
 
 _SECRET = re.compile(
-    r"/(\.env(\.(?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
+    r"/(\.env([._-](?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
     r"|\.git-credentials|\.dockercfg|kubeconfig|id_(rsa|dsa|ecdsa|ed25519)|credentials"
-    r"|\.?(secrets?|credentials|service[_-]?account|client[_-]secret)([._-][^/]*)?\.(json|ya?ml|toml|ini|txt|properties)"
-    r"|[^/]+\.(pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$|/\.(ssh|aws|gnupg|kube)/",
+    r"|([^/]{0,100}[._-])?(secrets?|credentials|service[_-]?account)([._-][^/]*)?\.(json|ya?ml|toml|ini|txt|properties)"
+    r"|[^/]+\.(pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$"
+    r"|/\.(ssh|aws|gnupg|kube)/|/\.docker/config\.json$",
     re.IGNORECASE,
 )
 _NOISE = re.compile(

@@ -126,7 +126,7 @@ class Index:
                 await embedder.prepare()
                 if view.paths and len((await asyncio.to_thread(self._vectors, known, embedder)).incomplete):
                     await vectors.fill(
-                        self.shelf, tree, view, embedder, encoders.meter, partial(count, before=updated.chunks_embedded)
+                        self.shelf, tree, view, embedder, encoders, partial(count, before=updated.chunks_embedded)
                     )
                 updated.embedder = embedder.name
                 break
@@ -141,6 +141,7 @@ class Index:
         return updated
 
     async def _know(self, tree: Tree, progress: Progress, *, even_if_known: bool = False) -> _Known:
+        self.shelf.note_use()
         remembered = next((known for known in self._known if known.files == tree.files), None)
         if remembered and not even_if_known:
             return remembered
@@ -184,7 +185,7 @@ class Index:
             try:
                 async with asyncio.timeout(_EMBED_SECONDS):
                     placed = await self._enough_vectors(tree, known, embedder, encoders, found)
-                    texts = list(dict.fromkeys((asked.text, asked.title)))
+                    texts = list(dict.fromkeys(map(encoders.redactor.text, (asked.text, asked.title))))
                     vector = unit(unit(await embedder.embed(texts, encoders.meter)).sum(axis=0))
                 return await asyncio.to_thread(placed.near, vector)
             except TimeoutError:
@@ -207,7 +208,7 @@ class Index:
             await self._pull(self.shelf)
             placed = await asyncio.to_thread(self._vectors, known, embedder)
         if len(placed.incomplete) and max(placed.missing_chunks, len(placed.incomplete)) <= embedder.prompt_chunks:
-            await vectors.fill(self.shelf, tree, known.view, embedder, encoders.meter, silent)
+            await vectors.fill(self.shelf, tree, known.view, embedder, encoders, silent)
             await asyncio.to_thread(self.shelf.tidy, vectors.kind_of(embedder), vectors.merge)
             placed = await asyncio.to_thread(self._vectors, known, embedder)
         found.is_behind |= len(placed.incomplete) > 0
@@ -237,8 +238,8 @@ async def _rerank(asked: Query, encoders: Encoders, found: Found) -> None:
     for reranker in encoders.rerankers if len(hits) > 1 else ():
         try:
             async with asyncio.timeout(_RERANK_SECONDS):
-                passages = [f"{storable(hit.path)}\n{hit.text}" for hit in hits]
-                order = await reranker.order(asked.text, passages, encoders.meter)
+                passages = [encoders.redactor.text(f"{storable(hit.path)}\n{hit.text}") for hit in hits]
+                order = await reranker.order(encoders.redactor.text(asked.text), passages, encoders.meter)
         except TimeoutError:
             reasons.append(f"{reranker.name} took over {_RERANK_SECONDS} s.")
         except FencedError:

@@ -1,5 +1,7 @@
 """A repository's packs on this machine. Any process may add or remove one at any time: what is missed is rebuilt."""
 
+import os
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,6 +32,10 @@ class Shelf:
         with self._explained():
             found = self.folder.iterdir() if self.folder.exists() else ()
             return sorted(path.name for path in found if not path.name.startswith("."))
+
+    def note_use(self) -> None:
+        with suppress(OSError):
+            os.utime(self.folder)
 
     def packs(self, kind: str) -> dict[str, Pack]:
         with self._lock, self._explained():
@@ -94,6 +100,14 @@ class Shelf:
         except OSError as error:
             fix = "Check its disk's space and permissions, or set OVERNIGHT_HOME."
             raise InputError("storage_failed", f"Could not use {self.folder}: {error.strerror}. {fix}") from None
+
+
+def remove_unused(folder: Path, before: float) -> None:
+    """Of the shelves in a folder."""
+    for each in folder.glob("*"):
+        with suppress(OSError):
+            if each.stat().st_mtime < before:
+                shutil.rmtree(each)
 
 
 def kind_of(name: str) -> str:

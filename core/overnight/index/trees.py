@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from overnight.workspace.git import git
 
 IGNORE_FILE = ".overnightignore"
 _MAX_RULES = 1000
+_MOST_STARS = 4
 _REGULAR = "100"
 _HEADING = re.compile(rb"([0-9a-f]+) blob (\d{1,12})")
 # A repository's configuration could name a program to run.
@@ -34,14 +35,30 @@ class Tree:
     loose: Mapping[str, bytes | Path] = field(default_factory=dict)
     """By id, the contents that git does not have there."""
     is_checked_out: bool = False
+    prefix: str = ""
+    """The way from the repository's top to the folder."""
+    top_rules: bytes = b""
 
     async def wanted(self) -> dict[str, str]:
-        files = {path: id for path, id in self.files.items() if is_wanted(path)}
-        if not (rules := self.files.get(IGNORE_FILE)):
-            return files
-        text = from_document((await self.read([rules])).get(rules, b""))
-        ignored = await asyncio.to_thread(_matching, text.split("\n")[:_MAX_RULES], files)
-        return {path: id for path, id in files.items() if path not in ignored}
+        id = self.files.get(IGNORE_FILE)
+        own = (await self.read([id])).get(id, b"") if id else b""
+
+        def choose() -> dict[str, str]:
+            files = {path: id for path, id in self.files.items() if is_wanted(self.prefix + path)}
+            ignored = _matching(own, files) | {
+                path.removeprefix(self.prefix)
+                for path in _matching(self.top_rules, (self.prefix + each for each in files))
+            }
+            return {path: id for path, id in files.items() if path not in ignored}
+
+        return await asyncio.to_thread(choose)
+
+    def ruled_by(self, other: "Tree") -> "Tree":
+        """With another tree's rules for what stays out, since an agent or a fork must not choose those."""
+        if self.files.get(IGNORE_FILE) == (id := other.files.get(IGNORE_FILE)):
+            return self
+        files = {path: each for path, each in self.files.items() if path != IGNORE_FILE}
+        return replace(self, files=files | ({IGNORE_FILE: id} if id else {}))
 
     async def sizes(self, ids: Collection[str]) -> dict[str, int]:
         """Of those that can be read."""
@@ -90,11 +107,11 @@ async def of_commit(folder: Path, commit: str) -> Tree:
     return tree
 
 
-async def of_work_tree(folder: Path) -> Tree:
+async def of_work_tree(folder: Path, prefix: str = "") -> Tree:
     """The files in and under a folder as they are now, by their paths from it. Nothing in the repository is written."""
     words = ("ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
     files, unsure = {}, set()
-    for entry in entries_of(await git(folder, *_QUIET, *words, as_user=True)):
+    for entry in entries_of(await git(folder, *_QUIET, *words, env=await _without_filters(folder), as_user=True)):
         about, _, path = ("", "", entry[2:]) if entry[0] == "?" else entry.partition("\t")
         # Any other letter is for a file that is changed, new or in conflict, or that git was told not to look at.
         if entry[0] != "H":
@@ -103,12 +120,25 @@ async def of_work_tree(folder: Path) -> Tree:
             files[path] = about.split()[2]
     length = len(next(iter(files.values()), "")) or 40
     loose: dict[str, bytes | Path] = {}
+    top = Path(os.path.realpath(folder))
     for path in unsure:
         files.pop(path, None)
-        if is_wanted(path) and (data := _read(folder / path)) is not None:
+        # A folder that git knows may have become a link out of the repository.
+        is_inside = os.path.realpath((folder / path).parent) == str((top / path).parent)
+        if is_inside and is_wanted(path) and (data := _read(folder / path)) is not None:
             files[path] = id_of(data, length)
             loose[files[path]] = folder / path
-    return Tree(folder, files, loose, is_checked_out=True)
+    rules = _read(top.parents[prefix.count("/") - 1] / IGNORE_FILE) if prefix else None
+    return Tree(folder, files, loose, True, prefix, rules or b"")
+
+
+async def _without_filters(folder: Path) -> dict[str, str]:
+    """To see whether a file has changed, git would run the programs that the repository's configuration names."""
+    listed = await git(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", as_user=True, answers=1)
+    first = int(os.environ.get("GIT_CONFIG_COUNT", "0"))
+    pairs = [(f"KEY_{n}", name, f"VALUE_{n}") for n, name in enumerate(entries_of(listed), first)]
+    blanked = {f"GIT_CONFIG_{key}": name for key, name, _ in pairs} | {f"GIT_CONFIG_{value}": "" for *_, value in pairs}
+    return blanked | {"GIT_CONFIG_COUNT": str(first + len(pairs))}
 
 
 def id_of(data: bytes, length: int = 40) -> str:
@@ -117,13 +147,18 @@ def id_of(data: bytes, length: int = 40) -> str:
     return hashlib.new("sha1" if length == 40 else "sha256", blob, usedforsecurity=False).hexdigest()
 
 
-def _matching(rules: Collection[str], paths: Collection[str]) -> set[str]:
+def _matching(rules: bytes, paths: Iterable[str]) -> set[str]:
+    if not rules:
+        return set()
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec([])
-    for rule in rules:
+    for rule in from_document(rules).split("\n")[:_MAX_RULES]:
+        # Each star multiplies the time that matching takes. Joining the middle ones can only leave more out.
+        if len(pieces := re.split(r"(?<!\*)\*(?!\*)", rule)) > _MOST_STARS + 1:
+            rule = "" if rule.startswith("!") else "*".join([*pieces[:_MOST_STARS], pieces[-1]])
         # Git too passes over a pattern that makes no sense.
-        with suppress(ValueError):
+        with suppress(ValueError, re.error):
             spec += GitIgnoreSpec.from_lines([rule])
     return set(spec.match_files(paths))
 

@@ -11,6 +11,7 @@ import numpy as np
 from overnight.errors import OvernightError
 from overnight.index.building import Progress, batches
 from overnight.index.encoders.base import Embedder, quantized, unit
+from overnight.index.encoders.choice import Encoders
 from overnight.index.packs import Array, Pack, find
 from overnight.index.paths import module_of
 from overnight.index.segments import FORMAT
@@ -18,7 +19,6 @@ from overnight.index.shelf import Shelf, lacking
 from overnight.index.terms import digest
 from overnight.index.trees import Tree
 from overnight.index.view import View
-from overnight.models.metering import Meter
 from overnight.text import storable
 
 FAMILY = f"vectors{FORMAT}_"
@@ -75,7 +75,9 @@ def keys_of(view: View) -> Array:
     return np.concatenate([view.hashes, view.keys, np.fromiter(map(_path_key, view.paths), np.uint64)])
 
 
-async def fill(shelf: Shelf, tree: Tree, view: View, embedder: Embedder, meter: Meter, progress: Progress) -> None:
+async def fill(
+    shelf: Shelf, tree: Tree, view: View, embedder: Embedder, encoders: Encoders, progress: Progress
+) -> None:
     """Embed what is missing. What is done stays if the rest fails."""
     work = await asyncio.to_thread(_Filling, shelf, view, kind_of(embedder))
     total = len(work.chunks)
@@ -84,7 +86,10 @@ async def fill(shelf: Shelf, tree: Tree, view: View, embedder: Embedder, meter: 
             texts = await asyncio.to_thread(work.missing_in, files)
             keys = list(texts)
             for group in (keys[start : start + _GROUP] for start in range(0, len(keys), _GROUP)):
-                work.add(group, unit(await embedder.embed([texts[key] for key in group], meter)))
+                work.add(
+                    group,
+                    unit(await embedder.embed([encoders.redactor.text(texts[key]) for key in group], encoders.meter)),
+                )
                 progress("Embedding chunks", total - len(work.chunks), total)
             await asyncio.to_thread(work.complete, files)
     finally:

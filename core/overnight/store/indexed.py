@@ -42,6 +42,12 @@ def ask_for_due(session: Session, every: timedelta) -> None:
             errands.add(session, Kind.INDEX, url)
 
 
+def rest(session: Session, repository: str) -> None:
+    """No more refreshing, until its next use."""
+    for url in _used(session, now() - KEPT_FRESH, f"{repository}\t").values():
+        marks.put(session, f"{_USED}{repository}\t{url}", now() - KEPT_FRESH)
+
+
 def abandoned(session: Session, before: datetime) -> set[str]:
     return _used(session, None).keys() - _used(session, before).keys()
 

@@ -143,3 +143,55 @@ def test_the_file_is_found_in_a_reply_with_or_without_a_fence(lines):
         assert file_in(Reply(reply), file).lines == lines
     with pytest.raises(EditError, match="cut off"):
         file_in(Reply(draft, stop="cut_off"), file)
+
+
+STORE = """\
+import os
+import sys
+
+
+class Store:
+    def get_user(self, id):
+        row = self.find(id)
+        check(row)
+        log(row)
+        return row
+
+    def close(self):
+        self.file.close()
+        self.file = None
+
+
+class Stub:
+    def run(self):
+        ...
+"""
+BODY = "        row = self.find(id)\n        check(row)\n        log(row)\n        return row\n"
+
+
+@pytest.mark.parametrize("words", ["...", "# [snip]", "# etc.", "pass  # unchanged", "// remaining logic"])
+def test_words_that_stand_for_code_never_replace_it(words):
+    sketch = STORE.replace(BODY, f"        {words}\n")
+
+    for rewrite in (None, sketch):
+        with pytest.raises(EditError):
+            apply(Document(STORE), sketch, rewrite)
+
+
+def test_code_may_be_commented_out():
+    after = STORE.replace("check(row)", "# check(row)")
+
+    assert apply(Document(STORE), after).text == after
+
+
+@pytest.mark.parametrize(
+    ("part", "lost"),
+    [
+        ("    def get_user(self, id, full):\n        trace(full)\n        ", f"    def get_user(self, id):\n{BODY}"),
+        ("    def get_user_email(self, id):\n        return mail(id)\n", f"    def get_user(self, id):\n{BODY}"),
+        ("import json\n", "import os\n"),
+    ],
+)
+def test_a_rewrite_may_not_drop_what_a_part_only_resembles(part, lost):
+    with pytest.raises(EditError, match="drops or changes"):
+        apply(Document(STORE), f"{MARKER}\n{part}{MARKER}\n", STORE.replace(lost, part.rstrip(" ")))

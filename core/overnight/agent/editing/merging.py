@@ -11,7 +11,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from overnight.agent.editing.replacing import EditError
-from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, looks_like_marker, shared_start
+from overnight.agent.editing.sketches import (
+    MOST_REMOVED,
+    Code,
+    Part,
+    has_dots,
+    looks_like_marker,
+    shared_start,
+    stand_in,
+)
 from overnight.agent.editing.splicing import Splice
 from overnight.text import headline
 
@@ -113,8 +121,10 @@ def _check_removal(part: Part, passage: list[str], known: set[str]) -> None:
     keys = part.code.keys
     if len(passage) - len(keys) > MOST_REMOVED:
         raise UnclearError(part, f"would remove over {MOST_REMOVED} lines, as if a marker were missing")
-    if Counter(passage) - Counter(keys) and (odd := [key for key in keys if looks_like_marker(key, known)]):
-        raise UnclearError(part, f"has `{headline(odd[0], 80)}`, which may be a marker or new text")
+    removes = bool(Counter(passage) - Counter(keys))
+    odd = [key for key in keys if looks_like_marker(key, known) and (removes or has_dots(key))]
+    if doubtful := next(iter(odd), None) or stand_in(passage, keys):
+        raise UnclearError(part, f"has `{headline(doubtful, 80)}`, which may be a marker or new text")
 
 
 def _check_edges(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from overnight.agent.editing.lines import Lines, indent_of
 from overnight.agent.editing.replacing import EditError
@@ -23,6 +24,7 @@ _LIKE_A_MARKER = re.compile(
     r".*\b(unchanged|omitted|as before|(remains?|stays?|is|are) the same|rest of|existing|no changes?)\b)",
     re.IGNORECASE,
 )
+_NO_CODE = re.compile(rf"(?:(?:pass|{_DOTS});?\s*)?(?:$|#(?![a-z!\[])|//|-- |/\*|\{{/\*|<!--)")
 _MARKER_WITHIN = re.compile(rf"{_DOTS} ?existing \w+|existing \w+ ?{_DOTS}", re.IGNORECASE)
 
 
@@ -86,6 +88,24 @@ def is_marker(line: str) -> bool:
 def looks_like_marker(line: str, known: Collection[str]) -> bool:
     """Such as `// the rest is unchanged`, or a bare `...`, which may as well be meant for the file."""
     return len(line) <= _LONGEST_MARKER and line.strip() not in known and bool(_LIKE_A_MARKER.match(line.strip()))
+
+
+def stand_in(old: Sequence[str], new: Sequence[str]) -> str | None:
+    """A comment, `pass` or `...` that is all that takes the place of some code. No list has every way to say "etc."."""
+    old, new = [line.strip() for line in old], [line.strip() for line in new]
+    for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
+        written = "\n".join(new[first:last])
+        if kind == "replace" and all(map(_NO_CODE.match, new[first:last])):
+            # Code that is commented out is still there.
+            gone = [line for line in old[start:end] if not _NO_CODE.match(line) and line not in written]
+            if gone:
+                return new[first]
+    return None
+
+
+def has_dots(line: str) -> bool:
+    """In a comment. By themselves they are the body of a stub."""
+    return re.match(rf"\s*{_COMMENT}.*{_DOTS}", line) is not None
 
 
 def shared_start(one: Sequence[str], other: Sequence[str]) -> int:

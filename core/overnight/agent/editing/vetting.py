@@ -12,13 +12,14 @@ from itertools import pairwise
 
 from overnight.agent.editing.lines import indent_of
 from overnight.agent.editing.replacing import EditError
-from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, shared_start
+from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, shared_start, stand_in
 from overnight.agent.editing.splicing import Splice
 
 _MOST_LINES_COMPARED = 200_000
 _NEAR = 30
 _ALIKE = 0.6
 _NAME = re.compile(r"[^\W\d]\w*")
+_DEFINED = re.compile(r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|impl|interface|module) +(\w+)")
 
 
 class RewriteError(EditError):
@@ -112,17 +113,22 @@ class _Reader:
         """Whether the part accounts for every line of the passage: by quoting around it, or by being its new form."""
         blocks = _shared(old, new)
         if not blocks:
-            return self._are_superseded(old, new)
+            # Nothing pins it, so `import json` must not be taken for a new form of `import os`.
+            return self._are_superseded(old, new, next_marker) and _keeps_names(old, new)
+        if stand_in(old, new):
+            return False
         (first_old, first_new, _), (last_old, last_new, size) = blocks[0], blocks[-1]
         old_tail, new_tail = old[last_old + size :], new[last_new + size :]
         if _reaches_too_far(old, new) or _reaches_too_far(old[::-1], new[::-1]):
             return False
         if not self._are_superseded(old[:first_old], new[:first_new]):
             return False
-        return self._are_superseded(old_tail, new_tail) or _is_new_body(new, new_tail, old_tail, next_marker)
+        return self._are_superseded(old_tail, new_tail, next_marker) or _is_new_body(
+            new, new_tail, old_tail, next_marker
+        )
 
-    def _are_superseded(self, old: list[str], new: list[str]) -> bool:
-        """Each line is like a new one of its own, or inside a block whose first line is."""
+    def _are_superseded(self, old: list[str], new: list[str], next_marker: str | None = None) -> bool:
+        """Each line is like a new one of its own, or inside a block whose first line is and that ends in the part."""
         unused, depth = list(new), None
         for line, following in pairwise([*old, ""]):
             if depth is not None and _depth(line) > depth:
@@ -134,11 +140,16 @@ class _Reader:
             if best is None or likeness[best] < _ALIKE:
                 return False
             unused.remove(best)
-            depth = _depth(line) if opens else None
+            goes_on = _depth(f"{next_marker or ''}#") > _depth(best) and all(
+                _depth(later) > _depth(best) for later in new[new.index(best) + 1 :]
+            )
+            depth = _depth(line) if opens and not goes_on else None
         return True
 
     def _likeness(self, old: str, new: str, *, by_names: bool) -> float:
         """Two functions' first lines have most characters in common, so a block is known by its rare names."""
+        if by_names and _DEFINED.findall(old)[:1] != _DEFINED.findall(new)[:1]:
+            return 0
         weights = {name: 1 / self._uses[name] for name in _NAME.findall(old)}
         if by_names and weights:
             return sum(weights.get(name, 0) for name in set(_NAME.findall(new))) / sum(weights.values())
@@ -147,6 +158,13 @@ class _Reader:
 
 def _shared(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     return list(SequenceMatcher(None, _plain(old), _plain(new)).get_matching_blocks()[:-1])
+
+
+def _keeps_names(old: list[str], new: list[str]) -> bool:
+    """Whether most names in each of the passage's outermost lines are still there."""
+    kept, outer = set(_NAME.findall("\n".join(new))), min(map(_depth, old), default=0)
+    names = (set(_NAME.findall(line)) for line in old if _depth(line) == outer)
+    return all(2 * len(each & kept) > len(each) for each in names if each)
 
 
 def _reaches_too_far(old: list[str], new: list[str]) -> bool:

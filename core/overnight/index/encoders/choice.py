@@ -14,6 +14,7 @@ from overnight.index.encoders.static import StaticEmbedder
 from overnight.models.catalog import check_model, settings_of
 from overnight.models.jobs import Purpose, models_for, setting_of
 from overnight.models.metering import Meter
+from overnight.redaction import Redactor
 from overnight.settings import Settings, variable
 from overnight.text import headline
 
@@ -34,14 +35,17 @@ class Encoders:
     embedders: Sequence[Embedder] = ()
     rerankers: Sequence[Reranker] = ()
     meter: Meter = field(default_factory=Meter)
+    redactor: Redactor = field(default_factory=Redactor)
+    """For all that a model is sent."""
 
 
-def encoders_for(settings: Settings, meter: Meter | None = None) -> Encoders:
+def encoders_for(settings: Settings, meter: Meter | None = None, redactor: Redactor | None = None) -> Encoders:
     """Touches no network."""
     return Encoders(
         _each(settings, Purpose.EMBED, _embedder, DEFAULT_EMBEDDER),
         _each(settings, Purpose.RERANK, _reranker),
         meter or Meter(),
+        redactor or Redactor(settings.credentials()),
     )
 
 

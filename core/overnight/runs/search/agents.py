@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import structlog
 
+from overnight.errors import OvernightError
 from overnight.index.hits import Found, listing
 from overnight.runs.job import Job
 from overnight.runs.search.meters import RunMeter, TeamMeter
@@ -14,6 +15,7 @@ from overnight.sandbox.types import Sandbox
 from overnight.store import inbox, indexed
 
 _PATIENCE_SECONDS = 0.25
+_SEARCH_SECONDS = 120
 _TASK_CHARACTERS = 20_000
 _HINT_LINES = 3
 _HINT_CHARACTERS = 500
@@ -27,10 +29,18 @@ async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int)
     from overnight.index import overlay, trees
     from overnight.index.encoders.choice import encoders_for
 
-    encoders = encoders_for(job.settings, RunMeter(job.ledger))
+    encoders = encoders_for(job.settings, RunMeter(job.ledger), job.ledger.redactor)
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
     tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
-    found = await library.of(job.agent.repository).search(tree, query, encoders, limit=limit, under=under)
+    tree, index = (
+        tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit)),
+        library.of(job.agent.repository),
+    )
+    # It goes on, so that a later search finds the index ready.
+    searching = job.platform.in_background(index.search(tree, query, encoders, limit=limit, under=under))
+    if not (await asyncio.wait([searching], timeout=_SEARCH_SECONDS))[0]:
+        raise OvernightError("index_behind", "The index is still being built.")
+    found = searching.result()
     if found.is_behind:
         job.platform.in_background(library.prepare(encoders))
     # The errand embeds with the server's model, and not with one that the run's shell named.
@@ -57,9 +67,10 @@ async def _hints(job: Job) -> str:
 
         # It may outlive the attempt, after which nothing can be charged to the run.
         meter = TeamMeter(job.platform.database, job.agent.repository, job.run.started_by)
-        encoders = replace(encoders_for(job.settings, meter), rerankers=())
+        encoders = replace(encoders_for(job.settings, meter, job.ledger.redactor), rerankers=())
         task = job.ledger.redactor.text(await _task(job))[:_TASK_CHARACTERS]
         tree = await trees.of_commit(job.mirror.folder, job.run.start_commit)
+        tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit))
         found = await library.of(job.agent.repository).search(tree, task, encoders, limit=count)
         await _note_use(job, is_behind=False)
         hits = found.hits if found.has_words else []

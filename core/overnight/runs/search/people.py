@@ -2,29 +2,47 @@
 
 import time
 
+from overnight.errors import ForbiddenError
 from overnight.index import query
 from overnight.index.hits import Found
 from overnight.runs import starting
 from overnight.runs.platform import Platform
+from overnight.runs.search import upkeep
 from overnight.runs.search.meters import TeamMeter
 from overnight.runs.submission import Caller, permitted
-from overnight.store import indexed
+from overnight.store import indexed, queries
 
 _FETCH_SECONDS = 30
 """A remote is asked for a ref no more often, however quickly people search."""
 
 
 async def search(
-    platform: Platform, caller: Caller, repo: str, ref: str | None, text: str, under: str, limit: int
+    platform: Platform,
+    caller: Caller,
+    repo: str,
+    ref: str | None,
+    text: str,
+    under: str,
+    limit: int,
+    *,
+    may_begin: bool,
 ) -> tuple[str, Found]:
-    """Also returns the commit that was searched."""
+    """Also returns the commit that was searched. `may_begin`: they may cause a first fetch, and embedding."""
     query.check(text)
     settings = platform.settings.overridden(caller.overrides)
     location, library = await permitted(platform, settings, repo, caller), await platform.library()
     from overnight.index import trees
     from overnight.index.encoders.choice import encoders_for
 
-    encoders = encoders_for(settings, TeamMeter(platform.database, location.identity, caller.name))
+    name, database = location.identity, platform.database
+    if not (
+        may_begin or await database.read(lambda s: bool(indexed.url_of(s, name)) or name in queries.repositories(s))
+    ):
+        raise ForbiddenError(
+            "role_forbidden", "Nobody has used this repository here yet. A member must search it first."
+        )
+    encoders = encoders_for(settings, TeamMeter(database, name, caller.name), await upkeep.redactor_for(platform, name))
+    await upkeep.sweep(platform)
     library.tips = {key: tip for key, tip in library.tips.items() if time.monotonic() - tip[0] < _FETCH_SECONDS}
     if tip := library.tips.get((location.url, ref)):
         commit = tip[1]

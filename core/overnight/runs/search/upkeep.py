@@ -1,13 +1,13 @@
 """Keeping indexes fresh, and removing those that nobody uses."""
 
 import asyncio
-import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 import structlog
 
 from overnight.errors import InputError
+from overnight.redaction import Redactor
 from overnight.runs import commits
 from overnight.runs.platform import Platform
 from overnight.runs.search.meters import UPKEEP, TeamMeter
@@ -27,9 +27,17 @@ async def tend(platform: Platform) -> None:
     settings, database = platform.settings, platform.database
     if settings.index_seconds:
         await database.write(lambda session: indexed.ask_for_due(session, timedelta(seconds=settings.index_seconds)))
-    cutoff = now() - max(timedelta(days=settings.retention_days), indexed.KEPT_FRESH)
+    cutoff = _cutoff(platform)
     for repository in await database.read(lambda session: indexed.abandoned(session, cutoff)):
         await _remove(platform, repository)
+
+
+async def sweep(platform: Platform) -> None:
+    await (await platform.library()).sweep(_cutoff(platform).timestamp())
+
+
+async def redactor_for(platform: Platform, repository: str) -> Redactor:
+    return Redactor(platform.settings.credentials() | (await platform.vault.of(repository)).all)
 
 
 async def refresh(platform: Platform, url: str) -> list[str] | float:
@@ -43,7 +51,9 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
         return _RETRY_SECONDS
     async with library.refreshing:
         await platform.refresh()
-        encoders = encoders_for(platform.settings, TeamMeter(platform.database, location.identity, UPKEEP))
+        await sweep(platform)
+        meter = TeamMeter(platform.database, location.identity, UPKEEP)
+        encoders = encoders_for(platform.settings, meter, await redactor_for(platform, location.identity))
         mirror, index = platform.mirrors.of(url), library.of(location.identity)
         try:
             async with commits.origin_of(platform, platform.settings, url, mirror) as origin:
@@ -51,8 +61,8 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
         except UnreachableError:
             raise
         except InputError:
-            # It is gone or closed to us. The next use brings it back.
-            await _remove(platform, location.identity)
+            # It is gone, or closed to us, perhaps only until a token is renewed. Its embeddings were paid for.
+            await platform.database.write(partial(indexed.rest, repository=location.identity))
             raise
         library.tips = {key: tip for key, tip in library.tips.items() if key[0] != url}
         await sharing.pull(platform.blobs, index.shelf)
@@ -74,5 +84,9 @@ async def _remove(platform: Platform, repository: str) -> None:
     from overnight.index import sharing
 
     await platform.blobs.delete(sharing.prefix_of(shelf))
-    await asyncio.to_thread(shutil.rmtree, shelf.folder, ignore_errors=True)
+    await sweep(platform)
     await platform.database.write(partial(indexed.forget, repository=repository))
+
+
+def _cutoff(platform: Platform) -> datetime:
+    return now() - max(timedelta(days=platform.settings.retention_days), indexed.KEPT_FRESH)
