@@ -18,6 +18,7 @@ from overnight.errors import InputError, OvernightError
 from overnight.forge.access import check_token
 from overnight.forge.app import AppClient
 from overnight.forge.hosts import sites
+from overnight.index.encoders.choice import encoders_for
 from overnight.models.catalog import check_jobs, check_model, open_model, settings_of
 from overnight.models.jobs import CONVERSATIONS, model_for
 from overnight.models.probe import probe_in_time
@@ -153,6 +154,7 @@ async def _model(settings: Settings, ask: bool) -> str:
                 await platform.refresh()
         settings = platform.settings
     check_jobs(settings)
+    encoders_for(settings)
     names = dict.fromkeys(check_model(model_for(settings, purpose), settings) for purpose in CONVERSATIONS)
     return "; ".join([await _one_model(name, settings, ask) for name in names])
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from sqlmodel import delete, update
 
+from overnight.errors import InputError
 from overnight.index import sharing, trees
 from overnight.index.encoders.choice import encoders_for
 from overnight.runs.platform import open_platform
@@ -50,6 +51,7 @@ def search(stack, repo, q, **more):
 def test_a_run_begins_with_hits_and_its_agent_finds_its_own_edits(served, make_repo):
     stack, model, embeddings = served
     repo = make_repo(SHOP | {".overnight.toml": "setup = ['sleep 1']"})
+    model.forget()
     stack("secret", "set", "TOKEN", "--repo", repo, input=SECRET)
     search(stack, repo, "warm").raise_for_status()
     queries = [{"query": "zebra"}, {"query": "forecast", "path": "/workspace/shop/weather.py"}, {"query": " "}]
@@ -93,6 +95,16 @@ def test_the_api_searches_any_ref_and_the_schedule_follows_the_default_branch(se
     ]
 
 
+def test_a_wrong_embedder_costs_a_run_only_its_first_hits(served, make_repo):
+    stack, model, _ = served
+    model.forget()
+    model.script(call("search", query="Ledger"), call("ask", question="?"))
+    stack.with_env(OVERNIGHT_EMBED_MODEL="wrong")("run", "Mend the Ledger", "--repo", make_repo(SHOP), status=3)
+
+    assert "search_results" not in model.requests[0].text
+    assert model.requests[1].last_results[0].startswith("shop/billing.py:1-3")
+
+
 def test_search_keeps_to_a_budget(served, make_repo):
     stack, _, embeddings = served
     repo = make_repo({"a.txt": "capybara"})
@@ -126,6 +138,11 @@ async def test_another_machine_takes_the_index_from_the_blob_store(local, make_r
 
     async with open_platform(settings) as platform:
         await platform.database.write(lambda session: indexed.note_use(session, str(repo), str(repo)))
+        shutil.rmtree(repo)
+        with pytest.raises(InputError):
+            await upkeep.refresh(platform, str(repo))
+        assert await platform.database.read(lambda session: indexed.url_of(session, str(repo))) is None
+        assert list(settings.home.glob("blobs/indexes/*/vectors*"))
         await platform.database.write(lambda session: session.exec(update(Mark).values(at=now() - timedelta(days=31))))
         await upkeep.tend(platform)
         assert await platform.database.read(errands.names) == []

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, col, delete, select, update
 
 from overnight.store import errands, marks
 from overnight.store.errands import Kind
@@ -44,6 +44,12 @@ def ask_for_due(session: Session, every: timedelta) -> None:
 
 def abandoned(session: Session, before: datetime) -> set[str]:
     return _used(session, None).keys() - _used(session, before).keys()
+
+
+def retire(session: Session, repository: str) -> None:
+    """For one that is gone or closed to us. Its index stays for now, and the next use brings it back."""
+    own = col(Mark.name).startswith(f"{_USED}{repository}\t", autoescape=True)
+    session.exec(update(Mark).where(own).values(at=now() - KEPT_FRESH))
 
 
 def forget(session: Session, repository: str) -> None:

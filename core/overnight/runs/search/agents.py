@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import structlog
 
+from overnight.errors import InputError
 from overnight.index.hits import Found, listing
 from overnight.runs.job import Job
 from overnight.runs.search.meters import RunMeter, TeamMeter
@@ -25,9 +26,14 @@ log = structlog.get_logger(__name__)
 async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int) -> Found:
     library = await job.platform.library()
     from overnight.index import overlay, trees
-    from overnight.index.encoders.choice import encoders_for
+    from overnight.index.encoders.choice import Encoders, encoders_for
 
-    encoders = encoders_for(job.settings, RunMeter(job.ledger))
+    try:
+        encoders = encoders_for(job.settings, RunMeter(job.ledger))
+    except InputError as error:
+        # The agent could do nothing about it.
+        log.warning("an agent searches by words only", reason=error.message)
+        encoders = Encoders()
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
     tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
     found = await library.of(job.agent.repository).search(tree, query, encoders, limit=limit, under=under)

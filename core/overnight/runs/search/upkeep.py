@@ -51,8 +51,7 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
         except UnreachableError:
             raise
         except InputError:
-            # It is gone or closed to us. The next use brings it back.
-            await _remove(platform, location.identity)
+            await platform.database.write(partial(indexed.retire, repository=location.identity))
             raise
         library.tips = {key: tip for key, tip in library.tips.items() if key[0] != url}
         await sharing.pull(platform.blobs, index.shelf)
