@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import structlog
 
-from overnight.errors import OvernightError
+from overnight.errors import InputError, OvernightError
 from overnight.index.hits import Found, listing
 from overnight.runs.job import Job
 from overnight.runs.search.meters import RunMeter, TeamMeter
@@ -27,15 +27,18 @@ log = structlog.get_logger(__name__)
 async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int) -> Found:
     library = await job.platform.library()
     from overnight.index import overlay, trees
-    from overnight.index.encoders.choice import encoders_for
+    from overnight.index.encoders.choice import Encoders, encoders_for
 
-    encoders = encoders_for(job.settings, RunMeter(job.ledger), job.ledger.redactor)
+    try:
+        encoders = encoders_for(job.settings, RunMeter(job.ledger), job.ledger.redactor)
+    except InputError as error:
+        # The agent could do nothing about it.
+        log.warning("an agent searches by words only", reason=error.message)
+        encoders = Encoders()
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
     tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
-    tree, index = (
-        tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit)),
-        library.of(job.agent.repository),
-    )
+    tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit))
+    index = library.of(job.agent.repository)
     # It goes on, so that a later search finds the index ready.
     searching = job.platform.in_background(index.search(tree, query, encoders, limit=limit, under=under))
     if not (await asyncio.wait([searching], timeout=_SEARCH_SECONDS))[0]:

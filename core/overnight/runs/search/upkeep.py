@@ -61,8 +61,7 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
         except UnreachableError:
             raise
         except InputError:
-            # It is gone, or closed to us, perhaps only until a token is renewed. Its embeddings were paid for.
-            await platform.database.write(partial(indexed.rest, repository=location.identity))
+            await platform.database.write(partial(indexed.retire, repository=location.identity))
             raise
         library.tips = {key: tip for key, tip in library.tips.items() if key[0] != url}
         await sharing.pull(platform.blobs, index.shelf)
