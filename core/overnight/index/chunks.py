@@ -7,14 +7,19 @@ import re
 import subprocess
 import sys
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from operator import not_
 from pathlib import Path
 
 from overnight.index.outline import MAX_LINES, Definition
 
 MAX_PARSED_BYTES = 200_000
 """Larger files are nearly always tables or generated, and parsing them would be a third of the whole work."""
+_MAX_DEATHS = 5
+"""After which a grammar is taken not to load here, rather than costing a new process for every file."""
 _MERGED_LINES = 30
 _HEADING_LINES = 4
 _DEFINITION = re.compile(
@@ -43,10 +48,11 @@ class Parser:
 
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
+        self._deaths: Counter[str] = Counter()
 
     def outline(self, grammar: str, text: bytes) -> Outline | None:
         """None for a file that is not parsed, or that the parser died of."""
-        if not grammar or not 0 < len(text) <= MAX_PARSED_BYTES:
+        if not grammar or not 0 < len(text) <= MAX_PARSED_BYTES or self._deaths[grammar] >= _MAX_DEATHS:
             return None
         child = self._child = self._child or subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("outline.py")],
@@ -62,6 +68,7 @@ class Parser:
             child.stdin.flush()
             cuts, definitions = json.loads(child.stdout.readline())
         except (OSError, ValueError):
+            self._deaths[grammar] += 1
             self.close()
             return None
         return cuts, definitions
@@ -123,9 +130,9 @@ def _pieces(lines: Sequence[bytes], start: Cut, end: int, cuts: Sequence[Cut]) -
 def _cuts_by_layout(lines: Sequence[bytes], start: int, end: int) -> list[Cut]:
     """After blank lines: at headings first, and then where the indentation is least."""
     cuts = []
-    for number in range(max(start, 1), end):
-        line = lines[number]
-        if line.strip() and not lines[number - 1].strip():
+    start = max(start, 1)
+    for number in compress(range(start, end), map(not_, map(bytes.strip, lines[start - 1 : end]))):
+        if (line := lines[number]).strip():
             is_heading = _HEADING.match(line) or (number + 1 < end and _UNDERLINE.fullmatch(lines[number + 1]))
             cuts.append((number, 0 if is_heading else 1 + min(len(line) - len(line.lstrip()), MAX_LINES)))
     return cuts
