@@ -33,6 +33,8 @@ os.environ |= {
     # Only the tests of search pay for an index, and none downloads a model by accident.
     "OVERNIGHT_EMBED_MODEL": "none",
     "OVERNIGHT_SEARCH_HINTS": "0",
+    # A review that no test asked for would take the replies that were scripted for something else.
+    "OVERNIGHT_REVIEW": "request",
 }
 
 

@@ -28,7 +28,8 @@ class Release:
             "worker": {"resources": _SMALL},
             "proxy": {"replicas": 1, "resources": _SMALL},
         } | values
-        self._values["env"] = {"OVERNIGHT_EMBED_MODEL": "none", "OVERNIGHT_SEARCH_HINTS": "0"} | values.get("env", {})
+        quiet = {"OVERNIGHT_EMBED_MODEL": "none", "OVERNIGHT_SEARCH_HINTS": "0", "OVERNIGHT_REVIEW": "request"}
+        self._values["env"] = quiet | values.get("env", {})
         metadata = {"name": "credentials", "namespace": self.namespace}
         cluster.apply({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": secrets})
 

@@ -121,6 +121,8 @@ def test_only_a_repository_within_reach_can_be_searched(office, make_repo):
     def search(client, where):
         return client.get("/v1/search", params={"repository": str(where), "q": "okapi"})
 
+    assert code(search(inside, repo)) == "role_forbidden"
+    search(office.api, repo).raise_for_status()
     assert search(inside, repo).json()["results"][0]["text"] == "okapi"
     for where in (repo, repo / "docs", f"{other}/../{repo.name}"):
         assert code(search(outside, where)) == "repository_access"

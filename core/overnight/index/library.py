@@ -39,9 +39,9 @@ class Library:
             self._open.popitem(last=False)
         return index
 
-    async def sweep(self, before: float) -> None:
+    async def sweep(self, before: float, *, at_once: bool = False) -> None:
         """Each process has a cache of its own, which on a person's machine `overnight search` uses too."""
-        if time.monotonic() - self._swept > _BETWEEN_SWEEPS:
+        if at_once or time.monotonic() - self._swept > _BETWEEN_SWEEPS:
             self._swept = time.monotonic()
             await asyncio.to_thread(remove_unused, folder_of(self._home, "").parent, before)
 

@@ -79,11 +79,11 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
 
 
 async def _remove(platform: Platform, repository: str) -> None:
-    shelf = (await platform.library()).of(repository).shelf
+    library = await platform.library()
     from overnight.index import sharing
 
-    await platform.blobs.delete(sharing.prefix_of(shelf))
-    await sweep(platform)
+    await platform.blobs.delete(sharing.prefix_of(library.of(repository).shelf))
+    await library.sweep(_cutoff(platform).timestamp(), at_once=True)
     await platform.database.write(partial(indexed.forget, repository=repository))
 
 
