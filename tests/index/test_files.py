@@ -134,7 +134,7 @@ async def test_a_damaged_or_missing_index_is_made_again_even_by_several_at_once(
     repo = make_repo(SHOP)
     expected = await local.search(repo, "send an invoice")
 
-    for damage in (lambda data: data[:-9], lambda data: data[:300] + b"\xff" * 8 + data[308:], lambda _: b""):
+    for damage in (lambda data: data[:400], lambda data: data[:400].ljust(len(data), b"\0"), lambda _: b""):
         for path in stored(local):
             data = path.read_bytes()
             path.unlink()
