@@ -108,3 +108,51 @@ class FindingOutcome(StrEnum):
     IGNORED = "ignored"
     ABANDONED = "abandoned"
     """The pull request was closed without a merge."""
+
+
+TriageMode = Literal["auto", "request"]
+
+
+class TriageState(StrEnum):
+    QUEUED = "queued"
+    HELD = "held"
+    """It came from an outsider after the day's limit, so it waits for a person to ask."""
+    RUNNING = "running"
+    FAILED = "failed"
+    SUGGESTED = "suggested"
+    ACCEPTED = "accepted"
+    DISMISSED = "dismissed"
+
+
+class Priority(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    URGENT = "urgent"
+
+
+class Size(StrEnum):
+    SMALL = "small"
+    MEDIUM = "medium"
+    LARGE = "large"
+
+
+class Deed(StrEnum):
+    """What triage can do to an issue, in the order in which it does."""
+
+    LABEL = "label"
+    ASSIGN = "assign"
+    COMMENT = "comment"
+    CLOSE = "close"
+
+
+class DeedState(StrEnum):
+    WANTED = "wanted"
+    BEGUN = "begun"
+    """The forge may have it already."""
+    DONE = "done"
+    NEEDLESS = "needless"
+    """It was so before, and so is not ours to undo."""
+    REFUSED = "refused"
+    UNDOING = "undoing"
+    UNDONE = "undone"

@@ -19,7 +19,9 @@ from overnight.workspace.packing import MAX_CHANGES_LISTED
 from overnight.workspace.recorder import latest_snapshot
 
 
-async def compose(job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0, hints: str = "") -> Prompt:
+async def compose(
+    job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0, hints: str = ""
+) -> Prompt:
     environment, run = job.environment, job.run
     receipt = Receipt.model_validate(run.verification) if run.verification else None
     paths = await job.mirror.paths(run.start_commit)

@@ -21,6 +21,7 @@ from overnight.store.tables.runs import (
     Toolset,
 )
 from overnight.store.tables.team import ApiKey, Audit, Budget, ForgeAccess, Identity, Member, SignIn, Spend, Stored
+from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
 
 __all__ = [
     "Agent",
@@ -28,6 +29,7 @@ __all__ = [
     "ApiKey",
     "Artifact",
     "Audit",
+    "Backlog",
     "Budget",
     "Checkpoint",
     "Conversation",
@@ -43,6 +45,7 @@ __all__ = [
     "Hook",
     "Identity",
     "Input",
+    "Issue",
     "Mark",
     "Member",
     "Message",
@@ -61,6 +64,8 @@ __all__ = [
     "Stored",
     "Thread",
     "Toolset",
+    "Triage",
+    "TriageAction",
     "Wakeup",
     "now",
 ]

@@ -22,7 +22,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def choice(default: StrEnum) -> Any:
+def choice(default: StrEnum, *, primary_key: bool = False) -> Any:
     """Stored as plain text, so that a new member needs no migration."""
     kind = Enum(type(default), native_enum=False, length=32, values_callable=lambda kind: list(map(str, kind)))
-    return Field(default=default, sa_type=kind)
+    return Field(default=default, sa_type=kind, primary_key=primary_key)
