@@ -262,6 +262,16 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_api_key_member_id"), ["member_id"], unique=False)
 
     op.create_table(
+        "backlog",
+        sa.Column("repository_key", sa.String(), nullable=False),
+        sa.Column("copied_until", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("asked_by", sa.String(), nullable=True),
+        sa.Column("limit", sa.Integer(), nullable=False),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["repository_key"], ["repository.key"], name=op.f("fk_backlog_repository_key")),
+        sa.PrimaryKeyConstraint("repository_key", name=op.f("pk_backlog")),
+    )
+    op.create_table(
         "conversation",
         sa.Column("agent_id", sa.String(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
@@ -311,6 +321,19 @@ def upgrade() -> None:
     with op.batch_alter_table("identity", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_identity_member_id"), ["member_id"], unique=False)
 
+    op.create_table(
+        "issue",
+        sa.Column("repository_key", sa.String(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=True),
+        sa.Column("embedder", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["repository_key"], ["repository.key"], name=op.f("fk_issue_repository_key")),
+        sa.PrimaryKeyConstraint("repository_key", "number", name=op.f("pk_issue")),
+    )
     op.create_table(
         "message",
         sa.Column("agent_id", sa.String(), nullable=False),
@@ -694,6 +717,60 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_step_at"), ["at"], unique=False)
 
     op.create_table(
+        "triage",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("thread_id", sa.String(), nullable=False),
+        sa.Column("repository_key", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("trusted", sa.Boolean(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "queued",
+                "held",
+                "running",
+                "failed",
+                "suggested",
+                "accepted",
+                "dismissed",
+                name="triagestate",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.Column("asked_by", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.Column("labels", sa.JSON(), nullable=False),
+        sa.Column("similar", sa.JSON(), nullable=False),
+        sa.Column("assessment", sa.JSON(), nullable=True),
+        sa.Column("corrections", sa.JSON(), nullable=False),
+        sa.Column("accepted_by", sa.String(), nullable=True),
+        sa.Column("reproducer_id", sa.String(), nullable=True),
+        sa.Column("reproduction", sa.JSON(), nullable=True),
+        sa.Column("wants_fix", sa.Boolean(), nullable=False),
+        sa.Column("fixer_id", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["repository_key"], ["repository.key"], name=op.f("fk_triage_repository_key")),
+        sa.ForeignKeyConstraint(["thread_id"], ["thread.id"], name=op.f("fk_triage_thread_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_triage")),
+        sa.UniqueConstraint("thread_id", name=op.f("uq_triage_thread_id")),
+    )
+    with op.batch_alter_table("triage", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_triage_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_triage_created_at_id"), ["created_at", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_triage_repository"), ["repository"], unique=False)
+        batch_op.create_index(batch_op.f("ix_triage_repository_key_state"), ["repository_key", "state"], unique=False)
+        batch_op.create_index(batch_op.f("ix_triage_reproducer_id"), ["reproducer_id"], unique=False)
+
+    op.create_table(
         "finding",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("series", sa.String(), nullable=False),
@@ -739,3 +816,35 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_finding_created_at_id"), ["created_at", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_finding_review_id"), ["review_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_finding_series"), ["series"], unique=False)
+
+    op.create_table(
+        "triageaction",
+        sa.Column("triage_id", sa.String(), nullable=False),
+        sa.Column(
+            "deed",
+            sa.Enum("label", "assign", "comment", "close", name="deed", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("value", sa.String(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "wanted",
+                "begun",
+                "done",
+                "needless",
+                "refused",
+                "undoing",
+                "undone",
+                name="deedstate",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("by", sa.String(), nullable=True),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["triage_id"], ["triage.id"], name=op.f("fk_triageaction_triage_id")),
+        sa.PrimaryKeyConstraint("triage_id", "deed", "value", name=op.f("pk_triageaction")),
+    )
