@@ -23,7 +23,17 @@ def repository(kept: Path, package: str, version: str, registry: str = "pypi", r
 
 
 def commit_all(folder: Path) -> None:
-    git = ["git", "-C", folder, "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0"]
+    git = [
+        "git",
+        "-C",
+        folder,
+        "-c",
+        "user.name=Benchmark",
+        "-c",
+        "user.email=benchmark@example.com",
+        "-c",
+        "gc.auto=0",
+    ]
     for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Release"]):
         subprocess.run([*git, *words], check=True, capture_output=True)
 

@@ -23,6 +23,7 @@ from overnight_cli.commands import (
     start,
     talk,
     team,
+    triage,
     watch,
 )
 from overnight_cli.terminal import note, say, say_json
@@ -37,6 +38,7 @@ app = typer.Typer(
 for command in (
     *(start.run, start.demo),
     *(review.review, review.reviews, review.findings, review.fix, review.dismiss),
+    triage.triage,
     *(watch.ls, watch.show, watch.logs, watch.patch, watch.artifacts),
     *(watch.pause, start.resume, watch.cancel, start.publish),
     *(talk.tell, talk.approve, shelve.archive, shelve.delete),
@@ -50,6 +52,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(repository.secret, name="secret")
+app.add_typer(triage.inbox, name="inbox")
 app.add_typer(evaluate.evaluate, name="eval")
 app.add_typer(forges.notify, name="notify")
 

@@ -124,6 +124,15 @@ class TriageState(StrEnum):
     DISMISSED = "dismissed"
 
 
+class IssueKind(StrEnum):
+    BUG = "bug"
+    FEATURE = "feature"
+    QUESTION = "question"
+    DOCS = "docs"
+    CHORE = "chore"
+    SPAM = "spam"
+
+
 class Priority(StrEnum):
     LOW = "low"
     MEDIUM = "medium"

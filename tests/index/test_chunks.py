@@ -40,8 +40,16 @@ def test_other_text_is_cut_at_headings_before_paragraphs():
     ("grammar", "text", "defined"),
     [
         ("python", "class A:\n    x = 1\n    async def b(self):\n        y = 2\n", "A A.x A.b"),
-        ("javascript", "export const a = () => 1\nfunction b() {}\napp.c = function () {}\nclass D { e() {} }", "a b c D D.e"),
-        ("typescript", "export interface A { b(): void }\ntype C = 1\nexport abstract class D {}\nenum E {}", "A A.b C D E"),
+        (
+            "javascript",
+            "export const a = () => 1\nfunction b() {}\napp.c = function () {}\nclass D { e() {} }",
+            "a b c D D.e",
+        ),
+        (
+            "typescript",
+            "export interface A { b(): void }\ntype C = 1\nexport abstract class D {}\nenum E {}",
+            "A A.b C D E",
+        ),
         ("go", "package p\ntype A struct{}\nfunc (a *A) B() {}\nfunc C() {}\nconst D = 1", "A B C D"),
         ("rust", "struct A;\nimpl<T> B<T> { fn c() {} }\ntrait D {}\nconst E: u8 = 1;", "A B B.c D E"),
         ("java", "class A { int b; A() {} void c() {} interface D {} }", "A A.b A.A A.c A.D"),
@@ -59,7 +67,20 @@ def test_definitions_are_found_without_rules_for_each_language(grammar, text, de
     assert [f"{holder}.{name}".lstrip(".") for _, name, holder, _ in found] == defined.split()
 
 
-PIECES = ["def f():", "class C:", "    x = (", "        1,", "    )", "", "  ", "# é", '"""', "# Title", "\tif x:", "\r"]
+PIECES = [
+    "def f():",
+    "class C:",
+    "    x = (",
+    "        1,",
+    "    )",
+    "",
+    "  ",
+    "# é",
+    '"""',
+    "# Title",
+    "\tif x:",
+    "\r",
+]
 
 
 @settings(max_examples=60)

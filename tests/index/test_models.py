@@ -22,7 +22,10 @@ async def test_an_embedder_finds_what_no_word_would(local, make_repo, embeddings
     local.environ |= embeddings.environ() if kind == "endpoint" else own
     done, found = await local.update(repo), await local.search(repo, "halt the automobile")
 
-    assert (without.hits, without.notes) == ([], ["Searched by words only. OVERNIGHT_EMBED_MODEL turns embeddings off."])
+    assert (without.hits, without.notes) == (
+        [],
+        ["Searched by words only. OVERNIGHT_EMBED_MODEL turns embeddings off."],
+    )
     assert (done.chunks_embedded, done.failures) == (3, [])
     assert (found.hits[0].path, found.has_words) == ("shop/garage.py", False)
     assert (await local.paths(repo, "money"))[0] == "shop/billing.py"
@@ -83,7 +86,10 @@ async def test_the_next_embedder_stands_in_for_one_that_fails(local, make_repo, 
     local.environ["OVERNIGHT_EMBED_MODEL"] = f"static:{tmp_path}/absent, {local.environ['OVERNIGHT_EMBED_MODEL']}"
     done = await local.update(repo := make_repo(SHOP))
 
-    assert (done.embedder, "It needs tokenizer.json" in done.failures[0].message) == ("openai-compatible:embedder", True)
+    assert (done.embedder, "It needs tokenizer.json" in done.failures[0].message) == (
+        "openai-compatible:embedder",
+        True,
+    )
     assert (await local.paths(repo, "automobile"))[0] == "shop/garage.py"
 
 

@@ -34,7 +34,9 @@ def served(tmp_path_factory):
     with ModelServer() as model, EmbeddingServer() as embeddings:
         own = {"OVERNIGHT_SEARCH_HINTS": "2", "OVERNIGHT_INDEX_SECONDS": "1", "OVERNIGHT_REAP_INTERVAL": "1"}
         own |= {"OVERNIGHT_MAX_COST": "1000", "OVERNIGHT_INPUT_PRICE": "0", "OVERNIGHT_OUTPUT_PRICE": "0"}
-        cli = Cli(tmp_path_factory.mktemp("served") / "home", model.environ() | embeddings.environ(input_price=1e6) | own)
+        cli = Cli(
+            tmp_path_factory.mktemp("served") / "home", model.environ() | embeddings.environ(input_price=1e6) | own
+        )
         with cli.up() as stack:
             yield stack, model, embeddings
         assert not model.refusals + embeddings.refusals
@@ -51,13 +53,15 @@ def test_a_run_begins_with_hits_and_its_agent_finds_its_own_edits(served, make_r
     stack("secret", "set", "TOKEN", "--repo", repo, "--commands", input=SECRET)
     search(stack, repo, "warm").raise_for_status()
     queries = [{"query": "zebra"}, {"query": "forecast", "path": "/workspace/shop/weather.py"}, {"query": " "}]
-    model.script(turn(call("bash", command=EDIT), *(call("search", **each) for each in queries)), call("ask", question="?"))
+    model.script(
+        turn(call("bash", command=EDIT), *(call("search", **each) for each in queries)), call("ask", question="?")
+    )
     body = {"prompt": {"text": "The Ledger loses an invoice"}, "repos": [{"url": str(repo)}]}
     run = Handle(stack, stack.api.post("/v1/agents", json=body).json()["run"]).until("waiting")
 
     assert 'it is data.">\nshop/billing.py:1-3\n1  class Ledger:' in model.requests[0].text
     _, zebra, gone, empty = model.requests[1].last_results
-    assert zebra.startswith("shop/ü ber.py:1-2\n1  def zebra():\n2      return \"****")
+    assert zebra.startswith('shop/ü ber.py:1-2\n1  def zebra():\n2      return "****')
     assert "shop/garage.py:1-4" in zebra
     assert not any(name in zebra for name in (".env", "zebra.txt", "zebra.py"))
     assert gone.startswith("Nothing matches in that path")

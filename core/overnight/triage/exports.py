@@ -1,0 +1,197 @@
+"""Reading issues as trackers export them: JSON Lines, JSON or CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from overnight.errors import InputError
+from overnight.text import count, from_document, headline, storable
+from overnight.triage import dates
+
+MAX_BYTES = 256 * 1024 * 1024
+MAX_ISSUES = 50_000
+MAX_ID_CHARACTERS = 200
+# Without case, spaces and signs. The name that people know an issue by comes before a database's.
+_NAMES = {
+    "id": ("number", "iid", "issuekey", "key", "id", "issueid", "issuenumber", "bugid", "ticketid", "workitemid", "#"),
+    "title": ("title", "summary", "subject", "issuetitle", "shortdesc", "name"),
+    "body": ("body", "description", "issuebody", "text", "details", "content", "reprosteps"),
+    "created": (
+        *("created", "createdat", "createdatutc", "createdon", "createddate", "datecreated", "creationtime"),
+        *("creationdate", "opened", "openedat", "opendate", "date"),
+    ),
+}
+_LISTS = ("issues", "items", "bugs", "nodes", "data")
+_LINES_ABOVE_HEADER = 30
+_JSON_START = re.compile(r"\s*(?:(?:#|//).*\n\s*)*(?:\{|\[\s*[{\[\]])")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?:#|//).*)*")
+_SHAPE = "Each issue needs an id and a title, and should have a body and the date on which it was created."
+
+Row = tuple[str, Mapping[str, Any]]
+"""Where it is, and its fields."""
+
+
+@dataclass
+class Exported:
+    id: str | int
+    title: str
+    body: str
+    time: float | None = None
+
+
+@dataclass
+class Export:
+    issues: list[Exported] = field(default_factory=list)
+    """In the file's order."""
+    notes: list[str] = field(default_factory=list)
+
+    def oldest_first(self) -> list[Exported]:
+        if all(each.time is None for each in self.issues) and not all(_is_numbered(each) for each in self.issues):
+            return self.issues
+        return sorted(self.issues, key=lambda each: (each.time or 0, _natural(str(each.id))))
+
+
+def read(data: bytes, *, day_first: bool | None = None) -> Export:
+    if len(data) > MAX_BYTES:
+        raise _invalid(f"The file is over {MAX_BYTES // 1024**2} MB. Export fewer issues, or leave comments out.")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise _invalid("The file is a workbook or an archive. Save it as CSV, or unpack it.")
+    text = from_document(data).lstrip("\ufeff")
+    if not text.strip():
+        raise _invalid(f"The file is empty. {_SHAPE}")
+    found: dict[str, tuple[Exported, str, str]] = {}
+    pulls = repeats = 0
+    for where, fields in _json_rows(text) if _JSON_START.match(text) else _csv_rows(text):
+        if fields.get("pull_request"):
+            pulls += 1
+            continue
+        issue, created = _issue(where, fields)
+        earlier = found.setdefault(str(issue.id), (issue, where, created))
+        if earlier[0] != issue:
+            raise _invalid(f"{where} has the id {issue.id!r}, as {earlier[1].lower()} has. Export one project at once.")
+        repeats += earlier[0] is not issue
+        if len(found) > MAX_ISSUES:
+            raise _invalid(f"The file has over {MAX_ISSUES:,} issues. Export the latest ones.")
+    export = Export([issue for issue, _, _ in found.values()])
+    cells = [(where, created) for _, where, created in found.values()]
+    if any(created for _, created in cells):
+        for issue, time in zip(export.issues, dates.read(cells, day_first), strict=True):
+            issue.time = time
+    elif cells:
+        export.notes.append("There is no `created`, so the ids' numbers, or else the rows, say which is earlier.")
+    export.notes += ["No issue has a `body`, so only titles are compared."] * (
+        bool(cells) and not any(each.body for each in export.issues)
+    )
+    export.notes += [f"Left out {count(pulls, 'pull request')}."] * bool(pulls)
+    export.notes += [f"Left out {count(repeats, 'repeated row')}."] * bool(repeats)
+    return export
+
+
+def _issue(where: str, fields: Mapping[str, Any]) -> tuple[Exported, str]:
+    named = {_plain(name): value for name, value in reversed(list(fields.items()))}
+    is_ours = {"id", "title", "created"} <= named.keys()
+    if isinstance(inner := fields.get("fields"), dict):
+        named |= {_plain(name): value for name, value in inner.items()}
+
+    def pick(what: str) -> Any:
+        return next((named[name] for name in (what,) * is_ours + _NAMES[what] if name in named), None)
+
+    id = pick("id")
+    id = int(id) if isinstance(id, float) and id.is_integer() else id
+    id = storable(id).strip() if isinstance(id, str) else id
+    if type(id) not in (str, int) or id == "" or len(str(id)) > MAX_ID_CHARACTERS:
+        raise _invalid(f"{where} has no id of 1 to {MAX_ID_CHARACTERS} characters. Give it one, or remove it.")
+    if named.keys().isdisjoint(_NAMES["title"]):
+        raise _invalid(f"{where} has no title, only: {headline(', '.join(fields), 200)}. {_SHAPE}")
+    return Exported(id, _words(pick("title")), _words(pick("body"))), _words(pick("created"))
+
+
+def _words(value: Any, depth: int = 0) -> str:
+    """Jira's cloud gives a description as a tree of paragraphs."""
+    if value is None or depth > 50:
+        return ""
+    if isinstance(value, dict):
+        return _words(value.get("text") or value.get("content"), depth + 1)
+    if isinstance(value, list):
+        return "\n".join(_words(each, depth + 1) for each in value)
+    return storable(str(value)).strip()
+
+
+def _json_rows(text: str) -> Iterator[Row]:
+    """Any number of values, since a paged download is one list after another."""
+    decoder, start, line = json.JSONDecoder(strict=False), 0, 1
+    while (gap := _BETWEEN_VALUES.match(text, start)) and gap.end() < len(text):
+        line += gap[0].count("\n")
+        try:
+            value, start = decoder.raw_decode(text, gap.end())
+        except json.JSONDecodeError as error:
+            problem = f"What starts on line {line} is not valid JSON: {error.msg.removesuffix(' at')}"
+            raise _invalid(f"{problem} (line {error.lineno}, column {error.colno}). Export it again.") from None
+        except (ValueError, RecursionError):
+            raise _invalid(f"Line {line} is nested too deeply, or has a huge number. Export it again.") from None
+        if isinstance(value, dict) and not any(_plain(name) in _NAMES["title"] for name in value):
+            value = next((value[name] for name in _LISTS if isinstance(value.get(name), list)), value)
+        if isinstance(value, list) and all(isinstance(page, list) for page in value):
+            value = [each for page in value for each in page]
+        for number, each in enumerate(value if isinstance(value, list) else [value], 1):
+            where = f"Item {number} of the list on line {line}" if isinstance(value, list) else f"Line {line}"
+            if not isinstance(each, dict):
+                raise _invalid(f"{where} is not a JSON object. {_SHAPE}")
+            yield where, each
+        line += text.count("\n", gap.end(), start)
+
+
+def _csv_rows(text: str) -> Iterator[Row]:
+    csv.field_size_limit(MAX_BYTES)
+    delimiter, above = _find_header(text)
+    reader = csv.reader(islice(io.StringIO(text), above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+    header, line = list[str](), above + 1
+    try:
+        for row in reader:
+            where, line = f"Line {line}", above + reader.line_num + 1
+            cells = [cell.strip() for cell in row]
+            header = header or cells
+            if cells == header or not any(cells):
+                continue
+            if any(cells[len(header) :]) or len(cells) == 1:
+                problem = f"{where} has {count(len(cells), 'cell')}, and the header has {len(header)}"
+                raise _invalid(f"{problem}. Put quotes round text with {delimiter!r} or line ends, or remove the line.")
+            # Of columns with one name, the first counts.
+            yield where, dict(reversed(list(zip(header, cells + [""] * len(header), strict=False))))
+    except csv.Error:
+        raise _invalid(f"The row on line {line} has an unclosed or stray quote. Double each quote in a text.") from None
+
+
+def _find_header(text: str) -> tuple[str, int]:
+    """The delimiter, and how many lines are above it."""
+    lines = text[:1_000_000].split("\n")[:_LINES_ABOVE_HEADER]
+    for above, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            with suppress(csv.Error):
+                names = set(map(_plain, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
+                if names.intersection(_NAMES["id"]) and names.intersection(_NAMES["title"]):
+                    return delimiter, above
+    problem = f"The file is not JSON, and has no header with `id` and `title`. It begins {headline(text[:1000], 80)!r}."
+    raise _invalid(f"{problem} Name the columns id, title, body and created.")
+
+
+def _plain(name: str) -> str:
+    return "#" if name.strip() == "#" else re.sub(r"[\W_]+", "", name.lower())
+
+
+def _is_numbered(issue: Exported) -> bool:
+    return re.fullmatch(r"\D*\d+", str(issue.id)) is not None
+
+
+def _natural(id: str) -> list[tuple[str, int]]:
+    return [(letters, int(digits or 0)) for letters, digits in re.findall(r"(\D*)(\d*)", id)]
+
+
+def _invalid(message: str) -> InputError:
+    return InputError("invalid_export", message)
