@@ -25,6 +25,7 @@ from overnight_api import (
     search,
     secrets,
     stream,
+    triage,
     webhooks,
 )
 from overnight_api.body_limit import BodyLimit
@@ -32,7 +33,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, triage)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

@@ -18,12 +18,15 @@ from overnight.store.errands import Kind
 from overnight.store.tables import Delivery, Errand, Repository
 from overnight.threads import deliveries, looking, polling, reporting, repositories
 from overnight.threads.bugbot import posting
+from overnight.threads.triage import posting as triaging
+from overnight.threads.triage import queue
 from overnight.workspace.origin import UnreachableError
 
 TRIES = 300
 """About a day."""
 _TRIES_AFTER_OUR_OWN_FAULT = 3
 _MENDABLE = ("forge_unauthorized", "forge_forbidden")
+_ON_THREADS = (Kind.LOOK, Kind.REPORT, Kind.REVIEW, Kind.TRIAGE)
 _NOTHING = "Nothing has changed."
 
 log = structlog.get_logger(__name__)
@@ -44,9 +47,7 @@ async def perform(platform: Platform, name: str) -> float | None:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
         # A delivery that fails can be replayed. What a poll found would be lost.
-        waits = (
-            not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT, Kind.REVIEW)
-        )
+        waits = not asked and failure.code in _MENDABLE and errands.parse(name)[0] in _ON_THREADS
         delay = _delay(failure, tries, waits_for_a_person=waits)
         if delay is None or waits:
             log.warning("errand failed", errand=name, reason=failure.message)
@@ -58,7 +59,7 @@ async def perform(platform: Platform, name: str) -> float | None:
     return delay
 
 
-async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float | None:
+async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float | None:  # noqa: C901
     kind, key = errands.parse(name)
     effects: list[str] = []
     match kind:
@@ -68,6 +69,10 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             await reporting.report(platform, key)
         case Kind.REVIEW:
             await posting.post(platform, key)
+        case Kind.BACKLOG:
+            return await queue.advance(platform, key)
+        case Kind.TRIAGE:
+            await triaging.post(platform, key)
         case Kind.POLL:
             await polling.poll(platform, key)
         case Kind.TEND:

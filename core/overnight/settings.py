@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from overnight.errors import InputError
 from overnight.redaction import has_login
-from overnight.states import ReviewMode, Role
+from overnight.states import Deed, ReviewMode, Role, TriageMode
 from overnight.text import from_document
 
 PREFIX = "OVERNIGHT_"
@@ -40,6 +40,10 @@ def _split_at_commas(value: object) -> object:
 
 def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
+
+
+def _deeds(value: object) -> object:
+    return () if _lower(value) == "none" else _split(_lower(value))
 
 
 def _web_address(value: str) -> str:
@@ -253,6 +257,10 @@ class Settings(RunSettings):
     handle: Annotated[str, BeforeValidator(_handle)] = "overnight"
     label: str = Field(default="overnight", max_length=100)
     review: Annotated[ReviewMode, BeforeValidator(_lower)] = "auto"
+    triage: Annotated[TriageMode, BeforeValidator(_lower)] = "request"
+    triage_may_apply: Annotated[tuple[Deed, ...], BeforeValidator(_deeds)] = tuple(Deed)
+    triage_max_cost: Cost = 2
+    triage_outsiders_a_day: int = Field(default=20, ge=0, le=100_000)
     max_rounds: int = Field(default=5, ge=0, le=1000)
     commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
     commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")

@@ -78,6 +78,8 @@ class Trade(StrEnum):
 
     CODER = "coder"
     REVIEWER = "reviewer"
+    TRIAGER = "triager"
+    REPRODUCER = "reproducer"
 
 
 ReviewMode = Literal["auto", "silent", "request"]

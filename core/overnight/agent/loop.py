@@ -53,8 +53,8 @@ class Loop:
     role: Role
     model: Model
     window: Window
-    sandbox: Sandbox
-    recorder: Recorder
+    sandbox: Sandbox | None
+    recorder: Recorder | None
     ledger: Ledger
     transcript: Transcript
     settings: Settings
@@ -130,8 +130,8 @@ class Loop:
     async def _call(self, move: Call, resumed: bool) -> None:
         output = await self._run_tool(move, resumed)
         tool = self.role.tool(move.call.name)
-        snapshot = await self.recorder.capture() if tool and tool.effect != "none" else None
-        await _answer(self.transcript, move, output, snapshot, self.recorder.tree)
+        snapshot = await self.recorder.capture() if self.recorder and tool and tool.effect != "none" else None
+        await _answer(self.transcript, move, output, snapshot, self.recorder.tree if self.recorder else "")
 
     async def _run_tool(self, move: Call, resumed: bool) -> ToolOutput:
         call, run = move.call, self.ledger.run

@@ -2,7 +2,7 @@
 
 import base64
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal
@@ -50,6 +50,8 @@ class _Permission(BaseModel):
 class Forge(ABC):
     takes_suggestions = False
     """A comment can carry a change that is applied with a click."""
+    _only_issues: dict[str, str] = {}
+    _as_duplicate: dict[str, str] = {}
 
     def __init__(self, api: Api, site: str, repository: str, *, git_over_http: bool) -> None:
         self.name, self.site = api.name, site
@@ -137,7 +139,29 @@ class Forge(ABC):
         await self._client.send("POST", path, body={"reviewers": [login]})
 
     async def topic(self, number: int) -> Topic:
-        issue = await self._client.call(wire.Issue, "GET", f"{self._path}/issues/{number}")
+        return self._topic(await self._client.call(wire.Issue, "GET", f"{self._path}/issues/{number}"))
+
+    async def issues(self, since: datetime | None, limit: int) -> AsyncIterator[Topic]:
+        """Open and closed, the latest first, without pull requests. `since`: only those changed after it."""
+        query = {"state": "all", **self._only_issues}
+        query |= {"since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
+        async for each in self._client.each(wire.Issue, f"{self._path}/issues", query):
+            if each.pull_request is None:
+                yield self._topic(each)
+                if not (limit := limit - 1):
+                    return
+
+    async def labels(self) -> list[wire.Label]:
+        return await self._client.list(wire.Label, f"{self._path}/labels")
+
+    async def set_open(self, number: int, is_open: bool) -> None:
+        body = {"state": "open"} if is_open else {"state": "closed", **self._as_duplicate}
+        await self._client.send("PATCH", f"{self._path}/issues/{number}", body=body)
+
+    async def delete_comment(self, id: int) -> None:
+        await self._client.send("DELETE", f"{self._path}/issues/comments/{id}")
+
+    def _topic(self, issue: wire.Issue) -> Topic:
         return Topic(
             number=issue.number,
             title=storable(issue.title),
@@ -233,6 +257,12 @@ class Forge(ABC):
     @abstractmethod
     async def receptions(self, number: int, comment_ids: Sequence[int]) -> dict[int, Reception]:
         """Without the comments that have been deleted."""
+
+    @abstractmethod
+    async def set_label(self, number: int, name: str, present: bool) -> None: ...
+
+    @abstractmethod
+    async def set_assignee(self, number: int, login: str, present: bool) -> None: ...
 
     @abstractmethod
     async def markings(self, number: int) -> list[Remark]:

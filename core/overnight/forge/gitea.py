@@ -71,6 +71,8 @@ class _Job(BaseModel):
 
 
 class Gitea(Forge):
+    _only_issues = {"type": "issues"}
+
     async def commits(self, number: int) -> list[Commit]:
         return (await super().commits(number))[::-1]
 
@@ -143,6 +145,21 @@ class Gitea(Forge):
                     )
                     found[each.id] = Reception(each.resolver.login if each.resolver else None, liked, disliked)
         return found
+
+    async def set_label(self, number: int, name: str, present: bool) -> None:
+        path = f"{self._path}/issues/{number}/labels"
+        for label in await self.labels():
+            if label.name == name and present:
+                await self._client.send("POST", path, body={"labels": [label.id]})
+            elif label.name == name:
+                await self._client.send("DELETE", f"{path}/{label.id}")
+
+    async def set_assignee(self, number: int, login: str, present: bool) -> None:
+        """Gitea takes only the whole list."""
+        others = sorted((await self.topic(number)).assignees - {login.lower()})
+        await self._client.send(
+            "PATCH", f"{self._path}/issues/{number}", body={"assignees": others + [login] * present}
+        )
 
     async def markings(self, number: int) -> list[Remark]:
         remarks = []

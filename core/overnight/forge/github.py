@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
+from urllib.parse import quote
 
 import httpx2
 from pydantic import BaseModel
@@ -93,6 +94,7 @@ class _Annotation(BaseModel):
 
 class GitHub(Forge):
     takes_suggestions = True
+    _as_duplicate = {"state_reason": "duplicate"}
 
     @property
     def _graphql(self) -> GraphQl:
@@ -150,6 +152,17 @@ class GitHub(Forge):
             by = thread.resolved_by.login if thread.is_resolved and thread.resolved_by else None
             found[id] = Reception(by, liked, disliked)
         return {id: found[id] for id in comment_ids if id in found}
+
+    async def set_label(self, number: int, name: str, present: bool) -> None:
+        path = f"{self._path}/issues/{number}/labels"
+        if present:
+            await self._client.send("POST", path, body={"labels": [name]})
+        else:
+            await self._client.send("DELETE", f"{path}/{quote(name, safe='')}")
+
+    async def set_assignee(self, number: int, login: str, present: bool) -> None:
+        path = f"{self._path}/issues/{number}/assignees"
+        await self._client.send("POST" if present else "DELETE", path, body={"assignees": [login]})
 
     async def markings(self, number: int) -> list[Remark]:
         remarks = []

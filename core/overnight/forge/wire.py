@@ -67,7 +67,11 @@ class Pull(BaseModel):
 
 
 class Label(BaseModel):
+    id: int | None = None
     name: str = ""
+    description: str | None = None
+    exclusive: bool = False
+    """On Gitea: it replaces any other that has the same words before its last slash."""
 
 
 class Issue(BaseModel):

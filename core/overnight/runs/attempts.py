@@ -15,6 +15,8 @@ from overnight.runs.platform import Platform
 from overnight.runs.reviewing import settling
 from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
+from overnight.runs.triaging import reproducing
+from overnight.runs.triaging import stages as triaging
 from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import spending
 from overnight.store.ledger import Ledger, Transaction, stop_topic
@@ -37,6 +39,12 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.SUMMARIZE: summarize.summarize,
         Stage.VERIFY: verify.verify,
         Stage.PUBLISH: publish.publish,
+    },
+    Trade.TRIAGER: {Stage.PREPARE: triaging.prepare, Stage.WORK: triaging.work, Stage.SUMMARIZE: triaging.summarize},
+    Trade.REPRODUCER: {
+        Stage.PREPARE: reproducing.prepare,
+        Stage.WORK: reproducing.work,
+        Stage.SUMMARIZE: reproducing.summarize,
     },
     Trade.REVIEWER: {
         Stage.PREPARE: reviewing.prepare,

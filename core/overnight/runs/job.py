@@ -119,6 +119,8 @@ class Job:
     @property
     def purpose(self) -> Purpose:
         """Decides the model's fallbacks and the cost line."""
+        if self.agent.trade == Trade.TRIAGER:
+            return Purpose.TRIAGE
         if self.agent.trade == Trade.REVIEWER:
             return Purpose.REVIEW
         return Purpose.PLAN if self.run.planning else Purpose.CODE

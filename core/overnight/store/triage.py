@@ -1,13 +1,18 @@
 """Reading what triage has found."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, select, tuple_
 
-from overnight.errors import NotFoundError
+from overnight.errors import InputError, NotFoundError
 from overnight.states import Priority, Size, TriageState
+from overnight.store.queries import Page
 from overnight.store.tables import Thread, Triage, TriageAction
+from overnight.text import storable
+
+MAX_ISSUES = 10_000
+"""Of a repository's latest, among which duplicates are looked for."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def ready_issues(session: Session, repository_identity: str) -> list[ReadyIssue]
 
 
 def get(session: Session, triage_id: str, *, lock: bool = False) -> Triage:
-    if found := session.get(Triage, triage_id, with_for_update=lock):
+    if found := session.get(Triage, storable(triage_id), with_for_update=lock):
         return found
     raise missing(triage_id)
 
@@ -57,10 +62,38 @@ def missing(triage_id: str) -> NotFoundError:
     return NotFoundError("triage_not_found", f"There is no triage {triage_id!r}. `overnight inbox` lists them.")
 
 
-def of_thread(session: Session, thread_id: str) -> Triage | None:
-    return session.exec(select(Triage).filter_by(thread_id=thread_id)).first()
+def of_thread(session: Session, thread_id: str, *, lock: bool = False) -> Triage | None:
+    query = select(Triage).filter_by(thread_id=thread_id)
+    return session.exec(query.with_for_update() if lock else query).first()
 
 
 def actions(session: Session, triage_id: str) -> Sequence[TriageAction]:
     query = select(TriageAction).filter_by(triage_id=triage_id)
     return session.exec(query.order_by(col(TriageAction.deed), col(TriageAction.value))).all()
+
+
+def repositories(session: Session) -> Sequence[str]:
+    return session.exec(select(Triage.repository).distinct()).all()
+
+
+@dataclass(frozen=True)
+class Filter:
+    repositories: Collection[str]
+    state: TriageState | None = None
+    closed: bool = False
+    number: int | None = None
+    id_prefix: str = ""
+
+
+def page(session: Session, wanted: Filter, limit: int, cursor: str | None) -> Page[Triage]:
+    order = (col(Triage.created_at), col(Triage.id))
+    equal = {"state": wanted.state, "number": wanted.number, "is_open": not wanted.closed}
+    query = select(Triage).filter_by(**{name: value for name, value in equal.items() if value})
+    query = query.where(col(Triage.repository).in_(wanted.repositories))
+    query = query.where(col(Triage.id).startswith(storable(wanted.id_prefix), autoescape=True))
+    if cursor:
+        if not (last := session.get(Triage, storable(cursor))):
+            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+        query = query.where(tuple_(*order) < (last.created_at, last.id))
+    rows = session.exec(query.order_by(*(column.desc() for column in order)).limit(limit + 1)).all()
+    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)

@@ -19,6 +19,7 @@ _GITEA_REVIEWS = ("pull_request_approved", "pull_request_rejected", "pull_reques
 _CHECK_EVENTS = ("status", "check_run", "check_suite", "workflow_run")
 # On Gitea, a draft becomes ready when its title is edited.
 _NEW_WORK = ("opened", "reopened", "synchronize", "synchronized", "edited", "ready_for_review")
+_TAKEN_OFF = ("unlabeled", "label_updated", "label_cleared", "unassigned")
 _CHANGES = ("closed", "reopened", "edited")
 
 
@@ -147,10 +148,10 @@ def _topic(topic: _Words, payload: Payload, names: Names) -> Hint:
     assigned = action in ("opened", "assigned") and any(
         each and each.login.lower() in names.handles for each in assignees
     )
-    # Whether a pull request is reviewed is for its target branch to say.
-    if labelled or assigned or (payload.pull_request and action in _NEW_WORK):
+    # Whether a pull request is reviewed, or an issue triaged, is for the repository's own file to say.
+    if labelled or assigned or action == "opened" or (payload.pull_request and action in _NEW_WORK):
         return Hint("thread", "", topic.number, may_call=True)
-    if action in _CHANGES:
+    if action in _CHANGES or (action in _TAKEN_OFF and not payload.pull_request):
         return Hint("thread", "No agent follows this thread.", topic.number)
     return Hint("nothing", "It neither mentions, labels nor assigns Overnight.", topic.number)
 

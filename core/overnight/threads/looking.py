@@ -11,6 +11,7 @@ from overnight.store import marks
 from overnight.store.tables import Agent, Delivery, Heard, Repository, Thread, now
 from overnight.threads import deliveries, endings, following, repositories, requests
 from overnight.threads.bugbot import reception, sequel, triggers
+from overnight.threads.triage import triggers as triaging
 from overnight.threads.visit import Visit
 
 HORIZON = timedelta(days=7)
@@ -42,11 +43,14 @@ async def look(platform: Platform, thread_id: str, asked: Sequence[Delivery]) ->
         remarks = await requests.remarks_of(visit)
         if pull and thread.reviewed:
             await reception.notice(visit, pull, remarks)
-        await requests.take_up(visit, remarks, max(began - CLOCK_SKEW, now() - HORIZON), named)
+        since = max(began - CLOCK_SKEW, now() - HORIZON)
+        await requests.take_up(visit, remarks, since, named)
         await following.follow(visit)
         if pull and pull.state == "open":
             await triggers.on_change(visit, pull)
             await sequel.follow(visit, pull)
+        elif not pull:
+            await triaging.on_look(visit, since)
     await visit.write(lambda session: _account(session, visit, asked, {each.key for each in remarks}))
     return visit.again_in
 

@@ -18,6 +18,9 @@ _TAG = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>|<[^<>]*>", re
 _ALONE = r"(?:\s+(?:please|now|it|this|that|working|on))*\s*(?:$|[,.!;:)\u2013\u2014]|- )"
 _STOP = re.compile(rf"\W*(?:please\W+)?(?:stop|cancel){_ALONE}", re.IGNORECASE)
 _PUBLISH = re.compile(r"\W*(?:please\W+)?publish(?:\W+(?:please|now|it|this))*\W*", re.IGNORECASE)
+_ON_ISSUE = re.compile(
+    r"\W*(?:please\W+)?(?:re-?)?(triage|reproduce)(?:\W+(?:please|now|it|this|again|the|issue|bug))*\W*", re.IGNORECASE
+)
 _REVIEW = re.compile(r"\W*(?:please\W+)?(?:re-?)?review\b(?P<focus>.*)", re.IGNORECASE)
 _FILLER = re.compile(r"(?:\W+(?:please|now|it|this|again|the|pull|request|pr|changes?)\b)*\W*", re.IGNORECASE)
 # "Review the comments and fix them" is work for a coding agent.
@@ -41,6 +44,8 @@ class Address:
     calls_us: bool = False
     stops: bool = False
     publishes: bool = False
+    triages: bool = False
+    reproduces: bool = False
     reviews: str | None = None
     """What the review should attend to, which may be nothing."""
     fixes: Literal["findings", "something", None] = None
@@ -58,8 +63,11 @@ def read(text: str, handles: Collection[str]) -> Address:
         return Address()
     line = spoken[ours[-1].end() :].strip().partition("\n")[0][:200]
     review = None if _WORK.search(line) else _REVIEW.match(line)
+    verb = asked[1].lower() if (asked := _ON_ISSUE.fullmatch(line)) else None
     return Address(
         calls_us=True,
+        triages=verb == "triage",
+        reproduces=verb == "reproduce",
         stops=_STOP.match(line) is not None,
         publishes=_PUBLISH.fullmatch(line) is not None,
         reviews=("" if _FILLER.fullmatch(review["focus"]) else f"A maintainer asks: {line}") if review else None,

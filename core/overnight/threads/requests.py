@@ -20,6 +20,7 @@ from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.threads import people, wording
 from overnight.threads.bugbot import commands
+from overnight.threads.triage import triggers
 from overnight.threads.visit import Visit
 from overnight.workspace.origin import UnreachableError
 
@@ -43,6 +44,8 @@ async def take_up(visit: Visit, remarks: Sequence[Remark], since: datetime, name
         asks = []
     if visit.pull and visit.pull.state == "open":
         asks = await commands.take_up(visit, visit.pull, asks)
+    elif not visit.pull:
+        asks = await triggers.take_up(visit, asks)
     by_name = any(_calls_us(visit, each) for each in asks)
     if asks and visit.pull and visit.pull.state != "open":
         await visit.refuse(asks, f"This pull request is {visit.pull.state}. Ask in an issue instead.", aloud=by_name)

@@ -13,7 +13,7 @@ from overnight.states import DeliveryState
 from overnight.store import errands, indexed, threads
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
-from overnight.store.tables import Delivery, Repository, Thread, now
+from overnight.store.tables import Delivery, Repository, Thread, Triage, now
 from overnight.text import headline
 from overnight.threads import deliveries, hints, repositories
 from overnight.threads.hints import Hint, Names, Payload
@@ -108,6 +108,7 @@ def _errands(session: Session, hint: Hint, ear: _Ear, repository: Repository | N
             return [(Kind.LOOK, threads.thread(session, repository, hint.number).id)]
         case "thread":
             followed = col(Thread.agent_id).is_not(None) | col(Thread.reviewed)
+            followed |= col(Thread.id).in_(select(Triage.thread_id).filter_by(number=hint.number))
             query = select(Thread.id).filter_by(repository_key=repository.key, number=hint.number).where(followed)
             return [(Kind.LOOK, id) for id in session.exec(query)]
     return []

@@ -48,7 +48,7 @@ def _is_day_first(cells: Sequence[tuple[str, str]]) -> bool:
 def _parse(text: str, day_first: bool) -> datetime:
     if len(text) > _MAX_CHARACTERS:
         raise ValueError
-    if _NUMBER.fullmatch(text) and len(text) not in (8, 14) or re.fullmatch(r"\d{5}[.,]\d+", text):
+    if (_NUMBER.fullmatch(text) and len(text) not in (8, 14)) or re.fullmatch(r"\d{5}[.,]\d+", text):
         return _from_number(float(text.replace(",", ".")))
     with suppress(ValueError):
         moment = datetime.fromisoformat(text)
@@ -73,6 +73,6 @@ def _from_number(number: float) -> datetime:
     return datetime.fromtimestamp(number / 1000 if number > 10**11 else number, UTC)
 
 
-def _zone(name: str, offset: int) -> tz.tzoffset:
+def _zone(name: str | None, offset: int | None) -> tz.tzoffset:
     """A name such as CST stands for several zones. Taking all as UTC keeps the order, which is what counts."""
     return tz.tzoffset(name, offset or 0)

@@ -63,6 +63,9 @@ def read(data: bytes, *, day_first: bool | None = None) -> Export:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise _invalid("The file is a workbook or an archive. Save it as CSV, or unpack it.")
     text = from_document(data).lstrip("\ufeff")
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        # As copied from a chat. The first line stays, so that errors name the right ones.
+        text = text[text.index("\n") :].rstrip().removesuffix("```")
     if not text.strip():
         raise _invalid(f"The file is empty. {_SHAPE}")
     found: dict[str, tuple[Exported, str, str]] = {}

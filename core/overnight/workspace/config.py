@@ -3,8 +3,9 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 from pathspec import GitIgnoreSpec
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
 from overnight.settings import container_image
+from overnight.states import Deed
 from overnight.text import from_document, headline
 from overnight.workspace import borrowed
 from overnight.workspace.detection import Tree, detect
@@ -25,15 +27,18 @@ from overnight.workspace.recipe import (
     Recipe,
     ReviewTerms,
     Service,
+    TriageTerms,
 )
+
+Terms = TypeVar("Terms", ReviewTerms, TriageTerms)
 
 FILE_NAME = ".overnight.toml"
 MAX_FILE_BYTES = 256 * 1024
 MAX_SERVICE_SECONDS = 3600
 
-_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected", "review")
+_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected", "review", "triage")
 # Ignoring these would let a repository believe that they are in force.
-_NOT_AVAILABLE = ("triage", "sweeps")
+_NOT_AVAILABLE = ("sweeps",)
 
 
 class _KeyError(Exception):
@@ -69,6 +74,11 @@ def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] =
 
 def load_review_terms(paths: Collection[str], read: Read) -> ReviewTerms:
     terms: ReviewTerms = _load(paths, read).get("review", ReviewTerms())
+    return terms
+
+
+def load_triage_terms(paths: Collection[str], read: Read) -> TriageTerms:
+    terms: TriageTerms = _load(paths, read).get("triage", TriageTerms())
     return terms
 
 
@@ -123,6 +133,7 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
             "services": _services,
             "protected": _patterns,
             "review": _review,
+            "triage": _triage,
         }.get(key):
             given[key] = parse(written, value)
         else:
@@ -156,22 +167,42 @@ def _patterns(key: str, value: object) -> tuple[str, ...]:
 def _review(key: str, table: object) -> ReviewTerms:
     if not isinstance(table, dict):
         raise _KeyError(key, f'must be a table. To review only when asked, write [{key}] and then mode = "request".')
+    return _terms(key, table, ReviewTerms, {"paths": _patterns, "ignore": _patterns})
+
+
+def _triage(key: str, table: object) -> TriageTerms:
+    if not isinstance(table, dict):
+        raise _KeyError(key, f'must be a table. To triage new issues, write [{key}] and then mode = "auto".')
+
+    def deeds(key: str, value: object) -> list[str]:
+        return [word.lower().removesuffix("s") for word in _strings(key, value, MAX_ITEMS)]
+
+    terms = _terms(key, table, TriageTerms, {"apply": deeds, "labels": partial(_strings, limit=MAX_ITEMS)})
+    # A label such as `safe to test` can start other machinery, and a stranger's text sways the choice.
+    if Deed.LABEL in terms.apply and not terms.labels:
+        raise _KeyError("apply", 'has `label`, so name those that may be applied, as in labels = ["bug", "area/*"].')
+    return terms
+
+
+def _terms(
+    key: str, table: dict[str, object], model: type[Terms], lists: Mapping[str, Callable[[str, object], object]]
+) -> Terms:
     given: dict[str, object] = {}
     for written, value in table.items():
         field = written.lower().replace("-", "_")
         if field in _KEYS:
             raise _KeyError(written, f"comes after [{key}], which makes it part of that table. Move it above [{key}].")
-        if field not in ReviewTerms.model_fields:
-            raise _KeyError(written, f"is not a key of [{key}]. The keys are: {', '.join(ReviewTerms.model_fields)}.")
+        if field not in model.model_fields:
+            raise _KeyError(written, f"is not a key of [{key}]. The keys are: {', '.join(model.model_fields)}.")
         if field in given:
             raise _KeyError(written, "is given twice.")
         word = value.strip().lower() if isinstance(value, str) else value
-        given[field] = _patterns(written, value) if field in ("paths", "ignore") else word
+        given[field] = lists[field](written, value) if field in lists else word
         try:
-            ReviewTerms.model_validate({field: given[field]})
+            model.model_validate({field: given[field]})
         except ValidationError as error:
             raise _KeyError(written, f"{error.errors()[0]['msg'].removeprefix('Input ')}.") from None
-    return ReviewTerms.model_validate(given)
+    return model.model_validate(given)
 
 
 def _hosts(key: str, value: object) -> tuple[str, ...]:

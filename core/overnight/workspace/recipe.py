@@ -7,7 +7,7 @@ from pathspec import GitIgnoreSpec
 from pydantic import Field
 
 from overnight.schema import Schema
-from overnight.states import ReviewMode, Severity
+from overnight.states import Deed, ReviewMode, Severity, TriageMode
 
 MAX_COMMANDS = 50
 MAX_SERVICES = 20
@@ -71,3 +71,14 @@ class ReviewTerms(Schema):
     autofix: bool = False
     drafts: bool = False
     outsiders: bool = False
+
+
+class TriageTerms(Schema):
+    """The `[triage]` table."""
+
+    mode: TriageMode | None = None
+    """None: as the installation is set."""
+    apply: tuple[Deed, ...] = ()
+    labels: tuple[str, ...] = ()
+    confidence: float = Field(default=0.8, ge=0, le=1, strict=True)
+    max_cost: float | None = Field(default=None, gt=0, le=1_000_000, strict=True)

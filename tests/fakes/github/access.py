@@ -28,6 +28,13 @@ NEEDS = {
     "checks/list-annotations": "checks:read",
     "checks/list-for-ref": "checks:read",
     "checks/update": "checks:write",
+    "issues/add-assignees": "issues:write",
+    "issues/add-labels": "issues:write",
+    "issues/delete-comment": "issues:write",
+    "issues/list-labels-for-repo": "issues:read",
+    "issues/remove-assignees": "issues:write",
+    "issues/remove-label": "issues:write",
+    "issues/update": "issues:write",
     # These ask for `issues` or `pull_requests` themselves, once they know which the number is.
     "issues/create-comment": "metadata:read",
     "issues/get": "metadata:read",

@@ -37,9 +37,17 @@ class Issues:
 
     def add_label(self, issue, name, by):
         _require_triage(by)
+        # GitHub makes a label that it does not have.
+        issue.repo.labels += [name] * (name not in issue.repo.labels)
         if name not in issue.labels:
             issue.labels.append(name)
             self._record(issue, "labeled", by, label=shapes.label(name))
+
+    def remove_label(self, issue, name, by):
+        if name not in issue.labels:
+            raise Refusal(404, "Label does not exist")
+        issue.labels.remove(name)
+        self._record(issue, "unlabeled", by, label=shapes.label(name))
 
     def assign(self, issue, assignee, by):
         _require_triage(by)
@@ -78,6 +86,41 @@ class Issues:
         _permitted(comment.issue, caller, "write")
         self.edit_comment(comment, body["body"], caller.user)
         return 200, shapes.comment(comment)
+
+    def issues_delete_comment(self, repo, comment_id, caller, **_):
+        self.delete_comment(find(repo.comments, id=int(comment_id)), caller.user)
+        return 204, None
+
+    def issues_update(self, repo, issue_number, body, caller, **_):
+        assert body.keys() <= {"state", "state_reason"}, "the fake changes only the state"
+        self.set_state(issue := repo.issue(issue_number), body["state"], caller.user)
+        return 200, shapes.issue(issue)
+
+    def issues_list_labels_for_repo(self, repo, **_):
+        return 200, list(map(shapes.label, repo.labels))
+
+    def issues_add_labels(self, repo, issue_number, body, caller, **_):
+        for name in body["labels"]:
+            self.add_label(repo.issue(issue_number), name, caller.user)
+        return 200, list(map(shapes.label, repo.issue(issue_number).labels))
+
+    def issues_remove_label(self, repo, issue_number, name, caller, **_):
+        self.remove_label(issue := repo.issue(issue_number), name, caller.user)
+        return 200, list(map(shapes.label, issue.labels))
+
+    def issues_add_assignees(self, repo, issue_number, body, caller, **_):
+        """Those who cannot be assigned are passed over in silence."""
+        for user in filter(None, map(self.users.get, body["assignees"])):
+            if user.role not in ("read", "none"):
+                self.assign(repo.issue(issue_number), user, caller.user)
+        return 201, shapes.issue(repo.issue(issue_number))
+
+    def issues_remove_assignees(self, repo, issue_number, body, caller, **_):
+        issue = repo.issue(issue_number)
+        for user in [each for each in issue.assignees if each.login in body["assignees"]]:
+            issue.assignees.remove(user)
+            self._record(issue, "unassigned", caller.user, assignee=shapes.user(user), assigner=shapes.user(caller.user))
+        return 200, shapes.issue(issue)
 
     def issues_list_events(self, repo, issue_number, caller, **_):
         return 200, _permitted(repo.issue(issue_number), caller, "read").events

@@ -104,6 +104,7 @@ class Repo(Dated):
     """With the pull requests, by number."""
     statuses: list = field(default_factory=list, repr=False)
     check_runs: list = field(default_factory=list, repr=False)
+    labels: list = field(default_factory=list, repr=False)
     hooks: list = field(default_factory=list, repr=False)
     roles: dict = field(default_factory=dict)
     """By login, where they differ from a user's usual one."""

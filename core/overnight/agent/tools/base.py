@@ -18,7 +18,8 @@ Arguments = TypeVar("Arguments", bound=BaseModel)
 
 @dataclass(frozen=True)
 class ToolContext:
-    sandbox: Sandbox
+    place: Sandbox | None
+    """None for a role that may run nothing."""
     ledger: Ledger
     key: str
     """The same whenever this call is tried again, so that its effect happens once."""
@@ -31,6 +32,12 @@ class ToolContext:
     settings: Settings | None = None
     """For a tool that asks a model of its own."""
     search: Search | None = None
+
+    @property
+    def sandbox(self) -> Sandbox:
+        if self.place is None:
+            raise RuntimeError("A role without a sandbox was given a tool that needs one.")
+        return self.place
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ async def _search(context: ToolContext, arguments: SearchArguments) -> ToolOutpu
     except (FencedError, SandboxGoneError):
         raise
     except OvernightError as error:
-        return ToolOutput(f"The search failed: {error.message[:500]} {_INSTEAD}", is_error=True)
+        return ToolOutput(
+            f"The search failed: {error.message[:500]} {_INSTEAD if context.place else ''}", is_error=True
+        )
     if not found.hits:
         where = " in that path, if it exists" if arguments.path else ""
         return ToolOutput(f"Nothing matches{where}. Try other words. Ignored, binary and huge files are not searched.")

@@ -20,14 +20,14 @@ _HINT_CHARACTERS = 500
 log = structlog.get_logger(__name__)
 
 
-async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int) -> Found:
+async def search(job: Job, sandbox: Sandbox | None, query: str, under: str, limit: int) -> Found:
     library = await job.platform.library()
     from overnight.index import overlay, trees
     from overnight.index.encoders.choice import encoders_for
 
     encoders = encoders_for(job.settings, RunMeter(job.ledger))
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
-    tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
+    tree = await overlay.with_edits(sandbox, start, job.ledger.redactor) if sandbox else start
     found = await library.of(job.agent.repository).search(tree, query, encoders, limit=limit, under=under)
     # The errand embeds with the server's model, and not with one that the run's shell named.
     await _note_use(job, is_behind=found.is_behind and job.settings.embed_model == job.platform.settings.embed_model)

@@ -11,6 +11,7 @@ from overnight.errors import FencedError, TransientError
 from overnight.runs import admission, artifacts, checkpoints, control, failures, frictions, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.notices import news
+from overnight.runs.triaging import common as triaging
 from overnight.states import InputState, Phase, Status, Trade
 from overnight.store import errands, inbox, snapshots, spending
 from overnight.store.errands import Kind
@@ -62,6 +63,8 @@ async def close(job: Job) -> None:
             checkpoints.mark(tx, transcript, "\n\n".join(filter(None, parts)), checkpoints.END)
         _end(tx)
         frictions.record(tx)
+        if tx.agent.trade in (Trade.TRIAGER, Trade.REPRODUCER):
+            triaging.ended(tx)
         admission.release(tx, job.settings)
         if not tx.run.verify_only and tx.agent.trade == Trade.CODER:
             news.announce(tx, "statusChange", job.settings)

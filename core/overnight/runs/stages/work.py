@@ -51,12 +51,12 @@ async def work(job: Job) -> None:
                 await job.ledger.write(lambda tx: control.pause(tx, code, message))
 
 
-async def shift(job: Job, sandbox: Sandbox, role: Role) -> Finish | GiveUp | OverBudget | None:
+async def shift(job: Job, sandbox: Sandbox | None, role: Role) -> Finish | GiveUp | OverBudget | None:
     """Returns the endings whose meaning depends on the role."""
     async with closing(await job.open_model()) as model:
         # Finding the sandbox gone adds to the transcript, so that is read only now.
         transcript = await Transcript.load(job.ledger)
-        recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
+        recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs) if sandbox else None
         window = Window.of(model, job.settings, job.run)
         find = partial(search, job, sandbox)
         loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings, find)

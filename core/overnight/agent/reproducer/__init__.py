@@ -1,0 +1,1 @@
+"""The role that turns a bug report into a failing test."""
