@@ -50,7 +50,7 @@ def search(stack, repo, q, **more):
 def test_a_run_begins_with_hits_and_its_agent_finds_its_own_edits(served, make_repo):
     stack, model, embeddings = served
     repo = make_repo(SHOP | {".overnight.toml": "setup = ['sleep 1']"})
-    stack("secret", "set", "TOKEN", "--repo", repo, "--commands", input=SECRET)
+    stack("secret", "set", "TOKEN", "--repo", repo, input=SECRET)
     search(stack, repo, "warm").raise_for_status()
     queries = [{"query": "zebra"}, {"query": "forecast", "path": "/workspace/shop/weather.py"}, {"query": " "}]
     model.script(
@@ -105,11 +105,15 @@ def test_search_keeps_to_a_budget(served, make_repo):
 
 async def test_another_machine_takes_the_index_from_the_blob_store(local, make_repo, embeddings):
     repo, settings = make_repo(SHOP), load(local.environ | embeddings.environ())
+    settings.home.mkdir()
 
     async def elsewhere():
         shutil.rmtree(settings.home / "indexes")
         async with open_platform(settings) as platform:
-            tree, index = await trees.of_commit(repo, "HEAD"), (await platform.library()).of(str(repo))
+            tree, index = (
+                await trees.of_commit(repo, git(repo, "rev-parse", "HEAD")),
+                (await platform.library()).of(str(repo)),
+            )
             done = await index.update(tree, encoders_for(settings))
             await sharing.push(platform.blobs, index.shelf)
             return done.files_read, done.chunks_embedded
@@ -143,6 +147,7 @@ async def test_many_repositories_take_turns_without_a_flood(settings):
             session.exec(delete(Errand))
         return asked
 
+    settings.home.mkdir()
     async with open_platform(settings) as platform:
         asked = await platform.database.write(turns)
 

@@ -116,7 +116,7 @@ def test_an_issue_that_gives_orders_gets_allowed_labels_and_one_comment(forge, e
     wait_for(lambda: any("outcome" in each and each.get("number") == other for each in ear.deliveries(team)))
     assert (inbox(ear, team), ear.model.requests) == ({}, [])
     tip = team.push("main", files(EVERYTHING))
-    ear.api.put("/v1/secrets", json={"repository": team.url, "name": "TOKEN", "value": "hunter2-hunter2"}).raise_for_status()
+    ear.api.put("/v1/secrets/TOKEN", params={"repo": team.url}, json={"value": "hunter2-hunter2"}).raise_for_status()
     (tmp_path / "private").write_text("private words")
     ear.model.script(
         turn(
@@ -203,7 +203,7 @@ def test_a_stranger_gets_a_few_triages_a_day_and_lost_replies_repeat_nothing(ear
 
 def test_a_maintainer_has_a_bug_reproduced_and_the_failing_test_checks_its_fix(ear, make_team):
     team, test = make_team("gitea", files()), "python3 -Bc 'from shop import total; assert total([1, 2]) == 3'"
-    ear.api.put("/v1/secrets", json={"repository": team.url, "name": "TOKEN", "value": "hunter2-hunter2"}).raise_for_status()
+    ear.api.put("/v1/secrets/TOKEN", params={"repo": team.url}, json={"value": "hunter2-hunter2"}).raise_for_status()
     number = team.open_issue(REPORT[0], f"{REPORT[1]}\n\n@overnight reproduce", by=OUTSIDER)
     wait_for(lambda: any("may not write" in each.get("outcome", "") for each in ear.deliveries(team)))
     assert ear.model.requests == []
