@@ -12,7 +12,9 @@ from tests.threads.listener import finish
 
 CODE = "def total(prices):\n    return sum(prices[1:])\n"
 REPORT = "The total skips the first price", "total([1, 2]) in shop.py gives 2, and I expected 3."
-EVERYTHING = 'mode = "auto"\napply = ["label", "assign", "comment", "close"]\nlabels = ["bug", "area/*", "priority/*", "o*"]'
+EVERYTHING = (
+    'mode = "auto"\napply = ["label", "assign", "comment", "close"]\nlabels = ["bug", "area/*", "priority/*", "o*"]'
+)
 
 
 def files(terms=""):
@@ -195,7 +197,9 @@ def test_a_stranger_gets_a_few_triages_a_day_and_lost_replies_repeat_nothing(ear
     ear.model.script(*[turn(verdict(kind="spam"))] * 5)
 
     numbers = [team.open_issue(f"Buy now {number}", by=OUTSIDER) for number in range(7)]
-    wait_for(lambda: sorted(each["state"] for each in inbox(ear, team).values()) == ["held"] * 2 + ["suggested"] * 5, 90)
+    wait_for(
+        lambda: sorted(each["state"] for each in inbox(ear, team).values()) == ["held"] * 2 + ["suggested"] * 5, 90
+    )
     settled(ear, team, numbers[-1])
 
     assert (len(ear.model.requests), sorted(len(team.comments(each)) for each in numbers)) == (5, [0, 0, 1, 1, 1, 1, 1])

@@ -52,7 +52,8 @@ def listed(codeowners: str, paths: Sequence[str], *, is_gitea: bool) -> Counter[
             continue
         expression = _expression(words[0]) if is_gitea else None
         for path in filter(expression or _pattern(words[0]), paths):
-            owners[path] = owners.get(path, []) * bool(expression) + list(filter(_OWNER.fullmatch, words[1:]))
+            # Later rules are the narrower ones, so their owners win a tie.
+            owners[path] = list(filter(_OWNER.fullmatch, words[1:])) + owners.get(path, []) * bool(expression)
     return Counter(owner for each in owners.values() for owner in dict.fromkeys(each))
 
 

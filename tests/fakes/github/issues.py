@@ -119,7 +119,9 @@ class Issues:
         issue = repo.issue(issue_number)
         for user in [each for each in issue.assignees if each.login in body["assignees"]]:
             issue.assignees.remove(user)
-            self._record(issue, "unassigned", caller.user, assignee=shapes.user(user), assigner=shapes.user(caller.user))
+            self._record(
+                issue, "unassigned", caller.user, assignee=shapes.user(user), assigner=shapes.user(caller.user)
+            )
         return 200, shapes.issue(issue)
 
     def issues_list_events(self, repo, issue_number, caller, **_):

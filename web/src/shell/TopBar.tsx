@@ -36,7 +36,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const [dialog, setDialog] = useState<"keys" | "leave">();
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
-  const current = ["/reviews", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
+  const current = ["/reviews", "/triage", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">
@@ -48,6 +48,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
         {Object.entries({
           "/": "Agents",
           "/reviews": "Reviews",
+          "/triage": "Triage",
           "/search": "Search",
           "/insights": "Insights",
           "/settings": "Settings",

@@ -70,7 +70,11 @@ async def _copy(platform: Platform, forge: Forge, backlog: Backlog) -> None:
 
 def _keep(session: Session, key: str, topics: Sequence[Topic]) -> None:
     for topic in topics:
-        facts: dict[str, Any] = {"title": topic.title, "body": topic.opening.text[:_BODY_CHARACTERS], "is_open": topic.is_open}
+        facts: dict[str, Any] = {
+            "title": topic.title,
+            "body": topic.opening.text[:_BODY_CHARACTERS],
+            "is_open": topic.is_open,
+        }
         if not (issue := session.get(Issue, (key, topic.number))):
             session.add(Issue(**facts, repository_key=key, number=topic.number, opened_at=topic.opening.at))
             continue
