@@ -162,12 +162,13 @@ def test_a_backlog_goes_on_where_it_stopped_and_only_suggests(ear, make_team):
     said = turn(verdict(labels=["bug", "priority/high"], duplicate_of=99))
 
     def backlog(*words):
-        return ear.stack.json("triage", team.url, *words)
+        counts = ear.stack.json("triage", team.url, *words)
+        return counts["triaged"], counts["failed"]
 
     script(failure(400), said)
-    assert [backlog("--limit", "2")[name] for name in ("triaged", "failed")] == [1, 1]
+    assert backlog("--limit", "2") == (1, 1)
     script(said, said, said)
-    assert [backlog()[name] for name in ("triaged", "failed")] == [4, 0]
+    assert backlog() == (4, 0)
     triage = settled(ear, team, numbers[1])
 
     assert (len(ear.model.requests), sorted(inbox(ear, team))) == (5, numbers[1:])

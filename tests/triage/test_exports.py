@@ -6,6 +6,8 @@ import pytest
 
 from overnight.errors import InputError
 from overnight.triage import exports
+from tests.fakes.model import turn
+from tests.fixtures.triage import verdict
 
 ROWS = [
     {"id": 7, "title": "Crash, again", "body": 'It says "no"\ntwice', "created": "2024-03-14T10:00:00Z"},
@@ -96,3 +98,17 @@ def test_the_command_needs_no_model_server_or_embedder(fresh, tmp_path):
 
     assert [(each["id"], each["similar"]) for each in found["issues"]] == [("c", ["a"]), ("b", []), ("a", [])]
     assert (found["embedder"], (fresh.home / "stack.json").exists()) == (None, False)
+
+
+def test_the_model_judges_the_latest_and_can_name_only_an_earlier_issue(fresh, model_server):
+    model_server.script(turn(verdict(duplicate_of=1)), turn(verdict(duplicate_of=9)), turn(text="Hello."))
+    words, rows = ("triage", "--issues", "-", "--judge", 3), "".join(f"A-{n},Crash {n}\n" for n in (0, 1, 2, 3))
+    rows = rows.replace("A-0,Crash", "A-0,Theme")
+
+    found = fresh.with_env(model_server.environ()).json(*words, input=f"id,title\n{rows}")
+
+    *unjudged, second, third = found["issues"]
+    assert ["judgements" in each for each in unjudged] == [False, False]
+    assert (third["judgements"]["duplicateOf"]["value"], third["similar"][0]) == ("A-1", "A-1")
+    assert sorted(second["judgements"]) == ["kind", "priority", "ready", "size"]
+    assert "judged 2 of 3 issues" in found["notes"][-1]

@@ -33,6 +33,9 @@ def triage(
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How the file means 01/02/2024.")
     ] = None,
+    judge: Annotated[
+        int, typer.Option(min=0, max=1000, metavar="N", help="Have the model judge a file's N latest issues.")
+    ] = 0,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
@@ -44,7 +47,9 @@ def triage(
 
         if limit and limit > 100:
             raise InputError("usage_error", "With --issues, --limit is at most 100.")
-        return export_report.show(issues, limit or 10, day_first, as_json=as_json)
+        return export_report.show(issues, limit or 10, day_first, judge, as_json=as_json)
+    if judge or day_first is not None:
+        raise InputError("usage_error", "--judge, --day-first and --month-first go with --issues FILE.")
     from overnight_cli import triage_report
     from overnight_cli.client import connected
 

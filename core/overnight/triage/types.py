@@ -9,6 +9,8 @@ from overnight.states import IssueKind, Priority, Size
 
 T = TypeVar("T")
 
+CANDIDATES = 8
+CANDIDATE_CHARACTERS = 1200
 MAX_LABELS = 5
 MAX_QUESTIONS = 5
 MAX_FILES = 10

@@ -14,9 +14,7 @@ from overnight.store.tables import Issue, Triage
 from overnight.store.triage import MAX_ISSUES
 from overnight.triage import meaning
 from overnight.triage.similar import Corpus, Text
-from overnight.triage.types import Similar
-
-SHOWN = 8
+from overnight.triage.types import CANDIDATES, Similar
 
 
 async def find(job: Job, row: Triage) -> list[Similar]:
@@ -33,7 +31,7 @@ async def find(job: Job, row: Triage) -> list[Similar]:
         raise
     except OvernightError as error:
         await job.ledger.emit("notice", code=error.code, message=f"Only words were compared. {error.message}")
-    matches = await asyncio.to_thread(lambda: Corpus(texts, vectors).similar(len(texts) - 1, SHOWN))
+    matches = await asyncio.to_thread(lambda: Corpus(texts, vectors).similar(len(texts) - 1, CANDIDATES))
     found = [(issues[place], likeness) for place, likeness in matches]
     return [Similar(number=each.number, title=each.title, is_open=each.is_open, likeness=like) for each, like in found]
 
