@@ -37,7 +37,7 @@ async def find(job: Job, row: Triage) -> list[Similar]:
 
 
 async def _vectors(job: Job, issues: list[Issue]) -> Array | None:
-    encoders = encoders_for(job.settings, RunMeter(job.ledger))
+    encoders = encoders_for(job.settings, RunMeter(job.ledger), job.ledger.redactor)
     if not (embedder := meaning.embedder_of(encoders)):
         return None
     if lacking := [each for each in issues if each.embedder != embedder.identity]:

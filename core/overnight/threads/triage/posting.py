@@ -17,7 +17,7 @@ from overnight.states import Deed, DeedState, TriageState
 from overnight.store import triage
 from overnight.store.tables import Repository, Triage, TriageAction
 from overnight.threads import repositories
-from overnight.threads.triage import handover, words
+from overnight.threads.triage import handover, queue, words
 
 _ON_THE_FORGE = "someone on the forge"
 
@@ -32,7 +32,9 @@ async def post(platform: Platform, thread_id: str) -> None:
     async with repositories.reach(platform, repository) as forge:
         site = repositories.site_of(platform, repository)
         handles = (await repositories.names(platform, site)).handles if site else ()
-        issue = _Issue(platform, forge, row, await forge.topic(row.number), handles)
+        if not (topic := await queue.read_issue(platform, forge, row)):
+            return
+        issue = _Issue(platform, forge, row, topic, handles)
         if any(each.deed == Deed.COMMENT for each in actions):
             own = (await forge.login()).lower()
             marked = [each for each in await forge.comments(row.number) if each.text.rstrip().endswith(words.MARK)]

@@ -114,15 +114,20 @@ async def _start(platform: Platform, forge: Forge, repository: Repository) -> No
             submission.start_triager(platform, session, ground, row)
 
     for row in rows:
-        try:
-            topic = await forge.topic(row.number)
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
-            await platform.database.write(partial(_vanish, row=row))
-        else:
+        if topic := await read_issue(platform, forge, row):
             trusted = not await people.objection_on(platform, forge, topic.opening.author)
             await platform.database.write(partial(begin, id=row.id, topic=topic, trusted=trusted))
+
+
+async def read_issue(platform: Platform, forge: Forge, row: Triage) -> Topic | None:
+    """None if it has been deleted, as spam often is. It then leaves the inbox."""
+    try:
+        return await forge.topic(row.number)
+    except InputError as error:
+        if error.code != "forge_not_found":
+            raise
+    await platform.database.write(partial(_vanish, row=row))
+    return None
 
 
 def _vanish(session: Session, row: Triage) -> None:
