@@ -1,0 +1,99 @@
+"""Reading what triage has found."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlmodel import Session, col, select, tuple_
+
+from overnight.errors import InputError, NotFoundError
+from overnight.states import Priority, Size, TriageState
+from overnight.store.queries import Page
+from overnight.store.tables import Thread, Triage, TriageAction
+from overnight.text import storable
+
+MAX_ISSUES = 10_000
+"""Of a repository's latest, among which duplicates are looked for."""
+
+
+@dataclass(frozen=True)
+class ReadyIssue:
+    number: int
+    title: str
+    body: str
+    """As it was triaged. It is other people's text."""
+    priority: Priority
+    size: Size
+    files: tuple[str, ...]
+    thread_id: str
+
+
+def ready_issues(session: Session, repository_identity: str) -> list[ReadyIssue]:
+    """The open issues that an agent could take and none has: the most urgent first, then the smallest.
+
+    A stranger's words can talk a model into calling them ready, so those count only once a person has agreed.
+    """
+    query = select(Triage).filter_by(repository=repository_identity, is_open=True, fixer_id=None)
+    query = query.join(Thread, col(Thread.id) == Triage.thread_id).where(col(Thread.agent_id).is_(None))
+    ready = [
+        ReadyIssue(
+            each.number,
+            each.title,
+            each.body,
+            Priority(each.value("priority") or Priority.MEDIUM),
+            Size(each.value("size") or Size.MEDIUM),
+            tuple(each.value("files") or ()),
+            each.thread_id,
+        )
+        for each in session.exec(query.where(col(Triage.state).in_((TriageState.SUGGESTED, TriageState.ACCEPTED))))
+        if each.value("ready") and not each.value("duplicate_of") and (each.trusted or each.accepted_by)
+    ]
+    return sorted(
+        ready, key=lambda each: (-list(Priority).index(each.priority), list(Size).index(each.size), each.number)
+    )
+
+
+def get(session: Session, triage_id: str, *, lock: bool = False) -> Triage:
+    if found := session.get(Triage, storable(triage_id), with_for_update=lock):
+        return found
+    raise missing(triage_id)
+
+
+def missing(triage_id: str) -> NotFoundError:
+    return NotFoundError("triage_not_found", f"There is no triage {triage_id!r}. `overnight inbox` lists them.")
+
+
+def of_thread(session: Session, thread_id: str, *, lock: bool = False) -> Triage | None:
+    query = select(Triage).filter_by(thread_id=thread_id)
+    return session.exec(query.with_for_update() if lock else query).first()
+
+
+def actions(session: Session, triage_id: str) -> Sequence[TriageAction]:
+    query = select(TriageAction).filter_by(triage_id=triage_id)
+    return session.exec(query.order_by(col(TriageAction.deed), col(TriageAction.value))).all()
+
+
+def repositories(session: Session) -> Sequence[str]:
+    return session.exec(select(Triage.repository).distinct()).all()
+
+
+@dataclass(frozen=True)
+class Filter:
+    repositories: Collection[str]
+    state: TriageState | None = None
+    closed: bool = False
+    number: int | None = None
+    id_prefix: str = ""
+
+
+def page(session: Session, wanted: Filter, limit: int, cursor: str | None) -> Page[Triage]:
+    order = (col(Triage.created_at), col(Triage.id))
+    equal = {"state": wanted.state, "number": wanted.number, "is_open": not wanted.closed}
+    query = select(Triage).filter_by(**{name: value for name, value in equal.items() if value})
+    query = query.where(col(Triage.repository).in_(wanted.repositories))
+    query = query.where(col(Triage.id).startswith(storable(wanted.id_prefix), autoescape=True))
+    if cursor:
+        if not (last := session.get(Triage, storable(cursor))):
+            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+        query = query.where(tuple_(*order) < (last.created_at, last.id))
+    rows = session.exec(query.order_by(*(column.desc() for column in order)).limit(limit + 1)).all()
+    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
