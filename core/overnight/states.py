@@ -78,6 +78,7 @@ class Trade(StrEnum):
 
     CODER = "coder"
     REVIEWER = "reviewer"
+    SCOUT = "scout"
 
 
 ReviewMode = Literal["auto", "silent", "request"]
@@ -108,3 +109,44 @@ class FindingOutcome(StrEnum):
     IGNORED = "ignored"
     ABANDONED = "abandoned"
     """The pull request was closed without a merge."""
+
+
+class Share(StrEnum):
+    """A part of the budget for sweeps. Each but the reserve is also the name of the scout that finds its work."""
+
+    SECURITY = "security"
+    TECH_DEBT = "tech_debt"
+    BUGS = "bugs"
+    BACKLOG = "backlog"
+    RESERVE = "reserve"
+
+    @property
+    def spender(self) -> str:
+        """The name under which its agents are made, and its money is spent."""
+        return f"sweeps:{self}"
+
+
+SCOUTS = (Share.SECURITY, Share.TECH_DEBT, Share.BUGS, Share.BACKLOG)
+SWEEPERS = tuple(share.spender for share in Share)
+
+
+class SweepState(StrEnum):
+    SCOUTING = "scouting"
+    WORKING = "working"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class ProposalState(StrEnum):
+    PROPOSED = "proposed"
+    APPROVED = "approved"
+    NEEDS_PERSON = "needs_person"
+    """No agent is ever given it."""
+    WORKING = "working"
+    OPEN = "open"
+    MERGED = "merged"
+    CLOSED = "closed"
+    DISMISSED = "dismissed"
+    FAILED = "failed"
+    GONE = "gone"
+    """Its scout stopped finding it before it was worked on."""

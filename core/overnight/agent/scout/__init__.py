@@ -1,0 +1,1 @@
+"""The role that looks for what a schedule's prompt asks for."""
