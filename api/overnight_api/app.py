@@ -25,6 +25,7 @@ from overnight_api import (
     search,
     secrets,
     stream,
+    sweeps,
     webhooks,
 )
 from overnight_api.body_limit import BodyLimit
@@ -32,7 +33,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, sweeps)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 
@@ -47,7 +48,7 @@ def create_app(platform: Platform, is_ready: Callable[[], bool], demo: installat
     # Routes are tried in order, and deliveries come in bursts.
     for routes in (webhooks, artifacts, forges, sign_in):
         app.include_router(routes.public, responses=errors.RESPONSES)
-    for router in (*(routes.router for routes in _WORK + _SETTINGS), installation.for_admins):
+    for router in (*(routes.router for routes in _WORK + _SETTINGS), installation.for_admins, sweeps.for_admins):
         app.include_router(router, prefix="/v1", responses=errors.RESPONSES)
     app.router.default = dashboard.pages()
 

@@ -12,6 +12,7 @@ from overnight.runs import failures
 from overnight.runs.notices import sending
 from overnight.runs.platform import Platform
 from overnight.runs.search import upkeep
+from overnight.runs.sweeping import conducting, files
 from overnight.states import DeliveryState
 from overnight.store import errands
 from overnight.store.errands import Kind
@@ -78,6 +79,10 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             await polling.recover(platform, key)
         case Kind.NOTIFY:
             await sending.send(platform, key)
+        case Kind.SWEEP:
+            await conducting.tend(platform, key)
+        case Kind.SCHEDULES:
+            effects = await files.read(platform, key)
         case Kind.INDEX:
             if not isinstance(outcome := await upkeep.refresh(platform, key), list):
                 return outcome

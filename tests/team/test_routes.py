@@ -22,15 +22,17 @@ LEAST = {
         get_checkpoint get_context stream_run list_artifacts download_artifact get_overview get_insights
         list_environments list_events get_diff get_chart get_installation list_models list_repositories get_me
         make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets list_job_models
-        list_reviews get_review list_findings get_review_insights search_code""",
+        list_reviews get_review list_findings get_review_insights search_code
+        list_schedules preview_schedule list_sweeps list_proposals list_sweep_budgets""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
-        approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding""",
+        approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding
+        put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository
         begin_github_app list_deliveries get_delivery replay_delivery add_webhook list_webhooks remove_webhook
         list_notices list_members invite_member change_member make_member_link end_member_sessions put_budget set_pause
-        list_audit export_audit get_model_connection connect_model disconnect_model start_demo""",
+        list_audit export_audit get_model_connection connect_model disconnect_model start_demo put_sweep_budget""",
 }
 LEAST_ROLE = {name: role for role, names in LEAST.items() for name in names.split()}
 ONLY_FOR_THE_SERVERS_KEY = "make_login_link"

@@ -24,9 +24,11 @@ from overnight.threads import listening
 from overnight_activities.errand import errand_activity
 from overnight_activities.guarding import HEARTBEAT_SECONDS
 from overnight_activities.run import run_activities
-from overnight_cli.stack import memory
+from overnight_activities.schedule import schedule_activity
+from overnight_cli.stack import memory, schedules
 from overnight_workflows.errand import ErrandWorkflow
 from overnight_workflows.run import RunWorkflow
+from overnight_workflows.schedule import ScheduleWorkflow
 
 _CONNECT_SECONDS = 30
 
@@ -34,14 +36,14 @@ _CONNECT_SECONDS = 30
 async def work(
     platform: Platform, address: str, on_ready: Callable[[], None], *, alone: bool, listens: bool = True
 ) -> None:
-    """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes requests from forges."""
+    """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes up forges' requests, and sweeps."""
     settings = platform.settings
     client = await connect(settings, address)
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
-        workflows=[RunWorkflow, ErrandWorkflow],
-        activities=[*run_activities(platform), errand_activity(platform)],
+        workflows=[RunWorkflow, ErrandWorkflow, ScheduleWorkflow],
+        activities=[*run_activities(platform), errand_activity(platform), schedule_activity(platform, sweeps=listens)],
         max_concurrent_activities=settings.worker_runs,
         # An embedded stack's sandboxes stop with it, and a person is waiting for it to go.
         graceful_shutdown_timeout=timedelta(seconds=0 if platform.embedded else settings.drain_seconds),
@@ -59,7 +61,7 @@ async def work(
         try:
             await asyncio.gather(
                 memory.keep_tidy(),
-                *([listening.listen(platform)] if listens else []),
+                *([listening.listen(platform), schedules.keep(platform, client)] if listens else []),
                 outbox.relay(platform.database, partial(_wake, client)),
                 reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
             )

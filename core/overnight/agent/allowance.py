@@ -65,4 +65,6 @@ def _set_aside(tx: Transaction, ceiling: float | None) -> Refusal | Literal["wai
 
 
 def _name(budget: Budget) -> str:
-    return f"the monthly budget of {budget.key or 'the installation'}"
+    return (
+        f"the monthly budget {'for sweeps ' * (budget.scope == spending.SWEEPS)}of {budget.key or 'the installation'}"
+    )

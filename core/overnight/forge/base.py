@@ -127,6 +127,11 @@ class Forge(ABC):
             is_draft=pull.draft,
         )
 
+    async def open_pulls(self) -> dict[int, str]:
+        """Each one's head, by its number."""
+        listed = await self._client.list(Pull, f"{self._path}/pulls", {"state": "open"})
+        return {each.number: each.head.sha for each in listed if each.head.sha}
+
     async def commits(self, number: int) -> list[Commit]:
         """Oldest first."""
         listed = await self._client.list(wire.Commit, f"{self._path}/pulls/{number}/commits")

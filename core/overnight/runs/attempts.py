@@ -15,6 +15,7 @@ from overnight.runs.platform import Platform
 from overnight.runs.reviewing import settling
 from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
+from overnight.runs.sweeping import stages as scouting
 from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import spending
 from overnight.store.ledger import Ledger, Transaction, stop_topic
@@ -38,6 +39,7 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.VERIFY: verify.verify,
         Stage.PUBLISH: publish.publish,
     },
+    Trade.SCOUT: {Stage.PREPARE: scouting.prepare, Stage.WORK: scouting.work, Stage.SUMMARIZE: scouting.summarize},
     Trade.REVIEWER: {
         Stage.PREPARE: reviewing.prepare,
         Stage.WORK: reviewing.work,

@@ -17,10 +17,12 @@ from overnight.runs.borrowing import Borrower
 from overnight.runs.platform import Platform
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
-from overnight.states import Trade
+from overnight.states import SWEEPERS, Trade
+from overnight.store import sweeps
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
 from overnight.store.tables import Agent, Run, Toolset, now
+from overnight.sweeps import committed
 from overnight.text import clip, headline, storable
 from overnight.workspace import authorship, checkout, submodules
 from overnight.workspace.environment import Environment, SetupResult
@@ -51,7 +53,7 @@ class Job:
         self.toolset = await self.platform.database.read(lambda session: session.get(Toolset, agent.id))
         self.servers = await sealing.unseal(self.platform.keyring, self.toolset.sealed) if self.toolset else []
         theirs = {name: value for server in self.servers for name, value in server.secrets().items()}
-        self.ledger.redactor = Redactor(self.settings.credentials() | secrets.all | theirs)
+        self.ledger.redactor = Redactor(self.settings.credentials() | secrets.all | theirs | await self._committed())
         judged = (run.verification or {}).get("commit")
         needed = (
             agent.base_commit,
@@ -63,6 +65,16 @@ class Job:
             *run.parents,
         )
         self.mirror = await commits.gather(self.platform, self.settings, agent, *needed)
+
+    async def _committed(self) -> dict[str, str]:
+        """The secrets that a sweep found in the repository itself."""
+        if self.agent.created_by not in SWEEPERS:
+            return {}
+        sweep = await self.platform.database.read(lambda session: sweeps.sweep_of(session, self.agent.id))
+        if not (sweep and sweep.commit and sweep.secrets):
+            return {}
+        mirror = await commits.gather(self.platform, self.settings, self.agent, sweep.commit)
+        return await committed.values(mirror, sweep.commit, sweep.secrets)
 
     @property
     def run(self) -> Run:

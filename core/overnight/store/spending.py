@@ -7,12 +7,14 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, func, select
 
-from overnight.states import Phase
+from overnight.states import SWEEPERS, Phase
 from overnight.store.database import insert_into
-from overnight.store.tables import Agent, Budget, Mark, Run, Spend, now
+from overnight.store.tables import Agent, Budget, Mark, Run, Spend, SweepTerms, now
 
 Scope = Literal["installation", "repository", "person"]
 
+SWEEPS = "sweeps"
+"""The scope of a repository's budget for sweeps, which is kept with its other terms."""
 PAUSE_MARK = "paused"
 OVER_BUDGET, ALL_PAUSED = "budget_limit", "all_paused"
 PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
@@ -52,7 +54,11 @@ def is_paused(session: Session) -> bool:
 
 
 def applying(session: Session, repository: str, person: str) -> Sequence[Budget]:
-    return session.exec(_APPLYING, params={"repository": repository, "person": person}).all()
+    budgets = session.exec(_APPLYING, params={"repository": repository, "person": person}).all()
+    if person not in SWEEPERS:
+        return budgets
+    terms = session.get(SweepTerms, repository) or SweepTerms(repository=repository)
+    return [*budgets, Budget(scope=SWEEPS, key=repository, monthly_usd=terms.monthly_usd)]
 
 
 def spent(session: Session, scope: str, key: str) -> float:
@@ -68,4 +74,6 @@ def held(session: Session, scope: str, key: str) -> float:
 
 
 def _within(scope: str, key: str, repository: str, person: str) -> ColumnElement[bool]:
+    if scope == SWEEPS:
+        return (col(repository) == key) & col(person).in_(SWEEPERS)
     return true() if scope == "installation" else col(repository if scope == "repository" else person) == key

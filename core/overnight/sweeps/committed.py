@@ -10,7 +10,12 @@ from overnight.sweeps.types import Spot
 from overnight.workspace.mirror import Mirror
 
 MAX_SECRETS = 500
-_CANDIDATES = (r"""(?<=["'`])[^"'`]+(?=["'`])""", r"[\w/+.~-]+=*", r"(?<=[=:])\s*(\S.*?)[\s;,]*$", r"(?<=:)[^:@/]+(?=@)")
+_CANDIDATES = (
+    r"""(?<=["'`])[^"'`]+(?=["'`])""",
+    r"[\w/+.~-]+=*",
+    r"(?<=[=:])\s*(\S.*?)[\s;,]*$",
+    r"(?<=:)[^:@/]+(?=@)",
+)
 _KEY = re.compile(r"(?s)-----BEGIN.{0,20000}?-----END[^\n]*?-----")
 _LONGEST_LINE = 20_000
 

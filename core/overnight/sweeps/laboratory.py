@@ -65,7 +65,9 @@ class Laboratory:
         await self.on_progress(f"Analysing: {analyser.name}")
         command = shlex.quote(_PATH * bool(analyser.kit) + analyser.command)
         script = f"rm -f {REPORT}; SARIF={REPORT} bash -c {command} >{REPORT}.out; status=$?\n"
-        result = await sandbox.run(f"{script}[ -s {REPORT} ] || mv {REPORT}.out {REPORT}; exit $status", timeout=self.timeout)
+        result = await sandbox.run(
+            f"{script}[ -s {REPORT} ] || mv {REPORT}.out {REPORT}; exit $status", timeout=self.timeout
+        )
         said = _last_words(result.head + result.tail)
         if result.ending != "exited" or not 0 <= (result.exit_code or 0) <= analyser.worst_status:
             ending = f"exit {result.exit_code}" if result.ending == "exited" else result.ending.replace("_", " ")

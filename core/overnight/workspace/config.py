@@ -26,14 +26,15 @@ from overnight.workspace.recipe import (
     ReviewTerms,
     Service,
 )
+from overnight.workspace.sweep_config import SweepConfig
 
 FILE_NAME = ".overnight.toml"
 MAX_FILE_BYTES = 256 * 1024
 MAX_SERVICE_SECONDS = 3600
 
-_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected", "review")
+_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected", "review", "sweeps")
 # Ignoring these would let a repository believe that they are in force.
-_NOT_AVAILABLE = ("triage", "sweeps")
+_NOT_AVAILABLE = ("triage",)
 
 
 class _KeyError(Exception):
@@ -70,6 +71,11 @@ def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] =
 def load_review_terms(paths: Collection[str], read: Read) -> ReviewTerms:
     terms: ReviewTerms = _load(paths, read).get("review", ReviewTerms())
     return terms
+
+
+def load_sweep_config(paths: Collection[str], read: Read) -> SweepConfig:
+    config: SweepConfig = _load(paths, read).get("sweeps", SweepConfig())
+    return config
 
 
 def _layered(guessed: dict[str, str], added: dict[str, str]) -> dict[str, str]:
@@ -123,6 +129,7 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
             "services": _services,
             "protected": _patterns,
             "review": _review,
+            "sweeps": _sweeps,
         }.get(key):
             given[key] = parse(written, value)
         else:
@@ -172,6 +179,26 @@ def _review(key: str, table: object) -> ReviewTerms:
         except ValidationError as error:
             raise _KeyError(written, f"{error.errors()[0]['msg'].removeprefix('Input ')}.") from None
     return ReviewTerms.model_validate(given)
+
+
+def _sweeps(key: str, table: object) -> SweepConfig:
+    if not isinstance(table, dict):
+        raise _KeyError(key, f'must hold tables. Write [[{key}.schedules]], then name = "nightly" and cron = "@daily".')
+    given = {name: _patterns(name, value) if name.lower() == "ignore" else value for name, value in table.items()}
+    try:
+        return SweepConfig.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+    *_, name = key, *(part for part in first["loc"] if isinstance(part, str))
+    place = "".join(
+        f" in entry {part + 1} of `{first['loc'][0]}`" for part in first["loc"][1:2] if isinstance(part, int)
+    )
+    if first["type"] == "extra_forbidden" and name in _KEYS:
+        raise _KeyError(name, f"comes after [{key}], which makes it part of that table. Move it above [{key}].")
+    known = "is not a known key. See docs/sweeps.md; budgets and caps are set with `overnight sweep budget`"
+    problems = {"extra_forbidden": known, "missing": "is missing", "list_type": f"must be written as [[{key}.{name}]]"}
+    problem = problems.get(first["type"], f"is wrong: {first['msg'].removeprefix('Value error, ')}")
+    raise _KeyError(name, f"{place} {problem}.".strip())
 
 
 def _hosts(key: str, value: object) -> tuple[str, ...]:

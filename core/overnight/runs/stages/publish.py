@@ -7,6 +7,7 @@ from overnight.errors import FencedError, OvernightError, TransientError
 from overnight.forge.base import Forge
 from overnight.runs import artifacts, objections, proposal
 from overnight.runs.job import Job
+from overnight.states import SWEEPERS
 from overnight.store import queries, threads
 from overnight.store.ledger import Transaction
 from overnight.verify.receipt import Receipt
@@ -18,6 +19,8 @@ async def publish(job: Job) -> None:
     if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
         fix = f"Send a follow-up that {objection.fix}; `overnight patch` has the work"
         raise OvernightError(objection.code, f"Nothing was pushed, since the change {objection.fault}. {fix}.")
+    if job.run.head_commit and job.agent.created_by in SWEEPERS:
+        _require_proof(job)
     if forge := await job.platform.forges.open(job.agent.repo_url, job.settings):
         async with closing(forge):
             await _push(job, forge.git_authorization)
@@ -30,6 +33,15 @@ async def publish(job: Job) -> None:
     else:
         await _push(job, None)
     await job.ledger.write(lambda tx: tx.advance(Stage.CLOSE))
+
+
+def _require_proof(job: Job) -> None:
+    """Nobody asked for a sweep's work, so nobody should have to look at a draft of it."""
+    receipt = Receipt.model_validate(job.run.verification)
+    if receipt.verdict not in proposal.READY or job.run.stopped_early:
+        cause = job.run.stopped_early or f"This is `{receipt.verdict}`: {receipt.reason}"
+        message = f"A sweep publishes only work that is `verified` or `no_worse`. {cause} `overnight patch` has it."
+        raise OvernightError("push_withheld", message)
 
 
 async def _push(job: Job, authorization: Authorization | None) -> None:

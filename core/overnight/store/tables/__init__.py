@@ -20,7 +20,9 @@ from overnight.store.tables.runs import (
     Step,
     Toolset,
 )
+from overnight.store.tables.sweeps import Proposal, Schedule, Sweep, SweepTerms
 from overnight.store.tables.team import ApiKey, Audit, Budget, ForgeAccess, Identity, Member, SignIn, Spend, Stored
+from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
 
 __all__ = [
     "Agent",
@@ -28,6 +30,7 @@ __all__ = [
     "ApiKey",
     "Artifact",
     "Audit",
+    "Backlog",
     "Budget",
     "Checkpoint",
     "Conversation",
@@ -43,14 +46,17 @@ __all__ = [
     "Hook",
     "Identity",
     "Input",
+    "Issue",
     "Mark",
     "Member",
     "Message",
     "Notice",
+    "Proposal",
     "Repository",
     "Review",
     "ReviewPiece",
     "Run",
+    "Schedule",
     "Secret",
     "Setup",
     "SignIn",
@@ -59,8 +65,12 @@ __all__ = [
     "Spend",
     "Step",
     "Stored",
+    "Sweep",
+    "SweepTerms",
     "Thread",
     "Toolset",
+    "Triage",
+    "TriageAction",
     "Wakeup",
     "now",
 ]

@@ -59,6 +59,10 @@ class Sweep(SQLModel, table=True):
     repository: str
     cause: str
     """`schedule`, `request` or `approval`."""
+    scouts: list[str] = Field(sa_type=JSON)
+    prompt: str
+    share: Share = choice(Share.TECH_DEBT)
+    """These three are its schedule's, when it began."""
     state: SweepState = choice(SweepState.SCOUTING)
     agent_id: str | None = Field(default=None, index=True)
     """Its scout."""
