@@ -12,7 +12,9 @@ def upgrade() -> None:
         "agent",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
-        sa.Column("trade", sa.Enum("coder", "reviewer", name="trade", native_enum=False, length=32), nullable=False),
+        sa.Column(
+            "trade", sa.Enum("coder", "reviewer", "scout", name="trade", native_enum=False, length=32), nullable=False
+        ),
         sa.Column("created_by", sa.String(), nullable=False),
         sa.Column("idempotency_key", sa.String(), nullable=True),
         sa.Column("request_hash", sa.String(), nullable=True),
@@ -180,6 +182,61 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_member_name")),
     )
     op.create_table(
+        "proposal",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column(
+            "share",
+            sa.Enum("security", "tech_debt", "bugs", "backlog", "reserve", name="share", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.Column("spots", sa.JSON(), nullable=False),
+        sa.Column("paths", sa.JSON(), nullable=False),
+        sa.Column("value", sa.Float(), nullable=False),
+        sa.Column("risk", sa.Float(), nullable=False),
+        sa.Column("check", sa.String(), nullable=True),
+        sa.Column("issue", sa.BigInteger(), nullable=True),
+        sa.Column(
+            "state",
+            sa.Enum(
+                "proposed",
+                "approved",
+                "needs_person",
+                "working",
+                "open",
+                "merged",
+                "closed",
+                "dismissed",
+                "failed",
+                "gone",
+                name="proposalstate",
+                native_enum=False,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("reason", sa.String(), nullable=True),
+        sa.Column("decided_by", sa.String(), nullable=True),
+        sa.Column("sweep_id", sa.String(), nullable=False),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("avoid", sa.JSON(), nullable=False),
+        sa.Column("branch", sa.String(), nullable=True),
+        sa.Column("head", sa.String(), nullable=True),
+        sa.Column("pr_url", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("opened_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_proposal")),
+    )
+    with op.batch_alter_table("proposal", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_proposal_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_proposal_created_at_id"), ["created_at", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_proposal_repository_state"), ["repository", "state"], unique=False)
+
+    op.create_table(
         "repository",
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("site", sa.String(), nullable=False),
@@ -194,6 +251,34 @@ def upgrade() -> None:
         sa.Column("problem", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("key", name=op.f("pk_repository")),
     )
+    op.create_table(
+        "schedule",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("repo_url", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("cron", sa.String(), nullable=False),
+        sa.Column("timezone", sa.String(), nullable=False),
+        sa.Column("scouts", sa.JSON(), nullable=False),
+        sa.Column("prompt", sa.String(), nullable=False),
+        sa.Column(
+            "share",
+            sa.Enum("security", "tech_debt", "bugs", "backlog", "reserve", name="share", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("in_file", sa.Boolean(), nullable=False),
+        sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("by_operator", sa.Boolean(), nullable=False),
+        sa.Column("borrowed", sa.JSON(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("problem", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_schedule")),
+    )
+    with op.batch_alter_table("schedule", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_schedule_repository_name"), ["repository", "name"], unique=True)
+
     op.create_table(
         "secret",
         sa.Column("repository", sa.String(), nullable=False),
@@ -234,6 +319,54 @@ def upgrade() -> None:
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_stored")),
+    )
+    op.create_table(
+        "sweep",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("schedule_id", sa.String(), nullable=False),
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("cause", sa.String(), nullable=False),
+        sa.Column("scouts", sa.JSON(), nullable=False),
+        sa.Column("prompt", sa.String(), nullable=False),
+        sa.Column(
+            "share",
+            sa.Enum("security", "tech_debt", "bugs", "backlog", "reserve", name="share", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column(
+            "state",
+            sa.Enum("scouting", "working", "done", "failed", name="sweepstate", native_enum=False, length=32),
+            nullable=False,
+        ),
+        sa.Column("agent_id", sa.String(), nullable=True),
+        sa.Column("commit", sa.String(), nullable=True),
+        sa.Column("secrets", sa.JSON(), nullable=False),
+        sa.Column("found", sa.Integer(), nullable=False),
+        sa.Column("started", sa.Integer(), nullable=False),
+        sa.Column("published", sa.Integer(), nullable=False),
+        sa.Column("notes", sa.JSON(), nullable=False),
+        sa.Column("ending", sa.String(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sweep")),
+    )
+    with op.batch_alter_table("sweep", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_sweep_agent_id"), ["agent_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_sweep_repository_state"), ["repository", "state"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_sweep_schedule_id_created_at"), ["schedule_id", "created_at"], unique=False
+        )
+
+    op.create_table(
+        "sweep_terms",
+        sa.Column("repository", sa.String(), nullable=False),
+        sa.Column("monthly_usd", sa.Float(), nullable=False),
+        sa.Column("split", sa.JSON(), nullable=False),
+        sa.Column("max_cost_usd", sa.Float(), nullable=False),
+        sa.Column("max_open", sa.Integer(), nullable=False),
+        sa.Column("max_per_day", sa.Integer(), nullable=False),
+        sa.Column("approval", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("repository", name=op.f("pk_sweep_terms")),
     )
     op.create_table(
         "wakeup",
