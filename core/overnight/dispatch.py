@@ -1,6 +1,6 @@
 """Doing an errand once, and saying when to try it again."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import structlog
@@ -26,6 +26,18 @@ TRIES = 300
 _TRIES_AFTER_OUR_OWN_FAULT = 3
 _MENDABLE = ("forge_unauthorized", "forge_forbidden")
 _NOTHING = "Nothing has changed."
+_HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = {
+    Kind.REPORT: reporting.report,
+    Kind.REVIEW: posting.post,
+    Kind.POLL: polling.poll,
+    Kind.TEND: polling.tend,
+    Kind.SYNC: repositories.sync,
+    Kind.RECOVER: polling.recover,
+    Kind.NOTIFY: sending.send,
+    Kind.SWEEP: conducting.tend,
+    Kind.SCHEDULES: files.read,
+}
+"""Each may return what it changed."""
 
 log = structlog.get_logger(__name__)
 
@@ -65,28 +77,12 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
     match kind:
         case Kind.LOOK:
             return await looking.look(platform, key, asked)
-        case Kind.REPORT:
-            await reporting.report(platform, key)
-        case Kind.REVIEW:
-            await posting.post(platform, key)
-        case Kind.POLL:
-            await polling.poll(platform, key)
-        case Kind.TEND:
-            effects = await polling.tend(platform, key)
-        case Kind.SYNC:
-            effects = await repositories.sync(platform, key)
-        case Kind.RECOVER:
-            await polling.recover(platform, key)
-        case Kind.NOTIFY:
-            await sending.send(platform, key)
-        case Kind.SWEEP:
-            await conducting.tend(platform, key)
-        case Kind.SCHEDULES:
-            effects = await files.read(platform, key)
         case Kind.INDEX:
             if not isinstance(outcome := await upkeep.refresh(platform, key), list):
                 return outcome
             effects = outcome
+        case _:
+            effects = await _HANDLERS[kind](platform, key) or []
     if asked:
         state = DeliveryState.HANDLED if effects else DeliveryState.IGNORED
         await platform.database.write(lambda session: _settle(session, asked, state, " ".join(effects) or _NOTHING))

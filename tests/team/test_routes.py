@@ -83,6 +83,14 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
     review = office.api.post("/v1/reviews", json=change).json()["id"]
     wait_for(lambda: office.api.get(f"/v1/reviews/{review}").json()["findings"])
     office.api.put("/v1/budgets", json={"scope": "repository", "key": str(calculator), "monthlyUsd": 9})
+    plan = {"repo": str(calculator), "name": "leap", "cron": "0 0 29 2 *", "prompt": "Look."}
+    values["scheduleId"] = office.api.put("/v1/schedules", json=plan).json()["id"]
+    office.api.put("/v1/sweep-budgets", json={"repository": str(calculator), "approval": True})
+    idea = call("propose", path="calc.py", line=1, title="More", body="", check="false")
+    office.model.script(turn(idea, FINISH, output_tokens=100))
+    office.api.post(f"/v1/schedules/{values['scheduleId']}/run")
+    wait_for(lambda: "finishedAt" in office.api.get("/v1/sweeps").json()["items"][0])
+    values["proposalId"] = office.api.get("/v1/proposals").json()["items"][0]["id"]
     inside, outside = office.member("member", [calculator]), office.member("member", [other, "*"])
     key = inside.post("/v1/keys", json={"name": "narrow", "repositories": [str(other)]}).json()["key"]
     narrow, shown = office.browser(Authorization=f"Bearer {key}"), set()
@@ -91,6 +99,9 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         if LEAST_ROLE[name] in ("viewer", "member") and "{agentId}" in path:
             assert [code(send(client, method, path, values)) for client in (outside, narrow)] == ["agent_not_found"] * 2
             assert method != "get" or code(send(inside, method, path, values)) != "agent_not_found"
+        elif found := re.search(r"\{(schedule|proposal)Id}", path):
+            refusals = [code(send(client, method, path, values)) for client in (outside, narrow)]
+            assert refusals == [f"{found[1]}_not_found"] * 2
         elif LEAST_ROLE[name] == "viewer" and method == "get":
             for client in (outside, narrow):
                 for text in (client.get(path).text, client.get(path, params={"repository": str(calculator)}).text):
@@ -106,9 +117,13 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         "list_budgets",
         "list_reviews",
         "list_findings",
+        "list_schedules",
+        "list_sweeps",
+        "list_proposals",
+        "list_sweep_budgets",
     }
-    assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.5, 0]
-    assert [each.get("/v1/insights").json()["costUsd"] for each in (inside, outside)] == [0.5, 0]
+    assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.6, 0]
+    assert [each.get("/v1/insights").json()["costUsd"] for each in (inside, outside)] == [0.6, 0]
     for client in (outside, narrow):
         refused = client.post(
             "/v1/agents", json={"prompt": {"text": "x"}, "repos": [{"url": f"{other}/../{calculator.name}"}]}

@@ -36,7 +36,7 @@ _CONNECT_SECONDS = 30
 async def work(
     platform: Platform, address: str, on_ready: Callable[[], None], *, alone: bool, listens: bool = True
 ) -> None:
-    """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes up forges' requests, and sweeps."""
+    """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes up work unasked."""
     settings = platform.settings
     client = await connect(settings, address)
     worker = Worker(

@@ -1,4 +1,4 @@
-"""Secrets that a repository holds. Only where they are is recorded, so that they can be hidden wherever they turn up."""
+"""Secrets that a repository holds. Only where they are is recorded, to hide them wherever they turn up."""
 
 import hashlib
 import re

@@ -15,6 +15,7 @@ import { PausedBanner, TopBar } from "./TopBar";
 const Insights = lazy(() => import("../insights/Insights"));
 const Reviews = lazy(() => import("../reviews/Reviews"));
 const ReviewPage = lazy(() => import("../reviews/ReviewPage"));
+const Sweeps = lazy(() => import("../sweeps/Sweeps"));
 const Settings = lazy(() => import("../settings/Settings"));
 
 export function App() {
@@ -95,6 +96,7 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
               </Route>
               <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentPage key={id} id={id} tab={tab ?? ""} />}</Route>
               <Route path="/reviews/:id?">{({ id }) => (id ? <ReviewPage key={id} id={id} /> : <Reviews />)}</Route>
+              <Route path="/sweeps/:section?">{({ section }) => <Sweeps section={section} />}</Route>
               <Route path="/insights">
                 <Insights />
               </Route>

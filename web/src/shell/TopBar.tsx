@@ -36,7 +36,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const [dialog, setDialog] = useState<"keys" | "leave">();
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
-  const current = ["/reviews", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
+  const current = ["/reviews", "/sweeps", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">
@@ -45,7 +45,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
         <span className="desktop">Overnight</span>
       </Link>
       <nav aria-label="Main" className="grow">
-        {Object.entries({ "/": "Agents", "/reviews": "Reviews", "/insights": "Insights", "/settings": "Settings" }).map(
+        {Object.entries({ "/": "Agents", "/reviews": "Reviews", "/sweeps": "Sweeps", "/insights": "Insights", "/settings": "Settings" }).map(
           ([href, label]) => (
             <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
               {label}

@@ -44,6 +44,7 @@ export function lookOf({ latestRun: run, pullRequest, role }: Agent): Look {
   if (run.status === "ERROR") return { label: "Error", tone: "bad", icon: XCircleIcon };
   if (run.status === "CANCELLED") return { label: "Cancelled", tone: "plain", icon: CircleSlashIcon };
   if (role === "reviewer") return { label: "Reviewed", tone: "plain", icon: CheckCircleIcon };
+  if (role === "scout") return { label: "Scouted", tone: "plain", icon: CheckCircleIcon };
   return VERDICTS[run.verdict ?? "unchecked"];
 }
 

@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from sqlmodel import Session
 
@@ -50,7 +51,8 @@ def record(session: Session, sweep: Sweep, survey: Survey, redactor: Redactor) -
 
 
 def add(session: Session, sweep: Sweep, lead: Lead, redactor: Redactor) -> Proposal:
-    proposal = Proposal(id=f"prop-{uuid.uuid4().hex[:12]}", repository=sweep.repository, state=State.GONE, paths=[])
+    blank: dict[str, Any] = {"state": State.GONE, "paths": []}
+    proposal = Proposal(id=f"prop-{uuid.uuid4().hex[:12]}", repository=sweep.repository, **blank)
     _describe(proposal, sweep, lead, redactor)
     session.add(proposal)
     sweep.found += 1

@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlmodel import Session, func, select
 
@@ -162,8 +163,12 @@ def _named(session: Session, repository: str, name: str) -> Schedule | None:
 
 def _put(session: Session, maker: Maker, plan: Plan, *, in_file: bool) -> Schedule:
     repository = maker.location.identity
-    values = plan.model_dump(by_alias=False) | {"share": Share(plan.share), "in_file": in_file}
-    rights = {"repo_url": maker.location.url, "by_operator": maker.is_operator, "borrowed": list(maker.borrowed)}
+    values: dict[str, Any] = plan.model_dump(by_alias=False) | {"share": Share(plan.share), "in_file": in_file}
+    rights: dict[str, Any] = {
+        "repo_url": maker.location.url,
+        "by_operator": maker.is_operator,
+        "borrowed": list(maker.borrowed),
+    }
     notify(session, sweeps.TOPIC)
     if schedule := _named(session, repository, plan.name):
         # Reading the file again is nobody's decision, and changes no rights.
