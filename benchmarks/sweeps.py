@@ -36,7 +36,15 @@ PLANTED = {"security": 12, "tech_debt": 20, "bugs": 24, "backlog": 40}
 TOKENS = {"security": (200, 500), "tech_debt": (80, 250), "bugs": (150, 450), "backlog": (250, 700)}
 MAX_OPEN, MAX_PER_DAY, STEP = 4, 3, timedelta(hours=12)
 HEAD = '"""One.\n\nTwo.\n\nThree.\n\nFour.\n"""\n\n'
-TEST = "import unittest\n\nimport {0}\n\n\nclass Test(unittest.TestCase):\n    def test_{0}(self):\n        assert {0}.{0}()\n"
+TEST = """import unittest
+
+import {0}
+
+
+class Test(unittest.TestCase):
+    def test_{0}(self):
+        assert {0}.{0}()
+"""
 
 
 def planted(counts):

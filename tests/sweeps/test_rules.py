@@ -33,13 +33,14 @@ def spend(busy, chance, most_runs=10_000, elapsed=1.0, spent=None):
 
 
 @quick
-@given(st.integers(), st.integers(60, 200))
+@given(st.integers(), st.integers(1, 120))
 def test_spending_follows_the_split_and_never_touches_the_reserve(seed, runs):
     spent = spend(SCOUTS, random.Random(seed), runs)
 
     total = sum(spent.values())
     assert total <= 94 + 1e-9
-    assert all(abs(100 * spent[share] / total - PERCENTS[share] / 0.94) < 3.5 for share in SCOUTS)
+    # A share is ahead by one run at most, and behind by no more than its part of what the others are ahead.
+    assert all(-3.2 <= spent[share] - total * PERCENTS[share] / 94 <= 2 for share in SCOUTS)
 
 
 @quick

@@ -24,11 +24,11 @@ CONFIG = PASSING[".overnight.toml"]
 
 @pytest.fixture
 def priced(ear):
-    """A budget cannot be kept without a price. 400 tokens of output cost 4 cents."""
+    """A budget cannot be kept without a price. 4,000 tokens of output cost 4 cents."""
     environ = ear.model.environ()
     ear.model.script(call("ready", word="overnight"))
     connection = {"model": environ["OVERNIGHT_MODEL"], "baseUrl": environ["OPENAI_BASE_URL"], "apiKey": KEY}
-    ear.api.put("/v1/model-connection", json=connection | {"inputPrice": 0, "outputPrice": 100}).raise_for_status()
+    ear.api.put("/v1/model-connection", json=connection | {"inputPrice": 0, "outputPrice": 10}).raise_for_status()
     ear.model.forget()
     yield ear
     ear.model.respond_with(None)
@@ -90,7 +90,7 @@ def test_a_finding_becomes_one_pull_request_that_shows_no_secret_and_is_never_pr
     assert sweeper.states()["A secret is committed in db.py"] == "needs_person"
 
     # A round that the pull request causes is paid from the reserve.
-    priced.model.script(turn(finish("Not my change."), output_tokens=400))
+    priced.model.script(turn(finish("Not my change."), output_tokens=4000))
     team.fail_ci(pull.sha, "lint", "It broke.")
     wait_for(lambda: sweeper.listed("sweep-budgets")[0]["shares"][-1]["spentUsd"] == 0.04)
 
@@ -131,7 +131,8 @@ def test_each_analyser_finds_its_kind_and_one_that_fails_is_named(priced, make_r
     branches = "".join(f"    if a == {n}:\n        a = step(a, {n}) + step(a, a)\n" for n in range(16))
     location = {"physicalLocation": {"artifactLocation": {"uri": "a.txt"}, "region": {"startLine": 1}}}
     report = {"runs": [{"results": [{"ruleId": "R1", "message": {"text": "Terse"}, "locations": [location]}]}]}
-    own = '[[sweeps.analysers]]\nname = "own"\ncommand = "cp r.sarif $SARIF"\n[[sweeps.analysers]]\nname = "bad"\ncommand = "echo no"\n'
+    own = '[[sweeps.analysers]]\nname = "own"\ncommand = "cp r.sarif $SARIF"\n'
+    own += '[[sweeps.analysers]]\nname = "bad"\ncommand = "echo no"\n'
     repo = make_repo(
         PASSING
         | {".overnight.toml": f'{CONFIG}[sweeps]\nignore = ["old/"]\n{own}', "r.sarif": json.dumps(report)}
@@ -141,7 +142,7 @@ def test_each_analyser_finds_its_kind_and_one_that_fails_is_named(priced, make_r
             "vulture.py": "raise SystemExit(9)\n",
         }
         | {"two.py": f"def two(a, step):\n{branches[: len(branches) // 2]}", "new.py": "# TODO: just written\n"}
-        | {"web.js": "const unused = 1;\nexport function run(a) {\n" + "if (a) a++;\n" * 21 + "return eval(a);\n}\n"}
+        | {"web.js": "const unused = 1;\nexport function run(a) {\n" + "if (a) a++;" * 21 + "return eval(a);\n}\n"}
     )
     (repo / "later.py").write_text("# TODO: count in cents\n")
     git(repo, "add", "-A")
