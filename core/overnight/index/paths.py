@@ -63,10 +63,11 @@ _PARTS = {
 _PART_PATTERNS = {part: re.compile(pattern, re.IGNORECASE) for part, pattern in _PARTS.items()}
 
 _SECRET = re.compile(
-    r"/(\.env(\.(?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
+    r"/(\.env([._-](?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
     r"|\.git-credentials|\.dockercfg|kubeconfig|id_(rsa|dsa|ecdsa|ed25519)|credentials"
-    r"|\.?(secrets?|credentials|service[_-]?account|client[_-]secret)([._-][^/]*)?\.(json|ya?ml|toml|ini|txt|properties)"
-    r"|[^/]+\.(pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$|/\.(ssh|aws|gnupg|kube)/",
+    r"|([^/]{0,100}[._-])?(secrets?|credentials|service[_-]?account)([._-][^/]*)?\.(json|ya?ml|toml|ini|txt|properties)"
+    r"|[^/]+\.(pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfvars|tfstate(\.backup)?))$"
+    r"|/\.(ssh|aws|gnupg|kube)/|/\.docker/config\.json$",
     re.IGNORECASE,
 )
 _NOISE = re.compile(
@@ -84,15 +85,15 @@ def _suffix(path: str) -> str:
 
 
 def grammar_of(path: str) -> str:
-    """Empty for a file that no grammar is used on."""
-    return _GRAMMARS.get(_suffix(path), "")
+    """Empty for a file that is cut by its layout. That is enough for tests, and saves a third of all parsing."""
+    return "" if part_of(path) == Part.TEST else _GRAMMARS.get(_suffix(path), "")
 
 
 @lru_cache(_REMEMBERED)
 def part_of(path: str) -> Part:
     if part := next((part for part, pattern in _PART_PATTERNS.items() if pattern.search(f"/{path}")), None):
         return part
-    return Part.SOURCE if grammar_of(path) or _OTHER_CODE.fullmatch(_suffix(path)) else Part.DATA
+    return Part.SOURCE if _suffix(path) in _GRAMMARS or _OTHER_CODE.fullmatch(_suffix(path)) else Part.DATA
 
 
 @lru_cache(_REMEMBERED)

@@ -122,11 +122,14 @@ def test_every_input_has_a_limit():
     file = "".join(f"line {number}\n" for number in range(100))
     for sketch, said in (
         ("x" * 100_001, "100,000 characters"),
+        ("x\n" * 4001, "4,000 lines"),
         (f"x\n{MARKER}\n" * 101, "100 parts"),
         ("line 0\nline 1\nline 2\nline 97\nline 98\nline 99", "over 40 lines"),
     ):
         with pytest.raises(EditError, match=said):
             apply(Document(file), sketch)
+    with pytest.raises(UnclearError, match="over 5,000 times"):
+        apply(Document("x\n" * 5001), "x\ny\nx")
     with pytest.raises(EditError, match="so many lines are alike"):
         apply(Document("x\n" * 2000), f"{MARKER}\nx\n" * 3, "x\n" * 2001)
 
@@ -140,3 +143,55 @@ def test_the_file_is_found_in_a_reply_with_or_without_a_fence(lines):
         assert file_in(Reply(reply), file).lines == lines
     with pytest.raises(EditError, match="cut off"):
         file_in(Reply(draft, stop="cut_off"), file)
+
+
+STORE = """\
+import os
+import sys
+
+
+class Store:
+    def get_user(self, id):
+        row = self.find(id)
+        check(row)
+        log(row)
+        return row
+
+    def close(self):
+        self.file.close()
+        self.file = None
+
+
+class Stub:
+    def run(self):
+        ...
+"""
+BODY = "        row = self.find(id)\n        check(row)\n        log(row)\n        return row\n"
+
+
+@pytest.mark.parametrize("words", ["...", "# [snip]", "# etc.", "pass  # unchanged", "// remaining logic"])
+def test_words_that_stand_for_code_never_replace_it(words):
+    sketch = STORE.replace(BODY, f"        {words}\n")
+
+    for rewrite in (None, sketch):
+        with pytest.raises(EditError):
+            apply(Document(STORE), sketch, rewrite)
+
+
+def test_code_may_be_commented_out():
+    after = STORE.replace("check(row)", "# check(row)")
+
+    assert apply(Document(STORE), after).text == after
+
+
+@pytest.mark.parametrize(
+    ("part", "lost"),
+    [
+        ("    def get_user(self, id, full):\n        trace(full)\n        ", f"    def get_user(self, id):\n{BODY}"),
+        ("    def get_user_email(self, id):\n        return mail(id)\n", f"    def get_user(self, id):\n{BODY}"),
+        ("import json\n", "import os\n"),
+    ],
+)
+def test_a_rewrite_may_not_drop_what_a_part_only_resembles(part, lost):
+    with pytest.raises(EditError, match="drops or changes"):
+        apply(Document(STORE), f"{MARKER}\n{part}{MARKER}\n", STORE.replace(lost, part.rstrip(" ")))

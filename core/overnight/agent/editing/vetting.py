@@ -12,12 +12,14 @@ from itertools import pairwise
 
 from overnight.agent.editing.lines import indent_of
 from overnight.agent.editing.replacing import EditError
-from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, shared_start
+from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, shared_start, stand_in
 from overnight.agent.editing.splicing import Splice
 
-_MOST_TRIES = 20_000
+_MOST_LINES_COMPARED = 200_000
+_NEAR = 30
 _ALIKE = 0.6
 _NAME = re.compile(r"[^\W\d]\w*")
+_DEFINED = re.compile(r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|impl|interface|module) +(\w+)")
 
 
 class RewriteError(EditError):
@@ -61,7 +63,7 @@ class _Reader:
         self._file, self._result = file.keys, result.keys
         self._plain_file, self._plain_result = _plain(file.keys), _plain(result.keys)
         self._uses = Counter(name for key in file.keys for name in set(_NAME.findall(key)))
-        self._tries = 0
+        self._compared = 0
 
     def runs(self, parts: Sequence[Part]) -> list[_Kept]:
         """The kept lines before, between and after the parts."""
@@ -80,9 +82,15 @@ class _Reader:
             raise RewriteError("drops or changes code that the sketch did not touch")
         return next(iter(paths.values()))
 
+    def _count(self, lines: int) -> None:
+        self._compared += lines
+        if self._compared > _MOST_LINES_COMPARED:
+            raise RewriteError("cannot be checked, because so many lines are alike")
+
     def _spots(self, part: Part) -> list[int]:
         keys, result = _plain(part.code.keys), self._plain_result
         found = [at for at, key in enumerate(result) if key == keys[0] and result[at : at + len(keys)] == keys]
+        self._count(len(found) * len(keys))
         return [at for at in found if _is_shifted(part.code.keys, self._result[at : at + len(keys)])]
 
     def _runs_after(self, part: Part, start: int, at: int, following: list[int] | None) -> Iterator[_Kept]:
@@ -94,9 +102,7 @@ class _Reader:
             for end in range(start, last + 1) if following else [len(file) - size]:
                 if not start <= end <= last or (size and file[end : end + 1] != result[at : at + 1]):
                     continue
-                if (tries := self._tries + 1) > _MOST_TRIES:
-                    raise RewriteError("cannot be checked, because so many lines are alike")
-                self._tries = tries
+                self._count(size + len(written))
                 ours, theirs = self._file[end : end + size], self._result[at : at + size]
                 is_kept = ours == theirs or (bool(following) and _follows_marker(ours, theirs, part.next_marker))
                 old = self._file[start:end]
@@ -107,32 +113,43 @@ class _Reader:
         """Whether the part accounts for every line of the passage: by quoting around it, or by being its new form."""
         blocks = _shared(old, new)
         if not blocks:
-            return self._are_superseded(old, new)
+            # Nothing pins it, so `import json` must not be taken for a new form of `import os`.
+            return self._are_superseded(old, new, next_marker) and _keeps_names(old, new)
+        if stand_in(old, new):
+            return False
         (first_old, first_new, _), (last_old, last_new, size) = blocks[0], blocks[-1]
         old_tail, new_tail = old[last_old + size :], new[last_new + size :]
         if _reaches_too_far(old, new) or _reaches_too_far(old[::-1], new[::-1]):
             return False
         if not self._are_superseded(old[:first_old], new[:first_new]):
             return False
-        return self._are_superseded(old_tail, new_tail) or _is_new_body(new, new_tail, old_tail, next_marker)
+        return self._are_superseded(old_tail, new_tail, next_marker) or _is_new_body(
+            new, new_tail, old_tail, next_marker
+        )
 
-    def _are_superseded(self, old: list[str], new: list[str]) -> bool:
-        """Each line is like a new one of its own, or inside a block whose first line is."""
+    def _are_superseded(self, old: list[str], new: list[str], next_marker: str | None = None) -> bool:
+        """Each line is like a new one of its own, or inside a block whose first line is and that ends in the part."""
         unused, depth = list(new), None
         for line, following in pairwise([*old, ""]):
             if depth is not None and _depth(line) > depth:
                 continue
             opens = _depth(following) > _depth(line)
-            likeness = {other: self._likeness(line, other, by_names=opens) for other in unused}
+            likeness = {other: self._likeness(line, other, by_names=opens) for other in unused[:_NEAR]}
+            self._count(len(likeness))
             best = max(likeness, key=likeness.__getitem__, default=None)
             if best is None or likeness[best] < _ALIKE:
                 return False
             unused.remove(best)
-            depth = _depth(line) if opens else None
+            goes_on = _depth(f"{next_marker or ''}#") > _depth(best) and all(
+                _depth(later) > _depth(best) for later in new[new.index(best) + 1 :]
+            )
+            depth = _depth(line) if opens and not goes_on else None
         return True
 
     def _likeness(self, old: str, new: str, *, by_names: bool) -> float:
         """Two functions' first lines have most characters in common, so a block is known by its rare names."""
+        if by_names and _DEFINED.findall(old)[:1] != _DEFINED.findall(new)[:1]:
+            return 0
         weights = {name: 1 / self._uses[name] for name in _NAME.findall(old)}
         if by_names and weights:
             return sum(weights.get(name, 0) for name in set(_NAME.findall(new))) / sum(weights.values())
@@ -143,12 +160,18 @@ def _shared(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
     return list(SequenceMatcher(None, _plain(old), _plain(new)).get_matching_blocks()[:-1])
 
 
+def _keeps_names(old: list[str], new: list[str]) -> bool:
+    """Whether most names in each of the passage's outermost lines are still there."""
+    kept, outer = set(_NAME.findall("\n".join(new))), min(map(_depth, old), default=0)
+    names = (set(_NAME.findall(line)) for line in old if _depth(line) == outer)
+    return all(2 * len(each & kept) > len(each) for each in names if each)
+
+
 def _reaches_too_far(old: list[str], new: list[str]) -> bool:
     """Whether a shorter passage explains the part as well, as when it ends in a brace and so does the next function."""
-    plain_old, plain_new = _plain(old), Counter(_plain(new))
-    explained = (plain_new & Counter(plain_old)).total()
-    ends = (end for end in range(1, len(old)) if old[end - 1] == old[-1] == new[-1])
-    return any((plain_new & Counter(plain_old[:end])).total() >= explained for end in ends)
+    earlier = [end for end in range(1, len(old)) if old[end - 1] == old[-1] == new[-1]]
+    wanted = Counter(_plain(new))
+    return bool(earlier) and wanted & Counter(_plain(old[: earlier[-1]])) == wanted & Counter(_plain(old))
 
 
 def _is_new_body(new: list[str], new_tail: list[str], old_tail: list[str], next_marker: str | None) -> bool:
