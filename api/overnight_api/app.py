@@ -26,6 +26,7 @@ from overnight_api import (
     secrets,
     stream,
     sweeps,
+    triage,
     webhooks,
 )
 from overnight_api.body_limit import BodyLimit
@@ -33,7 +34,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, sweeps)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, triage, sweeps)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

@@ -19,16 +19,20 @@ from overnight.store.errands import Kind
 from overnight.store.tables import Delivery, Errand, Repository
 from overnight.threads import deliveries, looking, polling, reporting, repositories
 from overnight.threads.bugbot import posting
+from overnight.threads.triage import posting as triaging
+from overnight.threads.triage import queue
 from overnight.workspace.origin import UnreachableError
 
 TRIES = 300
 """About a day."""
 _TRIES_AFTER_OUR_OWN_FAULT = 3
 _MENDABLE = ("forge_unauthorized", "forge_forbidden")
+_ON_THREADS = (Kind.LOOK, Kind.REPORT, Kind.REVIEW, Kind.TRIAGE)
 _NOTHING = "Nothing has changed."
 _HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = {
     Kind.REPORT: reporting.report,
     Kind.REVIEW: posting.post,
+    Kind.TRIAGE: triaging.post,
     Kind.POLL: polling.poll,
     Kind.TEND: polling.tend,
     Kind.SYNC: repositories.sync,
@@ -57,9 +61,7 @@ async def perform(platform: Platform, name: str) -> float | None:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
         # A delivery that fails can be replayed. What a poll found would be lost.
-        waits = (
-            not asked and failure.code in _MENDABLE and errands.parse(name)[0] in (Kind.LOOK, Kind.REPORT, Kind.REVIEW)
-        )
+        waits = not asked and failure.code in _MENDABLE and errands.parse(name)[0] in _ON_THREADS
         delay = _delay(failure, tries, waits_for_a_person=waits)
         if delay is None or waits:
             log.warning("errand failed", errand=name, reason=failure.message)
@@ -77,6 +79,8 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
     match kind:
         case Kind.LOOK:
             return await looking.look(platform, key, asked)
+        case Kind.BACKLOG:
+            return await queue.advance(platform, key)
         case Kind.INDEX:
             if not isinstance(outcome := await upkeep.refresh(platform, key), list):
                 return outcome

@@ -78,6 +78,8 @@ class Trade(StrEnum):
 
     CODER = "coder"
     REVIEWER = "reviewer"
+    TRIAGER = "triager"
+    REPRODUCER = "reproducer"
     SCOUT = "scout"
 
 

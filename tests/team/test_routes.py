@@ -23,10 +23,12 @@ LEAST = {
         list_environments list_events get_diff get_chart get_installation list_models list_repositories get_me
         make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets list_job_models
         list_reviews get_review list_findings get_review_insights search_code
-        list_schedules preview_schedule list_sweeps list_proposals list_sweep_budgets""",
+        list_triage get_triage list_backlogs list_schedules preview_schedule list_sweeps list_proposals
+        list_sweep_budgets""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
         approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding
+        triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue
         put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository

@@ -73,6 +73,6 @@ def _from_number(number: float) -> datetime:
     return datetime.fromtimestamp(number / 1000 if number > 10**11 else number, UTC)
 
 
-def _zone(name: str, offset: int) -> tz.tzoffset:
+def _zone(name: str | None, offset: int | None) -> tz.tzoffset:
     """A name such as CST stands for several zones. Taking all as UTC keeps the order, which is what counts."""
     return tz.tzoffset(name, offset or 0)

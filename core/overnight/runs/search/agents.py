@@ -24,7 +24,7 @@ _TAG = re.compile(r"(?m)^</?\w+[^>\n]*>$")
 log = structlog.get_logger(__name__)
 
 
-async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int) -> Found:
+async def search(job: Job, sandbox: Sandbox | None, query: str, under: str, limit: int) -> Found:
     library = await job.platform.library()
     from overnight.index import overlay, trees
     from overnight.index.encoders.choice import Encoders, encoders_for
@@ -36,7 +36,7 @@ async def search(job: Job, sandbox: Sandbox, query: str, under: str, limit: int)
         log.warning("an agent searches by words only", reason=error.message)
         encoders = Encoders()
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
-    tree = await overlay.with_edits(sandbox, start, job.ledger.redactor)
+    tree = await overlay.with_edits(sandbox, start, job.ledger.redactor) if sandbox else start
     tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit))
     index = library.of(job.agent.repository)
     # It goes on, so that a later search finds the index ready.
