@@ -13,7 +13,9 @@ def upgrade() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column(
-            "trade", sa.Enum("coder", "reviewer", "scout", name="trade", native_enum=False, length=32), nullable=False
+            "trade",
+            sa.Enum("coder", "reviewer", "triager", "reproducer", "scout", name="trade", native_enum=False, length=32),
+            nullable=False,
         ),
         sa.Column("created_by", sa.String(), nullable=False),
         sa.Column("idempotency_key", sa.String(), nullable=True),
