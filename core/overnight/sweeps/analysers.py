@@ -56,6 +56,8 @@ _NODE = Kit("node", f"npm install --ignore-scripts --no-audit --no-fund --prefix
 _PYTHON, _SCRIPT = r"\.py$", r"\.[cm]?[jt]sx?$"
 _RUFF = "ruff check --isolated --no-cache --no-respect-gitignore --exit-zero --output-format sarif --select"
 _OXLINT = "oxlint --no-ignore --disable-nested-config -c /tmp/oxlintrc.json -f sarif"
+# A parameter that is not used still documents a callback.
+_ONLY_UNUSED_VARIABLES = '{"no-unused-vars": ["warn", {"args": "none", "caughtErrors": "none"}]}'
 _MEND = "Mend each at its cause, and keep the behaviour as it is."
 _HARDEN = "If other people's input can reach it, make it safe and add a test. If it cannot, change nothing and say why."
 _SPLIT = "Make it simpler, as by moving coherent parts into well-named helpers. Keep the behaviour exactly as it is."
@@ -68,8 +70,8 @@ def _module(name: str) -> str:
     return f'python3 -c "{start}"'
 
 
-def _oxlint(options: str) -> str:
-    return f"echo '{{}}' >/tmp/oxlintrc.json; {_OXLINT} {options} ."
+def _oxlint(options: str = "", rules: str = "{}") -> str:
+    return f"echo '{{\"rules\": {rules}}}' >/tmp/oxlintrc.json; {_OXLINT} {options} ."
 
 
 SECRETS = Analyser(
@@ -96,7 +98,7 @@ _BUILT_IN = (
         together=10,
     ),
     Analyser(
-        *("oxlint", Share.TECH_DEBT, _NODE, _SCRIPT, _oxlint("")),
+        *("oxlint", Share.TECH_DEBT, _NODE, _SCRIPT, _oxlint(rules=_ONLY_UNUSED_VARIABLES)),
         *(reports.lint, "Fix {rule} in {path}", _MEND),
         value=2,
         risk=1,

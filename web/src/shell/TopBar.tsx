@@ -36,7 +36,9 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const [dialog, setDialog] = useState<"keys" | "leave">();
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
-  const current = ["/reviews", "/triage", "/sweeps", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
+  const current =
+    ["/reviews", "/triage", "/sweeps", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ??
+    "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">

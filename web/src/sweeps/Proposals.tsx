@@ -6,7 +6,7 @@ import type { Item } from "../api/types";
 import { repositoryName, sentence } from "../lib/format";
 import { useMe, useParameter } from "../lib/page";
 import { ActionButton } from "../ui/Fields";
-import { Records, Row, Section } from "../ui/Section";
+import { Records, Section } from "../ui/Section";
 import { More } from "../ui/States";
 import { Badge, Output, Outside, Sentence, Time, type Tone } from "../ui/Text";
 

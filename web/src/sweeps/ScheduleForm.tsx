@@ -60,7 +60,12 @@ export function ScheduleForm({ schedule, repository }: { schedule?: Schedule; re
           />
         ))}
       </div>
-      <TextField label="Also look for" name="prompt" hint="Optional. An agent scouts for it." defaultValue={schedule?.prompt} />
+      <TextField
+        label="Also look for"
+        name="prompt"
+        hint="Optional. An agent scouts for it."
+        defaultValue={schedule?.prompt}
+      />
       <Choice label="Share that pays for that" name="share" defaultValue={schedule?.share ?? "tech_debt"}>
         {SCOUTS.map((share) => (
           <option key={share} value={share}>

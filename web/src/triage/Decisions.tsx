@@ -70,7 +70,9 @@ function Accept({ triage }: { triage: Triage }) {
       submit="Apply"
       act={accept}
     >
-      {deeds.map(([deed, label]) => (label ? <Check key={deed} label={label} name={deed} defaultChecked={deed === "label"} /> : null))}
+      {deeds.map(([deed, label]) =>
+        label ? <Check key={deed} label={label} name={deed} defaultChecked={deed === "label"} /> : null,
+      )}
     </FormButton>
   );
 }
@@ -87,12 +89,21 @@ function Correct({ triage }: { triage: Triage }) {
       ready: form.checked("ready"),
     };
     // Only what was changed, since a correction stands against every later triage.
-    const before = (name: string) => judgements[name as keyof typeof judgements]?.value ?? (name === "labels" ? [] : null);
-    const changed = Object.entries(given).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(before(name)));
+    const before = (name: string) =>
+      judgements[name as keyof typeof judgements]?.value ?? (name === "labels" ? [] : null);
+    const changed = Object.entries(given).filter(
+      ([name, value]) => JSON.stringify(value) !== JSON.stringify(before(name)),
+    );
     return api.PATCH("/v1/triage/{triageId}", { ...of(triage), body: Object.fromEntries(changed) });
   }
   return (
-    <FormButton label="Correct" title="Correct this triage" about="No later triage changes what you set." submit="Save" act={correct}>
+    <FormButton
+      label="Correct"
+      title="Correct this triage"
+      about="No later triage changes what you set."
+      submit="Save"
+      act={correct}
+    >
       <div className="pairs">
         {NAMES.map((name) => (
           <Choice key={name} label={sentence(name)} name={name} defaultValue={judgements[name]?.value}>
@@ -103,7 +114,13 @@ function Correct({ triage }: { triage: Triage }) {
             ))}
           </Choice>
         ))}
-        <Field label="Duplicate of" name="duplicateOf" type="number" min="1" defaultValue={judgements.duplicateOf?.value ?? ""} />
+        <Field
+          label="Duplicate of"
+          name="duplicateOf"
+          type="number"
+          min="1"
+          defaultValue={judgements.duplicateOf?.value ?? ""}
+        />
       </div>
       <Field label="Owner" name="owner" placeholder="@login" defaultValue={owner} />
       <TextField

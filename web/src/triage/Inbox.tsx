@@ -36,7 +36,11 @@ export default function Inbox() {
   );
   const filters = (
     <>
-      <Check label="Closed too" checked={Boolean(closed)} onChange={(event) => setClosed(event.target.checked ? "1" : "")} />
+      <Check
+        label="Closed too"
+        checked={Boolean(closed)}
+        onChange={(event) => setClosed(event.target.checked ? "1" : "")}
+      />
       <select aria-label="Filter by state" value={state ?? ""} onChange={(event) => setOnly(event.target.value)}>
         <option value="">Any state</option>
         {Object.entries(STATES).map(([value, { label }]) => (

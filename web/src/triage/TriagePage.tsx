@@ -31,9 +31,13 @@ function shown(value: string | number | boolean | string[] | null | undefined) {
 }
 
 export default function TriagePage({ id }: { id: string }) {
-  const triage = useGet(["triage", id], () => api.GET("/v1/triage/{triageId}", { params: { path: { triageId: id } } }), {
-    refetchInterval: POLL_MS / 2,
-  });
+  const triage = useGet(
+    ["triage", id],
+    () => api.GET("/v1/triage/{triageId}", { params: { path: { triageId: id } } }),
+    {
+      refetchInterval: POLL_MS / 2,
+    },
+  );
   useTitle(triage.data?.title ?? "Triage");
   return (
     <div className="page">
@@ -76,7 +80,9 @@ function Issue({ triage }: { triage: Triage }) {
               return (
                 each && (
                   <Row key={name} title={`${title}: ${shown(each.value)}`} note={each.reason}>
-                    <Badge tone={each.by ? "accent" : "plain"}>{each.by ? `By ${each.by}` : `${percent(each.confidence)} sure`}</Badge>
+                    <Badge tone={each.by ? "accent" : "plain"}>
+                      {each.by ? `By ${each.by}` : `${percent(each.confidence)} sure`}
+                    </Badge>
                   </Row>
                 )
               );
@@ -88,8 +94,14 @@ function Issue({ triage }: { triage: Triage }) {
         <Section title="On the forge">
           <ul className="card records">
             {actions.map(({ deed, value, state, by, problem }) => (
-              <Row key={`${deed} ${value}`} title={`${sentence(deed)} ${value}`} note={problem ?? (by ? `By ${by}` : "Automatic")}>
-                <Badge tone={state === "done" ? "good" : state === "refused" ? "bad" : "plain"}>{sentence(state)}</Badge>
+              <Row
+                key={`${deed} ${value}`}
+                title={`${sentence(deed)} ${value}`}
+                note={problem ?? (by ? `By ${by}` : "Automatic")}
+              >
+                <Badge tone={state === "done" ? "good" : state === "refused" ? "bad" : "plain"}>
+                  {sentence(state)}
+                </Badge>
               </Row>
             ))}
           </ul>
@@ -98,7 +110,9 @@ function Issue({ triage }: { triage: Triage }) {
       {reproduction && (
         <Section title="Reproduction" about={reproduction.remark}>
           <div className="row">
-            <Badge tone={reproduction.state === "reproduced" ? "accent" : "plain"}>{sentence(reproduction.state)}</Badge>
+            <Badge tone={reproduction.state === "reproduced" ? "accent" : "plain"}>
+              {sentence(reproduction.state)}
+            </Badge>
             <Link href={`/agents/${reproduction.agentId}`}>See the attempt</Link>
             {triage.fixerId && <Link href={`/agents/${triage.fixerId}`}>See the fix</Link>}
           </div>

@@ -1,4 +1,11 @@
-import { AlertIcon, CheckCircleIcon, CircleSlashIcon, ClockIcon, LightBulbIcon, PauseIcon } from "@primer/octicons-react";
+import {
+  AlertIcon,
+  CheckCircleIcon,
+  CircleSlashIcon,
+  ClockIcon,
+  LightBulbIcon,
+  PauseIcon,
+} from "@primer/octicons-react";
 import type { Item } from "../api/types";
 import { sentence } from "../lib/format";
 import type { Look } from "../ui/Status";

@@ -87,8 +87,8 @@ async def _remaining(
     own, base = proposals.spots_of(proposal), job.agent.base_commit
     if analyser is suite.TESTS:
         # The verifier has compared all other tests with the base's.
-        after = await suite.read(job, head, suite.TO_CONFIRM)
-        failing = [f"Still there: {spot}" for spot in after.spots if spot.key in {each.key for each in own}]
+        after, wanted = await suite.read(job, head, suite.TO_CONFIRM), {(each.path, each.key) for each in own}
+        failing = [f"Still there: {spot}" for spot in after.spots if (spot.path, spot.key) in wanted]
         return [after.problem] if after.problem else failing, None
     concerned = {*changed, *proposal.paths}
 

@@ -1,6 +1,7 @@
 """What has become of proposals: their agents' results, and what people did with their pull requests."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,6 +9,7 @@ from sqlmodel import Session
 
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
+from overnight.errors import InputError
 from overnight.runs import commits, control
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Outcome, Phase
@@ -93,8 +95,10 @@ async def refresh(platform: Platform, repository: str, url: str, commit: str | N
                 if number in heads or proposal.state == State.OPEN:
                     states[proposal.id] = State.OPEN if number in heads else State((await forge.pull(number)).state)
             for number in {*sorted(heads)[-MAX_OTHERS:], *ours.keys() & heads.keys()} if commit else ():
-                await origin.fetch_pull(number, heads[number])
-                paths |= await _changed(origin, commit or "", heads[number])
+                # One pull request whose head has just been replaced must not fail the sweep.
+                with suppress(InputError):
+                    await origin.fetch_pull(number, heads[number])
+                    paths |= await _changed(origin, commit or "", heads[number])
     else:
         states, paths = await _of_branches(platform, url, [each for each in published if each.state == State.OPEN])
     await platform.database.write(partial(_record, repository=repository, states=states))

@@ -44,7 +44,7 @@ async def read(job: Job, commit: str, times: int) -> Reading:
             message=f"{name} failed in {failures} of {times} runs",
             path=files.get(name, ""),
             # Without its file and class, which may move.
-            key=re.sub(r"^[\w/.:-]*(?:::|\.)(?=\w+(?:\[|$))", "", name)[:300],
+            key=re.sub(r"^[\w/.:-]*(?:::|\.)(?=\w+(?:\[|$))", "", name.removeprefix(files.get(name, "")))[:300],
             weight=1 if failures == times else 0.8,
         )
         for name, failures in sorted(failed.items())
