@@ -21,6 +21,7 @@ from overnight_cli.commands import (
     search,
     shelve,
     start,
+    sweeps,
     talk,
     team,
     triage,
@@ -54,6 +55,7 @@ for command in (
 app.add_typer(repository.secret, name="secret")
 app.add_typer(triage.inbox, name="inbox")
 app.add_typer(evaluate.evaluate, name="eval")
+app.add_typer(sweeps.sweep, name="sweep")
 app.add_typer(forges.notify, name="notify")
 
 

@@ -6,11 +6,13 @@ from enum import StrEnum
 TASK_QUEUE = "overnight"
 RUN_WORKFLOW = "run"
 ERRAND_WORKFLOW = "errand"
+SCHEDULE_WORKFLOW = "schedule"
 WAKE_SIGNAL = "wake"
 
 READ_ORDERS = "read_orders"
 HOLD = "hold"
 DO_ERRAND = "do_errand"
+FIRE = "fire"
 
 
 class Stage(StrEnum):
@@ -47,3 +49,15 @@ class Orders:
 @dataclass(frozen=True)
 class ErrandRef:
     name: str
+
+
+@dataclass(frozen=True)
+class ScheduleRef:
+    schedule_id: str
+
+
+@dataclass(frozen=True)
+class Firing:
+    schedule_id: str
+    due: float
+    """In seconds since the epoch."""

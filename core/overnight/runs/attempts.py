@@ -15,6 +15,7 @@ from overnight.runs.platform import Platform
 from overnight.runs.reviewing import settling
 from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
+from overnight.runs.sweeping import stages as scouting
 from overnight.runs.triaging import reproducing
 from overnight.runs.triaging import stages as triaging
 from overnight.states import RESTING, Phase, Status, Trade
@@ -46,6 +47,7 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.WORK: reproducing.work,
         Stage.SUMMARIZE: reproducing.summarize,
     },
+    Trade.SCOUT: {Stage.PREPARE: scouting.prepare, Stage.WORK: scouting.work, Stage.SUMMARIZE: scouting.summarize},
     Trade.REVIEWER: {
         Stage.PREPARE: reviewing.prepare,
         Stage.WORK: reviewing.work,

@@ -30,6 +30,10 @@ class Kind(StrEnum):
     RECOVER = "recover"
     """Ask GitHub for the deliveries that never arrived."""
     NOTIFY = "notify"
+    SWEEP = "sweep"
+    """Take a repository's sweep one move further."""
+    SCHEDULES = "schedules"
+    """Read the schedules in a repository's own file."""
     INDEX = "index"
     """Bring a repository's search index up to date."""
 

@@ -11,6 +11,7 @@ from overnight.errors import InputError, TransientError
 from overnight.forge.hosts import forge_hosts
 from overnight.forge.types import Check, PullState
 from overnight.runs import messages
+from overnight.states import SWEEPERS, Share
 from overnight.store import queries
 from overnight.store.inbox import Enclosure
 from overnight.store.tables import Agent, Run, now
@@ -139,6 +140,8 @@ async def _start(visit: Visit, agent: Agent, last: Run, wanted: _Round) -> None:
             wish = messages.FollowUp(wanted.task, enclosure=Enclosure(wanted.context))
             _, run = messages.deliver(visit.platform, tx, wish, messages.PLATFORM, None)
             run.merging, tx.agent.rounds = wanted.merging, tx.agent.rounds + 1
+            if tx.agent.created_by in SWEEPERS:
+                run.started_by = Share.RESERVE.spender
             visit.show(session, None)
         else:
             run = messages.next_run(tx, messages.FollowUp("Verify the commits that people added.")).run

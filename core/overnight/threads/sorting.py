@@ -17,6 +17,7 @@ from overnight.store.tables import Delivery, Repository, Thread, Triage, now
 from overnight.text import headline
 from overnight.threads import deliveries, hints, repositories
 from overnight.threads.hints import Hint, Names, Payload
+from overnight.workspace.config import FILE_NAME
 from overnight.workspace.location import locate
 
 BATCH = 50
@@ -73,6 +74,9 @@ def _sort(session: Session, delivery: Delivery, ear: _Ear | None, payload: Paylo
         is_default = named and hint.about == "branch" and named.default_branch in (None, hint.where)
         if repository and is_default and (url := indexed.url_of(session, locate(repository.url).identity)):
             asked.append(errands.add(session, Kind.INDEX, url))
+        # A push lists the files that it changed.
+        if repository and is_default and FILE_NAME.encode() in delivery.payload:
+            asked.append(errands.add(session, Kind.SCHEDULES, repository.url))
     delivery.action = payload.action and headline(payload.action, 100)
     delivery.sender = headline(payload.sender.login, 100) if payload.sender else None
     delivery.repository, delivery.number, delivery.remark = named.full_name if named else None, hint.number, hint.remark

@@ -29,6 +29,7 @@ from overnight.workspace.recipe import (
     Service,
     TriageTerms,
 )
+from overnight.workspace.sweep_config import SweepConfig
 
 Terms = TypeVar("Terms", ReviewTerms, TriageTerms)
 
@@ -36,9 +37,8 @@ FILE_NAME = ".overnight.toml"
 MAX_FILE_BYTES = 256 * 1024
 MAX_SERVICE_SECONDS = 3600
 
-_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "env", "services", "protected", "review", "triage")
-# Ignoring these would let a repository believe that they are in force.
-_NOT_AVAILABLE = ("sweeps",)
+_TABLES = ("env", "services", "review", "triage", "sweeps")
+_KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "protected", *_TABLES)
 
 
 class _KeyError(Exception):
@@ -82,6 +82,11 @@ def load_triage_terms(paths: Collection[str], read: Read) -> TriageTerms:
     return terms
 
 
+def load_sweep_config(paths: Collection[str], read: Read) -> SweepConfig:
+    config: SweepConfig = _load(paths, read).get("sweeps", SweepConfig())
+    return config
+
+
 def _layered(guessed: dict[str, str], added: dict[str, str]) -> dict[str, str]:
     """Another tool's `PATH` must not drop the folder that a detected set-up installs into."""
     return guessed | {
@@ -118,8 +123,6 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower().replace("-", "_")
-        if key in _NOT_AVAILABLE:
-            raise _KeyError(written, "is not available in this version of Overnight, so it must go.")
         if key not in _KEYS:
             near = difflib.get_close_matches(key, _KEYS, 1)
             hint = f"Did you mean `{near[0]}`?" if near else f"The keys are: {', '.join(_KEYS)}."
@@ -134,6 +137,7 @@ def _parse(table: dict[str, Any]) -> dict[str, Any]:
             "protected": _patterns,
             "review": _review,
             "triage": _triage,
+            "sweeps": _sweeps,
         }.get(key):
             given[key] = parse(written, value)
         else:
@@ -203,6 +207,26 @@ def _terms(
         except ValidationError as error:
             raise _KeyError(written, f"{error.errors()[0]['msg'].removeprefix('Input ')}.") from None
     return model.model_validate(given)
+
+
+def _sweeps(key: str, table: object) -> SweepConfig:
+    if not isinstance(table, dict):
+        raise _KeyError(key, f'must hold tables. Write [[{key}.schedules]], then name = "nightly" and cron = "@daily".')
+    given = {name: _patterns(name, value) if name.lower() == "ignore" else value for name, value in table.items()}
+    try:
+        return SweepConfig.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+    *_, name = key, *(part for part in first["loc"] if isinstance(part, str))
+    place = "".join(
+        f" in entry {part + 1} of `{first['loc'][0]}`" for part in first["loc"][1:2] if isinstance(part, int)
+    )
+    if first["type"] == "extra_forbidden" and name in _KEYS:
+        raise _KeyError(name, f"comes after [{key}], which makes it part of that table. Move it above [{key}].")
+    known = "is not a known key. See docs/sweeps.md; budgets and caps are set with `overnight sweep budget`"
+    problems = {"extra_forbidden": known, "missing": "is missing", "list_type": f"must be written as [[{key}.{name}]]"}
+    problem = problems.get(first["type"], f"is wrong: {first['msg'].removeprefix('Value error, ')}")
+    raise _KeyError(name, f"{place} {problem}.".strip())
 
 
 def _hosts(key: str, value: object) -> tuple[str, ...]:

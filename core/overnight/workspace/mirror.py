@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -105,6 +106,11 @@ class Mirror:
     async def messages(self, old: str, new: str, most: int = 20) -> str:
         listed = await git(self.folder, "log", f"-{most}", "--no-merges", "--format=%B", f"{old}..{new}", "--")
         return listed.decode(errors="replace")
+
+    async def churn(self, commit: str) -> dict[str, int]:
+        """How many of the latest 500 commits changed each file."""
+        words = ("log", "-500", "-z", "--no-merges", "--no-renames", "--format=", "--name-only", commit, "--")
+        return Counter(_names(await git(self.folder, *words)))
 
     async def patch(self, old: str, new: str) -> bytes:
         return await git(self.folder, "format-patch", "--stdout", "--binary", "--no-signature", f"{old}..{new}")

@@ -18,6 +18,7 @@ const ReviewPage = lazy(() => import("../reviews/ReviewPage"));
 const Inbox = lazy(() => import("../triage/Inbox"));
 const TriagePage = lazy(() => import("../triage/TriagePage"));
 const Search = lazy(() => import("../search/Search"));
+const Sweeps = lazy(() => import("../sweeps/Sweeps"));
 const Settings = lazy(() => import("../settings/Settings"));
 
 export function App() {
@@ -102,6 +103,7 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
               <Route path="/search">
                 <Search />
               </Route>
+              <Route path="/sweeps/:section?">{({ section }) => <Sweeps section={section} />}</Route>
               <Route path="/insights">
                 <Insights />
               </Route>

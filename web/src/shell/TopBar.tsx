@@ -37,7 +37,8 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
   const current =
-    ["/reviews", "/triage", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ?? "/";
+    ["/reviews", "/triage", "/sweeps", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ??
+    "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">
@@ -50,6 +51,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
           "/": "Agents",
           "/reviews": "Reviews",
           "/triage": "Triage",
+          "/sweeps": "Sweeps",
           "/search": "Search",
           "/insights": "Insights",
           "/settings": "Settings",

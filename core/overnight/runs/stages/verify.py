@@ -5,7 +5,9 @@ from overnight.contracts import Stage
 from overnight.models.types import UserMessage
 from overnight.runs import artifacts, objections, workplace
 from overnight.runs.job import Job, keep_work
+from overnight.runs.sweeping.confirming import confirm
 from overnight.settings import Settings
+from overnight.states import SWEEPERS
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.verify import verifier
@@ -82,6 +84,8 @@ async def _judge(job: Job, head: str) -> Receipt:
         save_log=job.save_log,
         on_progress=job.ledger.progress,
     )
+    if job.agent.created_by in SWEEPERS:
+        receipt = await confirm(job, receipt)
     # Tests' names and messages come from report files, which no command printed.
     return Receipt.model_validate(job.ledger.redactor.within(receipt.model_dump(mode="json")))
 

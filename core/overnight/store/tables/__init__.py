@@ -20,6 +20,7 @@ from overnight.store.tables.runs import (
     Step,
     Toolset,
 )
+from overnight.store.tables.sweeps import Proposal, Schedule, Sweep, SweepTerms
 from overnight.store.tables.team import ApiKey, Audit, Budget, ForgeAccess, Identity, Member, SignIn, Spend, Stored
 from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
 
@@ -50,10 +51,12 @@ __all__ = [
     "Member",
     "Message",
     "Notice",
+    "Proposal",
     "Repository",
     "Review",
     "ReviewPiece",
     "Run",
+    "Schedule",
     "Secret",
     "Setup",
     "SignIn",
@@ -62,6 +65,8 @@ __all__ = [
     "Spend",
     "Step",
     "Stored",
+    "Sweep",
+    "SweepTerms",
     "Thread",
     "Toolset",
     "Triage",

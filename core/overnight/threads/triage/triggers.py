@@ -30,9 +30,9 @@ async def on_look(visit: Visit, since: datetime) -> None:
     topic = visit.topic
     if await visit.platform.database.read(lambda session: triage.of_thread(session, visit.thread.id)):
         await visit.write(lambda session: errands.add(session, Kind.TRIAGE, visit.thread.id))
-        return None
+        return
     if _KEY in visit.heard or not topic.is_open or topic.opening.at < since or visit.agent or visit.thread.agent_id:
-        return None
+        return
     try:
         terms = (await submission.ground_of(visit.platform, visit.repository)).terms
         if (terms.mode or visit.platform.settings.triage) == "auto":
