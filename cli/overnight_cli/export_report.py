@@ -68,7 +68,8 @@ async def _judge(issues: "list[Exported]", ranking: "Ranking") -> dict[str | int
     from overnight.settings import load
 
     judged: dict[str | int, dict[str, Any]] = {}
-    name, costs = check_model(model_for(settings := load(), Purpose.TRIAGE), settings), []
+    costs: list[float | None] = []
+    name = check_model(model_for(settings := load(), Purpose.TRIAGE), settings)
     async with closing(await open_model(name, settings_of(name, settings), Purpose.TRIAGE)) as model:
         with progress_bar("Asking the model", len(issues)) as advance:
             for issue in issues:

@@ -12,9 +12,7 @@ from tests.threads.listener import GITEA_SECRET, Listener
 
 @contextmanager
 def listening(cli, model, *words):
-    with cli.with_env(model.environ(), OVERNIGHT_GITHUB_WRITE_SECONDS="0").up(
-        *words
-    ) as stack:
+    with cli.with_env(model.environ(), OVERNIGHT_GITHUB_WRITE_SECONDS="0").up(*words) as stack:
         yield Listener(stack, model)
 
 

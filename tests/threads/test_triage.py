@@ -70,8 +70,14 @@ def test_new_issues_are_triaged_and_what_people_take_back_stays_so(forge, ear, m
 
     assert (ear.said.count("return sum(prices[1:])"), "CODEOWNERS\nshop.py" in ear.said) == (2, True)
     assert values(triage) == {
-        "kind": "bug", "priority": "high", "size": "small", "ready": True, "labels": ["bug", "area/shop"],
-        "files": ["shop.py"], "missing": ["Which version?"], "owner": f"@{MAINTAINER}",
+        "kind": "bug",
+        "priority": "high",
+        "size": "small",
+        "ready": True,
+        "labels": ["bug", "area/shop"],
+        "files": ["shop.py"],
+        "missing": ["Which version?"],
+        "owner": f"@{MAINTAINER}",
     }
     assert team.markings(first) == (["area/shop", "bug"], [MAINTAINER])
     assert ["- Which version?" in each.body for each in team.comments(first)] == [True]
