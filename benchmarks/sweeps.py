@@ -22,7 +22,7 @@ from sqlmodel import Session, select
 from overnight.states import TriageState
 from overnight.store import threads
 from overnight.store.database import Database
-from overnight.store.tables import Proposal, Repository, Triage
+from overnight.store.tables import Proposal, Repository, SweepTerms, Triage
 from overnight.workspace.location import locate
 from tests.fakes.model import ModelServer, call, turn
 from tests.fixtures.gitea import serve_gitea
@@ -180,6 +180,19 @@ def name_in(text):
     return re.search(r"(?:security|tech_debt|bugs|backlog)_\d+", text)[0]
 
 
+def faults(result):
+    """No round is paid from the reserve here, so the other shares are compared with their parts of the rest."""
+    counted = ("repeats", "caps_passed", "overlaps", "drafts", "failed_sweeps", "tracebacks")
+    found = [f"{name}: {result[name]}" for name in counted if result[name]]
+    split = {name: percent for name, percent in SweepTerms(repository="").split.items() if name != "reserve"}
+    for share, percent in split.items():
+        if abs(result["percent"][share] - 100 * percent / sum(split.values())) > 5:
+            found.append(f"{share} is over 5 points from its share")
+        if not result["waiting"][share]:
+            found.append(f"{share} ran out of work")
+    return found + ["no kill fell inside a sweep"] * (not result.get("kills_in_a_sweep"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--sweeps", type=int, default=30)
@@ -223,7 +236,9 @@ def main():
             drill.react()
             if number % 2:
                 drill.move_code()
-        print(json.dumps(drill.result() | {"tracebacks": stack.log().count("Traceback")}, indent=2))
+        result = drill.result() | {"tracebacks": stack.log().count("Traceback")}
+        print(json.dumps(result, indent=2))
+        raise SystemExit("; ".join(faults(result)) or 0)
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from overnight import cron
 from overnight.review.identity import surroundings
 from overnight.states import SCOUTS, Share
 from overnight.store.tables import SweepTerms
-from overnight.sweeps import analysers, caps, identity, ranking
+from overnight.sweeps import analysers, caps, evasions, identity, ranking
 from overnight.sweeps.split import Purse
-from overnight.sweeps.types import Spot
+from overnight.sweeps.types import SECRET, Spot
 from overnight.workspace.sweep_config import SweepConfig
 
 PERCENTS = {Share(name): percent for name, percent in SweepTerms(repository="").split.items()}
@@ -112,6 +112,42 @@ def test_an_edited_line_is_the_same_finding_and_a_mended_one_does_not_claim_its_
 
     assert identity.match([known], [other, edited]) == {0: 1}
     assert identity.match([known], [other]) == identity.match([mended], [twin], mended={0}) == {}
+
+
+def test_a_dismissed_placeholder_does_not_stand_for_a_real_secret_in_its_file():
+    old, new = (
+        spot("db.py", ["a", line, "b"], 2, "Secret Keyword").model_copy(update={"rule": SECRET})
+        for line in ("password = 'changeme'", "key = 'real'")
+    )
+
+    assert (identity.match([old], [new]), identity.match([old], [new, old])) == ({}, {0: 1})
+
+
+def test_a_mended_finding_does_not_claim_its_like_elsewhere():
+    test = Spot(rule="test", message="test_empty failed", path="a.py", key="k")
+    unsafe, another = (spot("a.py", [f"def {name}(t):", "return eval(t)"], 2) for name in "fg")
+
+    assert identity.match([test, unsafe], [test.model_copy(update={"path": "b.py"}), another], mended={0, 1}) == {}
+    assert identity.match([test, unsafe], [test, unsafe], mended={0, 1}) == {0: 0, 1: 1}
+
+
+def test_a_complex_function_is_known_by_its_name_when_it_is_both_moved_and_edited():
+    old, new = spot("a.py", ["def f(a):", "x"], 1), spot("b.py", ["def f(a, b):", "y"], 1)
+
+    assert identity.match(*([each.model_copy(update={"name": "f"})] for each in (old, new))) == {0: 0}
+
+
+@pytest.mark.parametrize(
+    ("rule", "removed", "evading", "mending"),
+    [
+        ("F401", "import os", "import os  # NOQA", ""),
+        ("todo", "# TODO: cents", "# FIXME: count cents", "cents = True"),
+        ("advisory", "Django==3.2", "django>=3.2", "django==4.2"),
+        ("advisory", "Django==3.2", "django\r", ""),
+    ],
+)
+def test_hiding_a_finding_from_its_analyser_is_no_fix(rule, removed, evading, mending):
+    assert [len(evasions.find(rule, added, removed)) for added in (evading, mending)] == [1, 0]
 
 
 def test_complexity_counts_for_more_where_the_code_keeps_changing():

@@ -89,10 +89,14 @@ def test_a_finding_becomes_one_pull_request_that_shows_no_secret_and_is_never_pr
     assert PASSWORD not in "".join([*shown, *priced.model.requests[1].last_results])
     assert sweeper.states()["A secret is committed in db.py"] == "needs_person"
 
-    # A round that the pull request causes is paid from the reserve.
-    priced.model.script(turn(finish("Not my change."), output_tokens=4000))
+    # A round that the pull request causes is paid from the reserve, and keeps to the same rules.
+    priced.model.script(
+        turn(call("bash", command="echo >>db.py"), finish()),
+        turn(call("bash", command="git checkout db.py"), finish("Not my change."), output_tokens=4000),
+    )
     team.fail_ci(pull.sha, "lint", "It broke.")
     wait_for(lambda: sweeper.listed("sweep-budgets")[0]["shares"][-1]["spentUsd"] == 0.04)
+    assert "hold a secret: db.py" in priced.said
 
     team.close(pull.number)
     wait_for(lambda: sweeper.states()["Fix F401 in a.py"] == "closed")
@@ -209,6 +213,7 @@ def test_an_open_finding_of_bugbot_is_proposed_once_its_code_is_merged(priced, m
     priced.model.script(turn(shop.TOTAL, shop.DONE), turn(write("shop.py", shop.SHOP), finish()))
     review = priced.api.post("/v1/reviews", json={"repo": str(repo)}).json()["id"]
     wait_for(lambda: priced.api.get(f"/v1/reviews/{review}").json()["findings"])
+    commit(repo, {"shop.py": f"# The shop.\n{shop.BUGGY}"})
     sweeper = Sweeper(priced, repo, scouts=["bugs"])
 
     assert sweeper.sweep()["published"] == 1

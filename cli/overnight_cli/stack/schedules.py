@@ -13,7 +13,6 @@ from overnight import cron
 from overnight.contracts import SCHEDULE_WORKFLOW, TASK_QUEUE, ScheduleRef
 from overnight.runs.platform import Platform
 from overnight.runs.sweeping import files
-from overnight.runs.sweeping.schedules import ID_PREFIX
 from overnight.store import sweeps
 from overnight.store.tables import Schedule
 
@@ -40,7 +39,7 @@ async def keep(platform: Platform, client: temporal.Client) -> NoReturn:
 
 async def _match(platform: Platform, client: temporal.Client, made: set[str]) -> None:
     # Listed first, so that one which another worker is making is not taken for an orphan. The list lags, too.
-    made |= {each.id async for each in await client.list_schedules() if each.id.startswith(ID_PREFIX)}
+    made |= {each.id async for each in await client.list_schedules() if _is_ours(each)}
     rows = await platform.database.read(lambda session: session.exec(select(Schedule)).all())
     for row in rows:
         await _put(client, row)
@@ -49,6 +48,12 @@ async def _match(platform: Platform, client: temporal.Client, made: set[str]) ->
         with suppress(RPCError):  # Another worker has done it, or it is listed again next time.
             await client.get_schedule_handle(id).delete()
         made.remove(id)
+
+
+def _is_ours(listed: temporal.ScheduleListDescription) -> bool:
+    """Other programs may share the namespace."""
+    action = listed.schedule.action if listed.schedule else None
+    return isinstance(action, temporal.ScheduleListActionStartWorkflow) and action.workflow == SCHEDULE_WORKFLOW
 
 
 async def _put(client: temporal.Client, row: Schedule) -> None:

@@ -47,6 +47,11 @@ def add(session: Session, kind: Kind, key: str) -> str:
     return name
 
 
+def failures(session: Session, kind: Kind, key: str) -> int:
+    """In a row, before this try."""
+    return errand.failures if (errand := session.get(Errand, f"{kind}:{key}")) else 0
+
+
 def parse(name: str) -> tuple[Kind, str]:
     kind, _, key = name.partition(":")
     return Kind(kind), key

@@ -41,6 +41,13 @@ def latest(session: Session, schedule_id: str) -> Sweep | None:
     return session.exec(query.limit(1)).first()
 
 
+def last_surveyed(session: Session, repository: str) -> list[Sweep]:
+    query = select(Sweep).where(col(Sweep.commit).is_not(None), Sweep.state != SweepState.SCOUTING)
+    query = query.order_by(col(Sweep.created_at).desc()).limit(1)
+    schedules = session.exec(select(Schedule.id).filter_by(repository=repository)).all()
+    return [sweep for id in schedules for sweep in session.exec(query.filter_by(schedule_id=id))]
+
+
 def under_way(session: Session, repository: str) -> Sweep | None:
     """A repository's sweeps take turns, the oldest first."""
     query = select(Sweep).filter_by(repository=repository).where(UNENDED)

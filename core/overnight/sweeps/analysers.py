@@ -13,6 +13,8 @@ from overnight.workspace.sweep_config import OwnAnalyser, SweepConfig
 
 TOOLS = f"{HOME}/analysers"
 REPORT = "/tmp/overnight-report"
+OWN = " (SARIF)"
+"""Ends the name of a repository's own analyser."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ def available(config: SweepConfig) -> list[Analyser]:
 
 def _own(given: OwnAnalyser) -> Analyser:
     return Analyser(
-        *(f"{given.name} (SARIF)", Share(given.scout), None, "", given.command, sarif.read),
+        *(given.name + OWN, Share(given.scout), None, "", given.command, sarif.read),
         *("Fix {rule} in {path}", "Mend each at its cause."),
         value=3,
         risk=2,

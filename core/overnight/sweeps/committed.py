@@ -23,7 +23,7 @@ _LONGEST_LINE = 20_000
 async def locate(mirror: Mirror, commit: str, spots: Sequence[Spot]) -> list[list[Any]]:
     """Each as a path and two offsets in its text."""
     places = []
-    for spot in spots[:MAX_SECRETS]:
+    for spot in spots:
         lines = await lines_of(mirror, commit, spot.path)
         start, line = sum(len(each) + 1 for each in lines[: spot.line - 1]), "".join(lines[spot.line - 1 : spot.line])
         if "-----BEGIN" in line and (key := _KEY.search("\n".join(lines), start)):

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from overnight.review.identity import AROUND
-from overnight.sweeps.types import Spot
+from overnight.sweeps.types import SECRET, Spot
 
 _SAME_LINE, _SAME_FILE, _SAME_WORDS = 4, 3, 2
 _MOST_TWINS = 200
@@ -41,24 +41,29 @@ def _handles(spot: Spot) -> list[tuple[str, ...]]:
     return [
         (spot.rule, "path", spot.path),
         (spot.rule, "place", spot.path, line),
-        *((spot.rule, "line", each) for each in {line, whole} if each),
+        *((spot.rule, "line", each) for each in {line, whole, spot.name} if each),
         *((spot.rule, "near", each) for each in _neighbours(spot)),
     ]
 
 
 def _likeness(old: Spot, new: Spot, *, is_mended: bool) -> int:
     """0 if they cannot be one finding."""
-    same_file = old.path == new.path
+    same_file, same_words = old.path == new.path, _words(old) == _words(new)
     if old.key:
-        return 1 + same_file
-    same_line, same_words = bool(_line(old)) and _line(old) == _line(new), _words(old) == _words(new)
+        return (1 + same_file) * (not is_mended or (same_file and same_words))
+    same_line = bool(_line(old)) and _line(old) == _line(new)
     shared = len(_neighbours(old) & _neighbours(new))
     same_company = shared >= max(2, len(_neighbours(old)) / 2)
     if is_mended:
-        fits = same_line and same_words and (same_file or same_company)
+        fits = same_line and same_words and (same_company or (same_file and old.surroundings == new.surroundings))
+    elif old.rule == SECRET:
+        # A placeholder that was dismissed must not stand for a real secret near it.
+        fits = same_line
+    elif old.name and old.name == new.name:
+        fits = True
     else:
         fits = same_line or same_file + same_words + same_company >= 2
-    return fits * (_SAME_LINE * same_line + _SAME_FILE * same_file + _SAME_WORDS * same_words + shared)
+    return fits * (1 + _SAME_LINE * same_line + _SAME_FILE * same_file + _SAME_WORDS * same_words + shared)
 
 
 def _line(spot: Spot) -> str:

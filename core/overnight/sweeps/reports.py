@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import wraps
 
 from overnight.sweeps import sarif
-from overnight.sweeps.types import Spot, UnreadableError
+from overnight.sweeps.types import SECRET, Spot, UnreadableError
 
 Reader = Callable[[str], list[Spot]]
 
@@ -39,8 +39,12 @@ def outside_tests(text: str) -> list[Spot]:
 
 
 def complexity(text: str) -> list[Spot]:
-    found = [(each, re.search(r"(?:\(|complexity of )(\d+)", each.message)) for each in outside_tests(text)]
-    return [each.model_copy(update={"weight": min(int(score[1]) / 15, 3)}) for each, score in found if score]
+    spots = []
+    for each in outside_tests(text):
+        if score := re.search(r"(?:\(|complexity of )(\d+)", each.message):
+            name = "".join(re.findall(r"`([^`]+)`", each.message)[:1])
+            spots.append(each.model_copy(update={"weight": min(int(score[1]) / 15, 3), "name": name}))
+    return spots
 
 
 def dead_code(text: str) -> list[Spot]:
@@ -57,7 +61,7 @@ def dead_code(text: str) -> list[Spot]:
 def secrets(text: str) -> list[Spot]:
     """`key` holds the analyser's digest of the secret, which must not be stored."""
     return [
-        Spot(rule="secret", message=each["type"], path=path, line=each["line_number"], key=each["hashed_secret"])
+        Spot(rule=SECRET, message=each["type"], path=path, line=each["line_number"], key=each["hashed_secret"])
         for path, found in json.loads(text)["results"].items()
         for each in found
         if not (each["type"] in _GUESSES and TESTS.search(path))
@@ -83,8 +87,9 @@ def pip_audit(text: str) -> list[Spot]:
             if mended := [each for each in package.get("vulns", ()) if each["fix_versions"]]:
                 ids = sorted({each["id"] for each in mended})
                 fixes = ", ".join(dict.fromkeys(each["fix_versions"][-1] for each in mended))
-                message = f"{package['name']} {package['version']} has {', '.join(ids)}, fixed in {fixes}"
-                spots.append(Spot(rule="advisory", message=message, path=path, key=f"{package['name']} {ids[-1]}"))
+                pin = f"{package['name']} {package['version']}"
+                message = f"{pin} has {', '.join(ids)}, fixed in {fixes}"
+                spots.append(Spot(rule="advisory", message=message, path=path, key=pin))
     return spots
 
 
@@ -102,7 +107,7 @@ def npm_audit(text: str) -> list[Spot]:
                     path="package-lock.json",
                     others=["package.json"],
                     weight=_SEVERITIES.get(package["severity"], 0.5),
-                    key=f"{name} {own[-1]['source']}",
+                    key=name,
                 )
             )
     return spots

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from overnight.schema import Schema
 from overnight.states import Share
 
+SECRET = "secret"
+"""The rule of a committed secret."""
+
 
 class Spot(Schema):
     """One finding. It holds no code, since a line may hold a secret."""
@@ -18,6 +21,8 @@ class Spot(Schema):
     weight: float = 1
     key: str = ""
     """For a finding with a name of its own, such as an issue, which is then its whole identity."""
+    name: str = ""
+    """Of the function that it is about as a whole. Others may have the same."""
     surroundings: list[str] = []
     """Digests of its line and that line's neighbours."""
 

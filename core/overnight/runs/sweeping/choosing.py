@@ -22,7 +22,6 @@ from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Proposal, Schedule, Spend, Sweep, SweepTerms, now
 from overnight.sweeps import caps
-from overnight.sweeps.analysers import SECRETS
 from overnight.sweeps.split import Purse
 from overnight.text import count
 
@@ -55,13 +54,16 @@ class Books:
     terms: SweepTerms
     ledger: Sequence[Proposal]
     spent: dict[Share, float]
+    surveyed: Sequence[Sweep]
+    """The latest of each schedule that has got past its scouts."""
 
     @classmethod
     def read(cls, session: Session, repository: str) -> "Books":
         query = select(Spend.person, func.sum(Spend.usd)).filter_by(repository=repository)
         by_name = dict(session.exec(query.where(Spend.day >= spending.month()).group_by(col(Spend.person))).all())
         spent = {share: by_name.get(share.spender, 0.0) for share in Share}
-        return cls(sweeps.terms(session, repository), sweeps.ledger(session, repository), spent)
+        surveyed = sweeps.last_surveyed(session, repository)
+        return cls(sweeps.terms(session, repository), sweeps.ledger(session, repository), spent, surveyed)
 
     @property
     def startable(self) -> list[Proposal]:
@@ -72,7 +74,14 @@ class Books:
     def purse(self) -> Purse:
         today, percents = now(), {Share(name): percent for name, percent in self.terms.split.items()}
         elapsed = today.day / calendar.monthrange(today.year, today.month)[1]
-        return Purse(self.terms.monthly_usd, percents, self.spent, {each.share for each in self.startable}, elapsed)
+        barred = {each.id: each.secret_files for each in self.surveyed}
+        # Work that no sweep would start must not keep its share from lending.
+        busy = {
+            each.share
+            for each in self.startable
+            if each.sweep_id in barred and barred[each.sweep_id].isdisjoint(each.paths)
+        }
+        return Purse(self.terms.monthly_usd, percents, self.spent, busy, elapsed)
 
     @property
     def open(self) -> int:
@@ -97,7 +106,7 @@ class Books:
         if not (seen := [each for each in self.startable if each.sweep_id == sweep.id]):
             waits = any(each.state == State.PROPOSED and each.sweep_id == sweep.id for each in self.ledger)
             return "Proposals are waiting for approval." if waits else "Nothing more is proposed."
-        avoid = {*taken, *self._secret_files(sweep)}
+        avoid = {*taken, *sweep.secret_files}
         if not (free := [each for each in seen if avoid.isdisjoint(each.paths)]):
             return "The other proposals are in files that an open pull request changes, or that hold a secret."
         share, grant = self.purse.turn({each.share for each in free}), self.purse.grant(self.terms.max_cost_usd)
@@ -106,15 +115,6 @@ class Books:
         own = [each for each in free if each.share == share]
         best = max(own, key=lambda each: (each.state == State.APPROVED, proposals.worth(each)))
         return Choice(best, grant, sorted(avoid))
-
-    def _secret_files(self, sweep: Sweep) -> set[str]:
-        """A diff shows the lines around a change. A person who dismisses a secret's proposal says that it is none."""
-        own = [each for each in self.ledger if each.source == SECRETS.name]
-        harmless, real = (
-            {spot["path"] for each in own if each.state == state for spot in each.spots}
-            for state in (State.DISMISSED, State.NEEDS_PERSON)
-        )
-        return {place[0] for place in sweep.secrets} - (harmless - real)
 
 
 async def start(platform: Platform, schedule: Schedule, sweep: Sweep, choice: Choice) -> None:

@@ -8,10 +8,10 @@ from functools import partial
 
 from sqlmodel import Session, col, select
 
-from overnight.errors import OvernightError, TransientError
+from overnight.errors import TransientError
 from overnight.models.catalog import check_model
 from overnight.models.jobs import Purpose, model_for
-from overnight.runs import starting, submission
+from overnight.runs import failures, starting, submission
 from overnight.runs.borrowing import Borrower
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
@@ -21,12 +21,17 @@ from overnight.runs.sweeping.choosing import Books
 from overnight.runs.sweeping.outcomes import Ending
 from overnight.states import ProposalState as State
 from overnight.states import SweepState, Trade
-from overnight.store import inbox, sweeps
+from overnight.store import errands, inbox, sweeps
+from overnight.store.errands import Kind
 from overnight.store.tables import Agent, Proposal, Run, Schedule, Sweep
 from overnight.text import headline
 from overnight.workspace.config import load_recipe
+from overnight.workspace.origin import UnreachableError
 
 _REMOVED = "Its schedule was removed."
+_RETRIES = {"internal_error": 2}
+_USUAL_RETRIES = 8
+"""About four minutes."""
 
 
 async def tend(platform: Platform, repository: str) -> None:
@@ -35,10 +40,14 @@ async def tend(platform: Platform, repository: str) -> None:
         return await _follow(platform, repository)
     try:
         return await _move(platform, sweep)
-    except TransientError:
-        raise
-    except OvernightError as error:
-        return await _end(platform, sweep, error.message, failed=True)
+    except Exception as error:
+        failure = failures.explain(error)
+        tried = await platform.database.read(lambda session: errands.failures(session, Kind.SWEEP, repository))
+        # The errand would be dropped in the end, and an unended sweep holds up the repository's others.
+        may_pass = isinstance(failure, TransientError | UnreachableError)
+        if may_pass and tried < _RETRIES.get(failure.code, _USUAL_RETRIES):
+            raise
+        return await _end(platform, sweep, failure.message, failed=True)
 
 
 async def _follow(platform: Platform, repository: str) -> None:
@@ -100,9 +109,9 @@ async def _next(platform: Platform, schedule: Schedule, sweep_id: str) -> None:
         if not isinstance(choice := books.choose(row, taken), str):
             return choice
         lost = [each for each in books.ledger if each.sweep_id == sweep_id and each.state == State.FAILED]
-        failures = [each.reason for each in lost if not outcomes.has_declined(session, each)]
-        failed = bool(failures) and not row.published
-        schedules.end(session, row, f"Nothing was published. {failures[-1]}" if failed else choice, failed=failed)
+        faults = [each.reason for each in lost if not outcomes.has_declined(session, each)]
+        failed = bool(faults) and not row.published
+        schedules.end(session, row, f"Nothing was published. {faults[-1]}" if failed else choice, failed=failed)
         return None
 
     if choice := await platform.database.write(choose):

@@ -5,10 +5,11 @@ import time
 from collections.abc import Sequence
 
 from overnight.runs.job import Job
-from overnight.runs.sweeping import proposals, scouts, suite
+from overnight.runs.sweeping import outcomes, proposals, scouts, suite
+from overnight.states import Share
 from overnight.store import sweeps
-from overnight.store.tables import Proposal
-from overnight.sweeps import analysers, identity
+from overnight.store.tables import Proposal, Sweep
+from overnight.sweeps import analysers, evasions, identity
 from overnight.sweeps.analysers import Analyser
 from overnight.sweeps.laboratory import Reading, placed, worth_mending
 from overnight.sweeps.types import Spot
@@ -18,22 +19,23 @@ from overnight.workspace.config import load_sweep_config
 
 MAX_LINES = 400
 _LOG = "scout.log"
-_SILENCER = re.compile(
-    r"noqa|nosec|nosemgrep|(?:es|ox)lint-disable|jscpd:ignore|pylint: ?disable|ruff: ?(?:disable|ignore)", re.I
-)
-_PROSE = re.compile(r"\.(?:md|rst|txt|adoc)$")
+_PROSE = re.compile(r"\.(?:md|rst|adoc)$")
 _LOCK_FILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml))$")
 
 
 async def confirm(job: Job, receipt: Receipt) -> Receipt:
     """It can fail a receipt, and never makes one better: an analyser says nothing about what the change broke."""
     proposal = await job.platform.database.read(lambda session: sweeps.proposal_of(session, job.agent.id))
-    # Once the pull request is open, what it should hold is for its reviewers to say.
-    if not (proposal and receipt.commit) or receipt.setup_output or job.agent.pushed_commit:
+    # What a person asks of an open pull request is for them to judge.
+    is_asked_for = job.agent.pushed_commit and job.run.started_by != Share.RESERVE.spender
+    if not (proposal and receipt.commit) or receipt.setup_output or is_asked_for:
         return receipt
     began, base, head = time.monotonic(), job.agent.base_commit, receipt.commit
     changed = [change.path for change in await job.mirror.changes(base, head)]
-    faults = await _out_of_bounds(job, proposal, head, changed)
+    avoid = await _to_avoid(job, proposal)
+    # A merge brings other people's changes, and so may the commits that a round starts from.
+    since = job.run.start_commit if job.agent.pushed_commit else base
+    faults = [] if job.run.merging else await _out_of_bounds(job, proposal, since, head, avoid)
     config = await job.mirror.examine(base, load_sweep_config)
     analyser = next(
         (each for each in (*analysers.available(config), suite.TESTS) if each.name == proposal.source), None
@@ -42,12 +44,13 @@ async def confirm(job: Job, receipt: Receipt) -> Receipt:
     if analyser:
         remaining, on_base = await _remaining(job, proposal, analyser, head, changed, config.ignore)
         faults += remaining
-    elif not (proposal.check or receipt.fail_to_pass or all(map(_PROSE.search, changed))):
+    elif not (job.agent.pushed_commit or proposal.check or receipt.fail_to_pass or all(map(_PROSE.search, changed))):
         faults.append("No test fails without the change and passes with it. Add one.")
     output = job.ledger.redactor.text(storable("\n".join(faults)))
     await job.save_log(_LOG, output or "The finding is gone.")
-    paths = sorted({*proposal.paths, *map(storable, changed)})
-    await job.ledger.write(lambda tx: setattr(tx.session.get_one(Proposal, proposal.id), "paths", paths))
+    if not job.agent.pushed_commit:
+        learnt = {"paths": sorted({*proposal.paths, *map(storable, changed)}), "avoid": sorted(avoid)}
+        await job.ledger.write(lambda tx: tx.session.get_one(Proposal, proposal.id).sqlmodel_update(learnt))
     result = CheckResult(
         command=f"scout: {proposal.source}",
         source="task",
@@ -66,16 +69,25 @@ async def confirm(job: Job, receipt: Receipt) -> Receipt:
     return receipt.model_copy(update=update)
 
 
-async def _out_of_bounds(job: Job, proposal: Proposal, head: str, changed: Sequence[str]) -> list[str]:
+async def _to_avoid(job: Job, proposal: Proposal) -> set[str]:
+    """Someone may have opened a pull request while the agent worked."""
+    sweep = await job.platform.database.read(lambda session: session.get_one(Sweep, proposal.sweep_id))
+    if job.agent.pushed_commit:
+        return sweep.secret_files
+    taken = await outcomes.refresh(job.platform, proposal.repository, job.agent.repo_url, job.agent.base_commit)
+    return taken | sweep.secret_files
+
+
+async def _out_of_bounds(job: Job, proposal: Proposal, since: str, head: str, avoid: set[str]) -> list[str]:
+    changed = [change.path for change in await job.mirror.changes(since, head)]
     written = [path for path in changed if not _LOCK_FILE.search(path)]
-    diff = await job.mirror.diff(job.agent.base_commit, head, written[: MAX_LINES + 1]) if written else ""
+    diff = await job.mirror.diff(since, head, written[: MAX_LINES + 1]) if written else ""
     added, removed = (re.findall(rf"(?m)^{sign}(?!{sign}{sign} )(.*)", diff) for sign in (r"\+", "-"))
     faults = []
     if (lines := max(len(added) + len(removed), len(written))) > MAX_LINES:
         faults.append(f"The change has {lines:,} lines, and a sweep's may have {MAX_LINES}. Make it smaller.")
-    if len(_SILENCER.findall("\n".join(added))) > len(_SILENCER.findall("\n".join(removed))):
-        faults.append("The change adds a comment that silences an analyser. Mend the cause, or change nothing.")
-    if taken := sorted(set(proposal.avoid).intersection(map(storable, changed))):
+    faults += evasions.find(proposals.spots_of(proposal)[0].rule, "\n".join(added), "\n".join(removed))
+    if taken := sorted(avoid.intersection(map(storable, changed))):
         faults.append(f"Leave these alone, which are in an open pull request or hold a secret: {', '.join(taken[:20])}")
     return faults
 
@@ -103,15 +115,15 @@ async def _remaining(
     if problem := before.problem or after.problem:
         return [problem], None
     outcome = Outcome(passed=not before.spots, exit_code=int(bool(before.spots)), seconds=round(before.seconds, 2))
-    return _unmended(own, before.spots, after.spots), outcome
+    return _unmended(own, before.spots, after.spots, or_new=not job.agent.pushed_commit), outcome
 
 
-def _unmended(own: list[Spot], before: list[Spot], after: list[Spot]) -> list[str]:
+def _unmended(own: list[Spot], before: list[Spot], after: list[Spot], *, or_new: bool) -> list[str]:
     ours = set(identity.match(own, before).values())
     others = [spot for index, spot in enumerate(before) if index not in ours]
     was = {new: old for old, new in identity.match([*own, *others], after).items()}
     return [
         f"{'Still there' if index in was else 'New'}: {spot}"
         for index, spot in enumerate(after)
-        if was.get(index, -1) < len(own)
+        if (was[index] < len(own) if index in was else or_new)
     ]

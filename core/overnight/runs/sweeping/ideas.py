@@ -73,7 +73,7 @@ async def _propose(job: Job, sweep: Sweep, _: ToolContext, idea: Idea) -> ToolOu
     known, waiting = await job.platform.database.read(lambda s: (_known(s, sweep), _waiting(s, sweep)))
     check = f"{REPRODUCTION}what the scout found\n{storable(idea.check)}"
     if earlier := _twin(known, spot, check):
-        return ToolOutput(f"Not recorded: it has been proposed before, and is {earlier.state}.")
+        return ToolOutput(f"Not recorded: work in this place has been proposed before, and is {earlier.state}.")
     if len(waiting) >= MAX_IDEAS:
         return ToolOutput(f"Not recorded: {MAX_IDEAS} proposals are waiting. Call `finish`.")
     passes, output = await _try(job, check)
@@ -92,6 +92,8 @@ def _twin(known: Sequence[Proposal], spot: Spot, check: str) -> Proposal | None:
     """A model seldom uses the same words twice, so the place counts as much as the title."""
     for proposal in known:
         (old,) = proposals.spots_of(proposal)
+        if proposal.state in proposals.REFUSED and old.path == spot.path:
+            return proposal
         shared = len(set(filter(None, old.surroundings)) & set(spot.surroundings))
         is_near = old.path == spot.path or shared > 2
         same_line = old.surroundings[AROUND] == spot.surroundings[AROUND] and (shared > 1 or old.line == spot.line)

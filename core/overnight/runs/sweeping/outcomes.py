@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
 from overnight.errors import InputError
+from overnight.forge.base import Forge
 from overnight.runs import commits, control
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Outcome, Phase
@@ -24,6 +25,7 @@ from overnight.workspace.origin import Origin
 MAX_OTHERS = 100
 """Of people's open pull requests, the latest so many are checked for overlap."""
 _BY_A_PERSON = ("requested", spending.ALL_PAUSED)
+_OUTAGES = (spending.OVER_BUDGET, "model_unavailable", "model_unreachable", "model_auth", "model_billing")
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ def ending_of(session: Session, agent_id: str, *, give_up: bool = False) -> Endi
         return None
     said = run.result if run.verdict == "no_changes" else run.error_message
     reason = run.stopped_early or said or ("" if run.settled else "Its run was cancelled.")
-    is_outage = not run.steps and not run.settled and bool(run.error_code or run.stopped_early)
+    has_stopped = not run.settled and bool(run.error_code or run.stopped_early)
+    is_outage = has_stopped and (not run.steps or (run.error_code or run.pause_code) in _OUTAGES)
     return Ending(tx.agent, storable(clip(reason, 2000)), is_outage)
 
 
@@ -60,14 +63,27 @@ def settle(session: Session, proposal_id: str, ending: Ending) -> None:
     agent, sweep = ending.agent, session.get_one(Sweep, proposal.sweep_id)
     proposal.reason = ending.reason or None
     if agent and agent.pushed_commit and (agent.pr_url or not agent.auto_create_pr):
-        proposal.state, proposal.opened_at, proposal.reason = State.OPEN, now(), None
-        proposal.branch, proposal.head, proposal.pr_url = agent.branch, agent.pushed_commit, agent.pr_url
+        _open(proposal, agent)
         sweep.published += 1
     elif ending.is_outage or not set(proposal.avoid).isdisjoint(proposal.paths):
         proposal.state = State.APPROVED if proposal.decided_by else State.PROPOSED
     else:
         proposal.state, proposal.ended_at = State.FAILED, now()
     proposal.avoid = []
+
+
+def adopt(session: Session, repository: str) -> None:
+    """A person may publish a failed proposal's work. Its pull request then counts as any other does."""
+    sweeps.lock(session, repository)
+    query = select(Proposal, Agent).join(Agent, col(Agent.id) == Proposal.agent_id)
+    failed = query.where(Proposal.repository == repository, Proposal.state == State.FAILED)
+    for proposal, agent in session.exec(failed.where(col(Agent.pr_url).is_not(None))).all():
+        _open(proposal, agent)
+
+
+def _open(proposal: Proposal, agent: Agent) -> None:
+    proposal.state, proposal.opened_at, proposal.ended_at, proposal.reason = State.OPEN, now(), None, None
+    proposal.branch, proposal.head, proposal.pr_url = agent.branch, agent.pushed_commit, agent.pr_url
 
 
 def shelve(session: Session, agent_id: str) -> None:
@@ -84,6 +100,7 @@ def has_declined(session: Session, proposal: Proposal) -> bool:
 
 async def refresh(platform: Platform, repository: str, url: str, commit: str | None = None) -> set[str]:
     """Ask the forge, since a delivery may never have come. With `commit`, returns the files that open work changes."""
+    await platform.database.write(partial(adopt, repository=repository))
     ledger = await platform.database.read(lambda session: sweeps.ledger(session, repository))
     published = [each for each in ledger if each.opened_at]
     if forge := await platform.forges.open(url):
@@ -93,7 +110,7 @@ async def refresh(platform: Platform, repository: str, url: str, commit: str | N
             ours = {int(each.pr_url.rpartition("/")[2]): each for each in published if each.pr_url}
             for number, proposal in ours.items():
                 if number in heads or proposal.state == State.OPEN:
-                    states[proposal.id] = State.OPEN if number in heads else State((await forge.pull(number)).state)
+                    states[proposal.id] = State.OPEN if number in heads else await _fate(forge, number)
             for number in {*sorted(heads)[-MAX_OTHERS:], *ours.keys() & heads.keys()} if commit else ():
                 # One pull request whose head has just been replaced must not fail the sweep.
                 with suppress(InputError):
@@ -103,6 +120,16 @@ async def refresh(platform: Platform, repository: str, url: str, commit: str | N
         states, paths = await _of_branches(platform, url, [each for each in published if each.state == State.OPEN])
     await platform.database.write(partial(_record, repository=repository, states=states))
     return paths | {path for each in published if states.get(each.id) == State.OPEN for path in each.paths}
+
+
+async def _fate(forge: Forge, number: int) -> State:
+    try:
+        return State((await forge.pull(number)).state)
+    except InputError as error:
+        # Gitea lets people delete a pull request.
+        if error.code != "forge_not_found":
+            raise
+        return State.CLOSED
 
 
 async def _changed(origin: Origin, commit: str, head: str) -> set[str]:

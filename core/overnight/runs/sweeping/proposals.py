@@ -9,18 +9,21 @@ from sqlmodel import Session
 
 from overnight.errors import ConflictError, NotFoundError
 from overnight.redaction import Redactor
-from overnight.runs.sweeping import schedules
+from overnight.runs.sweeping import outcomes, schedules
+from overnight.runs.sweeping.schedules import APPROVAL
 from overnight.runs.sweeping.scouts import Survey
 from overnight.states import ProposalState as State
 from overnight.store import sweeps
 from overnight.store.tables import Proposal, Schedule, Sweep, now
 from overnight.sweeps import identity
+from overnight.sweeps.analysers import OWN
 from overnight.sweeps.types import Lead, Spot
 from overnight.text import headline, storable
 
 MAX_WAITING = 25
 """From one source. The rest wait in the code."""
 WAITING = (State.PROPOSED, State.APPROVED, State.NEEDS_PERSON)
+REFUSED = (State.CLOSED, State.DISMISSED)
 
 
 def spots_of(proposal: Proposal) -> list[Spot]:
@@ -32,7 +35,15 @@ def worth(proposal: Proposal | Lead) -> float:
 
 
 def record(session: Session, sweep: Sweep, survey: Survey, redactor: Redactor) -> None:
-    known = [each for each in sweeps.ledger(session, sweep.repository) if each.source == survey.source]
+    ledger = sweeps.ledger(session, sweep.repository)
+    known = [each for each in ledger if each.source == survey.source]
+    if survey.source.endswith(OWN):
+        # What people refused stays refused when the repository gives its analyser another name.
+        known += [
+            each
+            for each in ledger
+            if each.source != survey.source and each.source.endswith(OWN) and each.state in REFUSED
+        ]
     seen, new = _recognise(known, survey.spots)
     for proposal in known:
         now_at = seen[proposal.id]
@@ -72,10 +83,11 @@ def missing(proposal_id: str) -> NotFoundError:
 
 def approve(session: Session, proposal_id: str, by: str) -> Proposal:
     """A sweep begins at once, which checks that it is still wanted, and keeps to the caps."""
+    outcomes.adopt(session, get(session, proposal_id).repository)
     proposal = _take(session, proposal_id, (State.PROPOSED, State.APPROVED, State.FAILED), "approved")
     proposal.state, proposal.decided_by, proposal.ended_at = State.APPROVED, by, None
     if schedule := session.get(Schedule, session.get_one(Sweep, proposal.sweep_id).schedule_id):
-        schedules.begin(session, schedule, "approval")
+        schedules.begin(session, schedule, APPROVAL, proposal)
     return proposal
 
 
@@ -111,7 +123,7 @@ def _describe(proposal: Proposal, sweep: Sweep, lead: Lead, redactor: Redactor) 
         proposal.state, proposal.ended_at = State.NEEDS_PERSON if lead.needs_person else State.PROPOSED, None
     proposal.source, proposal.share, proposal.sweep_id = lead.source, lead.share, sweep.id
     proposal.title, proposal.detail = headline(redactor.text(lead.title), 100), storable(redactor.text(lead.detail))
-    proposal.spots = redactor.within([spot.model_dump() for spot in lead.spots])
+    proposal.spots = [spot.model_dump() for spot in lead.spots]
     # An earlier try has shown which other files the work needs.
     proposal.paths = sorted({*lead.paths, *(proposal.paths if proposal.agent_id else ())})
     proposal.value, proposal.risk, proposal.issue = lead.value, lead.risk, lead.issue

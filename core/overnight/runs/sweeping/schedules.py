@@ -20,7 +20,7 @@ from overnight.states import Share, SweepState
 from overnight.store import errands, spending, sweeps
 from overnight.store.database import notify
 from overnight.store.errands import Kind
-from overnight.store.tables import Schedule, Sweep, now
+from overnight.store.tables import Proposal, Schedule, Sweep, now
 from overnight.text import clip, count, storable
 from overnight.workspace.config import FILE_NAME, load_sweep_config
 from overnight.workspace.location import Location
@@ -28,6 +28,7 @@ from overnight.workspace.sweep_config import MAX_SCHEDULES, Plan
 
 MAX_FAILURES = 3
 ID_PREFIX = "schedule-"
+APPROVAL = "approval"
 
 
 @dataclass(frozen=True)
@@ -105,23 +106,26 @@ def fire(session: Session, schedule_id: str, due: datetime) -> None:
     if not session.get(Schedule, schedule_id) or spending.is_paused(session):
         return
     schedule, last = take(session, schedule_id), sweeps.latest(session, schedule_id)
-    is_covered = last is not None and (last.finished_at or last.created_at) >= due
+    is_covered = last is not None and _stands_for(last, schedule) and (last.finished_at or last.created_at) >= due
     if not (schedule.paused or is_covered) and cron.is_due(schedule.cron, schedule.timezone, due):
         begin(session, schedule, "schedule")
 
 
-def begin(session: Session, schedule: Schedule, cause: str) -> Sweep:
-    """Returns the one that is under way, if there is one."""
+def begin(session: Session, schedule: Schedule, cause: str, approved: Proposal | None = None) -> Sweep:
+    """Returns the one that is under way, if that does what is asked. Otherwise the new one waits for it."""
     errands.add(session, Kind.SWEEP, schedule.repository)
     if (last := sweeps.latest(session, schedule.id)) and not last.finished_at:
-        return last
+        # A sweep starts only what its scout has seen waiting.
+        will_do = (not last.agent_id or last.id == approved.sweep_id) if approved else _stands_for(last, schedule)
+        if will_do:
+            return last
     sweep = Sweep(
         id=f"sweep-{uuid.uuid4()}",
         schedule_id=schedule.id,
         repository=schedule.repository,
         cause=cause,
         scouts=schedule.scouts,
-        prompt="" if cause == "approval" else schedule.prompt,
+        prompt="" if cause == APPROVAL else schedule.prompt,
         share=schedule.share,
     )
     session.add(sweep)
@@ -145,6 +149,11 @@ def caller_of(schedule: Schedule, share: Share) -> Caller:
         return repository in (schedule.repository, *schedule.borrowed)
 
     return Caller(share.spender, schedule.by_operator, may_use=may_use)
+
+
+def _stands_for(sweep: Sweep, schedule: Schedule) -> bool:
+    """One that an approval began leaves the prompt out."""
+    return sweep.cause != APPROVAL or not schedule.prompt
 
 
 async def _visit(platform: Platform, repo: str, caller: Caller) -> tuple[Maker, list[Plan]]:

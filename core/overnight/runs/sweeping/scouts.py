@@ -38,8 +38,13 @@ class Survey:
 
     @classmethod
     def of_leads(cls, source: str, leads: Sequence[Lead]) -> "Survey":
-        by_key = {lead.spots[0].key: lead for lead in leads}
-        return cls(source, [lead.spots[0] for lead in leads], lambda spots: [by_key[spot.key] for spot in spots])
+        """Of those at one place, as when two reviews report one bug, the last stands."""
+
+        def place(spot: Spot) -> tuple[str, str, int]:
+            return spot.key, spot.path, spot.line
+
+        at = {place(lead.spots[0]): lead for lead in leads}
+        return cls(source, [lead.spots[0] for lead in at.values()], lambda spots: [at[place(each)] for each in spots])
 
 
 def laboratory(job: Job) -> Laboratory:
@@ -70,17 +75,20 @@ async def of_analyser(
 async def of_reviews(job: Job) -> Survey:
     """Bugbot's open findings whose code has reached the commit. One that was reproduced must still reproduce."""
 
-    def open_findings(session: Session) -> Sequence[Finding]:
-        query = select(Finding).join(Agent, col(Agent.id) == Finding.review_id)
+    def open_findings(session: Session) -> Sequence[tuple[Finding, str]]:
+        query = select(Finding, Agent.base_commit).join(Agent, col(Agent.id) == Finding.review_id)
         query = query.where(Agent.repository == job.agent.repository, Finding.state == FindingState.OPEN)
         under_review = select(Thread.id).filter_by(is_open=True, reviewed=True)
         query = query.where(col(Finding.fixer).is_(None), col(Finding.series).not_in(under_review))
         return session.exec(query.order_by(col(Finding.created_at).desc()).limit(_MOST_FINDINGS)).all()
 
     commit, leads = job.agent.base_commit, []
-    for finding in await job.platform.database.read(open_findings):
-        change = await Change.read(job.mirror, commit, commit)
+    change = await Change.read(job.mirror, commit, commit)
+    for finding, then in await job.platform.database.read(open_findings):
         place = await identity.follow(change, finding.path, finding.line, finding.surroundings)
+        if not (place and place.is_intact) and await job.mirror.has(then):
+            since = await Change.read(job.mirror, then, commit)
+            place = await identity.follow(since, finding.path, finding.line, finding.surroundings)
         if not (place and place.is_intact):
             continue
         if finding.reproduced and finding.script and (failure := Proof.model_validate(finding.proof).failure):
@@ -89,8 +97,7 @@ async def of_reviews(job: Job) -> Survey:
             if await prover.recheck(finding.script, failure) != "stands":
                 continue
         around = identity.surroundings(await lines_of(job.mirror, commit, place.path), place.line)
-        # Two reviews may each have reported it, so the code names it, and not the finding's id.
-        spot = Spot(rule="bug", message=finding.title, path=place.path, line=place.line, key="".join(around[2:5]))
+        spot = Spot(rule="bug", message=finding.title, path=place.path, line=place.line, surroundings=around)
         leads.append(
             Lead(
                 *(BUGBOT, Share.BUGS, f"Fix: {finding.title}", [spot]),
@@ -101,7 +108,7 @@ async def of_reviews(job: Job) -> Survey:
                 paths=[place.path],
             )
         )
-    return Survey.of_leads(BUGBOT, list({lead.spots[0].key: lead for lead in leads}.values()))
+    return Survey.of_leads(BUGBOT, leads)
 
 
 async def of_backlog(job: Job) -> Survey:

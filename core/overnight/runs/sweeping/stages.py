@@ -9,6 +9,7 @@ from overnight.closing import closing
 from overnight.context.parts import Prompt
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
+from overnight.review.identity import AROUND
 from overnight.runs import control, workplace
 from overnight.runs.job import Job
 from overnight.runs.stages import summarize as summarizing
@@ -21,6 +22,8 @@ from overnight.store.ledger import Transaction
 from overnight.store.tables import Proposal, Sweep, now
 from overnight.sweeps import committed
 from overnight.sweeps.analysers import SECRETS
+from overnight.sweeps.laboratory import placed
+from overnight.sweeps.types import Spot
 from overnight.text import clip, count, headline, storable
 from overnight.workspace.config import load_sweep_config
 
@@ -91,7 +94,7 @@ async def _survey(job: Job, sweep: Sweep) -> tuple[list[Survey], list[str]]:
     readings = await scouts.read(job, [SECRETS, *wanted], commit)
     if problem := readings[SECRETS.name].problem:
         raise OvernightError("analyser_failed", f"No sweep goes on without a scan for committed secrets. {problem}")
-    secrets = readings[SECRETS.name].spots
+    secrets = await _real(job, readings[SECRETS.name].spots)
     places = await committed.locate(job.mirror, commit, secrets)
     await job.ledger.write(lambda tx: setattr(tx.session.get_one(Sweep, sweep.id), "secrets", places))
     await job.equip()
@@ -108,6 +111,19 @@ async def _survey(job: Job, sweep: Sweep) -> tuple[list[Survey], list[str]]:
     if Share.BACKLOG in sweep.scouts:
         surveys.append(await scouts.of_backlog(job))
     return surveys, [each.problem for each in readings.values() if each.problem]
+
+
+async def _real(job: Job, secrets: list[Spot]) -> list[Spot]:
+    """A person who dismisses a secret's proposal says that its lines hold none."""
+    ledger = await job.platform.database.read(lambda session: sweeps.ledger(session, job.agent.repository))
+    dismissed = [each for each in ledger if (each.source, each.state) == (SECRETS.name, ProposalState.DISMISSED)]
+    harmless = {spot.surroundings[AROUND] for each in dismissed for spot in proposals.spots_of(each)}
+    found = await placed(job.mirror, job.agent.base_commit, secrets, str)
+    if len(real := [each for each in found if each.surroundings[AROUND] not in harmless]) > committed.MAX_SECRETS:
+        fix = "Take them out, or mark the lines that hold none with `pragma: allowlist secret`."
+        message = f"{len(real):,} lines seem to hold a secret, and a sweep can hide {committed.MAX_SECRETS}. {fix}"
+        raise OvernightError("too_many_secrets", message)
+    return real
 
 
 def _settle(tx: Transaction, result: str) -> None:

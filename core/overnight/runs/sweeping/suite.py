@@ -1,5 +1,6 @@
 """Finding failing and flaky tests, by running the repository's checks several times on one commit."""
 
+import hashlib
 import re
 from collections import Counter
 
@@ -43,10 +44,15 @@ async def read(job: Job, commit: str, times: int) -> Reading:
             rule="test",
             message=f"{name} failed in {failures} of {times} runs",
             path=files.get(name, ""),
-            # Without its file and class, which may move.
-            key=re.sub(r"^[\w/.:-]*(?:::|\.)(?=\w+(?:\[|$))", "", name.removeprefix(files.get(name, "")))[:300],
+            key=_key(name.removeprefix(files.get(name, ""))),
             weight=1 if failures == times else 0.8,
         )
         for name, failures in sorted(failed.items())
     ]
     return Reading(spots, seconds=seconds)
+
+
+def _key(name: str) -> str:
+    """Without its file and class, which may move. A digest, since a test's parameters may hold a secret."""
+    own = re.sub(r"^[\w/.:-]*(?:::|\.)(?=\w+(?:\[|$))", "", name)
+    return hashlib.sha256(own.encode(errors="replace")).hexdigest()[:16]

@@ -78,6 +78,11 @@ class Sweep(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
     finished_at: datetime | None = None
 
+    @property
+    def secret_files(self) -> set[str]:
+        """No sweep changes them, since a diff shows the lines around a change."""
+        return {place[0] for place in self.secrets}
+
 
 class Proposal(SQLModel, table=True):
     __table_args__ = (Index(None, "repository", "state"), Index(None, "created_at", "id"))
