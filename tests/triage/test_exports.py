@@ -15,6 +15,7 @@ ROWS = [
 ]
 LINES = "\n".join(map(json.dumps, ROWS))
 BODY = '"It says ""no""\ntwice"'
+TIMES = [row["created"] for row in ROWS]
 REST = [
     {
         "id": 900 - row["id"],
@@ -50,8 +51,12 @@ def table(first, second):
         table("3/14/24 10:00", "2/1/24 10:00"),
         table("2024-03-14 11:00:00 +0100", "Thu Feb 01 2024 11:00:00 GMT+0100 (CET)"),
         table("45365.416667", "1706781600000"),
+        b"\xef\xbb\xbf".join([b"", table(*TIMES).rsplit(b"9,", 1)[0], table(*TIMES)]) + b"\x1a",
+        table(*TIMES).replace(b'again",', b'again"  , ') + b"Exported on Monday by the tracker,,,\n",
+        json.dumps([row | {"pull_request": "False"} for row in ROWS]).encode(),
+        json.dumps([row | {"key": "x"} for row in ROWS]).replace('"created"', '"opened"').encode(),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_every_form_gives_the_same_issues(data):
     assert [(str(each.id), each.title, each.body, each.time) for each in exports.read(data).oldest_first()] == [
@@ -75,9 +80,10 @@ def test_every_form_gives_the_same_issues(data):
         (table("03/04/2024", "01/02/2024"), "--day-first or --month-first"),
         (table("14/03/2024", "02/15/2024"), "Line 4 has '02/15/2024', which is no date"),
         (table("2024-03-14", "May"), "Line 4 has 'May'"),
-        (table("2024-03-14", ""), "Line 4 has no date"),
+        (table("24-03-14", "24-02-01"), "may begin with the year"),
+        (b'{"id": 1, "headline": "a", "body": "b"}', "No issue has a title"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_file_is_refused_with_its_line(data, words):
     with pytest.raises(InputError, match=words):
@@ -87,6 +93,16 @@ def test_a_bad_file_is_refused_with_its_line(data, words):
 def test_without_dates_the_numbers_say_which_is_earlier():
     export = exports.read(b"key\ttitle\nA-10\tx\nA-9\ty\n")
     assert ([each.id for each in export.oldest_first()], len(export.notes)) == (["A-9", "A-10"], 2)
+
+
+def test_an_issue_without_a_date_is_taken_as_the_latest():
+    export = exports.read(table("", "2024-03-14"))
+    assert [each.id for each in export.oldest_first()] == ["9", "7"]
+    assert export.notes == ["Took 1 issue without a date as the latest, from line 2 on."]
+
+
+def test_quotes_in_unquoted_tab_separated_text_are_kept():
+    assert exports.read(b'id\ttitle\n1\t"Save" does nothing\n').issues[0].title == '"Save" does nothing'
 
 
 def test_the_command_needs_no_model_server_or_embedder(fresh, tmp_path):

@@ -25,8 +25,11 @@ def test_every_match_is_earlier_so_no_chain_is_a_cycle(texts, limit):
         assert found or text not in texts[:place] or not text.title.strip(" !")
 
 
-def test_of_equal_matches_the_recent_one_wins_and_then_the_original():
-    assert places([Text("Crash", "", day * DAY) for day in (0, 300, 301)]) == [1, 0]
+def test_of_equal_matches_the_recent_one_wins_but_no_age_outweighs_a_copy():
+    titles = ("Crash", "Crash", "Crash on save")
+    assert places([Text(title, "", day * DAY) for title, day in zip(titles, (0, 300, 301), strict=True)]) == [1, 0]
+    titles = ("Crash on save", "Crash on load", "Crash on save")
+    assert places([Text(title, "", day * DAY) for title, day in zip(titles, (0, 3000, 3000), strict=True)]) == [0, 1]
     assert places([Text("Crash", "", None)] * 3) == [0, 1]
 
 

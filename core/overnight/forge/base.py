@@ -150,7 +150,8 @@ class Forge(ABC):
         """Open and closed, the latest first, without pull requests. `since`: only those changed after it."""
         query = {"state": "all", **self._only_issues}
         query |= {"since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
-        async for each in self._client.each(wire.Issue, f"{self._path}/issues", query):
+        # GitHub lists pull requests here too, and Gitea's pages are short.
+        async for each in self._client.each(wire.Issue, f"{self._path}/issues", query, pages=1000):
             if each.pull_request is None:
                 yield self._topic(each)
                 if not (limit := limit - 1):

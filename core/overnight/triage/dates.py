@@ -11,6 +11,7 @@ from overnight.errors import InputError
 from overnight.text import headline
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(?:\d{4}|\d{2})(?![\d./-])")
+_YEAR_FIRST = re.compile(r"\d\d-(?:0\d|1[0-2])-(?:[0-2]\d|3[01])")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _NO_YEAR = datetime(1, 1, 1, tzinfo=UTC)
@@ -26,13 +27,16 @@ def read(cells: Sequence[tuple[str, str]], day_first: bool | None) -> list[float
         try:
             times.append(_parse(text.removeprefix("'"), day_first).timestamp())
         except (ValueError, ArithmeticError, OSError):
-            found = f"{headline(text, 60)!r}, which is no date" if text else "no date"
-            raise InputError("invalid_export", f"{where} has {found}. Write it as 2024-03-31T14:05.") from None
+            problem = f"{where} has {headline(text, 60)!r}, which is no date"
+            raise InputError("invalid_export", f"{problem}. Write it as 2024-03-31T14:05.") from None
     return times
 
 
 def _is_day_first(cells: Sequence[tuple[str, str]]) -> bool:
     found = [(where, each) for where, text in cells if (each := _DAY_AND_MONTH.search(text[:_MAX_CHARACTERS]))]
+    if found and all(_YEAR_FIRST.fullmatch(each[0]) for _, each in found):
+        problem = f"{found[0][0]} has {found[0][1][0]}, which may begin with the year"
+        raise InputError("invalid_export", f"{problem}. Write years in full, or give --day-first or --month-first.")
     if any(int(each[1]) > 12 for _, each in found):
         return True
     if any(int(each[3]) > 12 for _, each in found):

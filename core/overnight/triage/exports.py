@@ -28,6 +28,7 @@ _NAMES = {
     ),
 }
 _LISTS = ("issues", "items", "bugs", "nodes", "data")
+_NO = ("", "false", "no", "0", "null", "none")
 _LINES_ABOVE_HEADER = 30
 _JSON_START = re.compile(r"\s*(?:(?:#|//).*\n\s*)*(?:\{|\[\s*[{\[\]])")
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?:#|//).*)*")
@@ -62,16 +63,17 @@ def read(data: bytes, *, day_first: bool | None = None) -> Export:
         raise _invalid(f"The file is over {MAX_BYTES // 1024**2} MB. Export fewer issues, or leave comments out.")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise _invalid("The file is a workbook or an archive. Save it as CSV, or unpack it.")
-    text = from_document(data).lstrip("\ufeff")
+    # Joined files have a mark each, and DOS ends one with \x1a.
+    text = from_document(data).lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
     if text.startswith("```") and text.rstrip().endswith("\n```"):
         # As copied from a chat. The first line stays, so that errors name the right ones.
         text = text[text.index("\n") :].rstrip().removesuffix("```")
     if not text.strip():
         raise _invalid(f"The file is empty. {_SHAPE}")
     found: dict[str, tuple[Exported, str, str]] = {}
-    pulls = repeats = 0
-    for where, fields in _json_rows(text) if _JSON_START.match(text) else _csv_rows(text):
-        if fields.get("pull_request"):
+    pulls, repeats, notes = 0, 0, list[str]()
+    for where, fields in _json_rows(text) if _JSON_START.match(text) else _csv_rows(text, notes):
+        if str(fields.get("pull_request") or "").lower() not in _NO:
             pulls += 1
             continue
         issue, created = _issue(where, fields)
@@ -81,11 +83,18 @@ def read(data: bytes, *, day_first: bool | None = None) -> Export:
         repeats += earlier[0] is not issue
         if len(found) > MAX_ISSUES:
             raise _invalid(f"The file has over {MAX_ISSUES:,} issues. Export the latest ones.")
-    export = Export([issue for issue, _, _ in found.values()])
+    export = Export([issue for issue, _, _ in found.values()], notes)
+    if export.issues and not any(each.title for each in export.issues):
+        raise _invalid(f"No issue has a title. {_SHAPE}")
     cells = [(where, created) for _, where, created in found.values()]
-    if any(created for _, created in cells):
-        for issue, time in zip(export.issues, dates.read(cells, day_first), strict=True):
-            issue.time = time
+    if dated := [(where, created) for where, created in cells if created]:
+        times = dict(zip(dated, dates.read(dated, day_first), strict=True))
+        # As the latest, an issue without a date is never named as the original of an earlier one.
+        latest = max(times.values()) + 1
+        for issue, cell in zip(export.issues, cells, strict=True):
+            issue.time = times.get(cell, latest)
+        if undated := [where.lower() for where, created in cells if not created]:
+            notes.append(f"Took {count(len(undated), 'issue')} without a date as the latest, from {undated[0]} on.")
     elif cells:
         export.notes.append("There is no `created`, so the ids' numbers, or else the rows, say which is earlier.")
     export.notes += ["No issue has a `body`, so only titles are compared."] * (
@@ -98,7 +107,7 @@ def read(data: bytes, *, day_first: bool | None = None) -> Export:
 
 def _issue(where: str, fields: Mapping[str, Any]) -> tuple[Exported, str]:
     named = {_plain(name): value for name, value in reversed(list(fields.items()))}
-    is_ours = {"id", "title", "created"} <= named.keys()
+    is_ours = {"id", "title"} <= named.keys() and ("created" in named or named.keys().isdisjoint(("number", "iid")))
     if isinstance(inner := fields.get("fields"), dict):
         named |= {_plain(name): value for name, value in inner.items()}
 
@@ -110,7 +119,7 @@ def _issue(where: str, fields: Mapping[str, Any]) -> tuple[Exported, str]:
     id = storable(id).strip() if isinstance(id, str) else id
     if type(id) not in (str, int) or id == "" or len(str(id)) > MAX_ID_CHARACTERS:
         raise _invalid(f"{where} has no id of 1 to {MAX_ID_CHARACTERS} characters. Give it one, or remove it.")
-    if named.keys().isdisjoint(_NAMES["title"]):
+    if named.keys().isdisjoint(_NAMES["title"] + _NAMES["body"]):
         raise _invalid(f"{where} has no title, only: {headline(', '.join(fields), 200)}. {_SHAPE}")
     return Exported(id, _words(pick("title")), _words(pick("body"))), _words(pick("created"))
 
@@ -150,25 +159,44 @@ def _json_rows(text: str) -> Iterator[Row]:
         line += text.count("\n", gap.end(), start)
 
 
-def _csv_rows(text: str) -> Iterator[Row]:
-    csv.field_size_limit(MAX_BYTES)
+def _csv_rows(text: str, notes: list[str]) -> Iterator[Row]:
     delimiter, above = _find_header(text)
-    reader = csv.reader(islice(io.StringIO(text), above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-    header, line = list[str](), above + 1
-    try:
-        for row in reader:
-            where, line = f"Line {line}", above + reader.line_num + 1
-            cells = [cell.strip() for cell in row]
-            header = header or cells
-            if cells == header or not any(cells):
-                continue
-            if any(cells[len(header) :]) or len(cells) == 1:
-                problem = f"{where} has {count(len(cells), 'cell')}, and the header has {len(header)}"
-                raise _invalid(f"{problem}. Put quotes round text with {delimiter!r} or line ends, or remove the line.")
+    (_, header), *rows = _table(text, delimiter, above)
+    if len(rows) > 1 and not any((last := rows[-1][1])[1:]) and " " in last[0]:
+        notes.append(f"Left out {rows.pop()[0].lower()} as a footer: {headline(last[0], 60)!r}.")
+    for where, cells in rows:
+        if any(cells[len(header) :]) or len(cells) == 1:
+            problem = f"{where} has {count(len(cells), 'cell')}, and the header has {len(header)}"
+            raise _invalid(f"{problem}. Put quotes round text with {delimiter!r} or line ends, or remove the line.")
+        if cells != header:
             # Of columns with one name, the first counts.
             yield where, dict(reversed(list(zip(header, cells + [""] * len(header), strict=False))))
-    except csv.Error:
-        raise _invalid(f"The row on line {line} has an unclosed or stray quote. Double each quote in a text.") from None
+
+
+def _table(text: str, delimiter: str, above: int) -> list[tuple[str, list[str]]]:
+    """The rows that are not blank, each with its place."""
+    csv.field_size_limit(MAX_BYTES)
+
+    def cut(text: str, *, has_quotes: bool = True) -> list[tuple[str, list[str]]]:
+        lines, quoting = islice(io.StringIO(text), above, None), csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+        rows, line = [], above + 1
+        try:
+            for row in reader:
+                if any(cells := [cell.strip() for cell in row]):
+                    rows.append((f"Line {line}", cells))
+                line = above + reader.line_num + 1
+        except csv.Error:
+            problem = f"The row on line {line} has an unclosed or stray quote"
+            raise _invalid(f"{problem}. Double each quote in a text.") from None
+        return rows
+
+    with suppress(InputError):
+        return cut(text)
+    # Databases write tab-separated text without quoting, and people align columns with spaces.
+    if delimiter == "\t":
+        return cut(text, has_quotes=False)
+    return cut(re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE))
 
 
 def _find_header(text: str) -> tuple[str, int]:

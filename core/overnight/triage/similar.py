@@ -78,11 +78,13 @@ class Corpus:
         meaning = np.zeros(place)
         if self._vectors is not None:
             meaning = weights.meaning * np.maximum(self._vectors[:place] @ self._vectors[place], 0)
-        pool = _best((nominated + meaning) * recency, max(_POOL, limit))
+        pool = _best((nominated + meaning) * recency ** (1 - nominated), max(_POOL, limit))
         if not len(pool):
             return []
         likeness = self._cosines(pool, {place: 1.0})
-        scores = (likeness + meaning[pool] + weights.neighbours * self._support(pool, likeness)) * recency[pool]
+        scores = likeness + meaning[pool] + weights.neighbours * self._support(pool, likeness)
+        # The more alike two are, the less their age matters: a copy is a duplicate however old its original.
+        scores *= recency[pool] ** (1 - likeness)
         return [Match(int(pool[each]), round(float(likeness[each]), 3)) for each in _best(scores, limit)]
 
     def _nominate(self, place: int) -> Array:
