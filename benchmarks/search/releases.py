@@ -4,7 +4,6 @@ import html
 import re
 import shutil
 import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 from urllib.parse import urljoin
@@ -15,8 +14,9 @@ def repository(kept: Path, package: str, version: str, registry: str = "pypi", r
     folder = kept / f"{package}-{version}"
     if not (folder / ".git").exists():
         with tempfile.TemporaryDirectory() as scratch:
-            with tarfile.open(_download(registry, package, version, Path(scratch))) as archive:
-                archive.extractall(Path(scratch, "unpacked"), filter="data")
+            archive = _download(registry, package, version, Path(scratch))
+            Path(scratch, "unpacked").mkdir()
+            subprocess.run(["tar", "--no-same-owner", "-xf", archive, "-C", Path(scratch, "unpacked")], check=True)
             shutil.copytree(next(Path(scratch, "unpacked").iterdir()) / root, folder)
         commit_all(folder)
     return folder
