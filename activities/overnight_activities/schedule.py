@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from temporalio import activity
 
 from overnight.contracts import FIRE, Firing
+from overnight.runs.learning import cycle
 from overnight.runs.platform import Platform
 from overnight.runs.sweeping import schedules
+from overnight.store import learning
 from overnight_activities.guarding import guarded
 
 
@@ -18,6 +20,7 @@ def schedule_activity(platform: Platform, *, sweeps: bool) -> Callable[[Firing],
     async def fire(firing: Firing) -> None:
         if sweeps:
             id, due = firing.schedule_id, datetime.fromtimestamp(firing.due, UTC)
-            await guarded(platform.database.write(lambda session: schedules.fire(session, id, due)), schedule=id)
+            change = cycle.fire if id == learning.SCHEDULE else lambda session: schedules.fire(session, id, due)
+            await guarded(platform.database.write(change), schedule=id)
 
     return fire

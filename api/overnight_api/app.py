@@ -18,6 +18,7 @@ from overnight_api import (
     hosts,
     insights,
     installation,
+    learning,
     messages,
     notices,
     reviews,
@@ -34,7 +35,7 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, triage, sweeps)
+_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, triage, sweeps, learning)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 
@@ -49,7 +50,8 @@ def create_app(platform: Platform, is_ready: Callable[[], bool], demo: installat
     # Routes are tried in order, and deliveries come in bursts.
     for routes in (webhooks, artifacts, forges, sign_in):
         app.include_router(routes.public, responses=errors.RESPONSES)
-    for router in (*(routes.router for routes in _WORK + _SETTINGS), installation.for_admins, sweeps.for_admins):
+    for_admins = (installation.for_admins, sweeps.for_admins, learning.for_admins)
+    for router in (*(routes.router for routes in _WORK + _SETTINGS), *for_admins):
         app.include_router(router, prefix="/v1", responses=errors.RESPONSES)
     app.router.default = dashboard.pages()
 

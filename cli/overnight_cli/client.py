@@ -93,6 +93,14 @@ class Client:
         except httpx2.TransportError as error:
             raise OvernightError("server_unreachable", f"The download broke off ({error}). Try again.") from None
 
+    def lines(self, path: str, **params: str) -> Iterator[str]:
+        """Of an answer that may be too long to hold."""
+        try:
+            with self._http.stream("GET", f"/v1{path}", params=params) as reply:
+                yield from _checked(reply).iter_lines()
+        except httpx2.TransportError as error:
+            raise OvernightError("server_unreachable", f"The download broke off ({error}). Try again.") from None
+
     def pages(self, path: str, limit: int = sys.maxsize, **filters: str) -> Iterator[Json]:
         """A list's first `limit` items."""
         page: Json = {"nextCursor": None}

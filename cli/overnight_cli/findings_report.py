@@ -12,9 +12,11 @@ _MOST_OMISSIONS = 20
 
 
 def conclusion(review: Json) -> str:
+    held, found = sum(each["state"] == "held" for each in review["findings"]), _open(review)
+    text = f"{count(len(found), 'finding')}, {sum(each['reproduced'] for each in found)} reproduced"
     if review["conclusion"] != "findings":
-        return str(review["conclusion"].replace("_", " "))
-    return f"{count(len(found := _open(review)), 'finding')}, {sum(each['reproduced'] for each in found)} reproduced"
+        text = review["conclusion"].replace("_", " ")
+    return text + f", {held} held back" * bool(held)
 
 
 def label(finding: Json) -> str:

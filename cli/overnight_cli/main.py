@@ -13,6 +13,7 @@ from overnight_cli.commands import (
     editors,
     evaluate,
     forges,
+    learn,
     memory,
     operate,
     production,
@@ -56,6 +57,7 @@ app.add_typer(repository.secret, name="secret")
 app.add_typer(triage.inbox, name="inbox")
 app.add_typer(evaluate.evaluate, name="eval")
 app.add_typer(sweeps.sweep, name="sweep")
+app.add_typer(learn.learn, name="learn")
 app.add_typer(forges.notify, name="notify")
 
 

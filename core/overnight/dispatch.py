@@ -9,6 +9,7 @@ from sqlmodel import Session, update
 from overnight import metrics
 from overnight.errors import OvernightError, TransientError
 from overnight.runs import failures
+from overnight.runs.learning import cycle
 from overnight.runs.notices import sending
 from overnight.runs.platform import Platform
 from overnight.runs.search import upkeep
@@ -40,6 +41,7 @@ _HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = 
     Kind.NOTIFY: sending.send,
     Kind.SWEEP: conducting.tend,
     Kind.SCHEDULES: files.read,
+    Kind.LEARN: cycle.run,
 }
 """Each may return what it changed."""
 

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 import os
 import re
 import shutil
@@ -11,7 +12,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from overnight.errors import InputError
 from overnight.redaction import has_login
@@ -261,6 +273,13 @@ class Settings(RunSettings):
     triage_may_apply: Annotated[tuple[Deed, ...], BeforeValidator(_deeds)] = tuple(Deed)
     triage_max_cost: Cost = 2
     triage_outsiders_a_day: int = Field(default=20, ge=0, le=100_000)
+    learn_hours: float = Field(default=5, ge=0.0002, le=10_000)
+    learn_accepted: float = Field(default=0.75, ge=-100, le=100)
+    learn_silent: float = Field(default=0, ge=-100, le=100, validate_default=True)
+    learn_rejected: float = Field(default=-0.25, ge=-100, le=100, validate_default=True)
+    learn_exploration: float = Field(default=0.02, ge=0, le=1)
+    learn_share: float = Field(default=0.5, gt=0, lt=1)
+    learn_minimum: int = Field(default=20, ge=4, le=2000)
     max_rounds: int = Field(default=5, ge=0, le=1000)
     commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
     commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")
@@ -311,6 +330,14 @@ class Settings(RunSettings):
     sandbox_start_timeout: Seconds = 600
     egress_proxy: Annotated[str, AfterValidator(_host_and_port)] | None = None
     waive_network_policy: bool = False
+
+    @field_validator("learn_silent", "learn_rejected")
+    @classmethod
+    def _in_order(cls, value: float, info: ValidationInfo) -> float:
+        above = "learn_accepted" if info.field_name == "learn_silent" else "learn_silent"
+        if value >= info.data.get(above, math.inf):
+            raise ValueError(f"must be less than {variable(above)}")
+        return value
 
     def require(self, purpose: str, *keys: str) -> None:
         if missing := [variable(key) for key in keys if not getattr(self, key)]:

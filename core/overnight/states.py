@@ -98,6 +98,8 @@ class Severity(StrEnum):
 
 class FindingState(StrEnum):
     OPEN = "open"
+    HELD = "held"
+    """The repository has learned that people would not want it."""
     FIXED = "fixed"
     DISMISSED = "dismissed"
 
@@ -142,6 +144,8 @@ class SweepState(StrEnum):
 class ProposalState(StrEnum):
     PROPOSED = "proposed"
     APPROVED = "approved"
+    HELD = "held"
+    """The repository has learned that people would not want it."""
     NEEDS_PERSON = "needs_person"
     """No agent is ever given it."""
     WORKING = "working"
@@ -209,3 +213,39 @@ class DeedState(StrEnum):
     REFUSED = "refused"
     UNDOING = "undoing"
     UNDONE = "undone"
+
+
+class Skill(StrEnum):
+    """What a version is a version of. All but the last are when to speak of something."""
+
+    FINDINGS = "findings"
+    TRIAGE = "triage"
+    PROPOSALS = "proposals"
+    RULES = "rules"
+
+
+class VersionState(StrEnum):
+    CANDIDATE = "candidate"
+    REFUSED = "refused"
+    TRIAL = "trial"
+    LIVE = "live"
+    ROLLED_BACK = "rolled_back"
+    SUPERSEDED = "superseded"
+
+
+class CycleStage(StrEnum):
+    """What a learning cycle does next."""
+
+    COLLECT = "collect"
+    CONCLUDE = "conclude"
+    TRAIN = "train"
+    EVALUATE = "evaluate"
+    RELEASE = "release"
+    DONE = "done"
+
+
+class RuleKind(StrEnum):
+    ASK = "ask"
+    """What maintainers keep asking for."""
+    SPARE = "spare"
+    """What they keep dismissing."""

@@ -24,17 +24,19 @@ LEAST = {
         make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets list_job_models
         list_reviews get_review list_findings get_review_insights search_code
         list_triage get_triage list_backlogs list_schedules preview_schedule list_sweeps list_proposals
-        list_sweep_budgets""",
+        list_sweep_budgets list_learners list_cycles list_versions list_decisions list_episodes list_rules""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
         approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding
         triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue
-        put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal""",
+        put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal
+        run_cycles show_decision change_rule""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository
         begin_github_app list_deliveries get_delivery replay_delivery add_webhook list_webhooks remove_webhook
         list_notices list_members invite_member change_member make_member_link end_member_sessions put_budget set_pause
-        list_audit export_audit get_model_connection connect_model disconnect_model start_demo put_sweep_budget""",
+        list_audit export_audit get_model_connection connect_model disconnect_model start_demo put_sweep_budget
+        put_learning forget_learning promote_version roll_back_version export_learning""",
 }
 LEAST_ROLE = {name: role for role, names in LEAST.items() for name in names.split()}
 ONLY_FOR_THE_SERVERS_KEY = "make_login_link"
@@ -88,11 +90,15 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
     plan = {"repo": str(calculator), "name": "leap", "cron": "0 0 29 2 *", "prompt": "Look."}
     values["scheduleId"] = office.api.put("/v1/schedules", json=plan).json()["id"]
     office.api.put("/v1/sweep-budgets", json={"repository": str(calculator), "approval": True})
+    office.api.put("/v1/learning", json={"repository": str(calculator), "enabled": True})
     idea = call("propose", path="calc.py", line=1, title="More", body="", check="false")
     office.model.script(turn(idea, FINISH, output_tokens=100))
     office.api.post(f"/v1/schedules/{values['scheduleId']}/run")
     wait_for(lambda: "finishedAt" in office.api.get("/v1/sweeps").json()["items"][0])
     values["proposalId"] = office.api.get("/v1/proposals").json()["items"][0]["id"]
+    office.api.post("/v1/learning/cycles")
+    wait_for(lambda: "finishedAt" in office.api.get("/v1/learning/cycles").json()["items"][0])
+    values["decisionId"] = values["proposalId"]
     inside, outside = office.member("member", [calculator]), office.member("member", [other, "*"])
     key = inside.post("/v1/keys", json={"name": "narrow", "repositories": [str(other)]}).json()["key"]
     narrow, shown = office.browser(Authorization=f"Bearer {key}"), set()
@@ -101,7 +107,7 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         if LEAST_ROLE[name] in ("viewer", "member") and "{agentId}" in path:
             assert [code(send(client, method, path, values)) for client in (outside, narrow)] == ["agent_not_found"] * 2
             assert method != "get" or code(send(inside, method, path, values)) != "agent_not_found"
-        elif found := re.search(r"\{(schedule|proposal)Id}", path):
+        elif found := re.search(r"\{(schedule|proposal|decision)Id}", path):
             refusals = [code(send(client, method, path, values)) for client in (outside, narrow)]
             assert refusals == [f"{found[1]}_not_found"] * 2
         elif LEAST_ROLE[name] == "viewer" and method == "get":
@@ -123,6 +129,10 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         "list_sweeps",
         "list_proposals",
         "list_sweep_budgets",
+        "list_learners",
+        "list_cycles",
+        "list_decisions",
+        "list_episodes",
     }
     assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.6, 0]
     assert [each.get("/v1/insights").json()["costUsd"] for each in (inside, outside)] == [0.6, 0]

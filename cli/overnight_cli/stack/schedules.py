@@ -13,7 +13,7 @@ from overnight import cron
 from overnight.contracts import SCHEDULE_WORKFLOW, TASK_QUEUE, ScheduleRef
 from overnight.runs.platform import Platform
 from overnight.runs.sweeping import files
-from overnight.store import sweeps
+from overnight.store import learning, sweeps
 from overnight.store.tables import Schedule
 
 CATCH_UP = timedelta(hours=12)
@@ -41,10 +41,13 @@ async def _match(platform: Platform, client: temporal.Client, made: set[str]) ->
     # Listed first, so that one which another worker is making is not taken for an orphan. The list lags, too.
     made |= {each.id async for each in await client.list_schedules() if _is_ours(each)}
     rows = await platform.database.read(lambda session: session.exec(select(Schedule)).all())
-    for row in rows:
-        await _put(client, row)
-        made.add(row.id)
-    for id in made - {row.id for row in rows}:
+    wanted = {row.id: _of_sweeps(row) for row in rows}
+    if await platform.database.read(lambda session: learning.repositories(session, enabled=True)):
+        wanted[learning.SCHEDULE] = _of_learning(platform.settings.learn_hours)
+    for id, schedule in wanted.items():
+        await _put(client, id, schedule)
+        made.add(id)
+    for id in made - wanted.keys():
         with suppress(RPCError):  # Another worker has done it, or it is listed again next time.
             await client.get_schedule_handle(id).delete()
         made.remove(id)
@@ -56,21 +59,27 @@ def _is_ours(listed: temporal.ScheduleListDescription) -> bool:
     return isinstance(action, temporal.ScheduleListActionStartWorkflow) and action.workflow == SCHEDULE_WORKFLOW
 
 
-async def _put(client: temporal.Client, row: Schedule) -> None:
-    handle, wanted = client.get_schedule_handle(row.id), _schedule(row)
+async def _put(client: temporal.Client, id: str, wanted: temporal.Schedule) -> None:
+    handle = client.get_schedule_handle(id)
     try:
         state = (await handle.describe()).schedule.state
     except RPCError as error:
         if error.status != RPCStatusCode.NOT_FOUND:
             raise
         with suppress(temporal.ScheduleAlreadyRunningError):
-            await client.create_schedule(row.id, wanted)
+            await client.create_schedule(id, wanted)
     else:
-        if (state.note, state.paused) != (wanted.state.note, row.paused):
+        if (state.note, state.paused) != (wanted.state.note, wanted.state.paused):
             await handle.update(lambda _: temporal.ScheduleUpdate(wanted))
 
 
-def _schedule(row: Schedule) -> temporal.Schedule:
+def _of_learning(hours: float) -> temporal.Schedule:
+    every = temporal.ScheduleIntervalSpec(timedelta(seconds=round(hours * 3600)))
+    state = temporal.ScheduleState(note=f"every {hours:g} hours")
+    return _schedule(learning.SCHEDULE, temporal.ScheduleSpec(intervals=[every]), state)
+
+
+def _of_sweeps(row: Schedule) -> temporal.Schedule:
     def ranges(values: list[int]) -> list[temporal.ScheduleRange]:
         return list(map(temporal.ScheduleRange, values))
 
@@ -84,11 +93,14 @@ def _schedule(row: Schedule) -> temporal.Schedule:
         )
         for each in cron.calendars(row.cron)
     ]
+    spec = temporal.ScheduleSpec(calendars=calendars, time_zone_name=row.timezone)
+    return _schedule(row.id, spec, temporal.ScheduleState(note=f"{row.cron} in {row.timezone}", paused=row.paused))
+
+
+def _schedule(id: str, spec: temporal.ScheduleSpec, state: temporal.ScheduleState) -> temporal.Schedule:
     return temporal.Schedule(
-        action=temporal.ScheduleActionStartWorkflow(
-            SCHEDULE_WORKFLOW, ScheduleRef(row.id), id=row.id, task_queue=TASK_QUEUE
-        ),
-        spec=temporal.ScheduleSpec(calendars=calendars, time_zone_name=row.timezone),
+        action=temporal.ScheduleActionStartWorkflow(SCHEDULE_WORKFLOW, ScheduleRef(id), id=id, task_queue=TASK_QUEUE),
+        spec=spec,
         policy=temporal.SchedulePolicy(overlap=temporal.ScheduleOverlapPolicy.SKIP, catchup_window=CATCH_UP),
-        state=temporal.ScheduleState(note=f"{row.cron} in {row.timezone}", paused=row.paused),
+        state=state,
     )

@@ -139,9 +139,11 @@ class Loop:
             return ToolOutput(_NOT_RUN[move.reply.stop], is_error=True)
         if not (tool := self.role.tool(call.name)):
             names = ", ".join(tool.name for tool in self.role.tools)
-            return ToolOutput(f"There is no tool {headline(call.name, 80)!r}. Use one of: {names}.", is_error=True)
+            text = f"There is no tool {headline(call.name, 80)!r}. Use one of: {names}."
+            return ToolOutput(text, is_error=True, is_broken=True)
         if call.arguments is None:
-            return ToolOutput("Not run: the arguments were not a valid JSON object. Send the call again.", True)
+            text = "Not run: the arguments were not a valid JSON object. Send the call again."
+            return ToolOutput(text, is_error=True, is_broken=True)
         if call.name == FINISH and any(result.is_error and result.name != "bash" for result in move.earlier):
             # The summary was written before the model could know.
             return ToolOutput("Not finished: an earlier call in this reply failed. Look at it, then finish.", True)

@@ -51,7 +51,8 @@ def call_started(tx: Transaction, call: ToolCall) -> None:
 
 
 def call_completed(tx: Transaction, call: ToolCall, output: ToolOutput) -> None:
-    tx.emit("tool_call", status="completed", result=output.text, isError=output.is_error, **_describe(call))
+    facts = _describe(call) | ({"broken": True} if output.is_broken else {})
+    tx.emit("tool_call", status="completed", result=output.text, isError=output.is_error, **facts)
     for refusal in output.refusals:
         tx.emit("notice", code="host_refused", message=refusal.message)
 

@@ -10,6 +10,7 @@ from overnight.context.rules import load_rules
 from overnight.context.template import load_template
 from overnight.runs import objections
 from overnight.runs.job import Job
+from overnight.runs.learning.briefing import learned_rules
 from overnight.states import InputState
 from overnight.store.tables import Input
 from overnight.verify.receipt import Receipt
@@ -41,6 +42,7 @@ async def compose(
         summary=summary,
         summaries=summaries,
         hints=hints,
+        learned=await learned_rules(job),
         protected=_worth_naming(job, paths),
         template=await job.mirror.examine(environment.base, load_template) if job.agent.auto_create_pr else "",
         context_characters=window.context_characters,

@@ -9,7 +9,7 @@ from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Group, Phase
-from overnight.store import reviews, snapshots
+from overnight.store import learning, reviews, snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -84,6 +84,7 @@ def _empty(session: Session, agent_id: str) -> None:
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))
+        learning.forget_agent(session, agent_id)
         reviews.forget(session, agent_id)
         session.exec(delete(Run).filter_by(agent_id=agent_id))
         session.delete(agent)

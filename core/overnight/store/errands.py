@@ -36,6 +36,8 @@ class Kind(StrEnum):
     """Read the schedules in a repository's own file."""
     INDEX = "index"
     """Bring a repository's search index up to date."""
+    LEARN = "learn"
+    """Take a repository's learning cycle to its end."""
 
 
 def add(session: Session, kind: Kind, key: str) -> str:

@@ -9,7 +9,7 @@ from overnight.runs.platform import Platform
 from overnight.states import DeliveryState
 from overnight.store import marks
 from overnight.store.tables import Agent, Delivery, Heard, Repository, Thread, now
-from overnight.threads import deliveries, endings, following, repositories, requests
+from overnight.threads import deliveries, endings, following, repositories, requests, teaching
 from overnight.threads.bugbot import reception, sequel, triggers
 from overnight.threads.triage import triggers as triaging
 from overnight.threads.visit import Visit
@@ -46,6 +46,8 @@ async def look(platform: Platform, thread_id: str, asked: Sequence[Delivery]) ->
         since = max(began - CLOCK_SKEW, now() - HORIZON)
         await requests.take_up(visit, remarks, since, named)
         await following.follow(visit)
+        if pull:
+            await teaching.notice(visit, pull, remarks)
         if pull and pull.state == "open":
             await triggers.on_change(visit, pull)
             await sequel.follow(visit, pull)

@@ -11,6 +11,7 @@ import { Meter, Row, Section } from "../ui/Section";
 import { Empty, Loaded } from "../ui/States";
 import { VERDICTS } from "../ui/Status";
 import { Badge, Sentence, type Tone } from "../ui/Text";
+import { InsightTabs } from "./InsightTabs";
 
 type Report = Got<"/v1/insights">;
 
@@ -45,6 +46,7 @@ export default function Insights() {
           </select>
         </div>
       </div>
+      <InsightTabs current="" repository={repository} />
       <Loaded query={insights} what="the insights" rows={6}>
         {(report) =>
           report.opened ||

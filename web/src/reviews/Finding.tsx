@@ -1,6 +1,7 @@
 import { Link, useLocation } from "wouter";
 import { api, body } from "../api/client";
 import type { Finding } from "../api/types";
+import { ShowButton } from "../learning/ShowButton";
 import { sentence } from "../lib/format";
 import { useMe } from "../lib/page";
 import { ActionButton } from "../ui/Fields";
@@ -8,7 +9,7 @@ import { Markdown } from "../ui/Markdown";
 import { Badge, Output } from "../ui/Text";
 
 export function Labels({ finding: { severity, reproduced, state, outcome } }: { finding: Finding }) {
-  const fate = outcome ?? state;
+  const fate = state === "held" ? "held back" : (outcome ?? state);
   return (
     <>
       <Badge tone={["high", "critical"].includes(severity) ? "bad" : "plain"}>{sentence(severity)}</Badge>
@@ -62,9 +63,13 @@ export function FindingCard({ finding }: { finding: Finding }) {
         </div>
       )}
       <div className="row">
-        {mayWork && finding.state === "open" && (
+        {mayWork && ["open", "held"].includes(finding.state) && (
           <>
-            <FixButton reviewId={reviewId} ids={[id]} label="Fix" />
+            {finding.state === "held" ? (
+              <ShowButton id={id} />
+            ) : (
+              <FixButton reviewId={reviewId} ids={[id]} label="Fix" />
+            )}
             <ActionButton
               act={() => api.POST("/v1/reviews/{agentId}/findings/{findingId}/dismiss", { params: { path } })}
             >

@@ -13,6 +13,7 @@ import { SignIn } from "./SignIn";
 import { PausedBanner, TopBar } from "./TopBar";
 
 const Insights = lazy(() => import("../insights/Insights"));
+const Learning = lazy(() => import("../learning/Learning"));
 const Reviews = lazy(() => import("../reviews/Reviews"));
 const ReviewPage = lazy(() => import("../reviews/ReviewPage"));
 const Inbox = lazy(() => import("../triage/Inbox"));
@@ -107,6 +108,7 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
               <Route path="/insights">
                 <Insights />
               </Route>
+              <Route path="/insights/:section">{({ section }) => <Learning section={section} />}</Route>
               <Route path="/settings/:section?">{({ section }) => <Settings section={section} />}</Route>
               <Route>
                 <NotFound />

@@ -15,6 +15,7 @@ type Proposal = Item<"/v1/proposals">;
 const TONES: Record<Proposal["state"], Tone> = {
   proposed: "plain",
   approved: "accent",
+  held: "plain",
   needs_person: "warn",
   working: "accent",
   open: "good",
@@ -83,12 +84,12 @@ function ProposalRow({ proposal }: { proposal: Proposal }) {
       <div className="row">
         {proposal.prUrl && <Outside href={proposal.prUrl}>Pull request</Outside>}
         <Badge tone={TONES[state]}>{sentence(state)}</Badge>
-        {mayWork && ["proposed", "failed"].includes(state) && (
+        {mayWork && ["proposed", "held", "failed"].includes(state) && (
           <ActionButton act={() => api.POST("/v1/proposals/{proposalId}/approve", { params })}>
             {state === "failed" ? "Try again" : "Approve"}
           </ActionButton>
         )}
-        {mayWork && ["proposed", "approved", "needs_person", "failed"].includes(state) && (
+        {mayWork && ["proposed", "approved", "held", "needs_person", "failed"].includes(state) && (
           <ActionButton look="quiet" act={() => api.POST("/v1/proposals/{proposalId}/dismiss", { params })}>
             Dismiss
           </ActionButton>

@@ -44,6 +44,8 @@ class ToolContext:
 class ToolOutput:
     text: str
     is_error: bool = False
+    is_broken: bool = field(default=False, kw_only=True)
+    """The call named no tool, or its arguments did not fit."""
     waiting: bool = False
     """Something is still running, so asking the same again is patience and not a loop."""
     incidental: str = ""
@@ -74,7 +76,8 @@ class Tool(Generic[Arguments]):
         except ValidationError as error:
             problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
             names = ", ".join(self.arguments.model_fields)
-            return ToolOutput(f"Nothing was done. {problems}. The arguments of {self.name} are: {names}.", True)
+            text = f"Nothing was done. {problems}. The arguments of {self.name} are: {names}."
+            return ToolOutput(text, is_error=True, is_broken=True)
         return await self.run(context, parsed)
 
 

@@ -91,7 +91,7 @@ async def fix(platform: Platform, review_id: str, ids: Sequence[str], caller: Ca
 def dismiss(session: Session, review_id: str, finding_id: str, by: str) -> Finding:
     review = reviews.get(session, review_id).review
     finding = _finding(session, review, finding_id)
-    if finding.state == FindingState.OPEN:
+    if finding.state in (FindingState.OPEN, FindingState.HELD):
         finding.state, finding.dismissed_by = FindingState.DISMISSED, by
         if review.thread_id:
             errands.add(session, Kind.REVIEW, review.thread_id)

@@ -8,6 +8,7 @@ from overnight.context.parts import BYTES_PER_TOKEN, Part, Prompt, fit
 from overnight.context.rules import load_rules
 from overnight.review import rules
 from overnight.review.scope import Block
+from overnight.runs.learning.briefing import learned_rules
 from overnight.runs.reviewing.desk import Desk
 from overnight.states import FindingState
 from overnight.store import reviews
@@ -27,11 +28,12 @@ def part_characters(window: Window) -> int:
     return min(window.opening_budget * BYTES_PER_TOKEN // 2, _MOST_PART_CHARACTERS)
 
 
-def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: Sequence[Block]) -> list[Part]:
+async def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: Sequence[Block]) -> list[Part]:
     """What both strategies get."""
     room = part_characters(window) // 2
     return [
         Part("review_rules", rules.render(desk.review.rules, {block.path for block in blocks}, room)),
+        await learned_rules(desk.job),
         *(context_part(given, room) for given in inputs),
         *(Part("task", given.text) for given in inputs),
     ]
@@ -45,7 +47,7 @@ async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int
         Part("repository_rules", await job.mirror.examine(job.agent.base_commit, load_rules), priority=20),
         Part("set_up", _setup(job.environment), priority=40),
         Part("repository_checks", "\n".join(f"$ {clip(each, 400)}" for each in checks), priority=30),
-        *guidance(desk, window, inputs, blocks),
+        *await guidance(desk, window, inputs, blocks),
         Part("change", _overview(desk, part)),
         Part("changed_files", _files(desk, blocks), priority=50),
         Part("earlier_findings", await _earlier(desk), priority=60, note=_EARLIER),

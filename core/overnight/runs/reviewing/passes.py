@@ -35,7 +35,7 @@ async def read_part(desk: Desk, window: Window) -> dict[str, bool] | OverBudget 
     inputs, known = await job.platform.database.read(
         lambda session: (inbox.read(session, job.agent.id), reviews.findings(session, desk.review.series))
     )
-    background = "".join(part.render() for part in opening.guidance(desk, window, inputs, blocks) if part.text)
+    background = "".join(part.render() for part in await opening.guidance(desk, window, inputs, blocks) if part.text)
     pipeline, paths = Pipeline(partial(_ask, job), desk.change, background), {block.path for block in blocks}
     doubtful = {
         f"{key}/again/{each.id}": Report.model_validate(each.model_dump() | {"path": now.path, "line": now.line})

@@ -8,6 +8,7 @@ from overnight.review import anchors, identity, scope
 from overnight.review.change import Change
 from overnight.review.types import Omission, Report
 from overnight.runs.job import Job
+from overnight.runs.learning import speaking
 from overnight.runs.reviewing.desk import Desk, Standing
 from overnight.states import FindingState
 from overnight.store import reviews
@@ -43,6 +44,7 @@ async def settle(job: Job) -> None:
             return
         for each in found:
             _store(tx, each)
+        speaking.screen_findings(tx.session, job.platform.settings, tx.agent.repository, review)
         review.omissions = list({each.path: each.model_dump() for each in omissions}.values())
         review.seen, review.reports = scope.marks(change.files, without=unreached), []
         tx.run.settled = True

@@ -14,6 +14,7 @@ from overnight.models.jobs import Purpose, model_for
 from overnight.runs import failures, starting, submission
 from overnight.runs.borrowing import Borrower
 from overnight.runs.caps import Caps
+from overnight.runs.learning import speaking
 from overnight.runs.platform import Platform
 from overnight.runs.starting import Source
 from overnight.runs.sweeping import choosing, outcomes, schedules
@@ -103,6 +104,7 @@ async def _next(platform: Platform, schedule: Schedule, sweep_id: str) -> None:
     def choose(session: Session) -> choosing.Choice | None:
         """Under the lock, or an approval that came just now would be left to the next sweep."""
         sweeps.lock(session, sweep.repository)
+        speaking.screen_proposals(session, platform.settings, sweep.repository)
         books, row = Books.read(session, sweep.repository), session.get_one(Sweep, sweep_id)
         if row.finished_at or any(each.state == State.WORKING for each in books.ledger):
             return None

@@ -22,7 +22,9 @@ from overnight.text import headline, storable
 
 MAX_WAITING = 25
 """From one source. The rest wait in the code."""
-WAITING = (State.PROPOSED, State.APPROVED, State.NEEDS_PERSON)
+MAX_HELD = 100
+"""So many that are held back take up none of that room."""
+WAITING = (State.PROPOSED, State.APPROVED, State.HELD, State.NEEDS_PERSON)
 REFUSED = (State.CLOSED, State.DISMISSED)
 
 
@@ -56,7 +58,8 @@ def record(session: Session, sweep: Sweep, survey: Survey, redactor: Redactor) -
             new += [spot for lead in others for spot in lead.spots]
         elif proposal.state != State.GONE:
             proposal.state, proposal.ended_at = State.GONE, now()
-    room = max(MAX_WAITING - sum(each.state in WAITING for each in known), 0)
+    held = min(sum(each.state == State.HELD for each in known), MAX_HELD)
+    room = max(MAX_WAITING + held - sum(each.state in WAITING for each in known), 0)
     for lead in sorted(survey.leads_of(new), key=worth, reverse=True)[:room]:
         add(session, sweep, lead, redactor)
 
@@ -84,7 +87,7 @@ def missing(proposal_id: str) -> NotFoundError:
 def approve(session: Session, proposal_id: str, by: str) -> Proposal:
     """A sweep begins at once, which checks that it is still wanted, and keeps to the caps."""
     outcomes.adopt(session, get(session, proposal_id).repository)
-    proposal = _take(session, proposal_id, (State.PROPOSED, State.APPROVED, State.FAILED), "approved")
+    proposal = _take(session, proposal_id, (State.PROPOSED, State.APPROVED, State.HELD, State.FAILED), "approved")
     proposal.state, proposal.decided_by, proposal.ended_at = State.APPROVED, by, None
     if schedule := session.get(Schedule, session.get_one(Sweep, proposal.sweep_id).schedule_id):
         schedules.begin(session, schedule, APPROVAL, proposal)

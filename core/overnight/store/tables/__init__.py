@@ -3,6 +3,7 @@
 from overnight.store.tables.base import now
 from overnight.store.tables.forges import Delivery, GithubApp, Heard, Repository, Thread
 from overnight.store.tables.installation import AllowedHost, DataKey, Errand, Hook, Mark, Notice, Secret, Wakeup
+from overnight.store.tables.learning import Cycle, Decision, Episode, Learner, Lesson, Rule, Version
 from overnight.store.tables.reviews import Finding, Review, ReviewPiece
 from overnight.store.tables.runs import (
     Agent,
@@ -34,8 +35,11 @@ __all__ = [
     "Budget",
     "Checkpoint",
     "Conversation",
+    "Cycle",
     "DataKey",
+    "Decision",
     "Delivery",
+    "Episode",
     "Errand",
     "Event",
     "Finding",
@@ -47,6 +51,8 @@ __all__ = [
     "Identity",
     "Input",
     "Issue",
+    "Learner",
+    "Lesson",
     "Mark",
     "Member",
     "Message",
@@ -55,6 +61,7 @@ __all__ = [
     "Repository",
     "Review",
     "ReviewPiece",
+    "Rule",
     "Run",
     "Schedule",
     "Secret",
@@ -71,6 +78,7 @@ __all__ = [
     "Toolset",
     "Triage",
     "TriageAction",
+    "Version",
     "Wakeup",
     "now",
 ]

@@ -15,7 +15,7 @@ from overnight.forge.types import Inline
 from overnight.runs.platform import Platform
 from overnight.runs.reviewing import views
 from overnight.states import RESTING, FindingState, Phase
-from overnight.store import errands, reviews
+from overnight.store import errands, learning, reviews
 from overnight.store.errands import Kind
 from overnight.store.reviews import Record
 from overnight.store.tables import Finding, Repository, Review, Thread
@@ -29,7 +29,14 @@ async def post(platform: Platform, thread_id: str) -> None:
     def read(session: Session) -> tuple[Thread, Repository, list[Record], Sequence[Finding]]:
         thread = session.get_one(Thread, thread_id)
         loud = [each for each in reviews.of_series(session, thread_id) if not each.review.silent]
-        return thread, session.get_one(Repository, thread.repository_key), loud, reviews.findings(session, thread_id)
+        found = reviews.findings(session, thread_id)
+        # One that was held back is counted, and is no news once it is fixed or dismissed.
+        ended = (FindingState.FIXED, FindingState.DISMISSED)
+        unseen = learning.withheld(session, [each.id for each in found if not each.posted and each.state in ended])
+        found = [
+            each for each in found if each.id not in unseen
+        ]
+        return thread, session.get_one(Repository, thread.repository_key), loud, found
 
     thread, repository, series, findings = await platform.database.read(read)
     if not series:

@@ -79,6 +79,8 @@ def _title(review: Review) -> str:
         "could_not_review": "Could not review",
         "cancelled": "Superseded or cancelled",
     }[review.conclusion]
+    held = sum(each.state == FindingState.HELD for each in review.findings)
+    title += f"; {held} held back" * bool(held)
     return title + f"; {count(skipped, 'file')} too large to read" * bool(skipped)
 
 
@@ -87,8 +89,8 @@ def _account(review: Review, inline: set[str]) -> str:
     if review.problem:
         start = "It did not read everything. " if review.conclusion == "findings" else ""
         parts.append(start + plain(clip(review.problem, 1000)))
-    if review.findings:
-        ordered = sorted(review.findings, key=lambda each: each.state != FindingState.OPEN)
+    if shown := [each for each in review.findings if each.state != FindingState.HELD]:
+        ordered = sorted(shown, key=lambda each: each.state != FindingState.OPEN)
         rows = [
             "| Finding | Where | Severity | Evidence | State | Id |",
             "|---|---|---|---|---|---|",

@@ -1,0 +1,1 @@
+"""Learning from use, as plain functions. It keeps no records; `runs/learning` does."""

@@ -1,0 +1,47 @@
+"""Letting out what a policy held back."""
+
+from sqlmodel import Session, select
+
+from overnight.runs.triaging import deciding
+from overnight.settings import Settings
+from overnight.states import FindingState, ProposalState, Skill, TriageState
+from overnight.store import errands, learning, sweeps
+from overnight.store.errands import Kind
+from overnight.store.tables import Decision, Finding, Proposal, Triage, now
+from overnight.triage import policy
+from overnight.triage.types import Similar
+from overnight.workspace.recipe import TriageTerms
+
+ASKED_FOR = "asked_for"
+
+
+def show(session: Session, settings: Settings, decision: Decision, by: str) -> None:
+    """Asking for it counts as accepting it, until a later signal says otherwise."""
+    if not decision.held:
+        return
+    if decision.skill == Skill.TRIAGE:
+        _apply(session, settings, decision, by)
+    else:
+        sweeps.lock(session, decision.repository)
+    learning.lock(session, decision.repository)
+    let_out(session, decision)
+    decision.signal, decision.reward, decision.answered_at = ASKED_FOR, settings.learn_accepted, now()
+
+
+def let_out(session: Session, decision: Decision) -> None:
+    decision.held = False
+    if (finding := session.get(Finding, decision.id)) and finding.state == FindingState.HELD:
+        finding.state = FindingState.OPEN
+        # A pull request that has ended gets no more comments.
+        if not finding.outcome:
+            errands.add(session, Kind.REVIEW, finding.series)
+    if (proposal := session.get(Proposal, decision.id)) and proposal.state == ProposalState.HELD:
+        proposal.state = ProposalState.PROPOSED
+
+
+def _apply(session: Session, settings: Settings, decision: Decision, by: str) -> None:
+    row = session.exec(select(Triage).filter_by(agent_id=decision.id).with_for_update()).first()
+    if row and row.state == TriageState.SUGGESTED:
+        terms, similar = TriageTerms.model_validate(row.terms), list(map(Similar.model_validate, row.similar))
+        acts = policy.unasked(row.judgements, terms, settings.triage_may_apply, similar, trusted=row.trusted)
+        deciding.want(session, row, acts, by)

@@ -1,0 +1,88 @@
+"""Deciding whether to speak. A decision is stored with what it causes, and is made once."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from sqlmodel import Session
+
+from overnight.learning import features, policy
+from overnight.learning.policy import Terms, Weights
+from overnight.learning.scrubbing import Scrubber
+from overnight.runs.learning import privacy, subjects
+from overnight.settings import Settings
+from overnight.states import FindingState, ProposalState, Share, Skill, VersionState
+from overnight.store import learning, reviews, sweeps
+from overnight.store.tables import Decision, Review, Triage, Version
+
+
+def terms_of(settings: Settings) -> Terms:
+    return Terms(settings.learn_accepted, settings.learn_rejected, settings.learn_silent, settings.learn_exploration)
+
+
+def weights_of(version: Version | None, skill: Skill) -> Weights:
+    return version.content if version else features.PRIORS[skill]
+
+
+def screen_findings(session: Session, settings: Settings, repository: str, review: Review) -> None:
+    """Holds back some of those that are about to be posted. A silent review only keeps to earlier decisions."""
+    if not review.thread_id or not learning.locked_learner(session, repository):
+        return
+    screen = _Screen(session, settings, repository, Skill.FINDINGS)
+    for each in reviews.findings(session, review.series):
+        is_new = each.state == FindingState.OPEN and not each.posted
+        if is_new and (not review.silent or session.get(Decision, each.id) is not None):
+            must = features.is_severe(each.severity, reproduced=each.reproduced)
+            if screen.holds(each.id, partial(subjects.of_finding, each, repository), must_speak=must):
+                each.state = FindingState.HELD
+
+
+def screen_proposals(session: Session, settings: Settings, repository: str) -> None:
+    if not learning.locked_learner(session, repository):
+        return
+    screen = _Screen(session, settings, repository, Skill.PROPOSALS)
+    for each in sweeps.ledger(session, repository):
+        if each.state == ProposalState.PROPOSED:
+            # A failing test or a reproduction stands behind each bug.
+            must = each.share in (Share.SECURITY, Share.BUGS)
+            if screen.holds(each.id, partial(subjects.of_proposal, each), must_speak=must):
+                each.state = ProposalState.HELD
+
+
+def holds_triage(session: Session, settings: Settings, triage: Triage) -> bool:
+    """Whether to leave undone what triage would do unasked. Its judgements are in the inbox either way."""
+    if not (triage.agent_id and learning.locked_learner(session, triage.repository)):
+        return False
+    screen = _Screen(session, settings, triage.repository, Skill.TRIAGE)
+    return screen.holds(triage.agent_id, partial(subjects.of_triage, session, triage))
+
+
+class _Screen:
+    def __init__(self, session: Session, settings: Settings, repository: str, skill: Skill) -> None:
+        self._session, self._settings, self._repository, self._skill = session, settings, repository, skill
+        self._live = learning.version_in(session, repository, skill, VersionState.LIVE)
+        self._trial = learning.version_in(session, repository, skill, VersionState.TRIAL)
+
+    @cached_property
+    def _scrubber(self) -> Scrubber:
+        """The run that found it has hidden the repository's secrets already."""
+        return Scrubber(people=privacy.people(self._session, self._repository))
+
+    def holds(self, id: str, describe: Callable[[Scrubber], Decision], *, must_speak: bool = False) -> bool:
+        if not (decision := self._session.get(Decision, id)):
+            self._session.add(decision := describe(self._scrubber))
+            if not must_speak:
+                self._decide(decision)
+        decision.held &= not must_speak
+        return decision.held
+
+    def _decide(self, decision: Decision) -> None:
+        live, trial = weights_of(self._live, self._skill), self._trial.content if self._trial else None
+        share, terms = self._settings.learn_share, terms_of(self._settings)
+        choice = policy.choose(decision.id, decision.features, live, trial, share, terms)
+        version = self._trial if choice.by_trial else self._live
+        decision.version, decision.spoke, decision.held = (
+            version.number if version else 0,
+            choice.speaks,
+            not choice.speaks,
+        )
+        decision.probability, decision.exposure = choice.probability, choice.exposure

@@ -1,0 +1,210 @@
+"""Learning as the API shows it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from statistics import fmean
+from typing import Literal, Self
+
+from pydantic import Field
+from sqlmodel import Session, col, select
+
+from overnight.learning import conduct, rewards
+from overnight.learning.gates import Gate
+from overnight.schema import Schema
+from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
+from overnight.store import learning, tables
+from overnight.store.tables import now
+
+PERIOD = timedelta(days=30)
+_STRONGEST = 8
+
+
+class Speaking(Schema):
+    skill: Skill
+    version: int = Field(description="The live one. 0 is the prior.")
+    shown: int
+    held: int
+    accepted: int
+    rejected: int
+    reward: float
+
+
+class Conduct(Schema):
+    """Of the agents of one trade, model and version of the rules."""
+
+    trade: Trade
+    model: str
+    version: int
+    agents: int
+    reward: float | None = Field(description="The mean, over those that have one.")
+    asked: float = Field(description="The share that asked a question before it wrote or edited a file.")
+    empty: float = Field(description="The share that changed nothing.")
+    broken: float = Field(description="The mean share of tool calls that named no tool, or had unfit arguments.")
+    flagged: float = Field(description="The share that removed or loosened a test.")
+
+
+class Cycle(Schema):
+    id: str
+    repository: str
+    cause: str
+    stage: CycleStage
+    skipped: bool = Field(description="It made, judged and retired nothing. Its notes say why.")
+    notes: list[str]
+    problem: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, row: tables.Cycle) -> Self:
+        return cls(**row.model_dump())
+
+
+class Learner(Schema):
+    """Its figures are for the last 30 days, as the latest cycle found them."""
+
+    repository: str
+    enabled: bool
+    speaking: list[Speaking]
+    conduct: list[Conduct]
+    latest_cycle: Cycle | None
+
+    @classmethod
+    def of(cls, session: Session, repository: str) -> Self:
+        latest = learning.page(session, tables.Cycle, [col(tables.Cycle.repository) == repository], 1, None).items
+        episodes = learning.rows(session, tables.Episode, repository, tables.Episode.created_at > now() - PERIOD)
+        return cls(
+            repository=repository,
+            enabled=learning.learner(session, repository) is not None,
+            speaking=[_speaking(session, repository, skill) for skill in Skill if skill != Skill.RULES],
+            conduct=_conduct(episodes),
+            latest_cycle=Cycle.of(latest[0]) if latest else None,
+        )
+
+
+class Version(Schema):
+    id: str
+    repository: str
+    skill: Skill
+    number: int
+    state: VersionState
+    reason: str | None
+    examples: int = Field(description="That it was trained on.")
+    gates: list[Gate]
+    weights: dict[str, float] = Field(description="Of a policy: the strongest, as changes to the chance of acceptance.")
+    rules: list[str]
+    created_at: datetime
+    released_at: datetime | None
+
+    @classmethod
+    def of(cls, row: tables.Version) -> Self:
+        is_rules = row.skill == Skill.RULES
+        weights = [] if is_rules else sorted(row.content.items(), key=lambda each: -abs(each[1]))
+        return cls(
+            **row.model_dump(), weights=dict(weights[:_STRONGEST]), rules=row.content["rules"] if is_rules else []
+        )
+
+
+class Decision(Schema):
+    id: str = Field(description="The finding's, the proposal's, or the triager's.")
+    repository: str
+    skill: Skill
+    title: str
+    version: int | None = Field(description="0 is the prior. Absent if it was shown without a policy's say.")
+    probability: float = Field(description="Of speaking, under that version.")
+    spoke: bool
+    held: bool
+    signal: str | None
+    reward: float | None
+    revisions: int
+    review_id: str | None
+    triage_id: str | None
+    created_at: datetime
+
+    @classmethod
+    def of(cls, session: Session, row: tables.Decision) -> Self:
+        review = session.exec(select(tables.Finding.review_id).filter_by(id=row.id)).first()
+        triage = session.exec(select(tables.Triage.id).filter_by(agent_id=row.id)).first()
+        return cls(**row.model_dump(), review_id=review, triage_id=triage)
+
+
+class Episode(Schema):
+    id: str = Field(description="The agent's.")
+    name: str
+    repository: str
+    trade: Trade
+    model: str
+    version: int = Field(description="Of the rules. 0 has none.")
+    probability: float = Field(description="Of getting that version.")
+    signals: dict[str, float]
+    reward: float | None = Field(description="Their sum.")
+    revisions: int
+    conduct: dict[str, float]
+    created_at: datetime
+
+    @classmethod
+    def of(cls, session: Session, row: tables.Episode) -> Self:
+        return cls(**row.model_dump(), name=agent.name if (agent := session.get(tables.Agent, row.id)) else "")
+
+
+class RuleSource(Schema):
+    text: str
+    path: str
+    url: str | None
+
+
+class Rule(Schema):
+    id: str
+    repository: str
+    kind: RuleKind
+    text: str
+    folder: str
+    state: Literal["live", "trial", "unused", "retired"]
+    retired: str | None = Field(description="Why.")
+    edited: bool
+    uses: int
+    acceptance_rate: float | None
+    sources: list[RuleSource]
+    created_at: datetime
+
+    @classmethod
+    def of(cls, session: Session, row: tables.Rule) -> Self:
+        def is_in(state: VersionState) -> bool:
+            version = learning.version_in(session, row.repository, Skill.RULES, state)
+            return version is not None and row.id in version.content["rules"]
+
+        state = next((each.value for each in (VersionState.LIVE, VersionState.TRIAL) if is_in(each)), "unused")
+        lessons = filter(None, (session.get(tables.Lesson, id) for id in row.sources))
+        derived = {
+            "state": "retired" if row.retired else state,
+            "acceptance_rate": row.accepted / row.uses if row.uses else None,
+            "sources": [each.model_dump() for each in lessons],
+        }
+        return cls.model_validate(row.model_dump() | derived)
+
+
+def _speaking(session: Session, repository: str, skill: Skill) -> Speaking:
+    table = tables.Decision
+    made = learning.rows(session, table, repository, table.skill == skill, table.created_at > now() - PERIOD)
+    live, answers = learning.version_in(session, repository, skill, VersionState.LIVE), [each.signal for each in made]
+    return Speaking(
+        skill=skill,
+        version=live.number if live else 0,
+        shown=sum(not each.held for each in made),
+        held=sum(each.held for each in made),
+        accepted=(accepted := sum(each in rewards.ACCEPTED for each in answers)),
+        rejected=sum(map(bool, answers)) - accepted,
+        reward=round(sum(each.reward or 0 for each in made), 4),
+    )
+
+
+def _conduct(episodes: Sequence[tables.Episode]) -> list[Conduct]:
+    groups, found = defaultdict[tuple[Trade, str, int], list[tables.Episode]](list), []
+    for each in filter(lambda each: each.conduct, episodes):
+        groups[each.trade, each.model, each.version].append(each)
+    for (trade, model, version), group in sorted(groups.items()):
+        earned = [each.reward for each in group if each.reward is not None]
+        facts = {"trade": trade, "model": model, "version": version, "agents": len(group)}
+        rates = conduct.rates([each.conduct for each in group])
+        found.append(Conduct.model_validate(facts | rates | {"reward": fmean(earned) if earned else None}))
+    return found

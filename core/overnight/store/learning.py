@@ -1,0 +1,108 @@
+"""Reading and removing what is learned."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from sqlalchemy import ColumnElement, tuple_
+from sqlmodel import Session, col, delete, select, update
+
+from overnight.errors import InputError
+from overnight.states import CycleStage, FindingState, Skill, VersionState
+from overnight.store import errands
+from overnight.store.database import take_turns
+from overnight.store.errands import Kind
+from overnight.store.queries import Page
+from overnight.store.tables import Cycle, Decision, Episode, Finding, Learner, Lesson, Rule, Version
+from overnight.text import storable
+
+Row = TypeVar("Row", Cycle, Decision, Episode, Rule, Version)
+
+SCHEDULE = "learning"
+"""The id of Temporal's schedule."""
+LEARNED = (Decision, Episode, Lesson, Rule, Version, Cycle)
+
+
+def lock(session: Session, repository: str) -> None:
+    """Every change to what a repository has learned takes this, after any other lock."""
+    take_turns(session.connection(), f"learning of {repository}")
+
+
+def learner(session: Session, repository: str) -> Learner | None:
+    """None unless it has opted in."""
+    return session.exec(select(Learner).filter_by(repository=repository, enabled=True)).first()
+
+
+def locked_learner(session: Session, repository: str) -> Learner | None:
+    """So that nothing is stored just after all was deleted. Other repositories pay for no lock."""
+    if not learner(session, repository):
+        return None
+    lock(session, repository)
+    return learner(session, repository)
+
+
+def repositories(session: Session, *, enabled: bool = False) -> Sequence[str]:
+    query = select(Learner.repository).order_by(col(Learner.repository))
+    return session.exec(query.filter_by(enabled=True) if enabled else query).all()
+
+
+def version_in(session: Session, repository: str, skill: Skill, state: VersionState) -> Version | None:
+    return session.exec(select(Version).filter_by(repository=repository, skill=skill, state=state)).first()
+
+
+def versions(session: Session, repository: str, skill: Skill) -> Sequence[Version]:
+    """Oldest first."""
+    query = select(Version).filter_by(repository=repository, skill=skill)
+    return session.exec(query.order_by(col(Version.number))).all()
+
+
+def under_way(session: Session, repository: str) -> Cycle | None:
+    return session.exec(select(Cycle).filter_by(repository=repository).where(Cycle.stage != CycleStage.DONE)).first()
+
+
+def withheld(session: Session, ids: Sequence[str]) -> set[str]:
+    """Those of which a policy chose not to speak."""
+    return set(session.exec(select(Decision.id).where(col(Decision.id).in_(ids), ~col(Decision.spoke))))
+
+
+def rows(session: Session, table: type[Row], repository: str, *wanted: ColumnElement[bool] | bool) -> Sequence[Row]:
+    """Oldest first."""
+    query = select(table).filter_by(repository=repository).where(*wanted)
+    return session.exec(query.order_by(col(table.created_at), col(table.id))).all()
+
+
+def lessons(session: Session, repository: str) -> Sequence[Lesson]:
+    query = select(Lesson).filter_by(repository=repository)
+    return session.exec(query.order_by(col(Lesson.created_at), col(Lesson.id))).all()
+
+
+def page(
+    session: Session, table: type[Row], wanted: Sequence[ColumnElement[bool]], limit: int, cursor: str | None
+) -> Page[Row]:
+    """Newest first."""
+    order = (col(table.created_at), col(table.id))
+    query = select(table).where(*wanted).order_by(*(column.desc() for column in order))
+    if cursor:
+        if not (last := session.get(table, storable(cursor))):
+            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+        query = query.where(tuple_(*order) < (last.created_at, last.id))
+    found = session.exec(query.limit(limit + 1)).all()
+    return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+def forget_agent(session: Session, agent_id: str) -> None:
+    """Call it before its findings go. Those that another review takes over are collected again."""
+    found = select(Finding.id).filter_by(review_id=agent_id).where(Finding.state != FindingState.HELD)
+    for table in (Episode, Decision, Lesson):
+        session.exec(delete(table).where((col(table.id) == agent_id) | col(table.id).in_(found)))
+
+
+def move(session: Session, old: str, new: str) -> None:
+    """After a rename."""
+    if old == new or not session.get(Learner, old):
+        return
+    lock(session, old)
+    for table in (Learner, *LEARNED):
+        session.exec(delete(table).filter_by(repository=new))
+        session.exec(update(table).filter_by(repository=old).values(repository=new))
+    if under_way(session, new):
+        errands.add(session, Kind.LEARN, new)
