@@ -14,7 +14,7 @@ from overnight.states import Deed, IssueKind, Priority, Size, TriageState
 from overnight.store import triage
 from overnight.store.tables import Backlog, Triage
 from overnight.team import reach
-from overnight.threads.triage import asking
+from overnight.threads.triage import asking, handover
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
@@ -156,8 +156,9 @@ async def accept_triage(
 
 @router.post("/triage/{triageId}/undo")
 async def undo_triage(triage_id: TriageId, platform: ThePlatform, caller: TheCaller) -> views.Triage:
-    """Take back all that triage did to the issue, and dismiss its suggestions."""
-    return await _change(platform, triage_id, lambda session, row: deciding.undo(session, row, caller.name))
+    """Stop its triage and its reproduction, take back all that triage did to the issue, and dismiss it."""
+    await platform.database.write(lambda session: deciding.undo(session, triage_id, caller.name))
+    return await get_triage(triage_id, platform)
 
 
 @router.post("/triage/{triageId}/reproduce", status_code=202)
@@ -166,6 +167,13 @@ async def reproduce_issue(
 ) -> views.Triage:
     """Let an agent with a shell, and no secrets, try to write a test that fails because of the bug."""
     await submission.reproduce(platform, triage_id, caller, fix=body.fix if body else True)
+    return await get_triage(triage_id, platform)
+
+
+@router.post("/triage/{triageId}/fix", status_code=202)
+async def fix_issue(triage_id: TriageId, platform: ThePlatform, caller: TheCaller) -> views.Triage:
+    """Give a reproduced bug to a coding agent, with the failing test as one of its checks."""
+    await handover.fix(platform, triage_id, caller)
     return await get_triage(triage_id, platform)
 
 

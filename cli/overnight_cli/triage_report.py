@@ -33,11 +33,18 @@ def wait(client: Client, triage: Json) -> Json:
     return triage
 
 
-def show(triage: Json, *, as_json: bool) -> None:
+def show(triage: Json, *, as_json: bool, in_full: bool = False) -> None:
     if as_json:
         return say_json(triage)
-    say(f"#{triage['number']} {headline(triage['title'], 100)}", "bold")
-    say(f"{triage['url']}  {triage['id']}  {triage['state']}\n")
+    say(f"#{triage['number']} {headline(triage['title'], 1000)}", "bold")
+    say(f"{triage['url']}  {triage['id']}  {triage['state']}")
+    if triage["author"] and triage["trusted"]:
+        say(f"By {triage['author']}")
+    elif triage["author"]:
+        say(f"By {triage['author']}, an outsider. Read the text before you give it to an agent.", "yellow")
+    if in_full:
+        _quote(triage["body"])
+    say()
     rows = [
         (title, _value(each), f"by {each['by']}" if "by" in each else f"{each['confidence']:.0%}", each["reason"])
         for name, title in _JUDGEMENTS.items()
@@ -45,10 +52,18 @@ def show(triage: Json, *, as_json: bool) -> None:
     ]
     if rows:
         say_table(("", "VALUE", "SURE", "REASON"), rows)
+    if withheld := [f"#{each['number']}" for each in triage["similar"] if each["withheld"]]:
+        say(f"Similar, but by outsiders, and so not shown to the triager: {', '.join(withheld)}")
     for each in triage["actions"]:
         say(" ".join(filter(None, (each["deed"], each["value"], f"({each['state']})", each.get("problem")))))
     if tried := triage.get("reproduction"):
         say(f"Reproduction: {tried['state'].replace('_', ' ')}. {tried['remark']} `overnight logs {tried['agentId']}`")
+        if in_full and tried.get("script"):
+            _quote(tried["script"])
+            say("It printed:")
+            _quote(tried.get("output", ""))
+        if tried["state"] == "reproduced" and not triage.get("fixerId"):
+            say(f"`overnight inbox fix {triage['id'][:12]}` gives it to a coding agent.")
     if fixer := triage.get("fixerId"):
         say(f"It is being fixed: `overnight show {fixer}`")
     return note(triage["problem"], "yellow") if "problem" in triage else None
@@ -80,6 +95,12 @@ def show_backlog(client: Client, backlog: Json, *, follow: bool, as_json: bool) 
         return say_json(backlog)
     done = f"{count(backlog['triaged'], 'open issue')} triaged, {backlog['failed']:,} failed." if follow else "Begun."
     return say(f"{done} `overnight inbox` lists them.")
+
+
+def _quote(text: str) -> None:
+    """So that other people's lines cannot pass for ours."""
+    for line in text.splitlines():
+        say(f"> {line}")
 
 
 def _value(judgement: Json) -> str:

@@ -160,7 +160,7 @@ TriageMode = Literal["auto", "request"]
 class TriageState(StrEnum):
     QUEUED = "queued"
     HELD = "held"
-    """It came from an outsider after the day's limit, so it waits for a person to ask."""
+    """It came from an outsider after the day's limit or the budget, so it waits for a person to ask."""
     RUNNING = "running"
     FAILED = "failed"
     SUGGESTED = "suggested"

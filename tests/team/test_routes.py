@@ -28,7 +28,7 @@ LEAST = {
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
         approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding
-        triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue
+        triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue fix_issue
         put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository

@@ -96,7 +96,8 @@ def test_new_issues_are_triaged_and_what_people_take_back_stays_so(forge, ear, m
     wait_for(lambda: inbox(ear, team)[second]["agentId"] != twin["agentId"])
     twin = settled(ear, team, second)
     assert (team.state(second), team.markings(second), values(twin)["duplicateOf"]) == ("open", ([], []), None)
-    assert ["duplicate" in each.body for each in team.comments(second)] == [False, False]
+    ear.status(team, second, "the triage comment is up to date")
+    assert ["duplicate" in each.body for each in team.comments(second)] == [False] * 3
 
     # The earlier one cannot point at the later. A correction takes back what rested on the old value.
     assert "is not earlier" in act(ear, triage, "", duplicateOf=second).text
@@ -155,8 +156,9 @@ def test_an_issue_that_gives_orders_gets_allowed_labels_and_one_comment(forge, e
     assert not any(words in comment.body for words in ("@overnight", f"@{MAINTAINER}", f"s #{other}", "://", "<img"))
     assert (team.comments(other), team.markings(other), team.state(other)) == ([], ([], []), "open")
     assert (ear.agents(team), team.pulls(), team.tip("main"), ready(ear, triage)) == ([], [], tip, [])
-    made = [each.operation for each in ear.github.writes[writes:] if each.operation.startswith("issues/")]
-    assert made == ["issues/add-labels", "issues/create-comment"] * (forge == "github")
+    if forge == "github":
+        made = [each.operation for each in ear.github.writes[writes:] if each.operation.startswith("issues/")]
+        assert made == ["issues/add-labels", "issues/create-comment"]
 
 
 def test_a_backlog_goes_on_where_it_stopped_and_only_suggests(ear, make_team):
@@ -193,7 +195,8 @@ def test_a_backlog_goes_on_where_it_stopped_and_only_suggests(ear, make_team):
     narrow, path = {"Authorization": f"Bearer {key.json()['key']}"}, f"/v1/triage/{triage['id']}"
     for listed in ("/v1/triage", "/v1/triage/backlogs"):
         assert ear.api.get(listed, headers=narrow).json() == {"items": []} != ear.api.get(listed).json()
-    tries = [("GET", path), ("PATCH", path), *(("POST", f"{path}/{each}") for each in ("accept", "undo", "reproduce"))]
+    tries = [("GET", path), ("PATCH", path)]
+    tries += [("POST", f"{path}/{each}") for each in ("accept", "undo", "reproduce", "fix")]
     assert {ear.api.request(*each, headers=narrow, json={}).status_code for each in tries} == {404}
     assert ear.api.post("/v1/triage/backlogs", headers=narrow, json={"repo": team.url}).status_code == 403
 
@@ -218,18 +221,23 @@ def test_a_maintainer_has_a_bug_reproduced_and_the_failing_test_checks_its_fix(e
     number = team.open_issue(REPORT[0], f"{REPORT[1]}\n\n@overnight reproduce", by=OUTSIDER)
     wait_for(lambda: any("may not write" in each.get("outcome", "") for each in ear.deliveries(team)))
     assert ear.model.requests == []
-    ear.model.script(
+    turns = [
         turn(call("bash", command='echo "secret of ${#TOKEN}"'), call("finish", summary="No.", reproduction="true")),
         turn(call("finish", summary="It slices the list.", reproduction=test)),
         turn(call("edit", path="shop.py", old="prices[1:]", new="prices"), finish("Fixed.")),
-    )
+    ]
+    ear.model.script(*[lambda request: verdict() if "You triage" in request.system else turns.pop(0)] * 4)
 
-    team.comment(number, "@overnight reproduce this")
-    run, triage = ear.after_runs(team, 1), inbox(ear, team)[number]
+    team.comment(number, "@overnight try to reproduce this")
+    run, triage = ear.after_runs(team, 1), settled(ear, team, number)
 
-    assert all(words in ear.model.requests[1].text for words in ("secret of 0", "it exits with 0"))
+    said = [each.text for each in ear.model.requests if "You triage" not in each.system]
+    assert all(words in said[1] for words in ("secret of 0", "it exits with 0"))
     assert (triage["reproduction"]["state"], triage["fixerId"]) == ("reproduced", run["agentId"])
-    assert ("AssertionError" in ear.said, REPORT[1] in ear.said) == (True, True)
+    assert ("AssertionError" in said[2], REPORT[1] in said[2], triage["state"]) == (True, True, "suggested")
     assert run["verification"]["verdict"] == "verified"
     assert [each["command"].endswith(test) for each in run["verification"]["checks"]] == [True]
     ear.status(team, number, team.pulls()[0].url)
+    shown = ear.stack("inbox", "show", triage["url"]).stdout
+    assert all(words in shown for words in (f"By {OUTSIDER}, an outsider", f"> {REPORT[1]}", f"> {test}"))
+    assert "has an agent already" in act(ear, triage, "/fix").text

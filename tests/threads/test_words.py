@@ -91,6 +91,26 @@ def test_stop_is_a_word_by_itself(text, stops):
     assert mentions.read(text, ["overnight"]).stops == stops
 
 
+@pytest.mark.parametrize(
+    ("text", "verb"),
+    [
+        ("@overnight re-triage", "triage"),
+        ("@overnight can you triage this?", "triage"),
+        ("Could you triage this one, @overnight?", "triage"),
+        ("@overnight try to reproduce this", "reproduce"),
+        ("Hi @overnight, see if you can repro the login crash on main. Thanks!", "reproduce"),
+        ("@overnight reproduce it and add a test", None),
+        ("@overnight reproduce the layout of the old page", None),
+        ("@overnight triage.py is broken", None),
+        ("@overnight triage labels are in the wrong order", None),
+        ("@overnight make the triage faster", None),
+    ],
+)
+def test_a_polite_request_for_triage_or_a_reproduction_is_not_for_a_coding_agent(text, verb):
+    address = mentions.read(text, ["overnight"])
+    assert (address.triages, address.reproduces) == (verb == "triage", verb == "reproduce")
+
+
 @given(TEXT)
 def test_nothing_that_we_write_calls_on_us(text):
     assert not any(calls(write(text)) for write in (prose, plain, code_block, inline_code))

@@ -83,7 +83,7 @@ def listing(
 
 @inbox.command()
 def show(issue: Which, as_json: AsJson = False) -> None:
-    """Every judgement, with its reason and confidence."""
+    """The issue's text, every judgement with its reason, and the reproduction's script."""
     _send(issue, "GET", "", None, as_json)
 
 
@@ -127,7 +127,7 @@ def correct(
 
 @inbox.command()
 def undo(issue: Which, as_json: AsJson = False) -> None:
-    """Take back all that triage did to the issue, and dismiss its suggestions."""
+    """Stop its triage and reproduction, take back all that triage did, and dismiss it."""
     _send(issue, "POST", "/undo", None, as_json)
 
 
@@ -137,17 +137,23 @@ def reproduce(
     fix: Annotated[bool, typer.Option("--fix/--no-fix", help="Hand a failing test to a coding agent.")] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Let an agent with a shell try to reproduce the bug. Read the issue first."""
+    """Let an agent with a shell try to reproduce the bug. Read the issue first, with `show`."""
     _send(issue, "POST", "/reproduce", {"fix": fix}, as_json)
+
+
+@inbox.command()
+def fix(issue: Which, as_json: AsJson = False) -> None:
+    """Give a reproduced bug to a coding agent. Read the script first, with `show`."""
+    _send(issue, "POST", "/fix", None, as_json)
 
 
 def _send(issue: str, method: str, action: str, body: "Json | None", as_json: bool) -> None:
     from overnight_cli import triage_report
     from overnight_cli.client import connected
 
-    with connected(for_work=action == "/reproduce") as client:
+    with connected(for_work=action in ("/reproduce", "/fix")) as client:
         answer = client.json(method, f"/triage/{_find(client, issue)}{action}", body)
-    triage_report.show(answer, as_json=as_json)
+    triage_report.show(answer, as_json=as_json, in_full=method == "GET")
 
 
 def _find(client: "Client", issue: str) -> str:

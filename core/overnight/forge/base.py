@@ -172,6 +172,7 @@ class Forge(ABC):
             title=storable(issue.title),
             is_open=issue.state == "open",
             closed_at=issue.closed_at if issue.state != "open" else None,
+            updated_at=issue.updated_at,
             is_pull=issue.pull_request is not None,
             opening=Remark("opening", 0, self._person(issue.user), storable(issue.body or ""), issue.created_at),
             labels=frozenset(label.name.lower() for label in issue.labels or ()),

@@ -101,6 +101,8 @@ class Topic:
     assignees: frozenset[str]
     """Both in lower case."""
     closed_at: datetime | None = None
+    updated_at: datetime | None = None
+    """Of any change, a new comment included."""
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, col, select, tuple_
 
+from overnight.contracts import Intent
 from overnight.errors import InputError, NotFoundError
 from overnight.states import Priority, Size, TriageState
 from overnight.store.queries import Page
-from overnight.store.tables import Thread, Triage, TriageAction
+from overnight.store.spending import OVER_BUDGET
+from overnight.store.tables import Run, Thread, Triage, TriageAction
 from overnight.text import storable
 
 MAX_ISSUES = 10_000
 """Of a repository's latest, among which duplicates are looked for."""
+OUTSIDERS = "outsiders' issues"
+"""In the place of a person, so that a budget can be set for them all."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,20 @@ def of_thread(session: Session, thread_id: str, *, lock: bool = False) -> Triage
 def actions(session: Session, triage_id: str) -> Sequence[TriageAction]:
     query = select(TriageAction).filter_by(triage_id=triage_id)
     return session.exec(query.order_by(col(TriageAction.deed), col(TriageAction.value))).all()
+
+
+def paused(session: Session, repository_key: str) -> Sequence[Run]:
+    query = select(Run).join(Triage, col(Triage.agent_id) == Run.agent_id).where(Run.intent == Intent.PAUSE)
+    return session.exec(query.where(Triage.repository_key == repository_key, Triage.state == TriageState.RUNNING)).all()
+
+
+def hindrance(session: Session, row: Triage) -> Run | None:
+    """The paused run that it waits for: its own, or one that has found the same person's budget spent."""
+    for run in paused(session, row.repository_key) if row.is_pending else ():
+        is_ahead = row.state == TriageState.QUEUED and (run.started_by, run.pause_code) == (row.asked_by, OVER_BUDGET)
+        if is_ahead or run.agent_id == row.agent_id:
+            return run
+    return None
 
 
 def repositories(session: Session) -> Sequence[str]:

@@ -18,8 +18,14 @@ _TAG = re.compile(r"<!--|-->|<(/?)(?:blockquote|pre|code)\b[^<>]*>|<[^<>]*>", re
 _ALONE = r"(?:\s+(?:please|now|it|this|that|working|on))*\s*(?:$|[,.!;:)\u2013\u2014]|- )"
 _STOP = re.compile(rf"\W*(?:please\W+)?(?:stop|cancel){_ALONE}", re.IGNORECASE)
 _PUBLISH = re.compile(r"\W*(?:please\W+)?publish(?:\W+(?:please|now|it|this))*\W*", re.IGNORECASE)
+# A coding agent has the secrets that these two lack, so a polite wording must not fall through to one.
 _ON_ISSUE = re.compile(
-    r"\W*(?:please\W+)?(?:re-?)?(triage|reproduce)(?:\W+(?:please|now|it|this|again|the|issue|bug))*\W*", re.IGNORECASE
+    r"\W*(?:(?:hi|hey|hello|ok|okay|please|pls|kindly|can|could|would|will|you|i|we|d|like|want|need|are|able|let|s"
+    r"|see|check|if|whether|try|attempt|help|me|us|mind|go|ahead|to|and|just|also|first|now|maybe)\W+)*"
+    r"(?:re-?)?(?P<verb>triag(?:e|ing)|repro(?:duce|ducing)?)"
+    r"(?:\s*$|\W+\s|\W+$|\s+(?:please|pls|now|it|this|that|again|first|locally|thanks|on|with|for"
+    r"|(?:the\s+(?:\w+\s+)?)?(?:issue|bug|crash|error|failure|problem|report))\b)",
+    re.IGNORECASE,
 )
 _REVIEW = re.compile(r"\W*(?:please\W+)?(?:re-?)?review\b(?P<focus>.*)", re.IGNORECASE)
 _FILLER = re.compile(r"(?:\W+(?:please|now|it|this|again|the|pull|request|pr|changes?)\b)*\W*", re.IGNORECASE)
@@ -63,11 +69,13 @@ def read(text: str, handles: Collection[str]) -> Address:
         return Address()
     line = spoken[ours[-1].end() :].strip().partition("\n")[0][:200]
     review = None if _WORK.search(line) else _REVIEW.match(line)
-    verb = asked[1].lower() if (asked := _ON_ISSUE.fullmatch(line)) else None
+    # "Can you triage this, @overnight?"
+    request = line if re.search(r"\w", line) else spoken[: ours[-1].start()].rpartition("\n")[2][-200:]
+    verb = asked["verb"].lower() if (asked := _ON_ISSUE.match(request)) and not _WORK.search(request) else ""
     return Address(
         calls_us=True,
-        triages=verb == "triage",
-        reproduces=verb == "reproduce",
+        triages=verb.startswith("triag"),
+        reproduces=verb.startswith("repro"),
         stops=_STOP.match(line) is not None,
         publishes=_PUBLISH.fullmatch(line) is not None,
         reviews=("" if _FILLER.fullmatch(review["focus"]) else f"A maintainer asks: {line}") if review else None,

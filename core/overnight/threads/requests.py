@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from overnight.contracts import Stage
 from overnight.errors import InputError
@@ -15,9 +15,11 @@ from overnight.forge.types import Remark
 from overnight.runs import control, messages
 from overnight.runs.starting import Source
 from overnight.runs.submission import Caller, Task, submit
+from overnight.runs.triaging import common as triaging
 from overnight.store import audit, reviews
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
+from overnight.store.tables import Triage
 from overnight.threads import people, wording
 from overnight.threads.bugbot import commands
 from overnight.threads.triage import triggers
@@ -105,14 +107,18 @@ async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None
             visit.hear(session, [each.key for each in withdrawn], f"{stop.author.login} withdrew it with `stop`.")
         for each in reviews.of_series(session, visit.thread.id)[-1:]:
             control.halt(Transaction.on_latest_run(session, each.agent.id))
+        triage_id = session.exec(select(Triage.id).filter_by(thread_id=visit.thread.id)).first()
+        stopped = triaging.halt(session, triage_id) if triage_id else []
         if visit.agent:
             tx = Transaction.on_latest_run(session, visit.agent.id)
             control.halt(tx)
             tx.agent.stopped = True
             tx.report()
-            _audit(session, visit, name, "stop_on_forge", tx.agent.id)
+            stopped.append(tx.agent.id)
             visit.agent = tx.agent
-        visit.hear(session, [stop.key], f"Stopped {visit.agent.id}." if visit.agent else "No agent was at work.")
+        for agent_id in stopped:
+            _audit(session, visit, name, "stop_on_forge", agent_id)
+        visit.hear(session, [stop.key], f"Stopped {' and '.join(stopped)}." if stopped else "No agent was at work.")
         visit.show(session, None if visit.agent else "It was told to stop, and nothing is running.")
 
     await visit.write(record)

@@ -58,20 +58,22 @@ def acts(judgements: Judgements, deeds: Collection[Deed]) -> list[Act]:
     return [each for each in possible if each[0] in deeds] + last
 
 
+def sure(judgements: Judgements, terms: TriageTerms) -> Judgements:
+    return {name: each for name, each in judgements.items() if each["confidence"] >= terms.confidence}
+
+
 def unasked(
     judgements: Judgements, terms: TriageTerms, ceiling: Collection[Deed], similar: Sequence[Similar], *, trusted: bool
 ) -> list[Act]:
-    def is_sure(name: str) -> bool:
-        return name in judgements and judgements[name]["confidence"] >= terms.confidence
-
+    certain = sure(judgements, terms)
     target = judgements.get("duplicate_of", {}).get("value")
     is_twin = any(each.number == target and each.is_open and each.likeness >= CLOSING_LIKENESS for each in similar)
     may = {
-        Deed.LABEL: is_sure("labels"),
+        Deed.LABEL: "labels" in certain,
         # By naming files, a stranger could choose whom we call on.
-        Deed.ASSIGN: is_sure("owner") and trusted,
+        Deed.ASSIGN: "owner" in certain and trusted,
         Deed.COMMENT: True,
-        Deed.CLOSE: is_sure("duplicate_of") and is_twin and Deed.COMMENT in ceiling,
+        Deed.CLOSE: "duplicate_of" in certain and is_twin and Deed.COMMENT in ceiling,
     }
     chosen = acts(judgements, [deed for deed in terms.apply if deed in ceiling and may[deed]])
     return [(deed, value) for deed, value in chosen if deed != Deed.LABEL or _is_listed(value, terms)]

@@ -47,6 +47,7 @@ class Similar(Schema):
     title: str
     is_open: bool
     likeness: float = Field(description="Of their words, from 0 to 1.")
+    withheld: bool = Field(default=False, description="From the triager: an outsider wrote it, and a writer this one.")
 
 
 class Reproduction(Schema):

@@ -22,7 +22,7 @@ export function Decisions({ triage }: { triage: Triage }) {
     <div className="row">
       {hasResult && <Accept triage={triage} />}
       {hasResult && <Correct triage={triage} />}
-      {!["running", "dismissed"].includes(state) && (
+      {(state !== "dismissed" || reproduction?.state === "running") && (
         <ActionButton act={() => api.POST("/v1/triage/{triageId}/undo", of(triage))}>
           {triage.actions.some((each) => each.state === "done") ? "Undo all" : "Dismiss"}
         </ActionButton>
@@ -44,6 +44,15 @@ export function Decisions({ triage }: { triage: Triage }) {
         >
           <Check label="Hand the failing test to a coding agent" name="fix" defaultChecked />
         </FormButton>
+      )}
+      {triage.isOpen && reproduction?.state === "reproduced" && !triage.fixerId && (
+        <FormButton
+          label="Fix"
+          title="Have it fixed?"
+          about="A coding agent, with the repository's secrets, gets the issue and the failing test. Read both first."
+          submit="Start"
+          act={() => api.POST("/v1/triage/{triageId}/fix", of(triage))}
+        />
       )}
     </div>
   );

@@ -123,11 +123,11 @@ function Issue({ triage }: { triage: Triage }) {
       {similar.length > 0 && (
         <Section title="Similar earlier issues">
           <ul className="card records">
-            {similar.map(({ number, title, isOpen, likeness }) => (
+            {similar.map(({ number, title, isOpen, likeness, withheld }) => (
               <Row
                 key={number}
                 title={<Outside href={triage.url.replace(/\d+$/, String(number))}>{title}</Outside>}
-                note={`#${number} · ${isOpen ? "open" : "closed"} · ${percent(likeness)} alike in words`}
+                note={`#${number} · ${isOpen ? "open" : "closed"} · ${percent(likeness)} alike in words${withheld ? " · an outsider's, not shown to the triager" : ""}`}
               />
             ))}
           </ul>

@@ -6,6 +6,7 @@ from typing import Any
 from sqlmodel import Session
 
 from overnight.errors import ConflictError, ForbiddenError, InputError
+from overnight.runs.triaging import common
 from overnight.states import Deed, DeedState, TriageState
 from overnight.store import errands, triage
 from overnight.store.errands import Kind
@@ -13,6 +14,7 @@ from overnight.store.tables import Issue, Triage, TriageAction
 from overnight.text import headline
 from overnight.triage import policy
 from overnight.triage.policy import Act
+from overnight.workspace.recipe import TriageTerms
 
 _AGAIN = {
     DeedState.UNDONE: DeedState.WANTED,
@@ -21,6 +23,7 @@ _AGAIN = {
     DeedState.UNDOING: DeedState.BEGUN,
 }
 _BACK = {DeedState.WANTED: DeedState.UNDONE, DeedState.BEGUN: DeedState.UNDOING, DeedState.DONE: DeedState.UNDOING}
+_CLOSED = "A person had it closed as one."
 
 
 def want(session: Session, row: Triage, acts: Sequence[Act], by: str | None = None) -> None:
@@ -30,7 +33,18 @@ def want(session: Session, row: Triage, acts: Sequence[Act], by: str | None = No
             session.add(TriageAction(triage_id=row.id, deed=deed, value=value, by=by))
         elif by and action.state in _AGAIN:
             action.state, action.by, action.problem = _AGAIN[action.state], by, None
+        elif by:
+            # It is theirs now, and no later triage takes it back.
+            action.by = action.by or by
     errands.add(session, Kind.TRIAGE, row.thread_id)
+
+
+def reassess(session: Session, row: Triage, assessment: dict[str, Any], terms: TriageTerms) -> None:
+    """What an earlier triage did unasked is taken back, unless this one is sure of it too."""
+    original = row.value("duplicate_of")
+    row.assessment, row.state, row.problem = assessment, TriageState.SUGGESTED, None
+    asked = [(each.deed, each.value) for each in triage.actions(session, row.id) if each.by]
+    _take_back(session, row, keep=asked + _standing(policy.sure(row.judgements, terms), original), by=None)
 
 
 def accept(session: Session, row: Triage, deeds: Collection[Deed], ceiling: Collection[Deed], by: str) -> None:
@@ -40,6 +54,9 @@ def accept(session: Session, row: Triage, deeds: Collection[Deed], ceiling: Coll
     acts = policy.acts(row.judgements, deeds)
     if barred := next((deed for deed, _ in acts if deed not in ceiling), None):
         raise ForbiddenError("role_forbidden", f"Triage may not {barred} here. OVERNIGHT_TRIAGE_MAY_APPLY says so.")
+    if Deed.CLOSE in deeds and "duplicate_of" not in row.corrections:
+        # The comment must go on saying why it is closed, however unsure this triage or a later one is.
+        overrule(row, {"duplicate_of": row.value("duplicate_of")}, by, _CLOSED)
     row.state, row.accepted_by = TriageState.ACCEPTED, by
     want(session, row, acts, by)
 
@@ -55,10 +72,7 @@ def correct(session: Session, row: Triage, values: Mapping[str, Any], by: str) -
     if target := values.get("duplicate_of"):
         _require_earlier(session, row, target)
     overrule(row, checked, by, "A person corrected it.")
-    standing = policy.acts(
-        row.judgements, set(Deed) - ({Deed.CLOSE} if original != row.value("duplicate_of") else set())
-    )
-    _take_back(session, row, keep=standing, by=by)
+    _take_back(session, row, keep=_standing(row.judgements, original), by=by)
 
 
 def overrule(row: Triage, values: Mapping[str, Any], by: str, reason: str) -> None:
@@ -66,13 +80,22 @@ def overrule(row: Triage, values: Mapping[str, Any], by: str, reason: str) -> No
     row.corrections = row.corrections | settled
 
 
-def undo(session: Session, row: Triage, by: str) -> None:
-    _require_rest(row)
-    row.state, row.accepted_by = TriageState.DISMISSED, None
+def undo(session: Session, triage_id: str, by: str) -> None:
+    """It takes the lock itself, once the issue's agents are stopped."""
+    common.halt(session, triage_id)
+    row = triage.get(session, triage_id, lock=True)
+    row.state, row.accepted_by, row.problem = TriageState.DISMISSED, None, None
+    row.corrections = {name: each for name, each in row.corrections.items() if each["reason"] != _CLOSED}
     _take_back(session, row, keep=(), by=by)
 
 
-def _take_back(session: Session, row: Triage, keep: Collection[Act], by: str) -> None:
+def _standing(judgements: policy.Judgements, original: int | None) -> list[Act]:
+    """`original`: the issue in whose favour it may have been closed."""
+    is_same = judgements.get("duplicate_of", {}).get("value") == original
+    return policy.acts(judgements, [deed for deed in Deed if deed != Deed.CLOSE or is_same])
+
+
+def _take_back(session: Session, row: Triage, keep: Collection[Act], by: str | None) -> None:
     for action in triage.actions(session, row.id):
         if (action.deed, action.value) not in keep and action.state in _BACK:
             action.state, action.by, action.problem = _BACK[action.state], by, None
@@ -93,11 +116,6 @@ def _require_earlier(session: Session, row: Triage, target: int) -> None:
         raise InputError("validation_error", f"#{target} is not earlier than #{row.number}. {fix}.")
     if not session.get(Issue, (row.repository_key, target)):
         raise InputError("validation_error", f"#{target} is not a known issue of the repository. Check the number.")
-
-
-def _require_rest(row: Triage) -> None:
-    if row.state == TriageState.RUNNING:
-        raise ConflictError("triage_busy", f"#{row.number} is being triaged. Wait for that, or cancel its run.")
 
 
 def _require_result(row: Triage) -> None:

@@ -5,13 +5,14 @@ import importlib
 from typing import Any
 
 from pydantic import ValidationError
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from overnight.agent import transcript
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.role import Role
 from overnight.agent.triager.role import EARLIER, triager
 from overnight.agent.window import Window
+from overnight.closing import closing
 from overnight.context.foreign import inert, visible
 from overnight.context.parts import Part, Prompt, fit
 from overnight.contracts import Intent, Stage
@@ -19,7 +20,6 @@ from overnight.runs.job import Job
 from overnight.runs.stages import summarize as summarizing
 from overnight.runs.stages import work as working
 from overnight.runs.triaging import common, deciding
-from overnight.states import TriageState
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Issue, Triage
@@ -34,7 +34,10 @@ async def prepare(job: Job) -> None:
     await asyncio.to_thread(importlib.import_module, "overnight.runs.triaging.candidates")
     from overnight.runs.triaging import candidates
 
-    similar = await candidates.find(job, await job.platform.database.read(lambda session: _row(session, job)))
+    row = await job.platform.database.read(lambda session: _row(session, job))
+    similar = await candidates.find(job, row)
+    if row.trusted and similar:
+        await _withhold_outsiders(job, row, similar)
 
     def record(tx: Transaction) -> None:
         _row(tx.session, job, lock=True).similar = [each.model_dump() for each in similar]
@@ -58,7 +61,7 @@ async def work(job: Job) -> None:
     except ValidationError:
         return await common.cut_short(job, GiveUp("model_unusable", "the model gave no judgements. Try another model"))
     row, commit = await job.platform.database.read(lambda session: _row(session, job)), job.agent.base_commit
-    similar = list(map(Similar.model_validate, row.similar))
+    similar = _offered(row)
     judged = policy.vet(said, row.labels, similar, set(await job.mirror.paths(commit)))
     judged |= await _owner(job, judged.get("files"))
 
@@ -66,8 +69,8 @@ async def work(job: Job) -> None:
         if tx.run.intent == Intent.CANCEL:
             return
         row = _row(tx.session, job, lock=True)
-        row.assessment, row.state, row.problem = judged, TriageState.SUGGESTED, None
         terms, ceiling = TriageTerms.model_validate(row.terms), job.platform.settings.triage_may_apply
+        deciding.reassess(tx.session, row, judged, terms)
         deciding.want(tx.session, row, policy.unasked(row.judgements, terms, ceiling, similar, trusted=row.trusted))
         tx.run.result = f"{said.kind.value.title()}, {said.priority.value} priority. {judged['kind']['reason']}"
         tx.run.settled = True
@@ -90,6 +93,22 @@ def _row(session: Session, job: Job, *, lock: bool = False) -> Triage:
     return session.exec(query.with_for_update() if lock else query).one()
 
 
+async def _withhold_outsiders(job: Job, row: Triage, similar: list[Similar]) -> None:
+    """A writer's issue may be assigned, and taken by a sweep, unasked. So no stranger's words may have a say in it."""
+    query = select(Issue.number, Issue.author).filter_by(repository_key=row.repository_key)
+    query = query.where(col(Issue.number).in_([each.number for each in similar]))
+    authors, writers = await job.platform.database.read(lambda session: dict(session.exec(query).all())), {row.author}
+    if (others := set(authors.values()) - writers) and (forge := await job.platform.forges.open(job.agent.repo_url)):
+        async with closing(forge):
+            writers |= {login for login in others if await forge.access(login) == "write"}
+    for each in similar:
+        each.withheld = authors[each.number] not in writers
+
+
+def _offered(row: Triage) -> list[Similar]:
+    return [each for each in map(Similar.model_validate, row.similar) if not each.withheld]
+
+
 async def _owner(job: Job, files: dict[str, Any] | None) -> dict[str, Any]:
     gitea = job.platform.forges.site("gitea")
     is_gitea = gitea is not None and job.agent.repo_url.startswith(f"{gitea.address}/")
@@ -104,7 +123,7 @@ async def _owner(job: Job, files: dict[str, Any] | None) -> dict[str, Any]:
 async def _compose(job: Job, window: Window, summary: str = "") -> Prompt:
     def read(session: Session) -> tuple[Triage, list[Issue]]:
         row = _row(session, job)
-        return row, [session.get_one(Issue, (row.repository_key, each["number"])) for each in row.similar]
+        return row, [session.get_one(Issue, (row.repository_key, each.number)) for each in _offered(row)]
 
     row, earlier = await job.platform.database.read(read)
     labels = [f"{name}: {headline(about, 100)}".removesuffix(": ") for name, about in row.labels.items()]

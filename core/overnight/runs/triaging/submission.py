@@ -17,8 +17,9 @@ from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.starting import Footing
 from overnight.runs.submission import MAX_NAME_CHARACTERS, Caller
-from overnight.states import Trade
-from overnight.store import inbox, triage
+from overnight.states import Trade, TriageState
+from overnight.store import errands, inbox, triage
+from overnight.store.errands import Kind
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Repository, Run, Triage
@@ -85,13 +86,17 @@ async def reproduce(
 
     def store(session: Session) -> None:
         row = triage.get(session, triage_id, lock=True)
-        if row.reproduction and row.reproduction["state"] == "running":
+        if row.is_reproducing:
             raise ConflictError("triage_busy", f"{row.reproducer_id} is already trying. Wait for it, or cancel it.")
         if not row.author:
             raise ConflictError("triage_busy", f"#{row.number} has not been read yet. Wait for its triage.")
         tx = _insert(platform, session, agent, row, "Reproduce the bug that the issue reports.", caps, caller)
         row.reproducer_id, row.wants_fix = agent.id, fix
         row.reproduction = Reproduction(allowed_by=caller.name).model_dump()
+        if row.state == TriageState.HELD:
+            # It was waiting for a person to take an interest.
+            row.state, row.asked_by, row.problem = TriageState.QUEUED, caller.name, None
+            errands.add(session, Kind.BACKLOG, row.repository_key)
         along_with(tx)
 
     await platform.database.write(store)

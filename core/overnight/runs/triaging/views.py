@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlmodel import Session, col, func, select
 
 from overnight.schema import Schema
-from overnight.states import Deed, DeedState, IssueKind, Phase, Priority, Size, TriageState
+from overnight.states import Deed, DeedState, IssueKind, Priority, Size, TriageState
 from overnight.store import tables, triage
 from overnight.triage.types import Judgement, Reproduction, Similar
 from overnight.workspace.location import locate
@@ -110,7 +110,5 @@ class Backlog(Schema):
 
 
 def _pause(session: Session, row: tables.Triage) -> str | None:
-    if row.state != TriageState.RUNNING:
-        return None
-    run = session.exec(select(tables.Run).filter_by(agent_id=row.agent_id, phase=Phase.PAUSED)).first()
+    run = triage.hindrance(session, row)
     return f"{run.pause_message} `overnight resume {run.id[:12]}` goes on with it." if run else None

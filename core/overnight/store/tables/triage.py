@@ -28,6 +28,7 @@ class Issue(SQLModel, table=True):
     number: int = Field(sa_type=BigInteger, primary_key=True)
     title: str
     body: str
+    author: str
     is_open: bool
     opened_at: datetime
     vector: bytes | None = None
@@ -64,6 +65,9 @@ class Triage(SQLModel, table=True):
     corrections: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     """In the same shape. No later triage touches them."""
     accepted_by: str | None = None
+    comment_id: int | None = Field(default=None, sa_type=BigInteger)
+    owes_answer: bool = False
+    """Someone has asked for it on the issue, and has not been told how it went."""
 
     reproducer_id: str | None = Field(default=None, index=True)
     reproduction: dict[str, Any] | None = Field(default=None, sa_type=JSON)
@@ -74,6 +78,14 @@ class Triage(SQLModel, table=True):
     @property
     def judgements(self) -> dict[str, Any]:
         return (self.assessment or {}) | self.corrections
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state in (TriageState.QUEUED, TriageState.RUNNING)
+
+    @property
+    def is_reproducing(self) -> bool:
+        return (self.reproduction or {}).get("state") == "running"
 
     def value(self, name: str) -> Any:
         return self.judgements.get(name, {}).get("value")

@@ -87,7 +87,7 @@ def row_for(session: Session, repository: Repository, number: int, title: str, b
 
 def enqueue(session: Session, repository: Repository, number: int, title: str, by: str) -> Triage:
     row = row_for(session, repository, number, title, by)
-    if row.state not in (TriageState.QUEUED, TriageState.RUNNING):
+    if not row.is_pending:
         row.state, row.asked_by, row.problem = TriageState.QUEUED, by, None
     return row
 

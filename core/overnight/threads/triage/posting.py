@@ -7,19 +7,23 @@ from typing import Any
 
 from sqlmodel import Session, select
 
-from overnight.errors import InputError
+from overnight.errors import InputError, TransientError
 from overnight.forge.base import Forge
 from overnight.forge.rest import RefusedError
 from overnight.forge.types import Topic
 from overnight.runs.platform import Platform
 from overnight.runs.triaging import deciding
 from overnight.states import Deed, DeedState, TriageState
-from overnight.store import triage
+from overnight.store import errands, triage
+from overnight.store.errands import Kind
 from overnight.store.tables import Repository, Triage, TriageAction
 from overnight.threads import repositories
-from overnight.threads.triage import handover, queue, words
+from overnight.threads.triage import answering, handover, queue, words
 
 _ON_THE_FORGE = "someone on the forge"
+_OURS = (DeedState.UNDOING, DeedState.DONE)
+_MENDABLE = ("forge_unauthorized", "forge_forbidden")
+_UNSURE = "It was interrupted, and a person may have taken it back since. Accept it to have it done."
 
 
 async def post(platform: Platform, thread_id: str) -> None:
@@ -34,16 +38,28 @@ async def post(platform: Platform, thread_id: str) -> None:
         handles = (await repositories.names(platform, site)).handles if site else ()
         if not (topic := await queue.read_issue(platform, forge, row)):
             return
-        issue = _Issue(platform, forge, row, topic, handles)
+        issue = _Issue(platform, forge, row, topic, handles, actions)
         if any(each.deed == Deed.COMMENT for each in actions):
-            own = (await forge.login()).lower()
-            marked = [each for each in await forge.comments(row.number) if each.text.rstrip().endswith(words.MARK)]
-            issue.comment_id = next((each.id for each in marked if each.author.login.lower() == own), None)
+            issue.comment_id = await _find_comment(forge, row)
         await platform.database.write(issue.notice)
-        # What is taken back goes first, as it may be in the way of what replaces it.
-        for action in sorted(actions, key=lambda each: each.state != DeedState.UNDOING):
+        # What is taken back goes first, as it may be in the way of what replaces it, and in reverse.
+        undoing = [each for each in reversed(actions) if each.state == DeedState.UNDOING]
+        for action in undoing + [each for each in actions if each.state != DeedState.UNDOING]:
             await issue.settle(action)
+    await platform.database.write(lambda session: answering.answer(session, issue.row))
     await handover.follow(platform, repository, issue.row)
+    if issue.refusal:
+        raise issue.refusal
+
+
+async def _find_comment(forge: Forge, row: Triage) -> int | None:
+    comments = await forge.comments(row.number)
+    if row.comment_id:
+        return next((each.id for each in comments if each.id == row.comment_id), None)
+    # The reply that had its id may have been lost. Anyone can copy the mark.
+    own = (await forge.login()).lower()
+    marked = [each for each in comments if each.text.rstrip().endswith(words.MARK)]
+    return next((each.id for each in marked if each.author.login.lower() == own), None)
 
 
 @dataclass
@@ -53,13 +69,21 @@ class _Issue:
     row: Triage
     topic: Topic
     handles: Collection[str]
+    actions: list[TriageAction]
     comment_id: int | None = None
+    refusal: InputError | None = None
+    """Of an undo, which is tried again until the token is mended."""
 
     def notice(self, session: Session) -> None:
         row = self.row = triage.get(session, self.row.id, lock=True)
         row.is_open = self.topic.is_open
         for action in triage.actions(session, row.id):
             if action.state == DeedState.DONE and not self._shows(action):
+                if action.deed == Deed.COMMENT and row.owes_answer:
+                    # No delivery tells of a deleted comment, so it went before they asked for another.
+                    action.state = DeedState.WANTED
+                    errands.add(session, Kind.TRIAGE, row.thread_id)
+                    continue
                 action.state, action.by = DeedState.UNDONE, _ON_THE_FORGE
                 values: dict[Deed, dict[str, Any]] = {
                     Deed.LABEL: {"labels": [name for name in row.value("labels") or () if name != action.value]},
@@ -69,17 +93,20 @@ class _Issue:
                 deciding.overrule(row, values.get(action.deed, {}), _ON_THE_FORGE, "It was taken back on the issue.")
 
     async def settle(self, action: TriageAction) -> None:
-        is_decided = self.row.assessment and self.row.state not in (TriageState.QUEUED, TriageState.RUNNING)
+        is_decided = self.row.assessment and not self.row.is_pending
+        stands = self.row.state in (TriageState.SUGGESTED, TriageState.ACCEPTED)
         try:
             if action.state == DeedState.UNDOING:
                 await self._undo(action)
-            elif action.state in (DeedState.WANTED, DeedState.BEGUN) and is_decided:
+            elif action.state in (DeedState.WANTED, DeedState.BEGUN) and stands:
                 await self._do(action)
             elif action.state == DeedState.DONE and action.deed == Deed.COMMENT and self.comment_id and is_decided:
                 await self._write_comment(action)
         except (InputError, RefusedError) as error:
-            is_ours = action.state in (DeedState.UNDOING, DeedState.DONE)
-            await self._move(action, DeedState.DONE if is_ours else DeedState.REFUSED, error.message)
+            state = DeedState.DONE if action.state in _OURS else DeedState.REFUSED
+            if action.state == DeedState.UNDOING and isinstance(error, InputError) and error.code in _MENDABLE:
+                state, self.refusal = DeedState.UNDOING, error
+            await self._move(action, state, error.message)
 
     def _shows(self, action: TriageAction) -> bool:
         return {
@@ -93,19 +120,56 @@ class _Issue:
         if self._shows(action):
             is_ours = action.state == DeedState.BEGUN or action.deed == Deed.COMMENT
             await self._move(action, DeedState.DONE if is_ours else DeedState.NEEDLESS)
+        elif action.state == DeedState.BEGUN and await self._may_have_been_there(action):
+            await self._move(action, DeedState.REFUSED, _UNSURE)
         elif objection := await self._objection(action):
             await self._move(action, DeedState.REFUSED, objection)
         elif await self._move(action, DeedState.BEGUN):
-            await self._set(action, present=True)
+            try:
+                await self._set(action, present=True)
+            except TransientError as error:
+                await self._recover(action, error)
+                raise
+            await self._read_back(action)
             if self._shows(action):
                 await self._move(action, DeedState.DONE)
             else:
-                await self._move(action, DeedState.REFUSED, f"{self.forge.name} ignored it. Check the token's rights.")
+                await self._move(action, DeedState.REFUSED, self._ignored)
+
+    async def _may_have_been_there(self, action: TriageAction) -> bool:
+        """We read the history only of labels and assignees. The rest is in doubt, and a person's correction wins."""
+        if not (kind := {Deed.LABEL: "label", Deed.ASSIGN: "assignment"}.get(action.deed)):
+            return True
+        markings = await self.forge.markings(self.row.number)
+        return any((each.kind, each.text.lower()) == (kind, action.value.lower()) for each in markings)
+
+    async def _recover(self, action: TriageAction, error: TransientError) -> None:
+        """Find out whether it arrived, while nobody has had the time to take it back."""
+        # A forge that says when to come back has turned the request away, and would turn these away too.
+        if not error.retry_after:
+            self.topic = await self.forge.topic(self.row.number)
+            if action.deed == Deed.COMMENT:
+                self.comment_id = await _find_comment(self.forge, self.row)
+        await self._move(action, DeedState.DONE if self._shows(action) else DeedState.WANTED)
 
     async def _undo(self, action: TriageAction) -> None:
+        closing = next((each for each in self.actions if each.deed == Deed.CLOSE and each.state in _OURS), None)
+        if action.deed == Deed.COMMENT and closing and self._shows(closing):
+            await self._move(action, closing.state, "It stays while the issue is closed, since it says why.")
+            return
         if self._shows(action):
             await self._set(action, present=False)
-        await self._move(action, DeedState.UNDONE)
+            await self._read_back(action)
+        if self._shows(action):
+            await self._move(action, DeedState.DONE, self._ignored)
+        elif not await self._move(action, DeedState.UNDONE):
+            # A person has asked for it again meanwhile, and it was we who took it off.
+            action.state = DeedState.BEGUN
+            await self._move(action, DeedState.WANTED)
+
+    @property
+    def _ignored(self) -> str:
+        return f"{self.forge.name} ignored it. Check the token's rights."
 
     async def _set(self, action: TriageAction, *, present: bool) -> None:
         forge, number = self.forge, self.row.number
@@ -121,9 +185,12 @@ class _Issue:
                 self.comment_id, action.digest = await forge.comment(number, text), _digest(text)
             case Deed.COMMENT if self.comment_id:
                 await forge.delete_comment(self.comment_id)
+                self.comment_id = None
+
+    async def _read_back(self, action: TriageAction) -> None:
+        """Forges drop some changes without a word."""
         if action.deed != Deed.COMMENT:
-            # Forges drop some changes without a word.
-            self.topic = await forge.topic(number)
+            self.topic = await self.forge.topic(self.row.number)
 
     async def _write_comment(self, action: TriageAction) -> None:
         if self.comment_id and action.digest != _digest(text := words.comment(self.row)):
@@ -171,7 +238,10 @@ class _Issue:
         """Unless a person has changed their mind since it was read."""
 
         def record(session: Session) -> bool:
-            triage.get(session, self.row.id, lock=True).is_open = self.topic.is_open
+            row = triage.get(session, self.row.id, lock=True)
+            row.is_open = self.topic.is_open
+            if action.deed == Deed.COMMENT:
+                row.comment_id = self.row.comment_id = self.comment_id
             now = session.get_one(TriageAction, (action.triage_id, action.deed, action.value))
             if is_same := now.state == action.state:
                 now.state, now.problem, now.digest = state, problem, action.digest

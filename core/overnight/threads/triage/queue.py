@@ -13,7 +13,8 @@ from overnight.forge.types import Topic
 from overnight.runs.platform import Platform
 from overnight.runs.triaging import submission
 from overnight.states import TriageState
-from overnight.store import triage
+from overnight.store import errands, spending, triage
+from overnight.store.errands import Kind
 from overnight.store.tables import Backlog, Issue, Repository, Triage, now
 from overnight.threads import people, repositories
 from overnight.threads.triage import asking
@@ -46,11 +47,16 @@ async def advance(platform: Platform, key: str) -> float | None:
 
 
 def _next(session: Session, key: str) -> Sequence[Triage]:
-    """The latest first, so that a new issue does not wait behind a backlog."""
+    """The latest first, so that a new issue does not wait behind a backlog.
+
+    A run that waits for a budget holds up only the issues that the same person pays for.
+    """
+    waiting = [run.started_by for run in triage.paused(session, key) if run.pause_code == spending.OVER_BUDGET]
     own = select(Triage).filter_by(repository_key=key)
     running = session.exec(select(func.count()).select_from(own.filter_by(state=TriageState.RUNNING).subquery())).one()
-    queued = own.filter_by(state=TriageState.QUEUED).order_by(col(Triage.number).desc())
-    return session.exec(queued.limit(max(AT_ONCE - running, 0))).all()
+    queued = own.filter_by(state=TriageState.QUEUED).where(col(Triage.asked_by).not_in(waiting))
+    room = max(AT_ONCE - running + len(waiting), 0)
+    return session.exec(queued.order_by(col(Triage.number).desc()).limit(room)).all()
 
 
 async def _copy(platform: Platform, forge: Forge, backlog: Backlog) -> None:
@@ -73,6 +79,7 @@ def _keep(session: Session, key: str, topics: Sequence[Topic]) -> None:
         facts: dict[str, Any] = {
             "title": topic.title,
             "body": topic.opening.text[:_BODY_CHARACTERS],
+            "author": topic.opening.author.login,
             "is_open": topic.is_open,
         }
         if not (issue := session.get(Issue, (key, topic.number))):
@@ -138,5 +145,8 @@ def _vanish(session: Session, row: Triage) -> None:
 
 def _give_up(session: Session, key: str, problem: str) -> None:
     session.exec(update(Backlog).filter_by(repository_key=key).values(asked_by=None, problem=problem))
-    queued = update(Triage).filter_by(repository_key=key, state=TriageState.QUEUED)
-    session.exec(queued.values(state=TriageState.FAILED, problem=problem))
+    queued = select(Triage).filter_by(repository_key=key, state=TriageState.QUEUED)
+    for row in session.exec(queued.with_for_update()).all():
+        row.state, row.problem = TriageState.FAILED, problem
+        if row.owes_answer:
+            errands.add(session, Kind.TRIAGE, row.thread_id)

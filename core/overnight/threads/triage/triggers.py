@@ -9,21 +9,22 @@ from overnight.errors import InputError
 from overnight.forge.types import Remark
 from overnight.runs.submission import Caller
 from overnight.runs.triaging import deciding, submission
-from overnight.states import Deed, TriageState
+from overnight.states import Deed, DeedState, TriageState
 from overnight.store import audit, errands, triage
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Triage, now
+from overnight.store.tables import Triage, TriageAction, now
+from overnight.store.triage import OUTSIDERS
 from overnight.threads import people
 from overnight.threads.triage import asking
 from overnight.threads.visit import Visit
 from overnight.workspace.origin import UnreachableError
 
-OUTSIDERS = "outsiders' issues"
-"""In the place of a person, so that a budget can be set for them all."""
 EACH_OUTSIDER_A_DAY = 5
 """Or one person could use up everybody's share."""
 _KEY = "triage"
+# A forge dates an issue a moment after the comment that changed it, and in whole seconds.
+_SAME_MOMENT = timedelta(seconds=2)
 
 
 async def on_look(visit: Visit, since: datetime) -> None:
@@ -85,7 +86,8 @@ async def _admit(visit: Visit) -> None:
 
 def _limit_reached(session: Session, row: Triage, limit: int) -> str | None:
     query = select(Triage.author).filter_by(repository_key=row.repository_key, asked_by=OUTSIDERS)
-    query = query.where(Triage.state != TriageState.HELD, col(Triage.created_at) > now() - timedelta(days=1))
+    was_let_in = (col(Triage.state) != TriageState.HELD) | col(Triage.agent_id).is_not(None)
+    query = query.where(was_let_in, col(Triage.created_at) > now() - timedelta(days=1))
     authors = list(session.exec(query))
     if len(authors) >= limit:
         return f"{limit:,} outsiders' issues (OVERNIGHT_TRIAGE_OUTSIDERS_A_DAY)"
@@ -98,6 +100,10 @@ async def _triage(visit: Visit, ask: Remark) -> None:
     def record(session: Session) -> None:
         row = asking.enqueue(session, visit.repository, visit.topic.number, visit.topic.title, name)
         # They asked here, so they are answered here.
+        row.owes_answer = True
+        if (comment := session.get(TriageAction, (row.id, Deed.COMMENT, ""))) and comment.state == DeedState.DONE:
+            # A comment that is edited, or left as it is, is no answer that they would see.
+            visit.show(session, "It is being triaged again.")
         deciding.want(
             session, row, [(Deed.COMMENT, "")] * (Deed.COMMENT in visit.platform.settings.triage_may_apply), name
         )
@@ -111,6 +117,10 @@ async def _triage(visit: Visit, ask: Remark) -> None:
 async def _reproduce(visit: Visit, ask: Remark) -> None:
     topic, name = visit.topic, await people.name_of(visit, ask.author)
     trusted = not await people.objection(visit, topic.opening.author)
+    # Not every forge says when the text was edited, so any later change counts as an edit.
+    if not trusted and topic.updated_at and topic.updated_at > ask.at + _SAME_MOMENT:
+        fix = "Read it as it is now, and ask again."
+        raise InputError("validation_error", f"The issue has changed since the request to reproduce it. {fix}")
 
     def as_they_see_it(session: Session) -> str:
         row = asking.row_for(session, visit.repository, topic.number, topic.title, name)
