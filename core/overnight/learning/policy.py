@@ -8,7 +8,7 @@ from dataclasses import dataclass
 Features = Mapping[str, float]
 Weights = Mapping[str, float]
 
-_DOUBT = 0.02
+_DOUBT = 0.01
 """Each step of this size below break-even makes exploring e times rarer."""
 
 

@@ -42,6 +42,7 @@ def let_out(session: Session, decision: Decision) -> None:
 def _apply(session: Session, settings: Settings, decision: Decision, by: str) -> None:
     row = session.exec(select(Triage).filter_by(agent_id=decision.id).with_for_update()).first()
     if row and row.state == TriageState.SUGGESTED:
-        terms, similar = TriageTerms.model_validate(row.terms), list(map(Similar.model_validate, row.similar))
+        terms = TriageTerms.model_validate(row.terms)
+        similar = [each for each in map(Similar.model_validate, row.similar) if not each.withheld]
         acts = policy.unasked(row.judgements, terms, settings.triage_may_apply, similar, trusted=row.trusted)
         deciding.want(session, row, acts, by)
