@@ -39,6 +39,7 @@ def test_variables_win_over_the_file_and_blank_ones_do_not_count(with_file):
         ("max_step = 1", {}, "Did you mean `max_steps`"),
         ("", {"OPENAI_BASE_URL": "localhost:8080"}, "OPENAI_BASE_URL.*http://"),
         ("", {"OVERNIGHT_MAX_COST": "nan"}, "OVERNIGHT_MAX_COST"),
+        ("", {"OVERNIGHT_LEARN_ACCEPTED": "-1"}, "OVERNIGHT_LEARN_SILENT.*less than OVERNIGHT_LEARN_ACCEPTED"),
         ("", {"OVERNIGHT_SANDBOX": "none"}, "OVERNIGHT_SANDBOX.*bubblewrap"),
         ("", {"OVERNIGHT_DATABASE_URL": "mysql://x"}, "OVERNIGHT_DATABASE_URL.*postgresql://"),
         ("", {"OVERNIGHT_DATABASE_URL": "postgresql://a:p@ss@host/db"}, "%40"),

@@ -25,6 +25,7 @@ def connected(tmp_path_factory, gitea, postgres):
         as_app = github.create_app(permissions=app.PERMISSIONS, events=app.EVENTS)
         own = {"OVERNIGHT_GITEA_WEBHOOK_SECRET": GITEA_SECRET, "OVERNIGHT_MAX_ROUNDS": "4"}
         own |= {"OVERNIGHT_ALLOWED_HOSTS": "127.0.0.1", "OVERNIGHT_DATABASE_URL": postgres.new_database()}
+        own |= {"OVERNIGHT_LEARN_EXPLORATION": "0"}
         with listening(Cli(folder / "home", as_app | gitea.environ() | own), model) as listener:
             github.app.hook_url = f"{listener.stack.url}/webhooks/github"
             listener.github = github

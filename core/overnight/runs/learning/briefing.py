@@ -16,7 +16,7 @@ _FOR_REVIEWS = " Report a severe bug whatever they say."
 async def learned_rules(job: Job) -> Part:
     agent, database, text = job.agent, job.platform.database, ""
     if await database.read(lambda session: learning.learner(session, agent.repository)):
-        text = await database.write(lambda session: _brief(session, agent, job.platform.settings.learn_share))
+        text = await database.write(lambda session: brief(session, agent, job.platform.settings.learn_share))
     return Part("learned_rules", text, priority=45, note=_NOTE + _FOR_REVIEWS * (agent.trade == Trade.REVIEWER))
 
 
@@ -25,7 +25,7 @@ def episode_of(agent: Agent) -> Episode:
     return Episode(**facts)
 
 
-def _brief(session: Session, agent: Agent, share: float) -> str:
+def brief(session: Session, agent: Agent, share: float) -> str:
     if not learning.locked_learner(session, agent.repository):
         return ""
     if not (episode := session.get(Episode, agent.id)):
