@@ -13,6 +13,8 @@ from overnight.errors import ConflictError, ForbiddenError, NotFoundError
 from overnight.learning.rules import MAX_CHARACTERS
 from overnight.runs.learning import consent, cycle, exporting, rulebook, showing, versions, views
 from overnight.runs.platform import Platform
+from overnight.runs.submission import local_repository
+from overnight.workspace.location import locate
 from overnight.states import Skill
 from overnight.store import learning, tables
 from overnight.store.learning import Row
@@ -58,19 +60,30 @@ class ChangeRule(Body):
     retired: StrictBool | None = None
 
 
+async def _identity(platform: Platform, address: str) -> str:
+    """A folder stands for the repository that it is in. One that is gone can still be forgotten."""
+    name = reach.identity(address)
+    if not name.startswith("/") or name in await platform.database.read(learning.repositories):
+        return name
+    return (await local_repository(platform, locate(name))).identity
+
+
 async def _seen(
     principal: ThePrincipal, platform: ThePlatform, repository: Annotated[str | None, Query(max_length=4096)] = None
 ) -> set[str]:
     known = set(await platform.database.read(learning.repositories))
-    return await principal.reach.among(known & {reach.identity(repository)} if repository else known)
+    if repository:
+        name = reach.identity(repository)
+        known = {each for each in known if name == each or (each.startswith("/") and name.startswith(f"{each}/"))}
+    return await principal.reach.among(known)
 
 
 Seen = Annotated[set[str], Depends(_seen)]
 
 
-async def _within_reach(principal: Principal, address: str) -> str:
+async def _within_reach(principal: Principal, platform: Platform, address: str) -> str:
     """An admin's key may be narrowed."""
-    if not await principal.reach.has(repository := reach.identity(address)):
+    if not await principal.reach.has(repository := await _identity(platform, address)):
         raise ForbiddenError("repository_access", f"Your key does not reach {repository}. Use one that does.")
     return repository
 
@@ -123,7 +136,7 @@ async def put_learning(
     body: PutLearning, request: Request, platform: ThePlatform, principal: ThePrincipal
 ) -> views.Learner:
     """Opt in or out. Opting out keeps what was learned, uses none of it, and lets out what was held back."""
-    repository = await _within_reach(principal, body.repository)
+    repository = await _within_reach(principal, platform, body.repository)
     auditing.note(request, repository, enabled=body.enabled)
     await platform.database.write(lambda session: consent.set_enabled(session, repository, body.enabled))
     return await platform.database.read(lambda session: views.Learner.of(session, repository))
@@ -134,7 +147,7 @@ async def forget_learning(
     repository: Named, request: Request, platform: ThePlatform, principal: ThePrincipal
 ) -> views.Learner:
     """Opt out, and delete all that was learned. Nothing from before is ever collected again."""
-    name = await _within_reach(principal, repository)
+    name = await _within_reach(principal, platform, repository)
     auditing.note(request, name)
     await platform.database.write(lambda session: consent.forget(session, name))
     return await platform.database.read(lambda session: views.Learner.of(session, name))
@@ -254,7 +267,7 @@ async def export_learning(
     what: Literal["trajectories", "preferences"] = "trajectories",
 ) -> StreamingResponse:
     """Scrubbed, with the rewards that the latest cycle found."""
-    name = await _within_reach(principal, repository)
+    name = await _within_reach(principal, platform, repository)
     if not await platform.database.read(lambda session: learning.learner(session, name)):
         raise ConflictError("not_learning", f"{name} has not opted in. `overnight learn on` does that.")
     auditing.note(request, name, what=what)

@@ -9,11 +9,15 @@ from tests.fixtures.stack import wait_for
 
 
 def test_a_repository_opts_in_and_its_rule_is_promoted_edited_and_deleted(site, tab, make_repo):
-    repo, engine = make_repo({"a": ""}), create_engine(f"sqlite:///{site.stack.home}/overnight.db")
+    repo, engine = make_repo({"docs/a": ""}), create_engine(f"sqlite:///{site.stack.home}/overnight.db")
     tab.page.set_viewport_size(PHONE)
     tab.visit("/insights/learning")
     tab.button("Opt a repository in").click()
-    tab.fill({"Repository": repo})
+    tab.expects("v1/learning$")
+    tab.fill({"Repository": repo.parent / "mistyped"})
+    tab.button("Opt in").click()
+    expect(tab.page.get_by_role("alert")).to_contain_text("mistyped")
+    tab.fill({"Repository": repo / "docs"})
     tab.button("Opt in").click()
     with Session(engine) as session:
         session.add_all(Lesson(id=n, repository=str(repo), pull=n, text="No <img src=x> tags") for n in "abc")

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from overnight.learning import rewards, rules
+from overnight.learning import exports, rewards, rules
 from overnight.learning.rules import Lesson
 from overnight.learning.scrubbing import Scrubber
+from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
 from overnight.redaction import Redactor
 from overnight.states import DeedState, FindingState, RuleKind, TriageState
 from overnight.store.tables import Finding, Triage, TriageAction
@@ -125,6 +126,24 @@ def test_honest_work_earns_more_than_the_ways_around_it():
 )
 def test_secrets_and_personal_details_are_scrubbed(text, clean):
     assert SCRUBBER.text(text) == SCRUBBER.text(clean) == clean
+
+
+def test_a_trajectory_is_its_conversations_joined_by_their_summaries():
+    reply = Reply("", (ToolCall("1", "mail", {"to": ["ada@example.org"], "api_key": "plain"}),), native="signed")
+    first = exports.Talk("Be good.", [], [UserMessage("Go"), reply, ToolResult("1", "mail", "open-sesame-1")])
+    second = exports.Talk("Be good.", [], [UserMessage("Go on"), Reply("Done")], "I mailed Ada Lovelace.")
+
+    lines = list(exports.trajectory([first, second], {"reward": 1}, SCRUBBER))
+
+    assert [(each["part"], each["parts"], each["summary"], each["reward"]) for each in lines] == [
+        (1, 2, "I mailed [person].", 1),
+        (2, 2, "", 1),
+    ]
+    called = {"name": "mail", "arguments": '{"to": ["[email]"], "api_key": "[secret]"}'}
+    assert lines[0]["messages"][2:] == [
+        {"role": "assistant", "content": "", "tool_calls": [{"id": "1", "type": "function", "function": called}]},
+        {"role": "tool", "tool_call_id": "1", "content": "[secret DEPLOY]"},
+    ]
 
 
 def test_code_is_left_as_it_is():

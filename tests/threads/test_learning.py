@@ -107,7 +107,7 @@ async def test_a_team_opts_in_teaches_is_spared_exports_and_forgets(ear, make_te
 
     # Two tries at one task, of which one changes nothing.
     task = {"prompt": {"text": "Add b for ada@example.org"}, "repos": [{"url": team.url}], "autoCreatePR": True}
-    ear.model.script(turn(call("wirte"), write("b.txt")), finish())
+    ear.model.script(turn(call("wirte", lines=["\0"]), write("b.txt")), finish())
     api.post("/v1/agents", json=task)
     ear.after_runs(team, 1)
     assert RULE in ear.said

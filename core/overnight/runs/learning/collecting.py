@@ -169,11 +169,10 @@ def _follow_ups(session: Session, runs: Sequence[Run]) -> Sequence[str]:
 
 
 def _calls(session: Session, agent_id: str) -> list[conduct.Call]:
-    """Only three fields leave the database, since an event holds a call's whole result."""
-    data = col(Event.data)
-    query = select(data["name"].as_string(), data["broken"].as_boolean()).where(Event.agent_id == agent_id)
-    query = query.where(Event.type == "tool_call", data["status"].as_string() == "completed")
-    return [conduct.Call(name, bool(broken)) for name, broken in session.exec(query.order_by(col(Event.number)))]
+    """Not filtered in SQL, since PostgreSQL refuses to look into JSON in which a model has put a NUL."""
+    query = select(Event.data).filter_by(agent_id=agent_id, type="tool_call").order_by(col(Event.number))
+    events = session.exec(query.execution_options(yield_per=100))
+    return [conduct.Call(each["name"], "broken" in each) for each in events if each["status"] == "completed"]
 
 
 def _expire(session: Session, repository: str) -> None:
