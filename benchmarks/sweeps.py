@@ -76,7 +76,7 @@ def file_issues(engine, url, numbers):
                     trusted=True,
                     state=TriageState.SUGGESTED,
                     asked_by="benchmark",
-                    assessment={"ready": {"value": True}},
+                    assessment={"ready": {"value": True, "reason": "It is small.", "confidence": 0.9}},
                 )
             )
         session.commit()

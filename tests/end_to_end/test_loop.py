@@ -23,7 +23,7 @@ def test_mistaken_calls_are_explained_and_the_run_goes_on(run, model_server):
 
     assert run()["verification"]["verdict"] == "verified"
     unknown, missing, malformed = model_server.requests[1].last_results
-    assert "Use one of: bash, read" in unknown
+    assert "Use one of: bash, search, read" in unknown
     assert "path: Field required" in missing
     assert "not a valid JSON object" in malformed
     assert model_server.requests[2].last_results[1].startswith("Not finished")

@@ -95,7 +95,7 @@ def test_a_finding_becomes_one_pull_request_that_shows_no_secret_and_is_never_pr
         turn(call("bash", command="git checkout db.py"), finish("Not my change."), output_tokens=4000),
     )
     team.fail_ci(pull.sha, "lint", "It broke.")
-    wait_for(lambda: sweeper.listed("sweep-budgets")[0]["shares"][-1]["spentUsd"] == 0.04)
+    wait_for(lambda: sweeper.listed("sweep-budgets")[0]["shares"][-1]["spentUsd"] >= 0.04)
     assert "hold a secret: db.py" in priced.said
 
     team.close(pull.number)

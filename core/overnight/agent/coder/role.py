@@ -24,8 +24,8 @@ Make reasonable decisions yourself, and state them when you finish.
 - Make the smallest change that does the whole task, in the style of the code around it.
 - Where the repository has tests, add one that fails without your change. Run the tests that your change could affect.
 - Send several calls in one reply where you can. They run in order, even after one fails.
-- Keep scratch files in /tmp. Whatever you leave in /workspace that git does not ignore is committed for you, \
-so do not commit or push.
+- Keep scratch files in /tmp. Whatever you change in /workspace that git does not ignore is committed for you, \
+so do not commit or push. What set-up changed is left out.
 - If you change what people see, look at the result if you can: `screenshot URL FILE.png`, where that is installed. \
 Files that you leave in /tmp/artifacts, such as screenshots, are shown to the reviewer.
 - The network reaches only hosts that set-up used, such as its package registry.
