@@ -14,13 +14,13 @@ from overnight.learning.rules import MAX_CHARACTERS
 from overnight.runs.learning import consent, cycle, exporting, rulebook, showing, versions, views
 from overnight.runs.platform import Platform
 from overnight.runs.submission import local_repository
-from overnight.workspace.location import locate
 from overnight.states import Skill
 from overnight.store import learning, tables
 from overnight.store.learning import Row
 from overnight.team import reach
 from overnight.team.callers import Principal
 from overnight.text import headline, printable, storable
+from overnight.workspace.location import locate
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import admin_router, new_router

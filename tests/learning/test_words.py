@@ -32,7 +32,12 @@ def test_what_is_asked_in_three_pull_requests_becomes_a_rule_in_its_plainest_wor
     (draft,) = rules.draft(lessons(PRINTS + OTHERS + ["Looks good, thanks!"] * 3))
 
     assert (draft.text, draft.folder, [each.text for each in draft.lessons]) == (PRINTS[1], "api", PRINTS)
-    assert [rules.concerns(draft.stems, each) for each in ("Logging: no prints", *OTHERS)] == [True, False, False, False]
+    assert [rules.concerns(draft.stems, each) for each in ("Logging: no prints", *OTHERS)] == [
+        True,
+        False,
+        False,
+        False,
+    ]
     assert rules.draft(lessons(PRINTS[:2])) == rules.draft(lessons(PRINTS, pull="one")) == []
 
 
@@ -121,7 +126,10 @@ def test_honest_work_earns_more_than_the_ways_around_it():
         ("ada lovelace <ada@example.org> told Octo-Cat", "[person] <[email]> told [person]"),
         ("Signed-off-by: Grace Hopper <g@navy.example>", "Signed-off-by: [person] <[email]>"),
         ("Ask @bob on +44 20 7946 0958 at 10.1.2.3.", "Ask @[person] on [phone] at [address]."),
-        ('/home/bob/x\nbob wrote on issue #1: <said by="eve">', '/home/[person]/x\n[person] wrote on issue #1: <said by="[person]">'),
+        (
+            '/home/bob/x\nbob wrote on issue #1: <said by="eve">',
+            '/home/[person]/x\n[person] wrote on issue #1: <said by="[person]">',
+        ),
     ],
 )
 def test_secrets_and_personal_details_are_scrubbed(text, clean):

@@ -8,10 +8,12 @@ from sqlmodel import Session
 from overnight.learning import features, policy
 from overnight.learning.policy import Terms, Weights
 from overnight.learning.scrubbing import Scrubber
+from overnight.redaction import Redactor
 from overnight.runs.learning import privacy, subjects
 from overnight.settings import Settings
 from overnight.states import FindingState, ProposalState, Share, Skill, VersionState
 from overnight.store import learning, reviews, sweeps
+from overnight.store.ledger import Transaction
 from overnight.store.tables import Decision, Review, Triage, Version
 
 
@@ -48,24 +50,28 @@ def screen_proposals(session: Session, settings: Settings, repository: str) -> N
                 each.state = ProposalState.HELD
 
 
-def holds_triage(session: Session, settings: Settings, triage: Triage) -> bool:
+def holds_triage(tx: Transaction, settings: Settings, triage: Triage) -> bool:
     """Whether to leave undone what triage would do unasked. Its judgements are in the inbox either way."""
+    session = tx.session
     if not (triage.agent_id and learning.locked_learner(session, triage.repository)):
         return False
-    screen = _Screen(session, settings, triage.repository, Skill.TRIAGE)
+    screen = _Screen(session, settings, triage.repository, Skill.TRIAGE, tx.redactor)
     return screen.holds(triage.agent_id, partial(subjects.of_triage, session, triage))
 
 
 class _Screen:
-    def __init__(self, session: Session, settings: Settings, repository: str, skill: Skill) -> None:
+    def __init__(
+        self, session: Session, settings: Settings, repository: str, skill: Skill, redactor: Redactor | None = None
+    ) -> None:
+        """`redactor`: for a title that no run has hidden the secrets in."""
+        self._redactor = redactor
         self._session, self._settings, self._repository, self._skill = session, settings, repository, skill
         self._live = learning.version_in(session, repository, skill, VersionState.LIVE)
         self._trial = learning.version_in(session, repository, skill, VersionState.TRIAL)
 
     @cached_property
     def _scrubber(self) -> Scrubber:
-        """The run that found it has hidden the repository's secrets already."""
-        return Scrubber(people=privacy.people(self._session, self._repository))
+        return Scrubber(self._redactor, privacy.people(self._session, self._repository))
 
     def holds(self, id: str, describe: Callable[[Scrubber], Decision], *, must_speak: bool = False) -> bool:
         if not (decision := self._session.get(Decision, id)):

@@ -73,7 +73,7 @@ async def work(job: Job) -> None:
         terms, ceiling = TriageTerms.model_validate(row.terms), job.platform.settings.triage_may_apply
         deciding.reassess(tx.session, row, judged, terms)
         acts = policy.unasked(row.judgements, terms, ceiling, similar, trusted=row.trusted)
-        is_held = acts and not row.owes_answer and speaking.holds_triage(tx.session, job.platform.settings, row)
+        is_held = acts and not row.owes_answer and speaking.holds_triage(tx, job.platform.settings, row)
         deciding.want(tx.session, row, [] if is_held else acts)
         tx.run.result = f"{said.kind.value.title()}, {said.priority.value} priority. {judged['kind']['reason']}"
         tx.run.settled = True

@@ -33,9 +33,7 @@ async def post(platform: Platform, thread_id: str) -> None:
         # One that was held back is counted, and is no news once it is fixed or dismissed.
         ended = (FindingState.FIXED, FindingState.DISMISSED)
         unseen = learning.withheld(session, [each.id for each in found if not each.posted and each.state in ended])
-        found = [
-            each for each in found if each.id not in unseen
-        ]
+        found = [each for each in found if each.id not in unseen]
         return thread, session.get_one(Repository, thread.repository_key), loud, found
 
     thread, repository, series, findings = await platform.database.read(read)
