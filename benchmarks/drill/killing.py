@@ -167,7 +167,7 @@ def _audit(task, run, witness, github):
 
 def _is_temporal(process):
     with suppress(psutil.Error):
-        return process.cmdline()[1:3] == ["server", "start-dev"]
+        return process.name() == "temporal"
 
 
 def _kill(processes):
