@@ -59,17 +59,7 @@ class Export:
 
 
 def read(data: bytes, *, day_first: bool | None = None) -> Export:
-    if len(data) > MAX_BYTES:
-        raise _invalid(f"The file is over {MAX_BYTES // 1024**2} MB. Export fewer issues, or leave comments out.")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-        raise _invalid("The file is a workbook or an archive. Save it as CSV, or unpack it.")
-    # Joined files have a mark each, and DOS ends one with \x1a.
-    text = from_document(data).lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
-    if text.startswith("```") and text.rstrip().endswith("\n```"):
-        # As copied from a chat. The first line stays, so that errors name the right ones.
-        text = text[text.index("\n") :].rstrip().removesuffix("```")
-    if not text.strip():
-        raise _invalid(f"The file is empty. {_SHAPE}")
+    text = _text_of(data)
     found: dict[str, tuple[Exported, str, str]] = {}
     pulls, repeats, notes = 0, 0, list[str]()
     for where, fields in _json_rows(text) if _JSON_START.match(text) else _csv_rows(text, notes):
@@ -103,6 +93,21 @@ def read(data: bytes, *, day_first: bool | None = None) -> Export:
     export.notes += [f"Left out {count(pulls, 'pull request')}."] * bool(pulls)
     export.notes += [f"Left out {count(repeats, 'repeated row')}."] * bool(repeats)
     return export
+
+
+def _text_of(data: bytes) -> str:
+    if len(data) > MAX_BYTES:
+        raise _invalid(f"The file is over {MAX_BYTES // 1024**2} MB. Export fewer issues, or leave comments out.")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise _invalid("The file is a workbook or an archive. Save it as CSV, or unpack it.")
+    # Joined files have a mark each, and DOS ends one with \x1a.
+    text = from_document(data).lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        # As copied from a chat. The first line stays, so that errors name the right ones.
+        text = text[text.index("\n") :].rstrip().removesuffix("```")
+    if not text.strip():
+        raise _invalid(f"The file is empty. {_SHAPE}")
+    return text
 
 
 def _issue(where: str, fields: Mapping[str, Any]) -> tuple[Exported, str]:
@@ -178,8 +183,8 @@ def _table(text: str, delimiter: str, above: int) -> list[tuple[str, list[str]]]
     csv.field_size_limit(MAX_BYTES)
 
     def cut(text: str, *, has_quotes: bool = True) -> list[tuple[str, list[str]]]:
-        lines, quoting = islice(io.StringIO(text), above, None), csv.QUOTE_MINIMAL if has_quotes else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+        lines, quote = islice(io.StringIO(text), above, None), '"' if has_quotes else None
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quotechar=quote)
         rows, line = [], above + 1
         try:
             for row in reader:
