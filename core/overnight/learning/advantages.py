@@ -1,0 +1,34 @@
+"""What a run earned in verification, and how much better that was than what it is compared with."""
+
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any, TypeVar
+
+from overnight.learning.rewards import VERDICTS
+
+Key = TypeVar("Key")
+
+_PASSING = ("verified", "no_worse")
+UNPROVEN = "unproven"
+
+
+def signal_of(receipt: Mapping[str, Any]) -> str:
+    """Checks that pass without the change pass after any harmless edit, so those alone must earn nothing."""
+    verdict: str = receipt["verdict"]
+    mended = any(each["passed"] and each["base"] and not each["base"]["passed"] for each in receipt["checks"])
+    if verdict in _PASSING:
+        return "verified" if mended or receipt["fail_to_pass"]["total"] else UNPROVEN
+    return verdict
+
+
+def reward_of(signal: str) -> float:
+    """Every way of not getting there costs the same, so that none is a safe way out. A loosened test costs more."""
+    return VERDICTS[signal if signal in ("verified", "flagged") else "failed"]
+
+
+def over_the_rest(rewards: Mapping[Key, float]) -> dict[Key, float]:
+    """Each reward less the mean of the others. Those that teach nothing, being no better or worse, are left out."""
+    if len(rewards) < 2:
+        return {}
+    mean, scale = fmean(rewards.values()), len(rewards) / (len(rewards) - 1)
+    return {key: advantage for key, reward in rewards.items() if (advantage := round((reward - mean) * scale, 6))}
