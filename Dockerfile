@@ -10,10 +10,13 @@ WORKDIR /opt/overnight/source
 
 # The libraries come first, since they change less often than the code.
 COPY pyproject.toml constraints.txt ./
+# `weights` makes a trainer's image. Transformers needs an older `tokenizers` than the one that is pinned.
+ARG EXTRA=
 RUN python3 -m venv /opt/overnight/venv \
+    && { [ -z "$EXTRA" ] || sed -i /^tokenizers==/d constraints.txt; } \
     && pip install --no-cache-dir uv \
     && uv pip install --no-cache --native-tls --compile-bytecode --python /opt/overnight/venv \
-        --constraint constraints.txt --requirement pyproject.toml \
+        --constraint constraints.txt --requirement pyproject.toml ${EXTRA:+--extra "$EXTRA"} \
     && pip uninstall --yes uv
 COPY . ./
 # This builds the dashboard, unless the checkout's is up to date. Node.js and its packages are gone before the layer ends.

@@ -54,11 +54,30 @@ proxy:
   # Such as HTTPS_PROXY and NO_PROXY, for an upstream proxy.
   env: {}
 
+weights:
+  # The served model's name on the Hugging Face Hub. Setting it turns on the training of adapters, and the trainer.
+  base: ""
+  # Or vllm.
+  server: llama.cpp
+  # A ReadWriteMany claim. Workers mount it at /adapters, and so must the model server.
+  claim: ""
+  trainer:
+    # The platform's image, built with `--build-arg EXTRA=weights`.
+    image: ""
+    replicas: 1
+    resources:
+      requests: {cpu: 1, memory: 8Gi}
+      limits: {nvidia.com/gpu: 1}
+    # In place of those below.
+    nodeSelector: {}
+    tolerations: []
+    runtimeClassName: ""
+
 # For the platform's own pods.
 nodeSelector: {}
 tolerations: []
 podAnnotations: {}
-# For the API and the workers, as for a company's certificate authority or Temporal's client certificate.
+# For the API, workers and trainers, as for a company's certificate authority or Temporal's client certificate.
 extraVolumes: []
 extraVolumeMounts: []
 serviceAccount:

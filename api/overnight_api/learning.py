@@ -233,6 +233,14 @@ async def list_episodes(
     return await _page(platform, tables.Episode, views.Episode.of, seen, limit, cursor)
 
 
+@router.get("/learning/rollouts")
+async def list_rollouts(
+    platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
+) -> Items[views.Rollout]:
+    """The tries at earlier tasks on which weights are trained and evaluated."""
+    return await _page(platform, tables.Rollout, views.Rollout.of, seen, limit, cursor)
+
+
 @router.get("/learning/rules")
 async def list_rules(
     platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None

@@ -162,7 +162,9 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     arguments.results.touch()
-    results = {(each["arm"], each["seed"]): each for each in map(json.loads, arguments.results.read_text().splitlines())}
+    results = {
+        (each["arm"], each["seed"]): each for each in map(json.loads, arguments.results.read_text().splitlines())
+    }
     for arm, seed in [("base", 0), *((arm, seed) for seed in range(arguments.seeds) for arm in ARMS)]:
         if (arm, seed) not in results:
             results[arm, seed] = found = measure(arguments, arm, seed)

@@ -14,6 +14,7 @@ from sqlmodel import select
 
 from overnight import programs
 from overnight.closing import closing
+from overnight.contracts import TRAINING_QUEUE
 from overnight.errors import InputError, OvernightError
 from overnight.forge.access import check_token
 from overnight.forge.app import AppClient
@@ -23,6 +24,8 @@ from overnight.models.catalog import check_jobs, check_model, open_model, settin
 from overnight.models.jobs import CONVERSATIONS, model_for
 from overnight.models.probe import probe_in_time
 from overnight.runs import platform as platforms
+from overnight.runs.learning.weights import terms, training
+from overnight.runs.learning.weights.rounds import NO_TRAINER
 from overnight.settings import Settings, load
 from overnight.store.blobs import check_blobs, open_blobs
 from overnight.store.database import Database
@@ -33,7 +36,7 @@ from overnight_cli.client import connected
 from overnight_cli.stack.home import Home
 from overnight_cli.stack.scratch import scratch_sandboxes
 from overnight_cli.stack.temporal import DevServer
-from overnight_cli.stack.worker import connect
+from overnight_cli.stack.worker import connect, trainers
 
 OLDEST_GIT = (2, 31)
 _LEAST_FREE_BYTES = 1024**3
@@ -63,6 +66,7 @@ async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> li
             "sandbox": _sandbox,
             "temporal": _temporal,
             "model": partial(_model, ask=ask_model),
+            **({"weights": _weights, "trainer": _trainer} if settings.weights_base else {}),
             "forges": partial(_forges, ask=ask_model),
         }
     )
@@ -146,13 +150,17 @@ async def _temporal(settings: Settings) -> str:
     return f"{program} starts"
 
 
-async def _model(settings: Settings, ask: bool) -> str:
+async def _with_stored_model(settings: Settings) -> Settings:
     Home(settings.home)
     async with platforms.connected(settings, embedded=True) as platform:
         with suppress(OvernightError):  # The check of the database says what is wrong with that.
             if await asyncio.to_thread(platform.database.is_migrated):
                 await platform.refresh()
-        settings = platform.settings
+        return platform.settings
+
+
+async def _model(settings: Settings, ask: bool) -> str:
+    settings = await _with_stored_model(settings)
     check_jobs(settings)
     encoders_for(settings)
     names = dict.fromkeys(check_model(model_for(settings, purpose), settings) for purpose in CONVERSATIONS)
@@ -165,6 +173,22 @@ async def _one_model(name: str, settings: Settings, ask: bool) -> str:
             raise InputError("invalid_model", problem)
         price = "" if model.cost_ceiling(1) is not None else "; its price is unknown, so runs are capped by tokens"
         return f"{name} {'calls tools' if ask else 'is set'}{price}"
+
+
+async def _weights(settings: Settings) -> str:
+    settings = await _with_stored_model(settings)
+    await terms.server(settings).check()
+    return f"{settings.weights_server} serves {terms.model(settings)}; adapters go in {settings.weights_folder}"
+
+
+async def _trainer(settings: Settings) -> str:
+    if not settings.temporal_address:
+        terms.template(settings)
+        await training.require_libraries(settings)
+        return "the embedded stack trains, and has the libraries"
+    if not (serving := await trainers(await connect(settings, settings.temporal_address))):
+        raise InputError("no_trainer", f"Weights are on, and nothing serves the queue {TRAINING_QUEUE}. {NO_TRAINER}")
+    return f"{TRAINING_QUEUE} is served by {', '.join(serving)}"
 
 
 async def _forges(settings: Settings, ask: bool) -> str:

@@ -37,14 +37,21 @@ def learners(items: Sequence["Json"], *, as_json: bool) -> None:
         say_table(("SPEAKING OF", *map(str.upper, counts), "REWARD"), rows)
         rows = [
             (
-                *(row["trade"], row["model"], str(row["version"]), str(row["agents"]), _reward(row)),
+                *(
+                    row["trade"],
+                    row["model"],
+                    str(row["version"]),
+                    str(row.get("adapter", "-")),
+                    str(row["agents"]),
+                    _reward(row),
+                ),
                 *(f"{row[habit]:.0%}" for habit in _HABITS),
             )
             for row in each["conduct"]
         ]
         if rows:
             say()
-            say_table(("TRADE", "MODEL", "RULES", "AGENTS", "REWARD", *map(str.upper, _HABITS)), rows)
+            say_table(("TRADE", "MODEL", "RULES", "WEIGHTS", "AGENTS", "REWARD", *map(str.upper, _HABITS)), rows)
         if latest := each.get("latestCycle"):
             say("\n  ".join([f"\nThe cycle of {latest['createdAt'][:16].replace('T', ' ')} UTC:", *_account(latest)]))
     return None
@@ -82,6 +89,18 @@ def episodes(items: Sequence["Json"], *, as_json: bool) -> None:
     say_items(items, ("AGENT", "TRADE", "REWARD", "SIGNALS", "NAME"), rows, empty, as_json=as_json)
 
 
+def rollouts(items: Sequence["Json"], *, as_json: bool) -> None:
+    rows = [
+        (
+            *(each["id"][:11], each["batch"], each.get("signal", "working"), _reward(each)),
+            headline(each.get("problem") or each["name"], 100),
+        )
+        for each in items
+    ]
+    empty = "There are no rollouts. A cycle makes them where OVERNIGHT_WEIGHTS_BASE is set."
+    say_items(items, ("AGENT", "BATCH", "SIGNAL", "REWARD", "TASK"), rows, empty, as_json=as_json)
+
+
 def rules(items: Sequence["Json"], *, as_json: bool) -> None:
     if as_json or not items:
         return say_items(items, (), (), "No rule has been learned.", as_json=as_json)
@@ -96,7 +115,11 @@ def rules(items: Sequence["Json"], *, as_json: bool) -> None:
 
 
 def _account(cycle: "Json") -> list[str]:
-    return [*cycle["notes"], *([f"It failed. {cycle['problem']}"] if "problem" in cycle else [])]
+    return [
+        *cycle["notes"],
+        *filter(None, [cycle.get("waitingFor")]),
+        *([f"It failed. {cycle['problem']}"] if "problem" in cycle else []),
+    ]
 
 
 def _reward(row: "Json") -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 TASK_QUEUE = "overnight"
+TRAINING_QUEUE = "overnight-training"
 RUN_WORKFLOW = "run"
 ERRAND_WORKFLOW = "errand"
 SCHEDULE_WORKFLOW = "schedule"
@@ -49,6 +50,8 @@ class Orders:
 @dataclass(frozen=True)
 class ErrandRef:
     name: str
+    hours: float = 2
+    """That one turn may take."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from overnight import metrics
 from overnight.errors import OvernightError, TransientError
 from overnight.runs import failures
 from overnight.runs.learning import cycle
+from overnight.runs.learning.weights import training
 from overnight.runs.notices import sending
 from overnight.runs.platform import Platform
 from overnight.runs.search import upkeep
@@ -41,7 +42,7 @@ _HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = 
     Kind.NOTIFY: sending.send,
     Kind.SWEEP: conducting.tend,
     Kind.SCHEDULES: files.read,
-    Kind.LEARN: cycle.run,
+    Kind.TRAIN: training.perform,
 }
 """Each may return what it changed."""
 
@@ -83,6 +84,8 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
             return await looking.look(platform, key, asked)
         case Kind.BACKLOG:
             return await queue.advance(platform, key)
+        case Kind.LEARN:
+            return await cycle.run(platform, key)
         case Kind.INDEX:
             if not isinstance(outcome := await upkeep.refresh(platform, key), list):
                 return outcome

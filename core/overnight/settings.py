@@ -147,6 +147,22 @@ def _text(value: object) -> object:
     return str(value) if isinstance(value, int) else value
 
 
+def _place(path: Path) -> Path:
+    """Other processes read it too, and they have other working folders."""
+    if not (place := Path(os.path.expanduser(path))).is_absolute() or not str(place).isprintable():
+        raise ValueError("must be an absolute path")
+    return place
+
+
+def _model_source(value: str) -> str:
+    if value.startswith(("/", "~")):
+        return str(_place(Path(value)))
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", value):
+        raise ValueError("must be a model's name on the Hugging Face Hub, as OWNER/NAME, or a folder's absolute path")
+    return value
+
+
+Place = Annotated[Path, AfterValidator(_place)]
 PrivateKey = Annotated[SecretStr, BeforeValidator(_key_text)]
 Image = Annotated[str, AfterValidator(container_image)]
 LongKey = Annotated[SecretStr, AfterValidator(_long_keys)]
@@ -280,6 +296,20 @@ class Settings(RunSettings):
     learn_exploration: float = Field(default=0.02, ge=0, le=1)
     learn_share: float = Field(default=0.5, gt=0, lt=1)
     learn_minimum: int = Field(default=20, ge=4, le=2000)
+    weights_base: Annotated[str, Field(max_length=1000), AfterValidator(_model_source)] | None = None
+    weights_server: Annotated[Literal["llama.cpp", "vllm"], BeforeValidator(_lower)] = "llama.cpp"
+    weights_folder: Place | None = None
+    weights_template: Place | None = None
+    weights_python: Place | None = None
+    weights_tasks: int = Field(default=16, ge=1, le=200)
+    weights_group: int = Field(default=4, ge=2, le=32)
+    weights_rounds: int = Field(default=1, ge=1, le=100)
+    weights_steps: Steps = 100
+    weights_updates: int = Field(default=4, ge=1, le=1000)
+    weights_rank: int = Field(default=16, ge=1, le=256)
+    weights_rate: float = Field(default=5e-5, gt=0, le=1)
+    weights_tokens: int = Field(default=32_768, ge=16, le=2_000_000)
+    weights_hours: float = Field(default=2, gt=0, le=168)
     max_rounds: int = Field(default=5, ge=0, le=1000)
     commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
     commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")

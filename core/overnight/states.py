@@ -80,6 +80,8 @@ class Trade(StrEnum):
     REVIEWER = "reviewer"
     TRIAGER = "triager"
     REPRODUCER = "reproducer"
+    APPRENTICE = "apprentice"
+    """A coder that tries an earlier task again, for training or evaluation."""
     SCOUT = "scout"
 
 
@@ -216,12 +218,25 @@ class DeedState(StrEnum):
 
 
 class Skill(StrEnum):
-    """What a version is a version of. All but the last are when to speak of something."""
+    """What a version is a version of. The first three are when to speak of something."""
 
     FINDINGS = "findings"
     TRIAGE = "triage"
     PROPOSALS = "proposals"
     RULES = "rules"
+    WEIGHTS = "weights"
+
+
+SPEAKING = (Skill.FINDINGS, Skill.TRIAGE, Skill.PROPOSALS)
+
+
+class AdapterState(StrEnum):
+    PRACTISING = "practising"
+    TRAINING = "training"
+    READY = "ready"
+    NEEDLESS = "needless"
+    """No run was better than another, so there was nothing to train on."""
+    FAILED = "failed"
 
 
 class VersionState(StrEnum):

@@ -2,6 +2,7 @@
 {{- range $component, $command := dict "api" "serve" "worker" "worker" "proxy" "proxy" }}
 {{- $own := get $.Values $component }}
 {{- $which := list $ $component }}
+{{- $hasAdapters := and $.Values.weights.base (eq $component "worker") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -81,6 +82,9 @@ spec:
           volumeMounts:
             - {name: home, mountPath: /home/overnight}
             - {name: tmp, mountPath: /tmp}
+            {{- if $hasAdapters }}
+            - {name: adapters, mountPath: /adapters}
+            {{- end }}
             {{- range (eq $component "proxy" | ternary list $.Values.extraVolumeMounts) }}
             - {{ toJson . }}
             {{- end }}
@@ -88,6 +92,11 @@ spec:
         # Only mirrors of repositories, which are a cache.
         - {name: home, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        {{- if $hasAdapters }}
+        - name: adapters
+          persistentVolumeClaim:
+            claimName: {{ required "Set weights.claim to a volume that the model server mounts at /adapters too." $.Values.weights.claim | quote }}
+        {{- end }}
         {{- range (eq $component "proxy" | ternary list $.Values.extraVolumes) }}
         - {{ toJson . }}
         {{- end }}

@@ -34,6 +34,11 @@
   "OVERNIGHT_SANDBOX_WARM_POOL" $v.sandbox.warmPool
   "OVERNIGHT_SANDBOX_START_TIMEOUT" $v.sandbox.startTimeoutSeconds
 }}
+{{- if $v.weights.base }}
+{{- $_ := set $settings "OVERNIGHT_WEIGHTS_BASE" $v.weights.base }}
+{{- $_ := set $settings "OVERNIGHT_WEIGHTS_SERVER" $v.weights.server }}
+{{- $_ := set $settings "OVERNIGHT_WEIGHTS_FOLDER" "/adapters" }}
+{{- end }}
 {{- if $v.trial.enabled }}
 {{- $_ := set $settings "OVERNIGHT_TEMPORAL_ADDRESS" (printf "%s-temporal:7233" $name) }}
 {{- $_ := set $settings "OVERNIGHT_BLOB_URL" "s3://overnight/blobs" }}

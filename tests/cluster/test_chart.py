@@ -38,6 +38,7 @@ def test_every_option_gives_objects_that_the_cluster_takes_and_settings_that_loa
         "worker": {"autoscaling": {"enabled": True}},
         "proxy": {"env": {"HTTPS_PROXY": "http://proxy.example:3128"}},
         "imagePullSecrets": ["registry"],
+        "weights": {"base": "acme/coder", "claim": "adapters", "trainer": {"image": "a", "nodeSelector": {"a": "gpu"}}},
         "extraVolumes": [{"name": "authority", "configMap": {"name": "authority"}}],
         "extraVolumeMounts": [{"name": "authority", "mountPath": "/authority"}],
         "sandbox": {
@@ -69,6 +70,11 @@ def test_every_option_gives_objects_that_the_cluster_takes_and_settings_that_loa
     settings = load(variables | {"OVERNIGHT_HOME": str(tmp_path)})
     assert (settings.max_tokens, settings.log_format, settings.sandbox_disk_mb) == (50_000_000, "text", 2_000_000)
     assert (settings.sandbox_node_selector, list(settings.sandbox_tolerations)) == ({"pool": "agents"}, tolerations)
+    pods = {
+        each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in objects if each["kind"] == "Deployment"
+    }
+    assert [name for name, pod in pods.items() if "nodeSelector" in pod] == ["agents-overnight-trainer"]
+    assert str(settings.weights_folder) in json.dumps(pods["agents-overnight-worker"])
     assert (settings.public_url, settings.sandbox_pull_secrets) == ("https://overnight.example", ("a", "b"))
 
 
@@ -80,6 +86,7 @@ def test_every_option_gives_objects_that_the_cluster_takes_and_settings_that_loa
         (OWN_SERVERS | {"workers": {}}, "'workers' not allowed"),
         (OWN_SERVERS | {"sandbox": {"namespace": "default"}}, "must differ"),
         (OWN_SERVERS | {"ingress": {"enabled": True}}, "ingress.host"),
+        (OWN_SERVERS | {"weights": {"base": "acme/coder", "trainer": {"image": "a"}}}, "weights.claim"),
     ],
 )
 def test_a_mistake_in_the_values_is_named(render, values, said):

@@ -24,7 +24,8 @@ LEAST = {
         make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets list_job_models
         list_reviews get_review list_findings get_review_insights search_code
         list_triage get_triage list_backlogs list_schedules preview_schedule list_sweeps list_proposals
-        list_sweep_budgets list_learners list_cycles list_versions list_decisions list_episodes list_rules""",
+        list_sweep_budgets list_learners list_cycles list_versions list_decisions list_episodes list_rules
+        list_rollouts""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
         approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding

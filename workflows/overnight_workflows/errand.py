@@ -27,7 +27,7 @@ class ErrandWorkflow:
             delay: float | None = await workflow.execute_activity(
                 DO_ERRAND,
                 ref,
-                start_to_close_timeout=timedelta(hours=2),
+                start_to_close_timeout=timedelta(hours=ref.hours),
                 heartbeat_timeout=timedelta(seconds=10),
                 retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
             )

@@ -60,7 +60,7 @@ def run(repo: AnyRepo = None, as_json: AsJson = False) -> None:
         begun, cycles = client.json("POST", "/learning/cycles", _only(repo))["items"], []
         for cycle in begun:
             while cycle and "finishedAt" not in cycle:
-                show(f"{cycle['repository']}: {cycle['stage']}")
+                show(f"{cycle['repository']}: {cycle['stage']}. {cycle.get('waitingFor', '')}".rstrip(". "))
                 time.sleep(0.2)
                 listed = client.pages("/learning/cycles", 20, repository=cycle["repository"])
                 # Someone may delete what was learned, and the cycle with it.
@@ -115,6 +115,12 @@ def show(id: Id, as_json: AsJson = False) -> None:
 def rewards(repo: AnyRepo = None, limit: Limit = 50, as_json: AsJson = False) -> None:
     """List agents with their rewards."""
     report.episodes(_listed("episodes", repo, limit), as_json=as_json)
+
+
+@learn.command()
+def rollouts(repo: AnyRepo = None, limit: Limit = 50, as_json: AsJson = False) -> None:
+    """List the tries at earlier tasks on which weights are trained and evaluated."""
+    report.rollouts(_listed("rollouts", repo, limit), as_json=as_json)
 
 
 @learn.command()

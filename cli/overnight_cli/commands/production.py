@@ -29,11 +29,17 @@ def serve(port: Port = 8080, host: Host = "127.0.0.1", metrics_port: MetricsPort
     asyncio.run(_process("api", host, metrics_port, as_json).api(port))
 
 
-def worker(host: Host = "127.0.0.1", metrics_port: MetricsPort = 0, as_json: JsonLog = False) -> None:
+def worker(
+    trainer: Annotated[bool, typer.Option("--trainer", help="Train weights, and do nothing else.")] = False,
+    host: Host = "127.0.0.1",
+    metrics_port: MetricsPort = 0,
+    as_json: JsonLog = False,
+) -> None:
     """Run one worker."""
     import asyncio
 
-    asyncio.run(_process("worker", host, metrics_port, as_json).worker())
+    process = _process("trainer" if trainer else "worker", host, metrics_port, as_json)
+    asyncio.run(process.trainer() if trainer else process.worker())
 
 
 def proxy(port: Port = 3128, host: Host = "127.0.0.1", metrics_port: MetricsPort = 0, as_json: JsonLog = False) -> None:

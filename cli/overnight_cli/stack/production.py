@@ -96,6 +96,24 @@ class Process:
 
         await self.run(body)
 
+    async def trainer(self) -> None:
+        from overnight.runs.learning.weights import terms, training
+        from overnight_cli.stack import worker
+
+        settings = self._settings
+        settings.require("`overnight worker --trainer`", *_SHARED, "temporal_address")
+        address = settings.temporal_address or ""
+        terms.template(settings)
+        await training.require_libraries(settings)
+
+        async def body() -> None:
+            async with platforms.connected(settings, embedded=False) as platform:
+                await _until_usable(platform)
+                await _patiently(partial(worker.connect, settings, address))
+                await worker.train(platform, address, self._become_ready)
+
+        await self.run(body)
+
     async def proxy(self, port: int) -> None:
         from overnight.sandbox.kubernetes.gateway import Gateway
 

@@ -102,7 +102,11 @@ class Supervisor:
 
         # A stack that a command started must not take up work that nobody here asked for.
         alone, listens = not self._settings.temporal_address, not self._state.exits_when_idle
-        await worker.work(platform, address, ready, alone=alone, listens=listens)
+        parts = [worker.work(platform, address, ready, alone=alone, listens=listens)]
+        # With a Temporal that others use too, training is left to `overnight worker --trainer`.
+        if alone and self._settings.weights_base:
+            parts.append(worker.train(platform, address))
+        await until_one_ends(parts)
 
     async def _until_idle(self, platform: Platform) -> None:
         while True:

@@ -8,13 +8,23 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 
-from overnight.contracts import ERRAND_WORKFLOW, RUN_WORKFLOW, TASK_QUEUE, WAKE_SIGNAL, ErrandRef, RunRef
+from overnight.contracts import (
+    ERRAND_WORKFLOW,
+    RUN_WORKFLOW,
+    TASK_QUEUE,
+    TRAINING_QUEUE,
+    WAKE_SIGNAL,
+    ErrandRef,
+    RunRef,
+)
 from overnight.errors import InputError
 from overnight.runs import reaper
 from overnight.runs.platform import Platform
@@ -31,6 +41,8 @@ from overnight_workflows.run import RunWorkflow
 from overnight_workflows.schedule import ScheduleWorkflow
 
 _CONNECT_SECONDS = 30
+_TRAINING_HOURS = 168
+"""The most that OVERNIGHT_WEIGHTS_HOURS allows. The cycle enforces that."""
 
 
 async def work(
@@ -69,6 +81,28 @@ async def work(
             platform.draining = True
 
 
+async def train(platform: Platform, address: str, on_ready: Callable[[], None] = lambda: None) -> None:
+    """Serve the trainers' queue until cancelled. A round takes all of a GPU, so there is one at a time."""
+    async with Worker(
+        await connect(platform.settings, address),
+        task_queue=TRAINING_QUEUE,
+        workflows=[ErrandWorkflow],
+        activities=[errand_activity(platform)],
+        max_concurrent_activities=1,
+        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+    ):
+        on_ready()
+        await asyncio.Event().wait()
+
+
+async def trainers(client: Client) -> list[str]:
+    """Those that Temporal has heard from in the last few minutes. A busy one still asks for workflows' tasks."""
+    queue, kind = TaskQueue(name=TRAINING_QUEUE), TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+    request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=queue, task_queue_type=kind)
+    return sorted({each.identity for each in (await client.workflow_service.describe_task_queue(request)).pollers})
+
+
 async def connect(settings: Settings, address: str) -> Client:
     """The other Temporal settings apply only with `OVERNIGHT_TEMPORAL_ADDRESS`."""
     options = _options(settings) if settings.temporal_address else {}
@@ -105,12 +139,18 @@ def _options(settings: Settings) -> dict[str, Any]:
 
 
 async def _start(client: Client, id: str, if_running: WorkflowIDConflictPolicy) -> None:
-    await client.start_workflow(*_workflow(id), id=id, task_queue=TASK_QUEUE, id_conflict_policy=if_running)
+    await client.start_workflow(*_workflow(id), id=id, task_queue=_queue(id), id_conflict_policy=if_running)
 
 
 async def _wake(client: Client, id: str) -> None:
-    await client.start_workflow(*_workflow(id), id=id, task_queue=TASK_QUEUE, start_signal=WAKE_SIGNAL)
+    await client.start_workflow(*_workflow(id), id=id, task_queue=_queue(id), start_signal=WAKE_SIGNAL)
+
+
+def _queue(id: str) -> str:
+    return TRAINING_QUEUE if id.startswith(f"{errands.Kind.TRAIN}:") else TASK_QUEUE
 
 
 def _workflow(id: str) -> tuple[str, object]:
+    if _queue(id) == TRAINING_QUEUE:
+        return ERRAND_WORKFLOW, ErrandRef(id, _TRAINING_HOURS)
     return (ERRAND_WORKFLOW, ErrandRef(id)) if errands.is_errand(id) else (RUN_WORKFLOW, RunRef(id))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from overnight.agent import budget
 from overnight.agent.budget import OverBudget
 from overnight.agent.history import describe
-from overnight.agent.transcript import Transcript
+from overnight.agent.transcript import Entry, Transcript, encode
 from overnight.agent.window import Window
 from overnight.context.parts import BYTES_PER_TOKEN, tokens_in
 from overnight.errors import OvernightError
@@ -35,6 +35,8 @@ work), Remaining, Next."""
 class Summary:
     text: str
     source: Literal["model", "log"]
+    asked: list[dict[str, Any]]
+    """As `Conversation.summarizing` keeps it."""
 
 
 async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Window) -> Summary | OverBudget:
@@ -42,7 +44,7 @@ async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Wi
     request_text = _REQUEST.format(words=window.summary_tokens * 7 // 100 * 10)
     forms = _shorter_and_shorter(whole.messages)
     messages = next(forms) if ledger.run.overflows else whole.messages
-    tries, hint = 0, ""
+    tries, hint, asked = 0, "", []
     while messages and tries < TRIES:
         request = replace(whole, messages=[*messages, UserMessage(request_text + hint)])
         if over := await budget.check(ledger, model, request):
@@ -56,12 +58,14 @@ async def write(model: Model, ledger: Ledger, transcript: Transcript, window: Wi
             messages = next(forms)
             continue
         await budget.pay(ledger, model.line, reply.usage)
+        if list(messages) == whole.messages[: len(messages)]:
+            asked.append({"seen": len(messages), "request": request_text + hint, "reply": encode(Entry(reply))})
         if not (hint := _objection(reply, window)):
             unseen = _steps(whole.messages[len(messages) :], window.summary_tokens // 2)
             later = f"\n\nSteps after that was written (`recall` has their output):\n{unseen}" if unseen else ""
-            return Summary(storable(reply.text.strip()) + later, "model")
+            return Summary(storable(reply.text.strip()) + later, "model", asked)
         tries += 1
-    return Summary(from_log(transcript, window.summary_tokens), "log")
+    return Summary(from_log(transcript, window.summary_tokens), "log", asked)
 
 
 def from_log(transcript: Transcript, tokens: int) -> str:

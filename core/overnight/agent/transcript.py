@@ -115,12 +115,15 @@ def latest_conversation(session: Session, agent_id: str) -> tables.Conversation 
     return session.exec(query.order_by(col(tables.Conversation.number).desc()).limit(1)).first()
 
 
+def encode(entry: Entry) -> str:
+    return _ENTRY.dump_json(entry).decode()
+
+
 def decode(body: str) -> Entry:
     return _ENTRY.validate_json(body)
 
 
 def _row(conversation: tables.Conversation, position: int, entry: Entry) -> tables.Message:
-    body = _ENTRY.dump_json(entry).decode()
     return tables.Message(
-        agent_id=conversation.agent_id, conversation=conversation.number, position=position, body=body
+        agent_id=conversation.agent_id, conversation=conversation.number, position=position, body=encode(entry)
     )

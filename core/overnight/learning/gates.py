@@ -48,6 +48,14 @@ def earns_as_much(name: str, candidate: Weights, incumbent: Weights, examples: S
     return Gate(name=name, passed=passed, candidate=fmean(new), incumbent=fmean(old), error=error, examples=len(gains))
 
 
+def does_as_well(name: str, candidate: Sequence[float], incumbent: Sequence[float]) -> Gate:
+    """Of their rewards on the same tasks. As with a policy, it may fall short by half a standard error."""
+    gains = [one - other for one, other in zip(candidate, incumbent, strict=True)]
+    new, old, error = fmean(candidate), fmean(incumbent), math.sqrt(pvariance(gains) / len(gains))
+    passed = round(fmean(gains) + error / 2, 9) >= 0
+    return Gate(name=name, passed=passed, candidate=new, incumbent=old, error=error, examples=len(gains))
+
+
 def loses_nothing(name: str, forgone: Sequence[float]) -> Gate:
     """`forgone`: what the incumbent earned over silence with each thing that the candidate would not have said."""
     earned, error = (fmean(forgone), math.sqrt(pvariance(forgone) / len(forgone))) if forgone else (0, 0)

@@ -41,6 +41,12 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.VERIFY: verify.verify,
         Stage.PUBLISH: publish.publish,
     },
+    Trade.APPRENTICE: {
+        Stage.PREPARE: prepare.prepare,
+        Stage.WORK: work.work,
+        Stage.SUMMARIZE: summarize.summarize,
+        Stage.VERIFY: verify.verify,
+    },
     Trade.TRIAGER: {Stage.PREPARE: triaging.prepare, Stage.WORK: triaging.work, Stage.SUMMARIZE: triaging.summarize},
     Trade.REPRODUCER: {
         Stage.PREPARE: reproducing.prepare,

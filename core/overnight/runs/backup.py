@@ -21,6 +21,7 @@ from sqlmodel import Session, SQLModel, col, delete, select, update
 from overnight.errors import ConflictError, InputError
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
+from overnight.runs.learning.weights import archives
 from overnight.runs.platform import Platform, migrate
 from overnight.states import Phase
 from overnight.store import outbox, queries, snapshots
@@ -104,7 +105,7 @@ async def _copy_records(database: Database, path: Path) -> tuple[int, set[str], 
                 _copy(session.connection(), connection)
             packs = session.exec(select(Snapshot.run_id, Snapshot.sha256))
             kept = session.exec(select(Run.id, Run.agent_id).join(Agent).where(~col(Agent.emptied))).all()
-            folders = [logs_folder(run_id) for run_id, _ in kept]
+            folders = [archives.FOLDER, *(logs_folder(run_id) for run_id, _ in kept)]
             folders += [
                 place(agent) for agent in {agent for _, agent in kept} for place in (commits.folder, artifacts.folder)
             ]

@@ -3,7 +3,7 @@
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.runs.caps import Caps
-from overnight.states import RESTING, Phase, Status
+from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import inbox, spending
 from overnight.store.database import notify
 from overnight.store.ledger import Transaction, stop_topic
@@ -73,7 +73,7 @@ def resume(tx: Transaction, caps: Caps, model: str | None = None) -> None:
 
 def publish_again(tx: Transaction) -> None:
     run = tx.run
-    if run.stage != Stage.DONE or not run.settled or not run.head_commit:
+    if run.stage != Stage.DONE or not run.settled or not run.head_commit or tx.agent.trade != Trade.CODER:
         raise ConflictError(
             "run_not_publishable", f"Only a run that has ended with a verdict on a change can be published: {run.id}."
         )

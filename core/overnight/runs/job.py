@@ -1,7 +1,7 @@
 """One attempt at one stage of a run, with everything that the stages share."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from overnight.agent.mcp import sealing
@@ -14,6 +14,7 @@ from overnight.models.types import Model
 from overnight.redaction import Redactor
 from overnight.runs import commits
 from overnight.runs.borrowing import Borrower
+from overnight.runs.learning.weights import serving
 from overnight.runs.platform import Platform
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
@@ -50,6 +51,9 @@ class Job:
         await self.platform.refresh()
         secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
         self.secrets = Secrets() if agent.untrusted else secrets
+        if agent.trade == Trade.APPRENTICE:
+            # Nobody asked for the task again, so what its commands did with a secret must not be done again.
+            self.secrets = replace(secrets, everywhere={}, setup_only=secrets.all)
         self.toolset = await self.platform.database.read(lambda session: session.get(Toolset, agent.id))
         self.servers = await sealing.unseal(self.platform.keyring, self.toolset.sealed) if self.toolset else []
         theirs = {name: value for server in self.servers for name, value in server.secrets().items()}
@@ -139,6 +143,8 @@ class Job:
 
     @property
     def fallbacks(self) -> list[str]:
+        if self.agent.trade == Trade.APPRENTICE:
+            return []
         return [name for name in fallbacks_for(self.settings, self.purpose) if not is_same(name, self._first_choice)]
 
     @property
@@ -155,7 +161,10 @@ class Job:
         # model would get it at the price of a cheap one.
         is_chosen = name == self.agent.model and not is_same(name, model_for(settings, self.purpose) or "")
         keeps_them = is_chosen and not (settings is self.platform.settings and model_for(settings, Purpose.CODE))
-        return await open_model(name, settings if keeps_them else settings_of(name, settings), self.purpose)
+        settings = settings if keeps_them else settings_of(name, settings)
+        return await open_model(
+            await serving.name_for(self.platform, self.ledger, name, settings), settings, self.purpose
+        )
 
     async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""

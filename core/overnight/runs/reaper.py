@@ -12,6 +12,7 @@ from sqlmodel import Session, col, func, select
 
 from overnight import metrics
 from overnight.runs import budgets, retention
+from overnight.runs.learning.weights import upkeep as weights
 from overnight.runs.platform import Platform
 from overnight.runs.search import upkeep
 from overnight.states import RESTING, Phase
@@ -31,6 +32,7 @@ async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[
         partial(reap, platform),
         partial(retention.apply, platform),
         partial(upkeep.tend, platform),
+        partial(weights.tend, platform),
         partial(budgets.tend, platform.database),
         partial(_count, platform),
     )

@@ -83,6 +83,12 @@ class Wait(Schema):
     question: str | None
 
 
+class Weights(Schema):
+    version: int | None = Field(description="0 is the base model. Absent between two rounds of training.")
+    adapter: str | None = Field(description="Its name on the model server.")
+    probability: float = Field(description="Of getting that version.")
+
+
 class Run(Schema):
     id: str
     agent_id: str
@@ -90,6 +96,7 @@ class Run(Schema):
     prompt: str = Field(description="Clipped to 10,000 characters.")
     started_by: str
     model: ModelChoice
+    weights: Weights | None = Field(description="That serve it, where its repository trains the model's.")
     status: Status
     phase: Phase
     priority: Priority
@@ -117,6 +124,7 @@ class Run(Schema):
             agent_id=agent.id,
             name=agent.name,
             model=ModelChoice(id=agent.model),
+            weights=Weights(**run.weights) if run.weights else None,
             prompt=clip(run.prompt, _PROMPT_CHARACTERS),
             started_by=run.started_by,
             status=run.status,

@@ -38,6 +38,8 @@ class Kind(StrEnum):
     """Bring a repository's search index up to date."""
     LEARN = "learn"
     """Take a repository's learning cycle to its end."""
+    TRAIN = "train"
+    """Train one adapter. Only trainers do it."""
 
 
 def add(session: Session, kind: Kind, key: str) -> str:
@@ -47,6 +49,10 @@ def add(session: Session, kind: Kind, key: str) -> str:
     session.exec(row.on_conflict_do_update(index_elements=["name"], set_=again))
     outbox.add(session, name)
     return name
+
+
+def drop(session: Session, kind: Kind, key: str) -> None:
+    session.exec(delete(Errand).filter_by(name=f"{kind}:{key}"))
 
 
 def failures(session: Session, kind: Kind, key: str) -> int:

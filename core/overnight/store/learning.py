@@ -12,14 +12,14 @@ from overnight.store import errands
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
 from overnight.store.queries import Page
-from overnight.store.tables import Cycle, Decision, Episode, Finding, Learner, Lesson, Rule, Version
+from overnight.store.tables import Adapter, Cycle, Decision, Episode, Finding, Learner, Lesson, Rollout, Rule, Version
 from overnight.text import storable
 
-Row = TypeVar("Row", Cycle, Decision, Episode, Rule, Version)
+Row = TypeVar("Row", Cycle, Decision, Episode, Rollout, Rule, Version)
 
 SCHEDULE = "learning"
 """The id of Temporal's schedule."""
-LEARNED = (Decision, Episode, Lesson, Rule, Version, Cycle)
+LEARNED = (Decision, Episode, Lesson, Rollout, Rule, Version, Cycle)
 
 
 def lock(session: Session, repository: str) -> None:
@@ -92,8 +92,13 @@ def page(
 def forget_agent(session: Session, agent_id: str) -> None:
     """Call it before its findings go. Those that another review takes over are collected again."""
     found = select(Finding.id).filter_by(review_id=agent_id).where(Finding.state != FindingState.HELD)
-    for table in (Episode, Decision, Lesson):
+    for table in (Episode, Decision, Lesson, Rollout):
         session.exec(delete(table).where((col(table.id) == agent_id) | col(table.id).in_(found)))
+
+
+def disown_adapters(session: Session, repository: str) -> None:
+    """The reaper deletes their files, and then their rows."""
+    session.exec(update(Adapter).filter_by(repository=repository).values(repository=""))
 
 
 def move(session: Session, old: str, new: str) -> None:
@@ -104,5 +109,7 @@ def move(session: Session, old: str, new: str) -> None:
     for table in (Learner, *LEARNED):
         session.exec(delete(table).filter_by(repository=new))
         session.exec(update(table).filter_by(repository=old).values(repository=new))
+    disown_adapters(session, new)
+    session.exec(update(Adapter).filter_by(repository=old).values(repository=new))
     if under_way(session, new):
         errands.add(session, Kind.LEARN, new)

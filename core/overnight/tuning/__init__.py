@@ -1,1 +1,1 @@
-"""Training a LoRA adapter. It runs as a process of its own, since only it needs PyTorch, and imports none of the rest."""
+"""Training a LoRA adapter, in a process of its own. Only it needs PyTorch, and it needs nothing else of ours."""

@@ -15,7 +15,9 @@ def train(folder: Path) -> None:
 
         from overnight.tuning.tuner import Tuner
     except ImportError as error:
-        raise TuningError(f"The trainer lacks a library ({str(error).splitlines()[0][:200]}). {orders.INSTALL}") from None
+        raise TuningError(
+            f"The trainer lacks a library ({str(error).splitlines()[0][:200]}). {orders.INSTALL}"
+        ) from None
     recipe, parent = Recipe(**json.loads((folder / orders.RECIPE).read_bytes())), folder / orders.PARENT
     with (folder / orders.SAMPLES).open("rb") as lines:
         samples = [Sample(**json.loads(line)) for line in lines]

@@ -1,4 +1,4 @@
-"""What the training process is given, and what it leaves, as files in its folder. It needs only the standard library."""
+"""What the training process is given, and what it leaves, as files. This needs only the standard library."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -44,13 +44,18 @@ class Tuner:
             ) from None
         if recipe.needs_gguf:
             llama_cpp.require_known(base.config)
-        fresh = LoraConfig(r=recipe.rank, lora_alpha=2 * recipe.rank, target_modules="all-linear", task_type="CAUSAL_LM")
-        self.model = PeftModel.from_pretrained(base, parent, is_trainable=True) if parent else get_peft_model(base, fresh)
+        fresh = LoraConfig(
+            r=recipe.rank, lora_alpha=2 * recipe.rank, target_modules="all-linear", task_type="CAUSAL_LM"
+        )
+        self.model = (
+            PeftModel.from_pretrained(base, parent, is_trainable=True) if parent else get_peft_model(base, fresh)
+        )
         self._encoder = Encoder(self.tokenizer, recipe.template)
         self._trained = [each for each in self.model.parameters() if each.requires_grad]
         self._optimizer = torch.optim.Adam(self._trained, lr=recipe.rate)
         if parent and (parent / OPTIMIZER_FILE).exists():
             self._optimizer.load_state_dict(torch.load(parent / OPTIMIZER_FILE, self._device, weights_only=True))
+            self._optimizer.param_groups[0]["lr"] = recipe.rate
         # Dropout would make a token's chance differ between two passes, which the clip would take for a move.
         for module in self.model.modules():
             if isinstance(module, torch.nn.Dropout):
@@ -104,7 +109,9 @@ class Tuner:
             for ids, written in (each for talk in sample.conversations for each in self._encoder.sequences(talk)):
                 left_out += sum(written[self._recipe.longest :])
                 # Nothing predicts a sequence's first token, and nothing after its last written one is needed.
-                if end := max((at + 1 for at, own in enumerate(written[: self._recipe.longest]) if at and own), default=0):
+                if end := max(
+                    (at + 1 for at, own in enumerate(written[: self._recipe.longest]) if at and own), default=0
+                ):
                     pieces.append(_Piece(Tokens(ids[:end], (False, *written[1:end])), sample.advantage))
             runs += [pieces] * bool(pieces)
         return runs, left_out

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx2
+
 from tests.fakes.model import anthropic, chat, responses
 from tests.fakes.model.received import Counts, Received, Refusal, check_conversation, require
 from tests.fakes.model.script import Call, Failure, Raw, Stall, Turn, failure
@@ -28,6 +30,8 @@ class ModelServer:
         self.key = KEY
         """None lets anybody in."""
         self.context_window = None
+        self.upstream = None
+        """A real server, which is asked for the list of models."""
         self.requests = []
         """Those that reached the script, in order."""
         self.refusals = []
@@ -161,6 +165,13 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # Tests kill clients.
             super().handle()
         self.server.connections.discard(self.connection)
+
+    def do_GET(self):
+        if not (upstream := self.server.model.upstream):
+            self._send(404, "text/plain", "404 page not found")
+            return
+        answer = httpx2.get(upstream + self.path, timeout=120, trust_env=False)
+        self._send(answer.status_code, "application/json", answer.text)
 
     def do_POST(self):
         length = int(self.headers["Content-Length"])

@@ -84,10 +84,10 @@ function Repository({ learner }: { learner: Learner }) {
       </dl>
       {(cycle || conduct.length > 0) && (
         <ul className="card records">
-          {conduct.map(({ trade, model, version, agents, reward, asked, empty, broken, flagged }) => (
+          {conduct.map(({ trade, model, version, adapter, agents, reward, asked, empty, broken, flagged }) => (
             <Row
-              key={`${trade} ${model} ${version}`}
-              title={`${count(agents, trade)} on ${model}, ${version ? `rules version ${version}` : "no rules"}`}
+              key={`${trade} ${model} ${version} ${adapter}`}
+              title={`${count(agents, trade)} on ${model}${adapter ? ` with weights version ${adapter}` : ""}, ${version ? `rules version ${version}` : "no rules"}`}
               note={`Asked first ${percent(asked)} · empty ${percent(empty)} · broken calls ${percent(broken)} · flagged ${percent(flagged)}`}
             >
               {reward != null && <Badge>Mean {signed(reward)}</Badge>}
@@ -99,7 +99,7 @@ function Repository({ learner }: { learner: Learner }) {
                 <strong>
                   Latest cycle, <Time at={cycle.createdAt} />
                 </strong>
-                {[...cycle.notes, ...(cycle.problem ? [cycle.problem] : [])].map((note) => (
+                {[...cycle.notes, cycle.waitingFor ?? "", cycle.problem ?? ""].filter(Boolean).map((note) => (
                   <small key={note}>
                     <Sentence text={note} />
                   </small>

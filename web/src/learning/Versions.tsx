@@ -9,6 +9,7 @@ import { Records, Section } from "../ui/Section";
 import { More } from "../ui/States";
 import { Badge, Output, Sentence, Time, type Tone } from "../ui/Text";
 import { signed } from "./format";
+import { Rollouts } from "./Rollouts";
 
 type Version = Item<"/v1/learning/versions">;
 
@@ -28,6 +29,7 @@ export function Versions({ repository }: { repository?: string }) {
     { refetchInterval: POLL_MS, keep: true },
   );
   return (
+    <>
     <Section title="Versions" about="Each is judged on held-out data, and then in a trial, before it goes live.">
       <Records
         query={versions}
@@ -39,12 +41,14 @@ export function Versions({ repository }: { repository?: string }) {
         {(each) => <VersionRow key={each.id} version={each} />}
       </Records>
     </Section>
+    <Rollouts repository={repository} />
+    </>
   );
 }
 
 function VersionRow({ version }: { version: Version }) {
   const { isAdmin } = useMe();
-  const { state, skill, gates, rules } = version;
+  const { state, skill, gates, rules, training } = version;
   const [params, title] = [{ path: { versionId: version.id } }, `${sentence(skill)}, version ${version.number}`];
   const weights = Object.entries(version.weights).map(([name, weight]) => `${signed(weight)}  ${name}`);
   return (
@@ -55,6 +59,12 @@ function VersionRow({ version }: { version: Version }) {
           {repositoryName(version.repository)} · {skill === "rules" && `${count(rules.length, "rule")} · `}
           from {count(version.examples, "example")} · <Time at={version.createdAt} />
         </small>
+        {training && (
+          <small>
+            {training.adapter} on {training.base} · {count(training.rounds, "round")} · {count(training.tokens, "token")}
+            {training.leftOut > 0 && `, and ${training.leftOut} beyond the length limit`}
+          </small>
+        )}
         {version.reason && (
           <small>
             <Sentence text={version.reason} />

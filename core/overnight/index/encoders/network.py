@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from overnight.index.packs import Array
 from overnight.index.terms import digest, parts_of, words_in
 from overnight.models.metering import Meter
 from overnight.text import headline
-
-if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
 
 _TOKENIZER = "tokenizer.json"
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -75,14 +72,19 @@ class Network:
             ) from None
 
     @cached_property
-    def tokenizer(self) -> "CompiledTokenizer":
-        from tokenizers import Tokenizer, Truncation
+    def tokenizer(self) -> Any:
+        import tokenizers
 
         try:
-            tokenizer = Tokenizer.from_file(self._folder / _TOKENIZER)
-            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
+            tokenizer: Any = tokenizers.Tokenizer.from_file(str(self._folder / _TOKENIZER))
+            # The `weights` extra holds the library below 1.0.
+            if not hasattr(tokenizer, "compile"):
+                tokenizer.no_padding()
+                tokenizer.enable_truncation(_MAX_TOKENS)
+                return tokenizer
+            tokenizer.padding, tokenizer.truncation = None, vars(tokenizers)["Truncation"](max_length=_MAX_TOKENS)
             return tokenizer.compile()
-        except (OSError, ValueError) as error:
+        except Exception as error:  # Below 1.0 it raises no narrower one.
             raise self._unusable(error) from None
 
     @cached_property

@@ -29,7 +29,9 @@ def brief(session: Session, agent: Agent, share: float) -> str:
     if not learning.locked_learner(session, agent.repository):
         return ""
     if not (episode := session.get(Episode, agent.id)):
-        session.add(episode := _enrol(session, agent, share))
+        # An apprentice is given the live rules, and takes no part in their trial.
+        episode = _enrol(session, agent, 0 if agent.trade == Trade.APPRENTICE else share)
+        session.add_all([episode] * (agent.trade != Trade.APPRENTICE))
     given = learning.rows(session, Rule, agent.repository, col(Rule.id).in_(episode.rules))
     return rules.render([(each.folder, each.text) for each in given if not each.retired])
 

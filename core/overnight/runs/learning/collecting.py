@@ -11,6 +11,7 @@ from overnight.learning.policy import Terms
 from overnight.learning.scrubbing import Scrubber
 from overnight.runs import messages
 from overnight.runs.learning import briefing, privacy, showing, speaking, subjects
+from overnight.runs.learning.weights import serving
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Phase, RuleKind, Trade, TriageState
 from overnight.store import learning, queries, triage
@@ -25,6 +26,7 @@ from overnight.store.tables import (
     Lesson,
     Proposal,
     Review,
+    Rollout,
     Run,
     Triage,
     now,
@@ -148,7 +150,8 @@ class _Books:
         if agent.expired_at and "corrections" in episode.signals:
             signals["corrections"] = episode.signals["corrections"]
         if not agent.expired_at and episode.last_event != agent.last_event:
-            episode.conduct, episode.last_event = dict(conduct.measure(_calls(session, id), verdicts)), agent.last_event
+            episode.conduct, episode.last_event = dict(conduct.measure(calls(session, id), verdicts)), agent.last_event
+        episode.adapter = (serving.sole_author(agent, runs) or {}).get("version")
         reward = round(sum(signals.values()), 4) if signals else None
         episode.revisions += episode.reward not in (None, reward)
         episode.signals, episode.reward = signals, reward
@@ -168,7 +171,7 @@ def _follow_ups(session: Session, runs: Sequence[Run]) -> Sequence[str]:
     return session.exec(query.where(Input.number > 1, Input.author != messages.PLATFORM.name)).all()
 
 
-def _calls(session: Session, agent_id: str) -> list[conduct.Call]:
+def calls(session: Session, agent_id: str) -> list[conduct.Call]:
     """Not filtered in SQL, since PostgreSQL refuses to look into JSON in which a model has put a NUL."""
     query = select(Event.data).filter_by(agent_id=agent_id, type="tool_call").order_by(col(Event.number))
     events = session.exec(query.execution_options(yield_per=100))
@@ -176,6 +179,6 @@ def _calls(session: Session, agent_id: str) -> list[conduct.Call]:
 
 
 def _expire(session: Session, repository: str) -> None:
-    for table in (Decision, Episode, Lesson, Cycle):
+    for table in (Decision, Episode, Lesson, Rollout, Cycle):
         old = delete(table).filter_by(repository=repository).where(col(table.created_at) < now() - KEPT_FOR)
         session.exec(old.where(~col(Decision.held)) if table is Decision else old)

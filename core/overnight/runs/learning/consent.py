@@ -30,4 +30,5 @@ def forget(session: Session, repository: str) -> Learner:
     row.since = now()
     for table in learning.LEARNED:
         session.exec(delete(table).filter_by(repository=repository))
+    learning.disown_adapters(session, repository)
     return row

@@ -15,13 +15,17 @@ class Trained:
     examples: int
 
 
+class Unfinished(Exception):
+    """Its words say what a course waits for. It is asked again when its errand is woken, and keeps its own place."""
+
+
 class Course(Protocol):
     """Each method returns its result, or a sentence on why there is none yet."""
 
     async def train(self) -> Trained | str:
         """It may take long, and holds no transaction meanwhile."""
 
-    async def evaluate(self, candidate: Version) -> list[Gate]:
+    async def evaluate(self, candidate: Version) -> list[Gate] | str:
         """On what it was not trained on."""
 
     def judge(self, session: Session, trial: Version) -> list[Gate] | str:

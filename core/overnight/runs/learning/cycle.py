@@ -14,16 +14,19 @@ from overnight.errors import TransientError
 from overnight.learning.gates import Gate
 from overnight.runs import failures
 from overnight.runs.learning import collecting, rulebook, versions
-from overnight.runs.learning.course import Course, Trained
+from overnight.runs.learning.course import Course, Trained, Unfinished
 from overnight.runs.learning.policies import Policies
+from overnight.runs.learning.weights.course import Adapters
 from overnight.runs.platform import Platform
-from overnight.states import CycleStage, Skill
+from overnight.states import SPEAKING, CycleStage, Skill
 from overnight.states import VersionState as State
 from overnight.store import errands, learning
 from overnight.store.errands import Kind
 from overnight.store.tables import Cycle, Version, now
 
 LONGEST_TRIAL = timedelta(days=30)
+_RECHECK_SECONDS = 60
+"""A cycle that waits is woken. This is for what it waits for in vain."""
 
 _Ending = Callable[[Session, Cycle], None]
 
@@ -43,20 +46,35 @@ def fire(session: Session) -> None:
         begin(session, repository, "schedule")
 
 
-async def run(platform: Platform, repository: str) -> None:
-    while await advance(platform, repository):
-        pass
+async def run(platform: Platform, repository: str) -> float | None:
+    """Returns the seconds after which to look again, if it waits."""
+    try:
+        while await advance(platform, repository):
+            pass
+    except Unfinished as waiting:
+        await platform.database.write(partial(_wait, repository=repository, why=str(waiting)))
+        return _RECHECK_SECONDS
+    return None
+
+
+def _wait(session: Session, repository: str, why: str) -> None:
+    if cycle := learning.under_way(session, repository):
+        cycle.waiting_for = why
 
 
 async def advance(platform: Platform, repository: str) -> bool:
     """Does one stage. Returns whether there was one."""
     if not (cycle := await platform.database.read(lambda session: learning.under_way(session, repository))):
         return False
-    courses: dict[Skill, Course] = {skill: Policies(platform, repository, skill) for skill in Skill}
+    # The one that may wait comes first, so that the others do not train again each time it is woken.
+    courses: dict[Skill, Course] = {Skill.WEIGHTS: Adapters(platform, cycle)}
+    courses |= {skill: Policies(platform, repository, skill) for skill in SPEAKING}
     courses[Skill.RULES] = rulebook.Rulebook(platform, repository)
     try:
         ending = await _STAGES[cycle.stage](platform, repository, courses)
         await platform.database.write(partial(_end_stage, before=cycle, ending=ending))
+    except Unfinished:
+        raise
     except Exception as error:
         if isinstance(failure := failures.explain(error), TransientError) and failure.code != "internal_error":
             raise
@@ -71,6 +89,7 @@ def _end_stage(session: Session, before: Cycle, ending: _Ending) -> None:
     if not (cycle := session.get(Cycle, before.id)) or cycle.stage != before.stage:
         return
     cycle.stage = list(CycleStage)[list(CycleStage).index(cycle.stage) + 1]
+    cycle.waiting_for = None
     if learning.learner(session, cycle.repository):
         ending(session, cycle)
     else:
@@ -123,7 +142,7 @@ async def _train(platform: Platform, repository: str, courses: dict[Skill, Cours
                 number = len(learning.versions(session, repository, skill)) + 1
                 id = f"ver-{uuid.uuid4().hex[:12]}"
                 session.add(Version(id=id, repository=repository, skill=skill, number=number, **vars(result)))
-            else:
+            elif result:
                 _note(cycle, skill, result)
 
     return record
@@ -136,7 +155,9 @@ async def _evaluate(platform: Platform, repository: str, courses: dict[Skill, Co
     def record(session: Session, cycle: Cycle) -> None:
         for id, found in results.items():
             (version := session.get_one(Version, id)).gates = []
-            if objection := _keep(version, found):
+            if isinstance(found, str):
+                _note(cycle, version.skill, f"Version {version.number} is not evaluated yet. {found}")
+            elif objection := _keep(version, found):
                 version.state, version.reason = State.REFUSED, objection
                 _note(cycle, version.skill, f"Version {version.number} is refused. {objection}", acted=True)
 
@@ -145,7 +166,7 @@ async def _evaluate(platform: Platform, repository: str, courses: dict[Skill, Co
 
 async def _release(platform: Platform, repository: str, _: dict[Skill, Course]) -> _Ending:
     def record(session: Session, cycle: Cycle) -> None:
-        for version in _in_state(session, repository, State.CANDIDATE):
+        for version in (each for each in _in_state(session, repository, State.CANDIDATE) if each.gates):
             version.state, version.released_at = State.TRIAL, now()
             note = f"Version {version.number} is on trial, with a share of {platform.settings.learn_share:.0%}."
             _note(cycle, version.skill, note, acted=True)

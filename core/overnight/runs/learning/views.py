@@ -12,7 +12,7 @@ from sqlmodel import Session, col, select
 from overnight.learning import conduct, rewards
 from overnight.learning.gates import Gate
 from overnight.schema import Schema
-from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
+from overnight.states import SPEAKING, CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store import learning, tables
 from overnight.store.tables import now
 
@@ -31,11 +31,12 @@ class Speaking(Schema):
 
 
 class Conduct(Schema):
-    """Of the agents of one trade, model and version of the rules."""
+    """Of the agents of one trade, model, version of the rules, and version of the weights."""
 
     trade: Trade
     model: str
     version: int
+    adapter: int | None = Field(description="The version of the weights. 0 is the base model.")
     agents: int
     reward: float | None = Field(description="The mean, over those that have one.")
     asked: float = Field(description="The share that asked a question before it wrote or edited a file.")
@@ -52,6 +53,7 @@ class Cycle(Schema):
     skipped: bool = Field(description="It made, judged and retired nothing. Its notes say why.")
     notes: list[str]
     problem: str | None
+    waiting_for: str | None
     created_at: datetime
     finished_at: datetime | None
 
@@ -76,10 +78,18 @@ class Learner(Schema):
         return cls(
             repository=repository,
             enabled=learning.learner(session, repository) is not None,
-            speaking=[_speaking(session, repository, skill) for skill in Skill if skill != Skill.RULES],
+            speaking=[_speaking(session, repository, skill) for skill in SPEAKING],
             conduct=_conduct(episodes),
             latest_cycle=Cycle.of(latest[0]) if latest else None,
         )
+
+
+class Adapter(Schema):
+    adapter: str = Field(description="Its name on the model server.")
+    base: str
+    rounds: int
+    tokens: int = Field(description="That the model had written, and was trained on.")
+    left_out: int = Field(description="That it had written beyond OVERNIGHT_WEIGHTS_TOKENS.")
 
 
 class Version(Schema):
@@ -93,15 +103,19 @@ class Version(Schema):
     gates: list[Gate]
     weights: dict[str, float] = Field(description="Of a policy: the strongest, as changes to the chance of acceptance.")
     rules: list[str]
+    training: Adapter | None = Field(description="Of a version of the model's weights.")
     created_at: datetime
     released_at: datetime | None
 
     @classmethod
     def of(cls, row: tables.Version) -> Self:
         is_rules = row.skill == Skill.RULES
-        weights = [] if is_rules else sorted(row.content.items(), key=lambda each: -abs(each[1]))
+        weights = sorted(row.content.items(), key=lambda each: -abs(each[1])) if row.skill in SPEAKING else []
         return cls(
-            **row.model_dump(), weights=dict(weights[:_STRONGEST]), rules=row.content["rules"] if is_rules else []
+            **row.model_dump(),
+            weights=dict(weights[:_STRONGEST]),
+            rules=row.content["rules"] if is_rules else [],
+            training=Adapter(**row.content) if row.skill == Skill.WEIGHTS else None,
         )
 
 
@@ -136,6 +150,7 @@ class Episode(Schema):
     model: str
     version: int = Field(description="Of the rules. 0 has none.")
     probability: float = Field(description="Of getting that version.")
+    adapter: int | None = Field(description="The version of the weights that wrote all of it. 0 is the base model.")
     signals: dict[str, float]
     reward: float | None = Field(description="Their sum.")
     revisions: int
@@ -144,6 +159,25 @@ class Episode(Schema):
 
     @classmethod
     def of(cls, session: Session, row: tables.Episode) -> Self:
+        return cls(**row.model_dump(), name=agent.name if (agent := session.get(tables.Agent, row.id)) else "")
+
+
+class Rollout(Schema):
+    id: str = Field(description="The agent's.")
+    name: str
+    repository: str
+    batch: str
+    source: str = Field(description="The agent that first had the task.")
+    held_out: bool
+    adapter: str | None = Field(description="Absent for the base model.")
+    signal: str | None = Field(description="Absent until it has ended.")
+    reward: float | None = Field(description="Absent if how it ended was not the model's doing.")
+    problem: str | None
+    conduct: dict[str, float]
+    created_at: datetime
+
+    @classmethod
+    def of(cls, session: Session, row: tables.Rollout) -> Self:
         return cls(**row.model_dump(), name=agent.name if (agent := session.get(tables.Agent, row.id)) else "")
 
 
@@ -199,12 +233,12 @@ def _speaking(session: Session, repository: str, skill: Skill) -> Speaking:
 
 
 def _conduct(episodes: Sequence[tables.Episode]) -> list[Conduct]:
-    groups, found = defaultdict[tuple[Trade, str, int], list[tables.Episode]](list), []
+    groups, found = defaultdict[tuple[Trade, str, int, int | None], list[tables.Episode]](list), []
     for each in filter(lambda each: each.conduct, episodes):
-        groups[each.trade, each.model, each.version].append(each)
-    for (trade, model, version), group in sorted(groups.items()):
+        groups[each.trade, each.model, each.version, each.adapter].append(each)
+    for (trade, model, version, adapter), group in sorted(groups.items(), key=lambda e: (e[0][:3], e[0][3] or 0)):
         earned = [each.reward for each in group if each.reward is not None]
-        facts = {"trade": trade, "model": model, "version": version, "agents": len(group)}
+        facts = {"trade": trade, "model": model, "version": version, "adapter": adapter, "agents": len(group)}
         rates = conduct.rates([each.conduct for each in group])
         found.append(Conduct.model_validate(facts | rates | {"reward": fmean(earned) if earned else None}))
     return found

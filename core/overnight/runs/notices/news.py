@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from overnight.runs import views
 from overnight.settings import Settings
-from overnight.states import Status
+from overnight.states import Status, Trade
 from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
@@ -22,6 +22,8 @@ _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def announce(tx: Transaction, event: Event, settings: Settings) -> None:
+    if tx.agent.trade == Trade.APPRENTICE:
+        return
     # An agent's own webhook gets only what the API that it follows would send.
     is_classic = event == "statusChange" and tx.run.status in (Status.FINISHED, Status.ERROR)
     wanted = col(Hook.agent_id).is_(None) | (col(Hook.agent_id) == (tx.agent.id if is_classic else None))

@@ -14,6 +14,7 @@ from overnight.runs import checkpoints, control, opening, toolsets
 from overnight.runs.job import Job
 from overnight.store import inbox, snapshots
 from overnight.store.ledger import Transaction
+from overnight.store.tables import Conversation
 
 
 async def summarize(job: Job) -> None:
@@ -43,6 +44,7 @@ async def start_afresh(
     def record(tx: Transaction) -> None:
         if written:
             tx.agent.summaries += 1
+            tx.session.get_one(Conversation, (tx.agent.id, ending.conversation.number)).summarizing = written.asked
             checkpoints.mark(tx, ending, text, written.source)
         transcript.begin(tx, role, prompt, text, moves.footprints(ending.entries, ending.earlier_footprints))
         tx.advance(Stage.WORK)

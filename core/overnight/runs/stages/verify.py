@@ -7,7 +7,7 @@ from overnight.runs import artifacts, objections, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.sweeping.confirming import confirm
 from overnight.settings import Settings
-from overnight.states import SWEEPERS
+from overnight.states import SWEEPERS, Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.verify import verifier
@@ -109,7 +109,7 @@ def _settle(tx: Transaction, receipt: Receipt) -> None:
         _back_to_work(tx)
     else:
         tx.run.settled = True
-        tx.advance(Stage.PUBLISH if receipt.commit else Stage.CLOSE)
+        tx.advance(Stage.PUBLISH if receipt.commit and tx.agent.trade != Trade.APPRENTICE else Stage.CLOSE)
 
 
 def _back_to_work(tx: Transaction) -> None:

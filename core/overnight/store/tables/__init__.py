@@ -24,8 +24,10 @@ from overnight.store.tables.runs import (
 from overnight.store.tables.sweeps import Proposal, Schedule, Sweep, SweepTerms
 from overnight.store.tables.team import ApiKey, Audit, Budget, ForgeAccess, Identity, Member, SignIn, Spend, Stored
 from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
+from overnight.store.tables.weights import Adapter, Rollout
 
 __all__ = [
+    "Adapter",
     "Agent",
     "AllowedHost",
     "ApiKey",
@@ -61,6 +63,7 @@ __all__ = [
     "Repository",
     "Review",
     "ReviewPiece",
+    "Rollout",
     "Rule",
     "Run",
     "Schedule",

@@ -58,6 +58,8 @@ class Episode(SQLModel, table=True):
     """Of the rules. 0 has none."""
     probability: float = 1
     rules: list[str] = Field(default_factory=list, sa_type=JSON)
+    adapter: int | None = None
+    """The version of the weights that wrote all of it. 0 is the base model."""
     signals: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     reward: float | None = None
     revisions: int = 0
@@ -131,5 +133,6 @@ class Cycle(SQLModel, table=True):
     skipped: bool = True
     """It has made and judged no version."""
     problem: str | None = None
+    waiting_for: str | None = None
     created_at: datetime = Field(default_factory=now)
     finished_at: datetime | None = None

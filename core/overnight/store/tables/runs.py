@@ -159,6 +159,8 @@ class Run(SQLModel, table=True):
     """Some reply's price is unknown, so the true cost is higher."""
     cost_lines: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     """Its requests, tokens and cost, for each job and model."""
+    weights: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    """The `adapter` and `version` that serve it, and the `probability` with which they were drawn."""
 
     setup: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     has_sandbox: bool = False
@@ -210,6 +212,8 @@ class Conversation(SQLModel, table=True):
     budget: int = 0
     footprints: list[list[Any]] = Field(default_factory=list, sa_type=JSON)
     """Of the last steps before it, so that a summary hides no loop."""
+    summarizing: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """Each `request` for its own summary, after `seen` messages, and the `reply`. Weights are trained on them."""
     created_at: datetime = Field(default_factory=now)
 
 

@@ -1,0 +1,175 @@
+"""One round of training, as an errand on the trainers' queue.
+
+PyTorch runs in a process of its own. So the worker never loads it, can stop it, and gets the GPU's memory back.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import structlog
+from sqlmodel import Session
+
+import overnight
+from overnight.errors import InputError, OvernightError, UnavailableError
+from overnight.learning import policy
+from overnight.runs import failures
+from overnight.runs.learning import privacy
+from overnight.runs.learning.weights import archives, samples, terms
+from overnight.runs.platform import Platform
+from overnight.settings import Settings
+from overnight.states import AdapterState
+from overnight.store import errands, learning
+from overnight.store.errands import Kind
+from overnight.store.tables import Adapter, now
+from overnight.text import from_output, headline
+from overnight.tuning import orders
+from overnight.tuning.orders import Json, Recipe
+
+_CHECK_SECONDS = 2
+_LOG = "output.log"
+_MISSING = "import sys, importlib.util as u; print(*(n for n in sys.argv[1:] if not u.find_spec(n)), sep=', ')"
+
+log = structlog.get_logger(__name__)
+
+
+async def require_libraries(settings: Settings) -> None:
+    words = ("-c", _MISSING, *orders.LIBRARIES)
+    process = await _python(settings, *words, stdout=asyncio.subprocess.PIPE, stderr=asyncio.subprocess.DEVNULL)
+    if (missing := from_output((await process.communicate())[0]).strip()) or process.returncode:
+        lack = headline(missing, 100) if not process.returncode else "a working Python"
+        raise InputError("trainer_unusable", f"The trainer lacks {lack}. {orders.INSTALL}")
+
+
+async def perform(platform: Platform, id: str) -> None:
+    if not (adapter := await platform.database.write(partial(_take, id=id))):
+        return
+    report, problem = dict[str, object](), None
+    try:
+        async with _folder(platform, id) as folder:
+            await _lay_out(platform, adapter, folder)
+            if not await _train(platform, id, folder):
+                return
+            report = json.loads((folder / orders.REPORT).read_bytes())
+            await archives.store(platform.blobs, id, folder / orders.ADAPTER)
+    except UnavailableError:
+        raise
+    except Exception as error:
+        problem = failures.explain(error).message
+    if not await platform.database.write(partial(_record, id=id, report=report, problem=problem)):
+        await platform.blobs.delete(archives.key(id))
+
+
+def _wanted(session: Session, id: str) -> Adapter | None:
+    adapter = session.get(Adapter, id, populate_existing=True)
+    is_wanted = adapter and adapter.state == AdapterState.TRAINING and learning.learner(session, adapter.repository)
+    return adapter if is_wanted else None
+
+
+def _take(session: Session, id: str) -> Adapter | None:
+    if adapter := _wanted(session, id):
+        adapter.taken_at = now()
+    return adapter
+
+
+def _record(session: Session, id: str, report: Json, problem: str | None) -> bool:
+    """Returns whether its files are wanted. An attempt that was given up for dead may have got here first."""
+    if adapter := session.get(Adapter, id):
+        learning.lock(session, adapter.repository)
+    if wanted := _wanted(session, id):
+        wanted.state = AdapterState.FAILED if problem else AdapterState.READY
+        wanted.report, wanted.problem = report, problem
+        errands.add(session, Kind.LEARN, wanted.repository)
+    return adapter is not None and adapter.state == AdapterState.READY
+
+
+@asynccontextmanager
+async def _folder(platform: Platform, id: str) -> AsyncIterator[Path]:
+    """Also removes those that killed trainers have left, with their conversations."""
+    path = platform.settings.home / "training" / id
+    for left in list(path.parent.glob("*")):
+        if left == path or not await platform.database.read(partial(_wanted, id=left.name)):
+            await asyncio.to_thread(shutil.rmtree, left, ignore_errors=True)
+    path.mkdir(mode=0o700, parents=True)
+    try:
+        yield path
+    finally:
+        await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
+
+
+async def _lay_out(platform: Platform, adapter: Adapter, folder: Path) -> None:
+    settings = platform.settings
+    recipe = Recipe(
+        adapter.base,
+        settings.weights_rank,
+        settings.weights_rate,
+        settings.weights_updates,
+        settings.weights_tokens,
+        terms.template(settings),
+        seed=int(policy.draw(adapter.id) * 2**31),
+        needs_gguf=settings.weights_server == "llama.cpp",
+        goes_on=adapter.round < settings.weights_rounds,
+    )
+    (folder / orders.RECIPE).write_text(json.dumps(asdict(recipe)))
+    # Another Python finds our code here, without the libraries that are installed beside it.
+    (folder / "overnight").symlink_to(Path(overnight.__file__).parent)
+    if adapter.parent:
+        (folder / orders.PARENT).mkdir()
+        files = await archives.load(platform.blobs, adapter.parent, orders.PEFT_FILES, [orders.OPTIMIZER_FILE])
+        for name, data in files.items():
+            await asyncio.to_thread((folder / orders.PARENT / name).write_bytes, data)
+    scrubber = await privacy.scrubber(platform, adapter.repository)
+    with (folder / orders.SAMPLES).open("w") as file:
+
+        def write(talks: list[samples.Talk], advantage: float) -> None:
+            sample = orders.Sample(advantage, list(samples.conversations(talks, scrubber)))
+            print(json.dumps(vars(sample)), file=file)
+
+        for agent_id, advantage in adapter.advantages.items():
+            talks = await platform.database.read(partial(samples.read, agent_id=agent_id))
+            await asyncio.to_thread(write, talks, advantage)
+
+
+async def _train(platform: Platform, id: str, folder: Path) -> bool:
+    """Returns False if it was called off."""
+    # Python would otherwise not look in the working folder.
+    environ = {name: value for name, value in os.environ.items() if name != "PYTHONSAFEPATH"}
+    with (folder / _LOG).open("wb") as output:
+        streams = {"stdin": asyncio.subprocess.PIPE, "stdout": output, "stderr": output}
+        process = await _python(platform.settings, "-m", "overnight.tuning", cwd=folder, env=environ, **streams)
+    ending = asyncio.ensure_future(process.wait())
+    try:
+        while not (await asyncio.wait([ending], timeout=_CHECK_SECONDS))[0]:
+            # Hours of work must not be lost because the database was away for a moment.
+            with suppress(UnavailableError):
+                if not await platform.database.read(partial(_wanted, id=id)):
+                    return False
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await ending
+    if (folder / orders.PROBLEM).exists():
+        raise OvernightError("training_failed", (folder / orders.PROBLEM).read_text("utf-8"))
+    if not (folder / orders.REPORT).exists():
+        log.error("training failed", output=from_output((folder / _LOG).read_bytes()[-8000:]))
+        killed = "It was killed, as when memory runs out. Lower OVERNIGHT_WEIGHTS_TOKENS, or give the trainer more."
+        cause = killed if process.returncode == -9 else "The trainer's log has its output."
+        raise OvernightError("training_failed", f"The training process ended with status {process.returncode}. {cause}")
+    return True
+
+
+async def _python(settings: Settings, *words: str, **options: Any) -> asyncio.subprocess.Process:
+    python = settings.weights_python or sys.executable
+    try:
+        return await asyncio.create_subprocess_exec(python, *words, **options)
+    except OSError as error:
+        fix = "OVERNIGHT_WEIGHTS_PYTHON must be the path of a Python on the trainer"
+        raise InputError("trainer_unusable", f"{python} does not start: {error.strerror}. {fix}.") from None

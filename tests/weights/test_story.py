@@ -1,0 +1,116 @@
+"""A tiny cycle for real: sandboxes, Temporal, PyTorch and llama-server. The model is random, and says A or B."""
+
+import json
+from contextlib import suppress
+from itertools import count, cycle
+
+import httpx2
+import psutil
+import pytest
+
+from benchmarks.weights.tasks import TEMPLATE
+from overnight.models.lora_servers import open_server
+from overnight.runs.learning.weights.tasks import is_held_out
+from overnight.settings import load
+from tests.fakes.interpreter import Interpreter
+from tests.fixtures.llama import ONE_THREAD, llama_server, tools, with_pytorch
+from tests.fixtures.repos import git
+from tests.fixtures.stack import processes_of, wait_for
+
+CHECK = "grep -qx A answer"
+
+
+def sampling():
+    """Leaning to A and to B by turns. So the base model is right every other time, and a trained one always."""
+    leaning = cycle((1.5, -1.5))
+
+    def fields(is_summary):
+        bias = [["A", 0 if is_summary else next(leaning)]]
+        return {"grammar": 'root ::= "A" | "B"', "temperature": 0, "logit_bias": bias}
+
+    return fields
+
+
+def prompts(held_out):
+    return (prompt for number in count() if is_held_out(prompt := f"Which, {number}?") == held_out)
+
+
+async def check_that_the_server_computes_what_pytorch_did(folder, url, environ):
+    server, expected = open_server("base", load(environ)), json.loads((folder / "expected.json").read_text())
+    own = (folder / "served/models.ini").read_text()
+    await server.add("overnight-probe", {name: (folder / "adapter" / name).read_bytes() for name in server.files})
+
+    body = {"model": "overnight-probe", "prompt": expected["prompt"], "n_predict": 1, "n_probs": 20, "temperature": 0}
+    answer = httpx2.post(f"{url}/completion", json=body | {"grammar": "root ::= [a-z]"}, timeout=120, trust_env=False)
+    found = {each["id"]: each["logprob"] for each in answer.json()["completion_probabilities"][0]["top_logprobs"]}
+    assert (len(found), found) == (20, pytest.approx({id: expected["scores"][id] for id in found}, abs=0.01))
+
+    await server.remove("overnight-probe")
+    assert (await server.has("overnight-probe"), (folder / "served/models.ini").read_text()) == (False, own)
+
+
+async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_runs(fresh, make_repo, tmp_path):
+    with_pytorch("tests.weights.with_pytorch", tmp_path)
+    (served := tmp_path / "served").mkdir()
+    repo = make_repo({"notes.txt": f"Notes: none\n{'-' * 200}\n", ".overnight.toml": "setup = []\nchecks = []\n"})
+    settings = {
+        "MODEL": "openai-compatible:base",
+        "SUMMARIZE_AT": 100,
+        "REPAIR_ROUNDS": 0,
+        "LEARN_MINIMUM": 4,
+        "WEIGHTS_BASE": tmp_path / "base",
+        "WEIGHTS_FOLDER": served,
+        "WEIGHTS_TEMPLATE": TEMPLATE,
+        "WEIGHTS_PYTHON": tools() / "python",
+        "WEIGHTS_TASKS": 1,
+        "WEIGHTS_GROUP": 2,
+        "WEIGHTS_UPDATES": 1,
+        "WEIGHTS_RANK": 4,
+        "WEIGHTS_RATE": 0.03,
+    }
+    with llama_server(served, tmp_path / "base.gguf", TEMPLATE) as url, Interpreter(url, sampling()) as model:
+        cli = fresh.with_env(model.environ(), ONE_THREAD, {f"OVERNIGHT_{k}": str(v) for k, v in settings.items()})
+        await check_that_the_server_computes_what_pytorch_did(tmp_path, url, cli.environ)
+
+        def listed(what):
+            return cli.api.get(f"/v1/learning/{what}").json()["items"]
+
+        def work(*tasks):
+            body = {"repos": [{"url": str(repo)}], "checks": [CHECK]}
+            made = [cli.api.post("/v1/agents", json=body | {"prompt": {"text": each}}).json()["run"] for each in tasks]
+            paths = [f"/v1/agents/{run['agentId']}/runs/{run['id']}" for run in made]
+            wait_for(lambda: all(cli.api.get(path).json()["phase"] == "done" for path in paths))
+            return [(run["verification"]["verdict"], run["weights"]) for run in (cli.api.get(p).json() for p in paths)]
+
+        with cli.up():
+            cli.api.put("/v1/learning", json={"repository": str(repo), "enabled": True})
+            practice, held = prompts(held_out=False), prompts(held_out=True)
+            before = work(next(practice), next(practice)) + work(next(held), next(held))
+            assert sorted(verdict for verdict, _ in before) == ["failed"] * 2 + ["verified"] * 2
+            assert before[0][1] == {"version": 0, "probability": 1}
+            branches = git(repo, "branch")
+
+            cli.api.post("/v1/learning/cycles")
+            wait_for(lambda: list(cli.home.glob("training/*/output.log")))
+            for process in processes_of(cli.home):
+                with suppress(psutil.Error):
+                    process.kill()
+
+        with cli.up():
+            wait_for(lambda: "finishedAt" in listed("cycles")[0])
+            (ended,), rollouts = listed("cycles"), listed("rollouts")
+            assert "Weights: Version 1 is on trial, with a share of 50%." in ended["notes"], (ended, rollouts)
+            (version,) = listed("versions")
+            # Two tries and two runs of real use, each with a letter and an ending for its summary and for its answer.
+            assert (version["examples"], version["training"]["tokens"]) == (4, 16)
+            assert sorted(each["signal"] for each in rollouts if not each["heldOut"]) == ["failed", "verified"]
+            assert (len(rollouts), git(repo, "branch")) == (4, branches)
+
+            cli.api.post(f"/v1/learning/versions/{version['id']}/promote")
+            adapter = version["training"]["adapter"]
+            served_by = {"version": 1, "adapter": adapter, "probability": 1}
+            assert work(next(held), next(held)) == [("verified", served_by)] * 2
+            assert {each.body["model"] for each in model.requests[-6:]} == {adapter}
+            assert len(cli.api.get("/v1/agents").json()["items"]) == 6
+            assert not [each for each in psutil.Process(cli.server.pid).memory_maps() if "torch" in each.path]
+    assert not model.refusals
