@@ -85,6 +85,17 @@ def test_the_wheel_holds_every_source_file(wheel):
     assert {str(path) for path in sources if "__pycache__" not in path.parts} <= packed
 
 
+def test_only_the_weights_extra_brings_pytorch(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = [each for each in archive.namelist() if each.endswith(".dist-info/METADATA")]
+        lines = [line for line in archive.read(name).decode().splitlines() if line.startswith("Requires-Dist: torch")]
+    # The pins are all that a base install and the tests bring, directly or not.
+    pinned = {line.partition("==")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}
+
+    assert [line.partition("; ")[2] for line in lines] == ["extra == 'weights'"]
+    assert ("numpy" in pinned, pinned & {"torch", "transformers", "peft"}) == (True, set())
+
+
 def test_the_wheel_holds_the_dashboard_and_so_does_one_made_from_the_sdist_without_node(wheel, source, tmp_path):
     environ = os.environ | {"PATH": str(tmp_path / "nothing"), "OVERNIGHT_CACHE": str(tmp_path / "cache")}
 

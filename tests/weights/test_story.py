@@ -107,10 +107,13 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
             assert (len(rollouts), git(repo, "branch")) == (4, branches)
 
             cli.api.post(f"/v1/learning/versions/{version['id']}/promote")
+            export = {"repository": str(repo), "what": "preferences"}
             adapter = version["training"]["adapter"]
             served_by = {"version": 1, "adapter": adapter, "probability": 1}
             assert work(next(held), next(held)) == [("verified", served_by)] * 2
             assert {each.body["model"] for each in model.requests[-6:]} == {adapter}
             assert len(cli.api.get("/v1/agents").json()["items"]) == 6
+            (pair,) = map(json.loads, cli.api.get("/v1/learning/export", params=export).text.splitlines())
+            assert (pair["chosen_reward"], pair["rejected_reward"]) == (0.25, -0.25)
             assert not [each for each in psutil.Process(cli.server.pid).memory_maps() if "torch" in each.path]
     assert not model.refusals

@@ -51,7 +51,7 @@ class CrossEncoder:
         return sorted(range(len(passages)), key=lambda place: -scores[place])
 
     def _score(self, query: str, passage: str) -> float:
-        pair = self._network.tokenizer.encode([query, as_prose(passage)])
+        (pair,) = self._network.tokenizer.encode_batch([(query, as_prose(passage))])
         return float(self._network.run([pair.ids], [pair.type_ids]).flat[-1])
 
 

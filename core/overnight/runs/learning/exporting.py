@@ -15,7 +15,7 @@ from overnight.runs.learning import privacy
 from overnight.runs.platform import Platform
 from overnight.states import Trade
 from overnight.store import learning
-from overnight.store.tables import Agent, Conversation, Decision, Episode, Finding, Input, Message
+from overnight.store.tables import Agent, Conversation, Decision, Episode, Finding, Input, Message, Rollout
 
 
 async def trajectories(platform: Platform, repository: str) -> AsyncIterator[str]:
@@ -47,7 +47,15 @@ async def _lines(values: Iterable[Json]) -> str:
 
 def _rewarded(session: Session, repository: str) -> Sequence[Episode]:
     kept = select(Agent.id).filter_by(repository=repository, deleted=False, expired_at=None)
-    return learning.rows(session, Episode, repository, col(Episode.reward).is_not(None), col(Episode.id).in_(kept))
+    real = learning.rows(session, Episode, repository, col(Episode.reward).is_not(None), col(Episode.id).in_(kept))
+    tries = learning.rows(session, Rollout, repository, col(Rollout.reward).is_not(None), col(Rollout.id).in_(kept))
+    return [*real, *(_as_episode(session, each) for each in tries if not each.held_out)]
+
+
+def _as_episode(session: Session, rollout: Rollout) -> Episode:
+    facts = rollout.model_dump(include={"id", "repository", "reward", "conduct"})
+    facts |= {"trade": Trade.APPRENTICE, "signals": {rollout.signal: rollout.reward}}
+    return Episode(**facts, model=session.get_one(Agent, rollout.id).model)
 
 
 def _talks(session: Session, agent_id: str) -> list[Talk]:
@@ -63,11 +71,11 @@ def _talks(session: Session, agent_id: str) -> list[Talk]:
 
 def _rivals(session: Session, episodes: Sequence[Episode]) -> list[tuple[Episode, Episode]]:
     """The best and the worst of the agents that had one task on one commit. A fork did not begin with the task."""
-    groups = defaultdict[tuple[str, str, str], list[Episode]](list)
-    for episode in (each for each in episodes if each.trade == Trade.CODER):
+    groups = defaultdict[tuple[str, ...], list[Episode]](list)
+    for episode in (each for each in episodes if each.trade != Trade.REVIEWER):
         agent, task = session.get(Agent, episode.id), session.get(Input, (episode.id, 1))
         if agent and task and not agent.forked_from:
-            groups[agent.base_commit, task.text, task.context].append(episode)
+            groups[episode.trade, agent.base_commit, task.text, task.context].append(episode)
     ranked = (sorted(group, key=lambda each: each.reward or 0) for group in groups.values())
     return [
         (each[-1], each[0]) for each in ranked if (each[-1].reward or 0) - (each[0].reward or 0) >= exports.LEAST_GAP

@@ -1,0 +1,259 @@
+"""Weights in the cycle, without PyTorch, sandboxes or Temporal."""
+
+import asyncio
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from collections import Counter
+
+import pytest
+from sqlmodel import select
+
+from overnight.agent.transcript import Entry, encode
+from overnight.errors import InputError
+from overnight.learning import advantages
+from overnight.learning.scrubbing import Scrubber
+from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
+from overnight.runs import backup, shelving
+from overnight.runs.learning import consent, versions, views
+from overnight.runs.learning.weights import archives, samples, serving, tasks, training, upkeep
+from overnight.runs.platform import open_platform
+from overnight.settings import load
+from overnight.store.tables import Agent, Conversation, Rollout, Run, Version
+from tests.fakes.vllm import Vllm
+from tests.learning.school import REPOSITORY
+from tests.weights.gym import ASKS, BASE, FAILS, IS_CUT_OFF, MODEL, SOLVES, Gym, judged, receipt
+
+NOT_A_TRAINER = '#!/bin/sh\n[ "$1" = -c ] || { %s; }\n'
+
+
+@pytest.fixture
+def vllm():
+    with Vllm() as server:
+        yield server
+
+
+@pytest.fixture
+async def gym(tmp_path, vllm):
+    (tmp_path / "served").mkdir()
+    (python := tmp_path / "python").write_text(NOT_A_TRAINER % "kill -9 $$")
+    python.chmod(0o755)
+    given = {"HOME": tmp_path, "MODEL": MODEL, "OPENAI_BASE_URL": vllm.url, "WEIGHTS_BASE": BASE, "WEIGHTS_GROUP": 2}
+    given |= {"WEIGHTS_SERVER": "vLLM", "WEIGHTS_FOLDER": tmp_path / "served", "WEIGHTS_PYTHON": python}
+    given |= {"WEIGHTS_TASKS": 4}
+    async with open_platform(load(os.environ | {f"OVERNIGHT_{k}": str(v) for k, v in given.items()})) as platform:
+        await platform.database.write(lambda session: consent.set_enabled(session, REPOSITORY, True))
+        yield Gym(platform)
+
+
+def by_turns(_, number):
+    return FAILS if number % 2 else SOLVES
+
+
+async def test_too_little_data_skips_and_starts_no_run(gym):
+    await gym.work(19)
+    assert await gym.go(by_turns) == "Weights: Too little data: 19 of the 20 tasks with a check that training needs."
+
+    await gym.work(1)
+    for _ in range(2):
+        assert "all tries at each task earned the same" in await gym.go(lambda *_: SOLVES)
+    assert len(await gym.rows(Rollout)) == 8
+
+    await gym.version("refused")
+    assert "0 new tasks since the last version, of 5" in await gym.go(by_turns)
+
+
+async def test_a_try_is_compared_with_its_group_and_a_real_run_with_the_others(gym):
+    fates = iter([FAILS, *[SOLVES] * 19])
+    await gym.work(20, lambda _: next(fates))
+    endings = [SOLVES, FAILS, judged("flagged"), ASKS, SOLVES, IS_CUT_OFF, judged("verified", base_passes=True), FAILS]
+
+    assert await gym.go(lambda _, number: endings[number]) == "Waiting for a trainer."
+
+    (adapter,), tried = await gym.adapters(), await gym.rows(Rollout)
+    assert [(each.signal, adapter.advantages.get(each.id)) for each in tried] == [
+        *(("verified", 0.5), ("failed", -0.5), ("flagged", -0.25), ("asked", 0.25)),
+        *(("verified", None), ("void", None), ("unproven", None), ("failed", None)),
+    ]
+    real = {id: advantage for id, advantage in adapter.advantages.items() if id not in {each.id for each in tried}}
+    assert (real["bc-0"], sum(real.values())) == (-0.5, pytest.approx(0, abs=1e-4))
+    assert set(real) == {f"bc-{number}" for number in range(20) if not tasks.is_held_out(f"Task bc-{number}")}
+    assert {each.source for each in tried} < set(real)
+    assert (await gym.get(Agent, tried[3].id)).stopped
+
+
+async def test_a_failure_is_named_holds_up_nothing_and_costs_no_rollout_twice(gym, vllm):
+    await gym.work(20)
+    vllm.models = {"another"}
+    assert "does not list the model `base`" in await gym.go(by_turns)
+    vllm.models = {"base"}
+    assert "No rollout could be judged. Nothing answers." in await gym.go(lambda *_: IS_CUT_OFF)
+
+    await gym.go(by_turns)
+    await training.perform(gym.platform, (await gym.adapters())[-1].id)
+    assert "It was killed, as when memory runs out" in await gym.go(by_turns)
+
+    assert await gym.go(by_turns) == "Waiting for a trainer."
+    gym.set(weights_hours=1e-9)
+    assert "`overnight worker --trainer`" in await gym.go(by_turns)
+    assert (len(await gym.rows(Rollout)), list(gym.platform.settings.home.glob("training/*"))) == (16, [])
+
+
+async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "_CHECK_SECONDS", 0.01)
+    os.mkfifo(begun := tmp_path / "begun")
+    (tmp_path / "python").write_text(NOT_A_TRAINER % f"echo > {begun}; read nothing")
+    await gym.work(20)
+    await gym.go(by_turns)
+    going = asyncio.create_task(training.perform(gym.platform, (await gym.adapters())[0].id))
+    await asyncio.to_thread(begun.read_text)
+
+    await gym.write(lambda session: consent.forget(session, REPOSITORY))
+    await going
+    await upkeep.tend(gym.platform)
+
+    left = len(await gym.read(lambda session: session.exec(select(Agent).filter_by(deleted=False)).all()))
+    assert (left, await gym.adapters(), list(tmp_path.glob("training/*"))) == (20, [], [])
+
+
+@pytest.mark.parametrize(
+    ("candidate", "base", "said"),
+    [
+        (SOLVES, FAILS, "is on trial"),
+        (FAILS, SOLVES, "is refused. It failed `held_out_reward` (-0.25 against 0.25)."),
+        (ASKS, FAILS, "is refused. It failed `held_out_asked` (1.00 against 0.00)."),
+        (IS_CUT_OFF, FAILS, "is refused. It failed `held_out_judged`"),
+        (IS_CUT_OFF, IS_CUT_OFF, "is not evaluated yet. Too few held-out tasks could be judged. Nothing answers."),
+    ],
+)
+async def test_a_candidate_is_judged_on_held_out_tasks(gym, candidate, base, said):
+    await gym.work(20)
+    await gym.version("candidate")
+
+    assert said in await gym.go(lambda adapter, _: candidate if adapter else base)
+
+    assert (await gym.states() == ["trial"]) == ("trial" in said)
+    assert {tasks.is_held_out(f"Task {each.source}") for each in await gym.rows(Rollout)} == {True}
+
+
+@pytest.mark.parametrize(
+    ("trial", "said"), [(SOLVES, "is promoted"), (FAILS, "failed `trial_reward`"), (ASKS, "`trial_asked` (1.00")]
+)
+async def test_a_trial_gets_a_share_of_the_runs_and_is_judged_by_them(gym, trial, said):
+    await gym.version("trial")
+    gym.set(learn_share=0.4)
+    await gym.work(40, lambda version: trial if version else SOLVES)
+
+    assert said in await gym.go(lambda *_: SOLVES)
+
+    runs = [await gym.get(Run, f"run-bc-{number}") for number in range(40)]
+    drawn = Counter((run.weights["version"], run.weights["probability"]) for run in runs)
+    assert (set(drawn), 10 <= drawn[1, 0.4] <= 22) == ({(0, 0.6), (1, 0.4)}, True)
+    figures = (await gym.read(lambda session: views.Learner.of(session, REPOSITORY))).conduct
+    assert [(each.adapter, each.asked) for each in figures] == [(0, 0), (1, trial is ASKS)]
+
+
+async def test_a_run_keeps_its_weights_until_they_are_withdrawn(gym):
+    await gym.version("live")
+    await gym.work(1)
+    agent, run = await gym.get(Agent, "bc-0"), await gym.get(Run, "run-bc-0")
+
+    async def version():
+        return (await gym.read(lambda s: serving.choose(s, agent, run, gym.platform.settings)))["version"]
+
+    await gym.version("trial", 2)
+    await gym.write(lambda session: versions.promote(session, session.get(Version, "ver-2"), ""))
+    assert await version() == 1
+    await gym.change(Version, "ver-1", state="rolled_back")
+    assert await version() == 2
+    gym.set(weights_base="acme/other")
+    assert await version() == 0
+    gym.set(weights_base=BASE)
+    await gym.write(lambda session: consent.set_enabled(session, REPOSITORY, False))
+    assert await version() == 0
+
+    assert serving.sole_author(agent, [run])["version"] == 1
+    run.cost_lines.append({"purpose": "code", "model": "anthropic:fallback"})
+    assert serving.sole_author(agent, [run]) is None
+
+
+async def test_an_adapter_is_on_the_server_while_it_is_needed_and_kept_until_it_is_forgotten(gym, vllm, tmp_path):
+    id, platform = await gym.version("live"), gym.platform
+
+    async def places():
+        await upkeep.tend(platform)
+        return id in vllm.models, (tmp_path / "served" / id).exists(), id in await platform.blobs.names(archives.FOLDER)
+
+    vllm.allows_updates = False
+    with pytest.raises(InputError, match="VLLM_ALLOW_RUNTIME_LORA_UPDATING"):
+        await serving.place(platform, id)
+    vllm.allows_updates = True
+    await asyncio.gather(serving.place(platform, id), serving.place(platform, id))
+    assert await places() == (True, True, True)
+
+    await gym.change(Version, "ver-1", state="rolled_back")
+    assert await places() == (False, False, True)
+    await backup.write(platform, stream := io.BytesIO())
+    with tarfile.open(fileobj=io.BytesIO(stream.getvalue())) as archive:
+        assert f"blobs/{archives.key(id)}" in archive.getnames()
+
+    await serving.place(platform, id)
+    await gym.write(lambda session: consent.forget(session, REPOSITORY))
+    assert await places() == (False, False, False)
+
+
+async def test_rollouts_go_with_the_agent_that_had_their_task(gym):
+    await gym.work(20)
+    await gym.go(by_turns)
+    tried = await gym.rows(Rollout)
+
+    await gym.write(lambda session: shelving.delete(session, tried[0].source))
+    await upkeep.tend(gym.platform)
+
+    assert [(await gym.get(Agent, each.id)).deleted for each in tried] == [True] * 2 + [False] * 6
+
+
+def test_every_reply_and_every_try_at_a_summary_is_trained_on_once_and_scrubbed():
+    native = json.dumps({"items": [{"reasoning_content": "Ask ann@example.com"}]})
+    reply = Reply("", (ToolCall("1", "bash", {"command": "mail ann@example.com"}),), native=native)
+    messages = [UserMessage("Go"), reply, ToolResult("1", "bash", "Sent"), UserMessage("Hurry")]
+    tries = [Reply("Far too lo", stop="cut_off"), Reply("I mailed ann@example.com")]
+    asked = [{"seen": 4, "request": "Summarize", "reply": encode(Entry(each))} for each in tries]
+    row = Conversation(agent_id="a", number=1, system="Be good.", tools="[]", summarizing=asked)
+
+    found = list(samples.conversations([(row, messages)], Scrubber()))
+
+    written = [m for each in found for m in each["messages"] if m["role"] == "assistant" and m.get("weight", 1)]
+    assert [(each["content"], each.get("reasoning_content"), "cut_off" in each) for each in written] == [
+        ("", "Ask [email]", False),
+        ("I mailed [email]", None, False),
+        ("Far too lo", None, True),
+    ]
+    assert ("example.com" in json.dumps(found), found[0]["messages"][-2]["content"]) == (False, "Hurry\n\nSummarize")
+
+
+def test_a_test_that_the_change_mends_is_proof():
+    proven = receipt("no_worse", base_passes=True) | {"fail_to_pass": {"total": 1}}
+
+    assert advantages.reward_of(advantages.signal_of(proven)) > advantages.reward_of("no_changes")
+
+
+async def test_a_trainer_without_pytorch_is_noticed_before_any_rollout(gym, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    gym.set(weights_python=tmp_path / "bare/bin/python")
+    await gym.work(20)
+
+    assert "lacks torch, transformers, peft, gguf. Install" in await gym.go(by_turns)
+    assert await gym.rows(Rollout) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [("BASE", "smol lm", "OWNER/NAME"), ("FOLDER", "adapters", "absolute path"), ("GROUP", "1", "equal to 2")],
+)
+def test_a_wrong_setting_is_named(tmp_path, name, value, said):
+    with pytest.raises(InputError, match=f"OVERNIGHT_WEIGHTS_{name} is wrong.*{said}"):
+        load({"OVERNIGHT_HOME": str(tmp_path), f"OVERNIGHT_WEIGHTS_{name}": value})
