@@ -63,7 +63,7 @@ def write(tuner: Tuner, conversations: Sequence[list[dict]], limit: int, *, gree
     given = tokenizer(distinct, padding=True, padding_side="left", return_tensors="pt")
     mask, rows = given.attention_mask, torch.tensor([distinct.index(each) for each in prompts])
     read = tuner.model(**given, position_ids=(mask.cumsum(1) - 1).clamp(min=0), logits_to_keep=1)
-    cache, scores, mask = read.past_key_values, read.logits[rows, -1], mask[rows]
+    cache, scores, mask = read.cache, read.logits[rows, -1], mask[rows]
     cache.batch_select_indices(rows)
     going, written = torch.arange(len(prompts)), [[] for _ in prompts]
     for step in range(limit):
@@ -76,8 +76,8 @@ def write(tuner: Tuner, conversations: Sequence[list[dict]], limit: int, *, gree
         cache.batch_select_indices(rows)
         going, mask = going[rows], torch.nn.functional.pad(mask[rows], (0, 1), value=1)
         places = mask.sum(1, keepdim=True) - 1
-        step = tuner.model(chosen[rows, None], attention_mask=mask, position_ids=places, past_key_values=cache)
-        scores = step.logits[:, -1]
+        following = tuner.model(chosen[rows, None], attention_mask=mask, position_ids=places, cache=cache)
+        scores = following.logits[:, -1]
     return [
         {
             "role": "assistant",
@@ -156,7 +156,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("results", type=Path)
     parser.add_argument("--on", choices=("held out", "development"), default="held out")
-    defaults = {"seeds": 3, "number": 200, "rounds": 6, "tasks": 6, "group": 6, "updates": 1, "rank": 8, "rate": 5e-4}
+    defaults = {"seeds": 3, "number": 200, "rounds": 5, "tasks": 6, "group": 6, "updates": 1, "rank": 8, "rate": 1e-3}
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     arguments = parser.parse_args()

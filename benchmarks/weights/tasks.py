@@ -7,7 +7,7 @@ from pathlib import Path
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = Path(__file__).with_name("template.jinja")
-SUMMARY_TOKENS, ANSWER_TOKENS, FACTS = 16, 8, 4
+SUMMARY_TOKENS, ANSWER_TOKENS, FACTS = 8, 6, 4
 # No person or city is in two of the sets. Settings were chosen on `development`.
 _SETS = {
     "training": (

@@ -127,9 +127,9 @@ class Tuner:
         wanted = written[:, 1:]
         self.model.train()
         if width > _BATCH_TOKENS:
-            self.model.gradient_checkpointing_enable({"use_reentrant": False})
-        elif self.model.is_gradient_checkpointing:
-            self.model.gradient_checkpointing_disable()
+            self.model.activation_checkpointing_enable({"use_reentrant": False})
+        elif self.model.is_activation_checkpointing:
+            self.model.activation_checkpointing_disable()
         # Scores for every position of a long conversation would take more memory than the model does.
         with self.model.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0][wanted][None]):
             scores = self.model(input_ids=ids[:, :-1], use_cache=False).logits[0]
