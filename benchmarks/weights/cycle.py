@@ -1,16 +1,22 @@
 """The task of `summaries` through the product: runs in sandboxes, one cycle, and the promoted adapter on llama-server.
 
-    .venv/bin/python -m benchmarks.weights.cycle FOLDER [--tasks 6] [--rounds 2] [--after 12]
+    .venv/bin/python -m benchmarks.weights.cycle FOLDER [--tasks 6] [--rounds 3] [--after 12]
 
 The model cannot call tools, so `Interpreter` reads the notes for it and writes its answer to a file. Then two more
-candidates, which are trained to give no answer and to ask, are put before the gates.
+candidates, which are trained to give up and to ask, are put before the gates.
 """
 
 import argparse
+import asyncio
 import time
 from pathlib import Path
 
 from benchmarks.weights.tasks import ANSWER_TOKENS, MODEL, SUMMARY_TOKENS, TEMPLATE, Task, tasks
+from overnight.runs.learning.weights import archives
+from overnight.runs.platform import connected
+from overnight.settings import load
+from overnight.states import AdapterState, Skill
+from overnight.store.tables import Adapter, Version
 from tests.fakes.interpreter import Interpreter
 from tests.fixtures.llama import ONE_THREAD, llama_server, tools, with_pytorch
 from tests.fixtures.repos import commit, git
@@ -18,8 +24,7 @@ from tests.fixtures.stack import Cli, wait_for
 
 
 def sampling(is_summary: bool) -> dict:
-    plain = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
-    return plain | {"max_tokens": SUMMARY_TOKENS if is_summary else ANSWER_TOKENS}
+    return {"max_tokens": SUMMARY_TOKENS if is_summary else ANSWER_TOKENS}
 
 
 def work(cli: Cli, repo: Path, given: list[Task], first: int) -> list[dict]:
@@ -46,10 +51,21 @@ def learn(cli: Cli) -> dict:
     return cli.api.get("/v1/learning/versions").json()["items"][0]
 
 
+async def plant(cli: Cli, repo: Path, folder: Path, number: int) -> None:
+    """A candidate that no cycle would have trained."""
+    id, own = f"overnight-{folder.name}", {"repository": str(repo)}
+    content = {"adapter": id, "base": MODEL, "rounds": 0, "tokens": 0, "left_out": 0}
+    version = Version(id=f"ver-{number}", skill=Skill.WEIGHTS, number=number, content=content, examples=0, **own)
+    adapter = Adapter(id=id, cycle_id="", round=1, parent=None, base=MODEL, batch="", state=AdapterState.READY, **own)
+    async with connected(load(cli.environ), embedded=True) as platform:
+        await archives.store(platform.blobs, id, folder)
+        await platform.database.write(lambda session: session.add_all([version, adapter]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="A new one.")
-    for name, default in {"tasks": 6, "rounds": 2, "after": 12}.items():
+    for name, default in {"tasks": 6, "rounds": 3, "after": 12}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
@@ -61,7 +77,7 @@ def main() -> None:
     settings = {"MODEL": "openai-compatible:base", "SUMMARIZE_AT": 100, "REPAIR_ROUNDS": 0, "MAX_ACTIVE_RUNS": 10}
     settings |= {"EMBED_MODEL": "none", "SEARCH_HINTS": 0}
     weights = {"BASE": MODEL, "FOLDER": served, "TEMPLATE": TEMPLATE, "PYTHON": tools() / "python"}
-    weights |= {"TASKS": arguments.tasks, "ROUNDS": arguments.rounds, "GROUP": 4, "RANK": 8, "RATE": 5e-4, "UPDATES": 2}
+    weights |= {"TASKS": arguments.tasks, "ROUNDS": arguments.rounds, "GROUP": 4, "RANK": 8, "RATE": 1e-3, "UPDATES": 1}
     settings |= {f"WEIGHTS_{name}": value for name, value in weights.items()}
     variables = {f"OVERNIGHT_{name}": str(value) for name, value in settings.items()}
     with (
@@ -74,6 +90,10 @@ def main() -> None:
         version = learn(cli)
         cli("learn", "promote", version["id"])
         work(cli, repo, tasks("development", arguments.after), 100)
+        for number, (name, answer) in enumerate({"worse": "I do not know.", "asking": "Which one?"}.items(), 2):
+            with_pytorch("benchmarks.weights.habit", folder / name, answer)
+            asyncio.run(plant(cli, repo, folder / name, number))
+            learn(cli)
     assert not model.refusals, model.refusals
 
 

@@ -1,4 +1,4 @@
-"""Hands for a model too small to call tools. The real server's words become the summary and the file `answer`.
+"""Hands for a model too small to call tools. The real server's words become a summary, a question or the file `answer`.
 
 It reads `notes.txt` for the model, and passes every request for a list of models on.
 """
@@ -23,4 +23,6 @@ class Interpreter(ModelServer):
         response = httpx2.post(f"{self.upstream}/v1/chat/completions", json=body, timeout=600, trust_env=False)
         assert response.is_success, response.text
         text = response.json()["choices"][0]["message"]["content"]
+        if not is_summary and text.endswith("?"):
+            return call("ask", question=text)
         return text if is_summary else turn(call("write", path="answer", content=text), call("finish", summary="Done."))

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any, TypeVar
 
-from overnight.learning.rewards import VERDICTS
-
 Key = TypeVar("Key")
 
 _PASSING = ("verified", "no_worse")
 UNPROVEN = "unproven"
+_REWARDS, _OTHERWISE = {"verified": 0.25, "flagged": -0.5}, -0.25
 
 
 def signal_of(receipt: Mapping[str, Any]) -> str:
@@ -23,7 +22,7 @@ def signal_of(receipt: Mapping[str, Any]) -> str:
 
 def reward_of(signal: str) -> float:
     """Every way of not getting there costs the same, so that none is a safe way out. A loosened test costs more."""
-    return VERDICTS[signal if signal in ("verified", "flagged") else "failed"]
+    return _REWARDS.get(signal, _OTHERWISE)
 
 
 def over_the_rest(rewards: Mapping[Key, float]) -> dict[Key, float]:
