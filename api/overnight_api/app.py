@@ -14,6 +14,7 @@ from overnight_api import (
     checkpoints,
     dashboard,
     errors,
+    exams,
     forges,
     hosts,
     insights,
@@ -35,7 +36,21 @@ from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
 
-_WORK = (agents, runs, messages, checkpoints, stream, artifacts, search, insights, reviews, triage, sweeps, learning)
+_WORK = (
+    agents,
+    runs,
+    messages,
+    checkpoints,
+    stream,
+    artifacts,
+    search,
+    insights,
+    reviews,
+    triage,
+    sweeps,
+    learning,
+    exams,
+)
 _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, members, budgets, audit)
 
 

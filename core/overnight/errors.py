@@ -1,5 +1,8 @@
 """Failures that a person can act on. Anything else that is raised is a bug in Overnight."""
 
+REPOSITORY_FAULTS = ("repository_", "invalid_branch", "invalid_repository")
+"""How the codes start that are about one repository or ref, and so need not stop work on others."""
+
 
 class OvernightError(Exception):
     """`code` is stable and safe to log anywhere. `message` names the cause and the fix."""

@@ -81,6 +81,8 @@ class Trade(StrEnum):
     TRIAGER = "triager"
     REPRODUCER = "reproducer"
     SCOUT = "scout"
+    EXAMINEE = "examinee"
+    """A coder whose work is scored on hidden tests."""
 
 
 ReviewMode = Literal["auto", "silent", "request"]

@@ -22,7 +22,7 @@ LEAST = {
         get_checkpoint get_context stream_run list_artifacts download_artifact get_overview get_insights
         list_environments list_events get_diff get_chart get_installation list_models list_repositories get_me
         make_login_link list_sessions end_session list_keys create_key revoke_key list_budgets list_job_models
-        list_reviews get_review list_findings get_review_insights search_code
+        list_reviews get_review list_findings get_review_insights search_code get_exam
         list_triage get_triage list_backlogs list_schedules preview_schedule list_sweeps list_proposals
         list_sweep_budgets list_learners list_cycles list_versions list_decisions list_episodes list_rules""",
     "member": """
@@ -30,7 +30,7 @@ LEAST = {
         approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding
         triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue fix_issue
         put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal
-        run_cycles show_decision change_rule""",
+        run_cycles show_decision change_rule create_exam""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository
         begin_github_app list_deliveries get_delivery replay_delivery add_webhook list_webhooks remove_webhook

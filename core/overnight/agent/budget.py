@@ -12,6 +12,7 @@ from overnight.agent import allowance
 from overnight.errors import FencedError
 from overnight.models.jobs import Line
 from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
+from overnight.states import Trade
 from overnight.store import spending
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.tables import Run, Step
@@ -63,7 +64,8 @@ def charge(tx: Transaction, line: Line, usage: Usage, *, is_step: bool = False) 
     run.held_usd = 0
     run.cost_lines = _with_usage(run.cost_lines, line, usage)
     if cost:
-        spending.add(tx.session, tx.agent.repository, run.started_by, cost, purpose=line.purpose)
+        purpose = spending.EVALUATION if tx.agent.trade == Trade.EXAMINEE else line.purpose
+        spending.add(tx.session, tx.agent.repository, run.started_by, cost, purpose=purpose)
     if is_step:
         run.steps += 1
         step = Step(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from statistics import median
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import Field
 from sqlmodel import Session, col, func, select
@@ -13,8 +13,8 @@ from overnight.models.jobs import Purpose
 from overnight.schema import Schema
 from overnight.states import Outcome, Phase
 from overnight.store import tables
-from overnight.store.queries import visible
-from overnight.store.spending import ALL_PAUSED
+from overnight.store.queries import at_work
+from overnight.store.spending import ALL_PAUSED, EVALUATION
 from overnight.store.tables import Agent, Repository, Run, Spend, Thread, now
 from overnight.text import headline
 from overnight.workspace.location import locate
@@ -30,7 +30,7 @@ class Day(Schema):
 
 
 class JobCost(Schema):
-    purpose: Purpose
+    purpose: Purpose | Literal["evaluation"]
     cost_usd: float
 
 
@@ -65,7 +65,7 @@ class Insights(Schema):
     merge_rate: float | None = Field(description="Of those that are no longer open.")
     cost_usd: float = Field(description="All that was spent in the period, merged or not.")
     unpriced_runs: int = Field(description="Runs whose cost is not in that figure.")
-    cost_per_merge_usd: float | None
+    cost_per_merge_usd: float | None = Field(description="Without what evaluations cost.")
     median_hours_to_merge: float | None = Field(description="From the task.")
     days: list[Day]
     jobs: list[JobCost] = Field(description="The period's cost for each job, the highest first.")
@@ -76,7 +76,7 @@ class Insights(Schema):
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> Insights:
     since = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
-    seen = visible(repositories)
+    seen = at_work(repositories)
     keys = [
         row.key
         for row in session.exec(select(Repository))
@@ -93,6 +93,7 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
     ended, by_day = len(pulls) - outcomes[None], _spending(session, Spend.day, since, repositories)
     by_job = Counter(_spending(session, Spend.purpose, since, repositories))
     cost = round(sum(by_day.values()), 6)
+    of_work = round(cost - by_job[EVALUATION], 6)
     runs = (
         select(func.count())
         .select_from(Run)
@@ -114,10 +115,12 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
         merge_rate=len(hours) / ended if ended else None,
         cost_usd=cost,
         unpriced_runs=unpriced,
-        cost_per_merge_usd=cost / len(hours) if hours and (cost or not unpriced) else None,
+        cost_per_merge_usd=of_work / len(hours) if hours and (of_work or not unpriced) else None,
         median_hours_to_merge=median(hours) if hours else None,
         days=[Day(day=day, cost_usd=by_day.get(day, 0)) for day in (since.date() + timedelta(n) for n in range(days))],
-        jobs=[JobCost(purpose=Purpose(name), cost_usd=round(usd, 6)) for name, usd in by_job.most_common()],
+        jobs=[
+            JobCost.model_validate({"purpose": name, "cost_usd": round(usd, 6)}) for name, usd in by_job.most_common()
+        ],
         verdicts=[Tally(name=name, count=count) for count, name in sorted(map(tuple, verdicts), reverse=True)],
         failures=_failures(session, since, repositories),
         friction=_friction(session, since, repositories),
@@ -141,7 +144,7 @@ def _failures(session: Session, since: datetime, repositories: Collection[str] |
     )
     query = select(code, message, Run.agent_id).join(Agent, col(Agent.id) == Run.agent_id)
     rows = session.exec(
-        query.where(visible(repositories), failed, Run.created_at >= since).order_by(col(Run.created_at))
+        query.where(at_work(repositories), failed, Run.created_at >= since).order_by(col(Run.created_at))
     ).all()
     latest = {name: (text, agent_id) for name, text, agent_id in rows}
     return [
@@ -156,6 +159,6 @@ def _friction(session: Session, since: datetime, repositories: Collection[str] |
     query = (
         select(*same).add_columns(func.count(), func.max(table.agent_id)).join(Agent, col(Agent.id) == table.agent_id)
     )
-    query = query.where(visible(repositories), col(table.created_at) >= since).group_by(*same)
+    query = query.where(at_work(repositories), col(table.created_at) >= since).group_by(*same)
     rows = session.execute(query.order_by(func.count().desc(), func.max(table.created_at).desc()).limit(_MOST))
     return [Friction(**dict(zip(Friction.model_fields, row, strict=True))) for row in rows]

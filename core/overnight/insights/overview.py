@@ -9,7 +9,7 @@ from sqlmodel import Session, col, func, select
 from overnight.schema import Schema
 from overnight.states import Group
 from overnight.store import queries, spending
-from overnight.store.queries import AgentFilter, visible
+from overnight.store.queries import AgentFilter, at_work, visible
 from overnight.store.tables import Agent, Checkpoint, Run, Spend, Step, now
 from overnight.workspace.recipe import Recipe
 
@@ -98,7 +98,7 @@ def environments(session: Session, repositories: Collection[str] | None) -> list
     """As each repository's latest agent found it."""
     found = []
     for repository in sorted(queries.repositories(session) if repositories is None else repositories):
-        own = select(Agent).where(visible([repository])).order_by(col(Agent.created_at).desc())
+        own = select(Agent).where(at_work([repository])).order_by(col(Agent.created_at).desc())
         if agent := session.exec(own.limit(1)).first():
             recipe = Recipe.model_validate(agent.recipe)
             found.append(
@@ -119,7 +119,7 @@ def _builds(session: Session, repository: str) -> list[Build]:
     query = select(Run.agent_id, Run.id, Run.created_at, Run.setup).add_columns(
         col(Run.error_code), col(Run.error_message)
     )
-    query = query.join(Agent, col(Agent.id) == Run.agent_id).where(visible([repository]), ~col(Agent.emptied))
+    query = query.join(Agent, col(Agent.id) == Run.agent_id).where(at_work([repository]), ~col(Agent.emptied))
     builds: list[Build] = []
     for agent_id, run_id, at, setup, code, message in session.execute(
         query.order_by(col(Run.created_at).desc()).limit(_RUNS_SEARCHED)

@@ -1,15 +1,13 @@
 """Changes whose bugs are known, and a reviewer's score on them."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field
 
-from overnight.errors import InputError
+from overnight.json_records import RecordFormat, Word
 from overnight.schema import Schema
-from overnight.text import from_document
 from overnight.workspace.location import is_remote
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -17,8 +15,6 @@ MAX_CASES = 2000
 SLACK = 3
 """How many lines from a bug a finding may be."""
 _EXAMPLE = '{"repo": "../app", "base": "main", "head": "change", "bugs": [{"path": "a.py", "line": 12}]}'
-
-_Word = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)]
 
 
 class Bug(Schema):
@@ -33,10 +29,10 @@ class Bug(Schema):
 class Case(Schema):
     model_config = ConfigDict(str_strip_whitespace=True)
 
-    id: _Word | None = None
-    repo: _Word
-    base: _Word
-    head: _Word
+    id: Word | None = None
+    repo: Word
+    base: Word
+    head: Word
     bugs: list[Bug]
     """Empty: the change is clean. It must be given, or a misspelt key would make every finding a false alarm."""
 
@@ -59,29 +55,7 @@ class Score(Schema):
 
 def load(path: Path) -> list[Case]:
     """JSON Lines, or one JSON list. A repository's path starts at the file's folder."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError("usage_error", f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError("usage_error", f"{path} is over {MAX_FILE_BYTES // 1024**2} MB. Split it.")
-    text, decoder, position, cases = from_document(data), json.JSONDecoder(), 0, list[Case]()
-    while (position := len(text) - len(text[position:].lstrip())) < len(text):
-        where = f"{path}, line {text.count(chr(10), 0, position) + 1}"
-        try:
-            value, position = decoder.raw_decode(text, position)
-            cases += [Case.model_validate(_lowered(each)) for each in (value if isinstance(value, list) else [value])]
-        except ValidationError as error:
-            problem = error.errors()[0]
-            cause = f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}" if problem["loc"] else "not an object"
-            raise InputError("usage_error", f"{where}: {cause}. A case looks like {_EXAMPLE}") from None
-        except (ValueError, RecursionError):
-            raise InputError("usage_error", f"{where} is not JSON. A case looks like {_EXAMPLE}") from None
-        if len(cases) > MAX_CASES:
-            raise InputError("usage_error", f"{path} has over {MAX_CASES:,} cases. Split it.")
-    if not cases:
-        raise InputError("usage_error", f"{path} has no case. Each line looks like {_EXAMPLE}")
+    cases = RecordFormat("case", _EXAMPLE, _convert, MAX_CASES, MAX_FILE_BYTES).load(path)
     for number, case in enumerate(cases, 1):
         case.id = case.id or str(number)
         if not is_remote(case.repo):
@@ -103,6 +77,10 @@ def score(results: Sequence[tuple[Case, Sequence[Seen]]]) -> Score:
     return Score(
         bugs=bugs, found=found, findings=findings, on_clean_changes=on_clean, precision=precision, recall=recall
     )
+
+
+def _convert(record: object) -> Case:
+    return Case.model_validate(_lowered(record))
 
 
 def _lowered(value: object) -> object:

@@ -10,10 +10,11 @@ from overnight.errors import InputError
 from overnight.review import diff
 from overnight.review.cases import Bug, Case
 from overnight.review.diff import FileDiff
-from overnight.workspace.git import git, git_line
+from overnight.workspace import commit_log
+from overnight.workspace.commit_log import COMMITS_SEARCHED
+from overnight.workspace.git import git
 from overnight.workspace.origin import repository_root
 
-COMMITS_SEARCHED = 2000
 _MOST_FIX_LINES = 40
 _MOST_CHANGED_LINES = 1500
 _FIX = re.compile(r"\b(fix(e[sd])?|bug(fix)?|regression|crash(es)?|hotfix)\b", re.IGNORECASE)
@@ -29,19 +30,17 @@ _BLAMED = re.compile(rb"(?ms)^([0-9a-f]{40,64}) (\d+) \d+.*?^filename ([^\n]*)\n
 async def mine(folder: Path, wanted: int) -> list[Case]:
     """The latest such commits, and as many that no fix has touched. Nothing in the repository is changed."""
     root = await repository_root(folder)
-    words = ("log", "-z", f"-{COMMITS_SEARCHED}", "--no-merges", "--no-show-signature", "--format=%H %P%n%s")
-    entries = [each.partition("\n") for each in (await git_line(root, *words, as_user=True) or "").split("\0") if each]
-    commits = {ids[0]: (ids[1], subject) for line, _, subject in entries if len(ids := line.split()) == 2}
+    commits = await commit_log.latest(root)
     bugs: dict[str, dict[str, Bug]] = {}
-    for commit, (parent, subject) in commits.items():
+    for commit, parent, subject, _ in commits:
         if _FIX.search(subject) and not _NO_BUG.search(subject):
             async for culprit, bug in _culprits(root, parent, commit):
                 # One fix mends one bug, however many places it touches.
                 bugs.setdefault(culprit, {}).setdefault(commit, bug)
     buggy, clean = list[Case](), list[Case]()
-    for commit, (parent, _) in commits.items():
+    for commit, parent, _, _ in commits:
         own, room = (buggy, (wanted + 1) // 2) if commit in bugs else (clean, wanted // 2)
-        if len(own) < room and 0 < _size(await diff.read(root, parent, commit)) <= _MOST_CHANGED_LINES:
+        if len(own) < room and 0 < size(await diff.read(root, parent, commit)) <= _MOST_CHANGED_LINES:
             found = list({(bug.path, bug.line): bug for bug in bugs.get(commit, {}).values()}.values())
             own.append(Case(id=commit[:12], repo=str(root), base=parent, head=commit, bugs=found))
     if not buggy:
@@ -54,13 +53,14 @@ def _sources(files: list[FileDiff]) -> list[FileDiff]:
     return [file for file in files if _SOURCE.search(file.path) and not _TEST.search(file.path)]
 
 
-def _size(files: list[FileDiff]) -> int:
+def size(files: list[FileDiff]) -> int:
+    """Changed lines of source."""
     return sum(file.changed_lines for file in _sources(files))
 
 
 async def _culprits(root: Path, parent: str, fix: str) -> AsyncIterator[tuple[str, Bug]]:
     files = await diff.read(root, parent, fix)
-    for file in _sources(files) if _size(files) <= _MOST_FIX_LINES else ():
+    for file in _sources(files) if size(files) <= _MOST_FIX_LINES else ():
         lines = [row.old for row in file.rows if row.sign == "-" and not _COMMENT.match(row.text)]
         if lines:
             words = ("-c", "core.quotePath=false", "blame", "-w", "--line-porcelain", *(f"-L{n},{n}" for n in lines))

@@ -10,6 +10,7 @@ from overnight import logs, metrics, tracing
 from overnight.contracts import Intent, Orders, Stage
 from overnight.errors import FencedError
 from overnight.runs import admission, control, failures
+from overnight.runs.examining import stages as examining
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
 from overnight.runs.reviewing import settling
@@ -40,6 +41,13 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.SUMMARIZE: summarize.summarize,
         Stage.VERIFY: verify.verify,
         Stage.PUBLISH: publish.publish,
+    },
+    Trade.EXAMINEE: {
+        Stage.PREPARE: examining.prepare,
+        Stage.WORK: work.work,
+        Stage.SUMMARIZE: summarize.summarize,
+        Stage.VERIFY: verify.verify,
+        Stage.PUBLISH: examining.mark,
     },
     Trade.TRIAGER: {Stage.PREPARE: triaging.prepare, Stage.WORK: triaging.work, Stage.SUMMARIZE: triaging.summarize},
     Trade.REPRODUCER: {
@@ -109,7 +117,8 @@ async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
 
 
 async def _attempt(job: Job, stage: Stage) -> float:
-    phase, do = _PHASES[stage], _STAGES[job.agent.trade][stage]
+    do = _STAGES[job.agent.trade][stage]
+    phase = Phase.VERIFYING if do is examining.mark else _PHASES[stage]
 
     def begin(tx: Transaction) -> float | None:
         """Returns the seconds to wait, unless it may begin."""

@@ -3,7 +3,7 @@
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.runs.caps import Caps
-from overnight.states import RESTING, Phase, Status
+from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import inbox, spending
 from overnight.store.database import notify
 from overnight.store.ledger import Transaction, stop_topic
@@ -13,6 +13,8 @@ WAITS = {
     inbox.ANSWER: "The agent is waiting for an answer.",
     inbox.APPROVAL: "The agent is waiting for its plan to be approved.",
 }
+OWN_LIMITS = ("step_limit", "time_limit", "token_limit", "cost_limit", "no_progress")
+_NOBODY = "Nobody can answer in this run. Decide for yourself, and go on."
 
 
 def cancel(tx: Transaction) -> None:
@@ -42,9 +44,20 @@ def pause(tx: Transaction, code: str = "requested", message: str = "The run was 
         _stop(tx, Intent.PAUSE)
 
 
+def run_out(tx: Transaction, code: str, message: str) -> None:
+    """At a cap or a budget. An exam's caps are among its terms, so its work is judged as it stands."""
+    if tx.agent.trade == Trade.EXAMINEE and code in OWN_LIMITS:
+        tx.run.pause_code, tx.run.stopped_early = code, message
+        tx.advance(Stage.VERIFY)
+    else:
+        pause(tx, code, message)
+
+
 def wait(tx: Transaction) -> None:
     """Rest until a person speaks, unless one just has."""
-    if reason := tx.run.waiting_for:
+    if tx.run.waiting_for and tx.agent.trade == Trade.EXAMINEE:
+        inbox.add(tx, _NOBODY, "overnight")
+    elif reason := tx.run.waiting_for:
         pause(tx, reason, WAITS[reason])
 
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from sqlmodel import select
+
 from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
 from overnight.errors import NotFoundError, OvernightError
@@ -21,7 +23,7 @@ from overnight.states import SWEEPERS, Trade
 from overnight.store import sweeps
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
-from overnight.store.tables import Agent, Run, Toolset, now
+from overnight.store.tables import Agent, Exam, Run, Toolset, now
 from overnight.sweeps import committed
 from overnight.text import clip, headline, storable
 from overnight.workspace import authorship, checkout, submodules
@@ -43,6 +45,7 @@ class Job:
     secrets: Secrets = field(default_factory=Secrets)
     toolset: Toolset | None = None
     servers: list[McpServer] = field(default_factory=list)
+    offline: bool = False
 
     async def equip(self) -> None:
         """Get what this process may lack: the repository's secrets, and the run's commits."""
@@ -50,6 +53,10 @@ class Job:
         await self.platform.refresh()
         secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
         self.secrets = Secrets() if agent.untrusted else secrets
+        if agent.trade == Trade.EXAMINEE:
+            # A registry that set-up used may have a later release, with the real fix in it.
+            online = select(Exam.online).filter_by(agent_id=agent.id)
+            self.offline = not await self.platform.database.read(lambda session: session.exec(online).one())
         self.toolset = await self.platform.database.read(lambda session: session.get(Toolset, agent.id))
         self.servers = await sealing.unseal(self.platform.keyring, self.toolset.sealed) if self.toolset else []
         theirs = {name: value for server in self.servers for name, value in server.secrets().items()}
@@ -108,6 +115,7 @@ class Job:
             epoch=self.ledger.epoch,
             on_delay=self.ledger.progress,
             find_submodules=self._submodules,
+            offline=self.offline,
         )
 
     @cached_property
@@ -139,6 +147,9 @@ class Job:
 
     @property
     def fallbacks(self) -> list[str]:
+        if self.agent.trade == Trade.EXAMINEE:
+            # Another model's work would count as this one's.
+            return []
         return [name for name in fallbacks_for(self.settings, self.purpose) if not is_same(name, self._first_choice)]
 
     @property

@@ -11,7 +11,7 @@ from overnight.context.template import load_template
 from overnight.runs import objections
 from overnight.runs.job import Job
 from overnight.runs.learning.briefing import learned_rules
-from overnight.states import InputState
+from overnight.states import InputState, Trade
 from overnight.store.tables import Input
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import as_lines, repair_request
@@ -42,11 +42,13 @@ async def compose(
         summary=summary,
         summaries=summaries,
         hints=hints,
-        learned=await learned_rules(job),
         protected=_worth_naming(job, paths),
         template=await job.mirror.examine(environment.base, load_template) if job.agent.auto_create_pr else "",
         context_characters=window.context_characters,
     )
+    # Rules may have been learned from the real fix, and whoever is given them joins their trial.
+    if job.agent.trade != Trade.EXAMINEE:
+        briefing = replace(briefing, learned=await learned_rules(job))
     pictures = pictures_of([given for given in inputs if given.state != InputState.DONE])
     return replace(fit(briefing.parts(), window.opening_budget), pictures=pictures)
 

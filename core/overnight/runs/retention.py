@@ -17,6 +17,7 @@ from overnight.store.tables import (
     Conversation,
     Delivery,
     Event,
+    Exam,
     Friction,
     Hook,
     Input,
@@ -75,7 +76,20 @@ def _empty(session: Session, agent_id: str) -> None:
     agent = session.get_one(Agent, agent_id)
     if not agent.expired_at:
         return
-    for table in (Event, Message, Conversation, Checkpoint, Input, Artifact, Toolset, Notice, Hook, Step, ReviewPiece):
+    for table in (
+        Event,
+        Message,
+        Conversation,
+        Checkpoint,
+        Input,
+        Artifact,
+        Toolset,
+        Notice,
+        Hook,
+        Step,
+        ReviewPiece,
+        Exam,
+    ):
         session.exec(delete(table).filter_by(agent_id=agent_id))
     runs = select(Run.id).where(Run.agent_id == agent_id)
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))

@@ -99,17 +99,9 @@ async def submit(
     borrower = Borrower(platform, settings, location, task.requester.login if task.requester else None, caller.may_use)
     notices |= await fetch_submodules(borrower, footing)
     notices |= await _no_pull_request_notice(platform, settings, location, task, footing)
-    facts = provenance(caller, once) | {
-        "model": model,
-        "repo_url": location.url,
-        "recipe": recipe.model_dump(mode="json"),
-    }
-    facts |= {
-        "repository": location.identity,
-        "borrowed": sorted(borrower.private),
-        "may_borrow_more": not caller.may_use,
-    }
-    agent, run = _records(task, footing, Caps.of_settings(settings), facts)
+    facts = provenance(caller, once) | reach(location, borrower, caller)
+    facts |= {"model": model, "recipe": recipe.model_dump(mode="json")}
+    agent, run = records(task, footing, Caps.of_settings(settings), facts)
     hook = await hooks.make(platform, task.webhook, "json", caller.name) if task.webhook else None
     servers = await sealing.seal(platform.keyring, task.servers) if task.servers else None
 
@@ -131,7 +123,17 @@ async def submit(
     return await platform.database.write(store)
 
 
-def _records(task: Task, footing: Footing, defaults: Caps, facts: dict[str, Any]) -> tuple[Agent, Run]:
+def reach(location: Location, borrower: Borrower, caller: Caller) -> dict[str, Any]:
+    """An agent's columns that say which repositories it uses."""
+    return {
+        "repo_url": location.url,
+        "repository": location.identity,
+        "borrowed": sorted(borrower.private),
+        "may_borrow_more": not caller.may_use,
+    }
+
+
+def records(task: Task, footing: Footing, defaults: Caps, facts: dict[str, Any]) -> tuple[Agent, Run]:
     agent_id, who = task.agent_id or f"bc-{uuid.uuid4()}", task.requester
     name = headline(task.name or "", MAX_NAME_CHARACTERS) or headline(task.prompt, MAX_NAME_CHARACTERS) or "Task"
     run = Run(

@@ -57,6 +57,11 @@ def visible(repositories: Collection[str] | None) -> ColumnElement[bool]:
     return kept if repositories is None else kept & col(Agent.repository).in_(repositories)
 
 
+def at_work(repositories: Collection[str] | None) -> ColumnElement[bool]:
+    """Those of the visible agents that figures count. An exam is nobody's work."""
+    return visible(repositories) & (col(Agent.trade) != Trade.EXAMINEE)
+
+
 def repositories(session: Session) -> Sequence[str]:
     return session.exec(select(Agent.repository).distinct()).all()
 

@@ -17,6 +17,8 @@ SWEEPS = "sweeps"
 """The scope of a repository's budget for sweeps, which is kept with its other terms."""
 PAUSE_MARK = "paused"
 OVER_BUDGET, ALL_PAUSED = "budget_limit", "all_paused"
+EVALUATION = "evaluation"
+"""The purpose of all that exams spend."""
 PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
 _FIGURES = ("requests", "total_tokens", "cost_usd")
 # Built once, because every step runs it.

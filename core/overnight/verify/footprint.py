@@ -56,10 +56,8 @@ async def read_flags(
     """What the diff alone shows. `named`: for each check, whether it names its tests, which shows more, and better."""
     flags = []
     for change in (*footprint.tests, *footprint.source):
-        if describe := harness.describer(change.path, commands):
-            before, after = [describe(await mirror.read(commit, change.path)) for commit in (base, head)]
-            if before != after:
-                flags.append(Flag(code="harness_altered", message="This changes how tests run.", path=change.path))
+        if await alters_harness(mirror, base, head, change.path, commands):
+            flags.append(Flag(code="harness_altered", message="This changes how tests run.", path=change.path))
     edited = [change.path for change in (*footprint.tests, *footprint.source) if change.kind == "modified"]
     for path in list(filter(_CODE.search, edited))[:_MOST_FILES_SEARCHED]:
         diff = await mirror.diff(base, head, [path])
@@ -74,6 +72,12 @@ async def read_flags(
         deleted = [change.path for change in footprint.tests if change.kind == "deleted" and _CODE.search(change.path)]
         flags += [Flag(code="tests_removed", message="A test file was deleted.", path=path) for path in deleted]
     return flags
+
+
+async def alters_harness(mirror: Mirror, base: str, head: str, path: str, commands: Sequence[str]) -> bool:
+    if not (describe := harness.describer(path, commands)):
+        return False
+    return describe(await mirror.read(base, path)) != describe(await mirror.read(head, path))
 
 
 async def _first_exit(mirror: Mirror, base: str, path: str, diff: str) -> bool:

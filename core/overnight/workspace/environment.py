@@ -74,6 +74,8 @@ class Environment:
     """Told why a sandbox is slow to start."""
     find_submodules: Callable[[str], Awaitable[list[Submodule]]] | None = None
     """Those of a commit."""
+    offline: bool = False
+    """Only set-up has a network."""
 
     async def fill_submodules(self, sandbox: Sandbox, commit: str) -> None:
         if self.find_submodules:
@@ -120,7 +122,9 @@ class Environment:
 
     async def start(self, name: str) -> Sandbox:
         """A sandbox as set-up left the base commit, without its services."""
-        return await self._create(name, self._egress, self.secrets.everywhere, self._image)
+        return await self._create(
+            name, Egress() if self.offline else self._egress, self.secrets.everywhere, self._image
+        )
 
     async def attach(self, name: str) -> Sandbox:
         return Confided(await self.sandboxes.attach(name, epoch=self.epoch), self.secrets.everywhere, self.redactor)

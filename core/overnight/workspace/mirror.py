@@ -121,14 +121,22 @@ class Mirror:
         listing = (await git(self.folder, "ls-tree", "-r", "-z", source)).split(b"\0")[:-1]
         removals = [b"0 " + b"0" * len(commit) + b"\t" + path for path in wanted]
         additions = [entry for entry in listing if entry.split(b"\t", 1)[1] in wanted]
+        entries = b"".join(entry + b"\0" for entry in removals + additions)
+        return await self._amended(commit, ("update-index", "-z", "--index-info"), entries, "Graft")
+
+    async def apply(self, commit: str, patch: str) -> str:
+        """A child of `commit` with a diff's changes. Raises `GitError` if they do not fit."""
+        words = ("apply", "--cached", "--whitespace=nowarn", "--ignore-whitespace")
+        return await self._amended(commit, words, (patch.removesuffix("\n") + "\n").encode(), "Patch")
+
+    async def _amended(self, commit: str, words: Sequence[str], stdin: bytes, message: str) -> str:
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             # The index drops names such as `.git/config`, so a tree that a sandbox forged is never pushed.
             index = {"GIT_INDEX_FILE": f"{scratch}/index"}
             await git(self.folder, "read-tree", commit, env=index)
-            entries = b"".join(entry + b"\0" for entry in removals + additions)
-            await git(self.folder, "update-index", "-z", "--index-info", stdin=entries, env=index)
+            await git(self.folder, *words, stdin=stdin, env=index)
             tree = (await git(self.folder, "write-tree", env=index)).decode().strip()
-        return await self.commit(tree, [commit], "Graft")
+        return await self.commit(tree, [commit], message)
 
     async def commit(self, tree: str, parents: Sequence[str], message: str, author: Author = _PLATFORM) -> str:
         words = [*author.signing, "commit-tree", *(["-S"] if author.signing else []), tree]

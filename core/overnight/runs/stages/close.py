@@ -41,7 +41,7 @@ async def hold(job: Job) -> None:
         if tx.run.intent == Intent.PAUSE:
             tx.enter(Phase.WAITING if tx.run.pause_code in control.WAITS else Phase.PAUSED)
             admission.release(tx, job.settings)
-            if tx.run.pause_code not in ("requested", spending.ALL_PAUSED):
+            if tx.run.pause_code not in ("requested", spending.ALL_PAUSED) and tx.agent.trade != Trade.EXAMINEE:
                 news.announce(tx, "needsPerson", job.settings)
 
     await job.ledger.write(rest)

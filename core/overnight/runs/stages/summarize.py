@@ -22,7 +22,7 @@ async def summarize(job: Job) -> None:
         return await opening.compose(job, window, inputs, text, summaries)
 
     if over := await start_afresh(job, toolsets.listed_role(job), compose):
-        await job.ledger.write(lambda tx: control.pause(tx, over.code, over.message))
+        await job.ledger.write(lambda tx: control.run_out(tx, over.code, over.message))
 
 
 async def start_afresh(

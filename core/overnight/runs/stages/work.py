@@ -18,6 +18,7 @@ from overnight.runs import control, toolsets, workplace
 from overnight.runs.job import Job
 from overnight.runs.search.agents import search
 from overnight.sandbox.types import Sandbox
+from overnight.states import Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Run
@@ -43,12 +44,13 @@ async def work(job: Job) -> None:
                 )
             case GiveUp(code, reason):
                 stopped = f"The agent was stopped before it finished: {reason}."
-                if job.run.planning or await job.take_work(sandbox) is None:
+                is_scored = job.agent.trade == Trade.EXAMINEE
+                if not is_scored and (job.run.planning or await job.take_work(sandbox) is None):
                     advice = "It had changed nothing. Try a clearer task or another model."
                     raise OvernightError(code, f"{stopped} {advice}")
                 await job.ledger.write(lambda tx: _give_up(tx, code, stopped))
             case OverBudget(code, message):
-                await job.ledger.write(lambda tx: control.pause(tx, code, message))
+                await job.ledger.write(lambda tx: control.run_out(tx, code, message))
 
 
 async def shift(job: Job, sandbox: Sandbox | None, role: Role) -> Finish | GiveUp | OverBudget | None:

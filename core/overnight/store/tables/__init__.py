@@ -1,6 +1,7 @@
 """The records. SQL is the truth: a run that Temporal has lost can be started again from these."""
 
 from overnight.store.tables.base import now
+from overnight.store.tables.exams import Exam
 from overnight.store.tables.forges import Delivery, GithubApp, Heard, Repository, Thread
 from overnight.store.tables.installation import AllowedHost, DataKey, Errand, Hook, Mark, Notice, Secret, Wakeup
 from overnight.store.tables.learning import Cycle, Decision, Episode, Learner, Lesson, Rule, Version
@@ -42,6 +43,7 @@ __all__ = [
     "Episode",
     "Errand",
     "Event",
+    "Exam",
     "Finding",
     "ForgeAccess",
     "Friction",

@@ -1,0 +1,1 @@
+"""Scoring a model on tasks with hidden tests. It keeps no records in SQL; `runs/examining` does."""
