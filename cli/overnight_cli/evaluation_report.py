@@ -34,9 +34,8 @@ def show_score(score: Score, stopped: str | None, *, as_json: bool) -> None:
         + "."
     )
     if score.pass_rate and score.per_run:
-        say(
-            f"Pass rate: {_estimate(score.pass_rate)} on {count(score.tasks_scored, 'task')}, by {', '.join(score.models)}."
-        )
+        tasks, models = count(score.tasks_scored, "task"), ", ".join(score.models)
+        say(f"Pass rate: {_estimate(score.pass_rate)} on {tasks}, by {models}.")
         say(f"Per run: {_means(score.per_run)}.")
     if score.steps:
         say(f"In all: cost {_usd(score.cost_usd)}, {count(score.total_tokens, 'token')}, {count(score.steps, 'step')}.")

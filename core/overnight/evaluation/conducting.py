@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from overnight.errors import REPOSITORY_FAULTS, InputError, OvernightError
@@ -59,17 +60,14 @@ class Conductor:
     def sift(self, candidates: Sequence[HiddenTask], wanted: int) -> list[HiddenTask]:
         """The first that are sound, with what their trials found."""
 
-        def kept() -> list[HiddenTask]:
-            sound = self._checked("sound")
-            return [_completed(task, sound[task.digest]) for task in candidates if task.digest in sound][:wanted]
-
         def has_room() -> bool:
             sound = self._checked("sound")
             return sum(task.digest in sound for task in candidates) + len(self._running) < wanted
 
         known = self._checked("sound", "broken")
         self._hold(deque(_Sitting(task, CHECK) for task in candidates if task.digest not in known), has_room)
-        return kept()
+        sound = self._checked("sound")
+        return [_completed(task, sound[task.digest]) for task in candidates if task.digest in sound][:wanted]
 
     def _checked(self, *outcomes: str) -> dict[str, Entry]:
         return {each.digest: each for each in self.journal.entries if each.repeat == CHECK and each.outcome in outcomes}
@@ -128,8 +126,14 @@ class Conductor:
             cap = min(cap or self.budget, self._left(self.budget))
         # So that an exam which a killed command left running is found again, and not paid for twice.
         key = f"{self.journal.heading.evaluation}/{task.digest}/{repeat}/{tries}"
+        start = partial(self.server.start, task, key, check_only=repeat == CHECK, max_cost=cap)
         try:
-            self._running.append((sitting, self.server.start(task, key, check_only=repeat == CHECK, max_cost=cap)))
+            self._running.append((sitting, start()))
+        except KeyboardInterrupt:
+            # The server may have taken it, and only its id lets us cancel it.
+            with suppress(OvernightError):
+                self._running.append((sitting, start()))
+            raise
         except InputError as error:
             if not error.code.startswith(REPOSITORY_FAULTS):
                 raise

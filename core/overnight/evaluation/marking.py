@@ -66,7 +66,7 @@ class Sheet:
         """The tests that a person's name stands for: with all parameters, and whether or not the runner names files."""
         dotted = f"{found[2]}.{found[1]}" if (found := _UNITTEST_NAME.fullmatch(name)) else name
         forms = (name, dotted, name.partition("::")[2], name.replace(".py::", ".").replace("::", ".").replace("/", "."))
-        return next((self._index[form] for form in forms if form in self._index), [])
+        return next((self._index[form] for form in forms if form and form in self._index), [])
 
     def find_all(self, names: Iterable[str]) -> set[str]:
         return {each for name in names for each in self.find(name)}
