@@ -5,7 +5,7 @@ from typing import Any
 from overnight.evaluation.results import CHECK, Entry
 from overnight.evaluation.scores import Comparison, Estimate, Means, Score
 from overnight.text import count, headline
-from overnight_cli.report import short_id
+from overnight_cli.report import money, short_id
 from overnight_cli.terminal import note, say, say_json, say_table
 
 _COLOURS = {"passed": "green", "sound": "green", "failed": "red"}
@@ -38,7 +38,9 @@ def show_score(score: Score, stopped: str | None, *, as_json: bool) -> None:
         say(f"Pass rate: {_estimate(score.pass_rate)} on {tasks}, by {models}.")
         say(f"Per run: {_means(score.per_run)}.")
     if score.steps:
-        say(f"In all: cost {_usd(score.cost_usd)}, {count(score.total_tokens, 'token')}, {count(score.steps, 'step')}.")
+        say(
+            f"In all: cost {money(score.cost_usd)}, {count(score.total_tokens, 'token')}, {count(score.steps, 'step')}."
+        )
     if (agreement := score.agreement).rate is not None:
         say(
             f"The verdict agreed with the hidden tests in {agreement.rate:.0%} of runs. Ready for review, but failed: "
@@ -77,15 +79,11 @@ def _estimate(estimate: Estimate, sign: str = "") -> str:
 
 
 def _means(means: Means) -> str:
-    return f"cost {_usd(means.cost_usd)}, {means.total_tokens:,.0f} tokens, {means.steps:.1f} steps"
-
-
-def _usd(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.2f}"
+    return f"cost {money(means.cost_usd)}, {means.total_tokens:,.0f} tokens, {means.steps:.1f} steps"
 
 
 def _cost(entry: Entry) -> str:
-    return _usd(None if entry.unpriced else entry.cost_usd)
+    return money(None if entry.unpriced else entry.cost_usd)
 
 
 def _run(entry: Entry) -> str:

@@ -45,11 +45,14 @@ class RecordFormat(Generic[T]):
     def parse(self, data: bytes, path: Path) -> list[T]:
         text, decoder, position, records = from_document(data), json.JSONDecoder(), 0, list[T]()
         while start := _NOT_SPACE.search(text, position):
+            entry = ""
             try:
                 value, position = decoder.raw_decode(text, start.start())
-                records += map(self.convert, value if isinstance(value, list) else [value])
+                for number, each in enumerate(value if isinstance(value, list) else [value], 1):
+                    entry = f", entry {number}" if each is not value else ""
+                    records.append(self.convert(each))
             except (ValueError, RecursionError) as error:
-                where = f"{path}, line {text.count(chr(10), 0, start.start()) + 1}"
+                where = f"{path}, line {text.count(chr(10), 0, start.start()) + 1}{entry}"
                 fix = f"A {self.noun} looks like {self.example}"
                 raise InputError("usage_error", f"{where}{_fault(error)}. {fix}") from None
             if len(records) > self.max_records:
@@ -58,8 +61,10 @@ class RecordFormat(Generic[T]):
 
 
 def _fault(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError | RecursionError):
-        return " is not JSON"
+    if isinstance(error, json.JSONDecodeError):
+        return f" is not JSON ({error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno})"
+    if isinstance(error, RecursionError):
+        return " is not JSON that can be read: it is nested too deeply"
     if not isinstance(error, ValidationError):
         return f": {error}"
     problem = error.errors()[0]

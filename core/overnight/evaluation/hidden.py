@@ -112,9 +112,16 @@ class HiddenTests:
         mirror, base = self.bench.environment.mirror, self.bench.environment.base
         work = await mirror.graft(base, commit, [change.path for change in counted])
         checks = [Check(command=command, source="task") for command in self.commands]
-        return Sheet(
-            self.commands, await self.bench.hold(await mirror.graft(work, self.holder, self.paths), checks, label)
-        )
+        whole = await mirror.graft(work, self.holder, self.paths)
+        # One log, under a name that people can know beforehand.
+        trials = await replace(self.bench, save_log=_discard).hold(whole, checks, label)
+        logs = (f"$ {command}\n{trial.best.log}" for command, trial in zip(self.commands, trials, strict=True))
+        await self.bench.save_log(f"{label}.log", "\n".join(logs))
+        return Sheet(self.commands, trials)
+
+
+async def _discard(name: str, text: str) -> None:
+    pass
 
 
 async def _apply(mirror: Mirror, base: str, patch: str | None, name: str) -> str | None:

@@ -12,6 +12,7 @@ from overnight.runs.stages import prepare as coding
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Exam
 from overnight.text import clip, storable
+from overnight.verify.receipt import Receipt
 from overnight.verify.trials import Bench
 from overnight.workspace.environment import SetupError
 
@@ -64,7 +65,8 @@ async def _end(job: Job, outcome: ExamOutcome, reason: str) -> None:
     def record(tx: Transaction) -> None:
         exam = tx.session.get_one(Exam, tx.agent.id)
         exam.outcome, exam.reason = outcome, storable(clip(tx.redactor.text(reason), _REASON_CHARACTERS))
-        tx.run.settled, tx.run.result = True, tx.run.result or f"The task is {outcome}. {exam.reason}".strip()
+        untouched = Receipt(verdict="no_changes", reason=f"The task is {outcome}. {exam.reason}".strip())
+        tx.run.settled, tx.run.verification = True, tx.run.verification or untouched.model_dump(mode="json")
         tx.advance(Stage.CLOSE)
 
     await job.ledger.write(record)
