@@ -82,6 +82,7 @@ def test_a_schedule_is_read_however_its_words_are_spelled():
     (plan,) = config(SCHEDULE + 'Time-Zone = "europe/berlin"\nscouts = "Tech debt, bugs"\n').schedules
 
     assert (plan.cron, plan.timezone, plan.scouts) == ("0 0 * * *", "Europe/Berlin", ["tech_debt", "bugs"])
+    assert config('[[sweeps.schedules]]\nname = "e\u0301te\u0301"\ncron = "@daily"').schedules[0].name == "été"
 
 
 @pytest.mark.parametrize(

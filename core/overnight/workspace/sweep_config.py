@@ -1,6 +1,7 @@
 """What a schedule is, and the `[sweeps]` table of `.overnight.toml`."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -23,7 +24,8 @@ def _listed(value: object) -> object:
 
 
 def _name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w .-]{0,59}", text := text.strip()):
+    # macOS may save an accent apart from its letter, and alone it is no letter.
+    if not re.fullmatch(r"\w[\w .-]{0,59}", text := unicodedata.normalize("NFC", text.strip())):
         raise ValueError("a name has up to 60 letters, digits, spaces, `.`, `-` and `_`")
     return text
 
