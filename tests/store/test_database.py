@@ -1,4 +1,6 @@
 import asyncio
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -41,6 +43,22 @@ async def texts(database):
 async def test_the_migrations_build_exactly_the_tables(database):
     with database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+
+
+@pytest.mark.parametrize("place", ["SQLite"], indirect=True)
+async def test_no_other_process_gets_between_a_writers_read_and_its_write(database, place):
+    def rename(session):
+        agent = session.get(Agent, "agent")
+        with (
+            closing(sqlite3.connect(place, timeout=0)) as other,
+            pytest.raises(sqlite3.OperationalError, match="locked"),
+        ):
+            other.executescript("UPDATE agent SET name = 'theirs'")
+        agent.name = "ours"
+
+    await database.write(rename)
+
+    assert await database.read(lambda session: session.get(Agent, "agent").name) == "ours"
 
 
 async def test_a_database_from_a_newer_version_is_refused(database):

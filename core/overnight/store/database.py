@@ -92,9 +92,11 @@ class Database:
         loop, deadline = asyncio.get_running_loop(), time.monotonic() + RESTART_SECONDS
 
         def run() -> T:
-            with self._connection(deadline) as connection, Session(connection, expire_on_commit=False) as session:
-                result = change(session)
-                session.commit()
+            with self._connection(deadline) as connection:
+                connection.execution_options(**{engines.WRITES: True})
+                with Session(connection, expire_on_commit=False) as session:
+                    result = change(session)
+                    session.commit()
             for topic in session.info.get(_TOPICS, ()):
                 loop.call_soon_threadsafe(self.bus.notify, topic)
             return result

@@ -8,6 +8,8 @@ from sqlmodel import create_engine
 
 from overnight.text import storable
 
+WRITES = "writes"
+"""The execution option of a connection whose transactions change something."""
 _CONNECT_SECONDS = 10
 # Without these, a server that vanished would hold a thread until the kernel gave up, a quarter of an hour later.
 _KEEP_ALIVE = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3, "tcp_user_timeout": 30_000}
@@ -25,7 +27,8 @@ def sqlite(path: Path, connections: int) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN")
+        # A writer that began by reading would be refused at once if another process had written since, not made to wait.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get(WRITES) else "BEGIN")
 
     return engine
 
