@@ -83,6 +83,8 @@ class Trade(StrEnum):
     APPRENTICE = "apprentice"
     """A coder that tries an earlier task again, for training or evaluation."""
     SCOUT = "scout"
+    EXAMINEE = "examinee"
+    """A coder whose work is scored on hidden tests."""
 
 
 ReviewMode = Literal["auto", "silent", "request"]

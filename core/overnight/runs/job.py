@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from sqlmodel import select
+
 from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
 from overnight.errors import NotFoundError, OvernightError
@@ -22,7 +24,7 @@ from overnight.states import SWEEPERS, Trade
 from overnight.store import sweeps
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
-from overnight.store.tables import Agent, Run, Toolset, now
+from overnight.store.tables import Agent, Exam, Run, Toolset, now
 from overnight.sweeps import committed
 from overnight.text import clip, headline, storable
 from overnight.workspace import authorship, checkout, submodules
@@ -44,6 +46,7 @@ class Job:
     secrets: Secrets = field(default_factory=Secrets)
     toolset: Toolset | None = None
     servers: list[McpServer] = field(default_factory=list)
+    offline: bool = False
 
     async def equip(self) -> None:
         """Get what this process may lack: the repository's secrets, and the run's commits."""
@@ -54,6 +57,11 @@ class Job:
         if agent.trade == Trade.APPRENTICE:
             # Nobody asked for the task again, so what its commands did with a secret must not be done again.
             self.secrets = replace(secrets, everywhere={}, setup_only=secrets.all)
+            self.offline = True
+        if agent.trade == Trade.EXAMINEE:
+            # A registry that set-up used may have a later release, with the real fix in it.
+            online = select(Exam.online).filter_by(agent_id=agent.id)
+            self.offline = not await self.platform.database.read(lambda session: session.exec(online).one())
         self.toolset = await self.platform.database.read(lambda session: session.get(Toolset, agent.id))
         self.servers = await sealing.unseal(self.platform.keyring, self.toolset.sealed) if self.toolset else []
         theirs = {name: value for server in self.servers for name, value in server.secrets().items()}
@@ -112,6 +120,7 @@ class Job:
             epoch=self.ledger.epoch,
             on_delay=self.ledger.progress,
             find_submodules=self._submodules,
+            offline=self.offline,
         )
 
     @cached_property
@@ -143,7 +152,8 @@ class Job:
 
     @property
     def fallbacks(self) -> list[str]:
-        if self.agent.trade == Trade.APPRENTICE:
+        if self.agent.trade in (Trade.EXAMINEE, Trade.APPRENTICE):
+            # Another model's work would count as this one's.
             return []
         return [name for name in fallbacks_for(self.settings, self.purpose) if not is_same(name, self._first_choice)]
 

@@ -24,9 +24,7 @@ from overnight.store.tables import Agent, Cycle, Rollout, Run, now
 
 SPENDER = "learning:weights"
 VOID = "void"
-_OWN_FAULTS = frozenset(
-    {"step_limit", "token_limit", "cost_limit", "no_progress", "agent_stuck", "model_refused", "context_overflow"}
-)
+_OWN_FAULTS = (*control.OWN_LIMITS, "agent_stuck", "model_refused", "context_overflow")
 _SHARED = {
     "name",
     "repo_url",
