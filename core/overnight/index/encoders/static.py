@@ -67,7 +67,7 @@ class StaticEmbedder:
         return vector
 
     def _tokens_of(self, word: bytes) -> list[int]:
-        return self._network.tokenizer.encode(" ".join(parts_of(word.decode())), add_special_tokens=False).ids
+        return list(self._network.tokenizer.encode(" ".join(parts_of(word.decode())), add_special_tokens=False).ids)
 
     @cached_property
     def _table(self) -> Pack:

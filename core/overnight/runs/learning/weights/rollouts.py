@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from sqlmodel import Session, col, select
 
@@ -101,7 +102,12 @@ def commonest_problem(rollouts: Sequence[Rollout]) -> str:
 
 def _start(platform: Platform, session: Session, task: Task, weights: serving.Weights) -> str:
     id, run_id, settings, given = f"bc-{uuid.uuid4()}", f"run-{uuid.uuid4()}", platform.settings, task.given
-    own = {"trade": Trade.APPRENTICE, "created_by": SPENDER, "auto_create_pr": False, "may_borrow_more": False}
+    own: dict[str, Any] = {
+        "trade": Trade.APPRENTICE,
+        "created_by": SPENDER,
+        "auto_create_pr": False,
+        "may_borrow_more": False,
+    }
     agent = Agent(
         id=id, model=terms.model(settings), latest_run_id=run_id, **own, **task.agent.model_dump(include=_SHARED)
     )
