@@ -22,10 +22,14 @@ from overnight.triage import exports
 from overnight.triage.similar import Corpus, Text
 from overnight.triage.types import CANDIDATES
 
-TERMS, RECIPE = Terms(), training.Recipe()
+TERMS = Terms()
 MINIMUM, SHARE = 20, 0.5
 """The defaults of OVERNIGHT_LEARN_MINIMUM and OVERNIGHT_LEARN_SHARE."""
 DAY = 86_400
+SWAP = (0, 1, 4, 5, 2, 3, 6, 7)
+"""Two liked sorts and two disliked ones change places."""
+THAW = (0, 1, 2, 3, 2, 3, 6, 7)
+"""Two disliked ones come to be liked. Nothing that is shown changes, so only exploring can find that out."""
 
 
 def duplicates(path, develop):
@@ -46,12 +50,12 @@ def duplicates(path, develop):
     return stream
 
 
-def synthetic(seed, length):
-    """Findings of eight sorts, with their true chances. Half-way, two liked and two disliked ones change places."""
+def synthetic(seed, length, shift):
+    """Findings of eight sorts, with their true chances. Half-way, each takes on the taste that `shift` names."""
     rng, stream = random.Random(seed), []
     sorts = ["null", "race", "leak", "overflow", "naming", "docstring", "logging", "typing"]
     tastes = [0.8, 0.7, 0.6, 0.5, 0.03, 0.05, 0.08, 0.12]
-    shifted = [tastes[each] for each in (0, 1, 4, 5, 2, 3, 6, 7)]
+    shifted = [tastes[each] for each in shift]
     for place in range(length):
         sort, reproduced, severity = rng.randrange(8), rng.random() < 0.2, rng.choice(list(Severity)[:3])
         taste = (tastes if place < length // 2 else shifted)[sort]
@@ -63,26 +67,26 @@ def synthetic(seed, length):
     return stream
 
 
-def replay(stream, prior, seed, every, *, terms=TERMS, recipe=RECIPE, learns=True, gated=False):
+def replay(stream, prior, seed, every, *, learns=True, gated=True):
     """Whether it spoke, for each item. `gated`: as in the cycle, with answers held out, gates and trials."""
-    live, trial, examples, released, trained, spoke = prior, None, [], (0, 0), 0, []
+    terms, live, trial, released, trained = replace(TERMS, prior=prior), prior, None, (0, 0), 0
+    examples, held, rest, spoke = [], [], [], []
     for place, (facts, accepted, _) in enumerate(stream):
         choice = policy.choose(key := f"{seed}/{place}", facts, live, trial, SHARE, terms)
         spoke.append(choice.speaks)
         if choice.speaks:
             examples.append(Example(key, facts, accepted, choice.exposure))
+            (held if gates.is_held_out(key) else rest).append(examples[-1])
         if not learns or (place + 1) % every:
             continue
         if not gated:
-            live = training.train(prior, examples, terms, recipe)
+            live = training.train(examples, terms)
             continue
         if trial and place - released[0] >= MINIMUM and len(since := examples[released[1] :]) >= MINIMUM // 4:
             live, trial = trial if gates.earns_as_much("", trial, live, since, terms).passed else live, None
-        held = [each for each in examples if gates.is_held_out(each.key)]
         if not trial and held and len(examples) >= max(MINIMUM, trained + MINIMUM // 4):
-            rest, trained = [each for each in examples if not gates.is_held_out(each.key)], len(examples)
-            candidate = training.train(prior, rest, terms, recipe)
-            if gates.earns_as_much("", candidate, live, held[-gates.LATEST :], terms).passed:
+            candidate, trained = training.train(rest, terms), len(examples)
+            if gates.earns_as_much("", candidate, live, held[-gates.LATEST :], terms, gates.HELD_OUT_SLACK).passed:
                 trial, released = candidate, (place, len(examples))
     return np.array(spoke)
 
@@ -110,9 +114,8 @@ def on_duplicates(stream, seeds, develop):
         f"A threshold from the first third ({threshold})": [likeness >= threshold] * 2,
         "The prior, never trained": [replay(stream, prior, seed, 30, learns=False) for seed in seeds],
         "The policy": [replay(stream, prior, seed, 30) for seed in seeds],
-        "The policy, not exploring": [replay(stream, prior, s, 30, terms=replace(TERMS, exploration=0)) for s in seeds],
-        "The policy, from no prior": [replay(stream, {"duplicate": 0.4}, seed, 30) for seed in seeds],
-        "The whole cycle, with gates": [replay(stream, prior, seed, 30, gated=True) for seed in seeds],
+        "Without gates and trials": [replay(stream, prior, seed, 30, gated=False) for seed in seeds],
+        "From a prior that always speaks": [replay(stream, {"duplicate": 0.4}, seed, 30) for seed in seeds],
     }
     always, fixed = worth[scored].sum(), (worth * (likeness >= threshold))[scored]
     print(f"{len(worth[scored])} issues, {(worth[scored] > 0).sum()} with a right best match. Silence earns 0.\n")
@@ -131,9 +134,9 @@ def on_duplicates(stream, seeds, develop):
         print(f"| {name} | {' | '.join(cells)} |")
 
 
-def shares_of_best(seed, length, **options):
+def shares_of_best(seed, length, shift=SWAP, **options):
     """Expected reward over the best policy's, which knows each true chance: in each quarter, and in all."""
-    stream = synthetic(seed, length)
+    stream = synthetic(seed, length, shift)
     worth = np.array([TERMS.rejected + chance * (TERMS.accepted - TERMS.rejected) for _, _, chance in stream])
     spoke = replay(stream, features.PRIORS[Skill.FINDINGS], seed, 50, **options)
     quarters = [*np.array_split(np.arange(length), 4), np.arange(length)]
@@ -143,7 +146,8 @@ def shares_of_best(seed, length, **options):
 def on_synthetic(seeds, length=3000):
     print(f"\n{length:,} synthetic findings; taste shifts half-way. Shares of the best policy's reward.\n")
     print("| | First quarter | Second | Third | Fourth | All |\n|---|---|---|---|---|---|")
-    ways = {"Always speaking": {"learns": False}, "The policy": {}, "The whole cycle, with gates": {"gated": True}}
+    ways = {
+"Always speaking": {"learns": False}, "The policy": {}, "Without gates and trials": {"gated": False}, "When only disliked sorts change": {"shift": THAW},}
     for name, options in ways.items():
         shares = np.array([shares_of_best(seed, length, **options) for seed in seeds])
         print(f"| {name} | {' | '.join(interval(each, '.1%') for each in shares.T)} |")

@@ -1,5 +1,6 @@
 """What a policy knows of a finding, a triage or a proposal, and what it believes before any feedback."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -17,12 +18,15 @@ PRIORS: dict[Skill, Weights] = {
         "severity:high": 0.1,
         "severity:critical": 0.2,
     },
-    # With no model behind it, a duplicate breaks even where triage would close it: at a likeness of a half.
-    Skill.TRIAGE: {"original": 0.3, "confidence": 0.4, "likeness": 1},
+    # With no model behind it, a duplicate breaks even if it is recent, half alike, and well ahead of the next match.
+    Skill.TRIAGE: {"original": 0.3, "confidence": 0.4, "lead": 0.8, "likeness": 0.2},
     Skill.PROPOSALS: {"any": 0.4, "worth": 0.2},
 }
 """At the default rewards they hold back no finding or proposal, so none is hidden until people have answered."""
 _MOST_NAMES = 12
+_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)+")
+_QUARTER = 90
+"""Days. An original that is so old counts half."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +60,20 @@ def of_triage(title: str, judgements: Mapping[str, Mapping[str, Any]], twin: Twi
     facts |= _some("kind", filter(None, [value("kind")])) | _some("label", value("labels") or ())
     if not twin:
         return _present(facts | {"original": 1})
-    # Each is scaled by the likeness, since none of them means much for two issues that have little in common.
-    signs = {
-        "likeness": twin.likeness,
-        "lead": max(twin.likeness - twin.runner_up, 0),
-        "title": overlap(keywords(title).keys(), keywords(twin.title).keys()),
-        "recent": (1 + max(twin.days, 0) / 30) ** -1,
+    return _present(facts | {"duplicate": 1} | _signs(title, twin))
+
+
+def _signs(title: str, twin: Twin) -> dict[str, float]:
+    """Each grows with the likeness, since none of them means much for two issues that have little in common."""
+    # An upgrade or a backport reads like the one before it, and is other work.
+    if set(_VERSION.findall(title)) != set(_VERSION.findall(twin.title)):
+        return {"other_version": twin.likeness}
+    return {
+        "likeness": twin.likeness**2,
+        # Issues from one template are all alike, and then none of them leads.
+        "lead": max(twin.likeness - twin.runner_up, 0) / (1 + max(twin.days, 0) / _QUARTER),
+        "title": twin.likeness * overlap(keywords(title).keys(), keywords(twin.title).keys()),
     }
-    return _present(facts | {"duplicate": 1} | {name: each * twin.likeness for name, each in signs.items()})
 
 
 def of_proposal(source: str, rules: Sequence[str], paths: Sequence[str], worth: float) -> dict[str, float]:

@@ -11,11 +11,13 @@ from overnight.learning.policy import Example, Terms, Weights
 from overnight.schema import Schema
 
 HELD_OUT = 0.2
-LATEST = 50
+LATEST = 25
 """Of the held-out answers, so many judge. Older ones may be of a taste that has passed."""
 _SURE = 1.645
 """Standard errors, for 95% on one side."""
 _NEGLIGIBLE = 0.02
+HELD_OUT_SLACK = 1.28
+"""Standard errors. A lone answer is always one from 0, and must not veto what hundreds have taught."""
 
 
 class Gate(Schema):
@@ -32,8 +34,13 @@ def is_held_out(key: str) -> bool:
     return policy.draw("held out", key) < HELD_OUT
 
 
-def earns_as_much(name: str, candidate: Weights, incumbent: Weights, examples: Sequence[Example], terms: Terms) -> Gate:
-    """What each would have earned over silence on the same answers, weighted by how rarely such ones were shown."""
+def earns_as_much(
+    name: str, candidate: Weights, incumbent: Weights, examples: Sequence[Example], terms: Terms, slack: float = 0.5
+) -> Gate:
+    """What each would have earned over silence on the same answers, weighted by how rarely such ones were shown.
+
+    `slack`: the standard errors by which it may fall short.
+    """
     if not examples:
         return Gate(name=name, passed=False, candidate=0, incumbent=0, error=0, examples=0)
     worths = [(each.features, (terms.reward(each.accepted) - terms.silent) / each.exposure) for each in examples]
@@ -44,7 +51,7 @@ def earns_as_much(name: str, candidate: Weights, incumbent: Weights, examples: S
     gains = [one - other for one, other in zip(new, old, strict=True)]
     error = math.sqrt(pvariance(gains) / len(gains))
     # A tie passes: where the incumbent is silent, only a trial can bring the answers that tell them apart.
-    passed = fmean(gains) >= -error / 2
+    passed = fmean(gains) >= -error * slack
     return Gate(name=name, passed=passed, candidate=fmean(new), incumbent=fmean(old), error=error, examples=len(gains))
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Features = Mapping[str, float]
 Weights = Mapping[str, float]
@@ -18,6 +18,8 @@ class Terms:
     rejected: float = -0.25
     silent: float = 0
     exploration: float = 0.02
+    prior: Weights = field(default_factory=dict)
+    """Exploring is doing as this would."""
 
     @property
     def break_even(self) -> float:
@@ -44,10 +46,17 @@ def chance(weights: Weights, features: Features) -> float:
 
 
 def probability(weights: Weights, features: Features, terms: Terms) -> float:
-    """Of speaking. Silence teaches nothing, since its reward is known, so it explores only by speaking."""
-    if (shortfall := terms.break_even - chance(weights, features)) <= 0:
-        return 1
-    return terms.exploration + (1 - terms.exploration) * math.exp(-shortfall / _DOUBT)
+    """Of speaking. Silence teaches nothing, since its reward is known, so it explores only by speaking.
+
+    It does so near break-even, and where it has learned to be silent. What even the prior finds hopeless is no
+    matter of taste, and exploring that would only annoy.
+    """
+    own = _inclination(weights, features, terms)
+    return own + (1 - own) * terms.exploration * _inclination(terms.prior, features, terms)
+
+
+def _inclination(weights: Weights, features: Features, terms: Terms) -> float:
+    return math.exp(min(chance(weights, features) - terms.break_even, 0) / _DOUBT)
 
 
 def draw(*key: object) -> float:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, col
 
-from overnight.learning import features, gates, rewards
+from overnight.learning import gates, rewards
 from overnight.learning.gates import Gate
-from overnight.learning.policy import Example, Weights
+from overnight.learning.policy import Example, Terms, Weights
 from overnight.runs.learning import speaking
 from overnight.runs.learning.course import Trained
 from overnight.runs.platform import Platform
@@ -43,13 +43,13 @@ class Policies:
         await asyncio.to_thread(importlib.import_module, "overnight.learning.training")
         from overnight.learning.training import train
 
-        terms = speaking.terms_of(self.platform.settings)
-        return Trained(await asyncio.to_thread(train, features.PRIORS[self.skill], examples, terms), len(examples))
+        return Trained(await asyncio.to_thread(train, examples, self._terms), len(examples))
 
     async def evaluate(self, candidate: Version) -> list[Gate]:
         answered, live = await self.platform.database.read(lambda s: (self._answered(s), self._live(s)))
         held = [each for each in answered if gates.is_held_out(each.id)][-gates.LATEST :]
-        return [self._gate("held_out_reward", candidate, live, held)]
+        examples, slack = list(map(_example, held)), gates.HELD_OUT_SLACK
+        return [gates.earns_as_much("held_out_reward", candidate.content, live, examples, self._terms, slack)]
 
     def judge(self, session: Session, trial: Version) -> list[Gate] | str:
         since = col(Decision.created_at) >= trial.released_at
@@ -57,7 +57,12 @@ class Policies:
         answered, minimum = [each for each in made if each.signal], self.platform.settings.learn_minimum
         if len(made) < minimum or len(answered) < minimum // 4:
             return f"It has {len(made)} of {minimum} decisions, and {len(answered)} of {minimum // 4} answers."
-        return [self._gate("trial_reward", trial, self._live(session), answered)]
+        examples = list(map(_example, answered))
+        return [gates.earns_as_much("trial_reward", trial.content, self._live(session), examples, self._terms)]
+
+    @property
+    def _terms(self) -> Terms:
+        return speaking.terms_of(self.platform.settings, self.skill)
 
     def _answered(self, session: Session) -> Sequence[Decision]:
         wanted = (Decision.skill == self.skill, col(Decision.signal).is_not(None))
@@ -66,10 +71,6 @@ class Policies:
     def _live(self, session: Session) -> Weights:
         live = learning.version_in(session, self.repository, self.skill, VersionState.LIVE)
         return speaking.weights_of(live, self.skill)
-
-    def _gate(self, name: str, version: Version, live: Weights, answered: Sequence[Decision]) -> Gate:
-        terms = speaking.terms_of(self.platform.settings)
-        return gates.earns_as_much(name, version.content, live, list(map(_example, answered)), terms)
 
 
 def _example(decision: Decision) -> Example:

@@ -17,8 +17,9 @@ from overnight.store.ledger import Transaction
 from overnight.store.tables import Decision, Review, Triage, Version
 
 
-def terms_of(settings: Settings) -> Terms:
-    return Terms(settings.learn_accepted, settings.learn_rejected, settings.learn_silent, settings.learn_exploration)
+def terms_of(settings: Settings, skill: Skill | None = None) -> Terms:
+    rewards = (settings.learn_accepted, settings.learn_rejected, settings.learn_silent)
+    return Terms(*rewards, settings.learn_exploration, features.PRIORS[skill] if skill else {})
 
 
 def weights_of(version: Version | None, skill: Skill) -> Weights:
@@ -83,7 +84,7 @@ class _Screen:
 
     def _decide(self, decision: Decision) -> None:
         live, trial = weights_of(self._live, self._skill), self._trial.content if self._trial else None
-        share, terms = self._settings.learn_share, terms_of(self._settings)
+        share, terms = self._settings.learn_share, terms_of(self._settings, self._skill)
         choice = policy.choose(decision.id, decision.features, live, trial, share, terms)
         version = self._trial if choice.by_trial else self._live
         decision.version, decision.spoke, decision.held = (
