@@ -9,7 +9,7 @@ from overnight_cli.terminal import note, say, say_items, say_json, say_table
 if TYPE_CHECKING:
     from overnight_cli.client import Json
 
-_NOT_OPTED_IN = "No repository has opted in. `overnight learn on --repo PATH|URL` does that."
+_NOT_OPTED_IN = "No repository has opted in, or none by that address. `overnight learn on --repo PATH|URL` does that."
 _HABITS = ("asked", "empty", "broken", "flagged")
 _MOST_SOURCES = 5
 
@@ -69,7 +69,7 @@ def decisions(items: Sequence["Json"], *, as_json: bool) -> None:
         )
         for each in items
     ]
-    heading = ("ID", "OF", "VERSION", "CHANCE", "SIGNAL", "REWARD", "TITLE")
+    heading = ("ID", "OF", "VERSION", "SPEAKS", "SIGNAL", "REWARD", "TITLE")
     say_items(items, heading, rows, "There is no such decision.", as_json=as_json)
 
 

@@ -5,7 +5,7 @@ from itertools import count
 from sqlmodel import select
 
 from overnight.runs.learning import briefing, cycle, speaking
-from overnight.states import Phase, ProposalState, Trade
+from overnight.states import FindingState, Phase, ProposalState, Trade, VersionState
 from overnight.store import learning
 from overnight.store.tables import Agent, Event, Finding, Lesson, Proposal, Review, Run, Version
 
@@ -90,6 +90,22 @@ class School:
             return f"fnd-{id}"
 
         return await self.write(record)
+
+    async def hold(self, title):
+        """A finding that a mute policy keeps to itself."""
+        mute = {"repository": REPOSITORY, "number": 1, "state": VersionState.LIVE, "content": {}, "examples": 0}
+        await self.write(lambda session: session.merge(Version(id="ver-mute", **mute)))
+        await self.screen(id := await self.find(title), posted=False)
+        return id
+
+    async def screen(self, id, **facts):
+        """As when a review of its pull request ends, having found that out."""
+
+        def record(session):
+            series = session.get(Finding, id).sqlmodel_update(facts | {"state": FindingState.OPEN}).series
+            speaking.screen_findings(session, self.platform.settings, REPOSITORY, Review(series=series, thread_id="1"))
+
+        await self.write(record)
 
     async def proposals(self):
         return await self.read(lambda session: session.exec(select(Proposal)).all())

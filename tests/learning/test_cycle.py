@@ -5,13 +5,15 @@ from datetime import timedelta
 
 import pytest
 
-from overnight.errors import ConflictError
+from overnight.errors import ConflictError, NotFoundError
 from overnight.learning.gates import is_held_out
-from overnight.runs.learning import consent, cycle, rulebook, speaking, versions, views
+from overnight.learning.rules import MAX_RULES
+from overnight.runs import retention
+from overnight.runs.learning import briefing, consent, cycle, rulebook, showing, speaking, versions, views
 from overnight.runs.learning.policies import Policies
-from overnight.states import CycleStage, FindingState, ProposalState, Share
+from overnight.states import CycleStage, FindingState, ProposalState, Severity, Share
 from overnight.store import learning
-from overnight.store.tables import Agent, Cycle, Decision, Episode, Finding, Proposal, Rule, Version, now
+from overnight.store.tables import Agent, Cycle, Decision, Episode, Finding, Lesson, Proposal, Review, Rule, Version, now
 from tests.learning.school import REPOSITORY
 
 TASTE = [("E501", ProposalState.DISMISSED), ("F821", ProposalState.MERGED)] * 30
@@ -24,6 +26,20 @@ async def rule_on_trial(school):
     await school.code(3, lambda _: GOOD | {"said": RULE})
     await school.cycle()
     return (await school.rows(Rule))[0]
+
+
+async def live_policy(school):
+    await school.propose(TASTE)
+    await school.cycle()
+    await school.write(lambda s: versions.promote(s, learning.rows(s, Version, REPOSITORY)[0], ""))
+
+
+async def roll_back(school):
+    await school.write(lambda s: versions.roll_back(s, learning.rows(s, Version, REPOSITORY)[0], ""))
+
+
+async def held_proposals(school):
+    return [each.id for each in await school.proposals() if each.state == ProposalState.HELD]
 
 
 async def test_too_little_data_skips_the_cycle(school):
@@ -188,13 +204,10 @@ async def test_dismissals_become_a_rule_unless_such_findings_are_also_fixed(scho
 
 
 async def test_security_is_never_held_back_and_forgetting_lets_all_out_for_good(school):
-    await school.propose(TASTE)
-    await school.cycle()
-    await school.write(lambda s: versions.promote(s, learning.rows(s, Version, REPOSITORY)[0], ""))
+    await live_policy(school)
     await school.propose(TASTE[:6])
-    held = [each.id for each in await school.proposals() if each.state == ProposalState.HELD]
-    await school.change(Proposal, held[0], state=ProposalState.PROPOSED, share=Share.SECURITY)
-    await school.change(Proposal, held[1], state=ProposalState.PROPOSED)
+    held = await held_proposals(school)
+    await school.change(Proposal, held[0], share=Share.SECURITY)
     await school.write(lambda session: speaking.screen_proposals(session, school.platform.settings, REPOSITORY))
     assert [(await school.get(Proposal, id)).state for id in held] == ["proposed", "held", "held"]
 
@@ -205,6 +218,103 @@ async def test_security_is_never_held_back_and_forgetting_lets_all_out_for_good(
     await school.cycle()
 
     assert ([each.id for each in await school.rows(Decision)], await school.states()) == (["prop-66", "prop-67"], [])
+
+
+async def test_what_a_trial_holds_back_comes_out_when_it_is_rolled_back(school):
+    await school.propose(TASTE)
+    await school.cycle()
+    await school.propose(TASTE)
+    held = await held_proposals(school)
+    await school.propose([])
+    assert await held_proposals(school) == held != []
+
+    await roll_back(school)
+    await school.propose([])
+
+    decision = await school.get(Decision, held[0])
+    assert (await held_proposals(school), decision.version, decision.spoke, decision.probability) == ([], 0, True, 1)
+
+
+@pytest.mark.parametrize(
+    ("proven", "state"),
+    [
+        ({}, "held"),
+        ({"severity": Severity.CRITICAL}, "held"),
+        ({"reproduced": True, "severity": Severity.HIGH}, "open"),
+    ],
+)
+async def test_a_held_finding_comes_out_once_it_is_reproduced_and_severe(school, proven, state):
+    id = await school.hold("Leak")
+
+    await school.screen(id, **proven)
+
+    assert ((await school.get(Finding, id)).state, (await school.get(Decision, id)).held) == (state, state == "held")
+
+
+async def test_what_went_away_while_it_was_held_earns_nothing_and_expires(school):
+    await live_policy(school)
+    await school.propose(TASTE[:4])
+    gone, waiting = await held_proposals(school)
+    await school.change(Proposal, gone, state=ProposalState.GONE)
+
+    with pytest.raises(ConflictError, match="while it was held back"):
+        await school.write(lambda s: showing.show(s, school.platform.settings, s.get(Decision, gone), "ann"))
+    for id in (gone, waiting):
+        await school.change(Decision, id, created_at=now() - timedelta(days=366))
+    await school.cycle()
+
+    assert [each.id for each in await school.rows(Decision) if each.id in (gone, waiting)] == [waiting]
+
+
+async def test_a_deleted_review_takes_its_held_findings_and_dismissals_along(school):
+    held, dismissed, other = await school.hold("Leak"), *[await school.find("Typo", disliked=1) for _ in range(2)]
+    await school.cycle()
+
+    for id in (held, dismissed):
+        await school.change(Agent, id.removeprefix("fnd-"), deleted=True, expired_at=now())
+        await school.write(lambda session, id=id: retention._empty(session, id.removeprefix("fnd-")))
+
+    lessons = await school.read(lambda session: learning.lessons(session, REPOSITORY))
+    assert [each.id for each in (*await school.rows(Decision), *lessons)] == [other, other]
+
+
+async def test_a_thumb_that_is_taken_back_teaches_no_longer(school):
+    id = await school.find("Leak", state=FindingState.FIXED, disliked=1)
+    await school.cycle()
+    assert await school.get(Lesson, id)
+
+    await school.change(Finding, id, disliked=0)
+    await school.cycle()
+
+    assert (await school.get(Lesson, id), (await school.get(Decision, id)).signal) == (None, "fixed")
+
+
+async def test_an_agent_at_work_loses_the_rules_that_are_rolled_back(school):
+    await rule_on_trial(school)
+    await school.write(lambda s: versions.promote(s, learning.rows(s, Version, REPOSITORY)[0], ""))
+    agent = Agent(id="bc-long", repository=REPOSITORY, model="x")
+    assert RULE in await school.write(lambda session: briefing.brief(session, agent, 0.5))
+
+    await roll_back(school)
+
+    assert await school.write(lambda session: briefing.brief(session, agent, 0.5)) == ""
+
+
+async def test_a_version_has_so_many_rules_and_those_that_failed_take_no_room(school):
+    wishes = [f"{first}q{second}x {second}z{first}x" for first in "bcdfghjk" for second in "lmnp"]
+    said = [(f"{pull}{wish}", pull, wish) for pull in "abc" for wish in wishes]
+    await school.write(lambda s: s.add_all(Lesson(id=a, repository=REPOSITORY, pull=b, text=c) for a, b, c in said))
+    await school.cycle()
+
+    await roll_back(school)
+    await school.cycle()
+
+    assert [len(each.content["rules"]) for each in await school.rows(Version)] == [MAX_RULES, len(wishes) - MAX_RULES]
+
+
+async def test_a_mistyped_repository_is_not_reported_as_forgotten(school):
+    with pytest.raises(NotFoundError, match="never opted in"):
+        await school.write(lambda session: consent.forget(session, f"{REPOSITORY}p"))
 
 
 async def test_a_renamed_repository_keeps_what_it_has_learned(school):

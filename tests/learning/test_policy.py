@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from overnight.learning import conduct, features, gates, policy, training
 from overnight.learning.conduct import Call
+from overnight.learning.features import Twin
 from overnight.learning.policy import Example, Terms
 from overnight.states import Severity, Skill
 
-PRIOR, TERMS = features.PRIORS[Skill.FINDINGS], Terms()
+PRIOR = features.PRIORS[Skill.FINDINGS]
+TERMS = Terms(prior=PRIOR)
 NEVER, ALWAYS = {"any": -1}, {"any": 1}
 NUMBERS = st.dictionaries(st.sampled_from("abc"), st.floats(-5, 5))
 
@@ -34,7 +36,8 @@ def speaks(weights, title, terms=TERMS):
 
 
 @given(st.text(), NUMBERS, NUMBERS, st.none() | NUMBERS)
-def test_a_decision_repeats_and_never_rules_out_speaking(key, facts, live, trial):
+def test_a_decision_repeats_and_never_rules_out_what_the_prior_would_say(key, facts, live, trial):
+    facts |= {"any": 1}
     choice = policy.choose(key, facts, live, trial, 0.3, TERMS)
 
     assert choice == policy.choose(key, facts, live, trial, 0.3, TERMS)
@@ -43,7 +46,7 @@ def test_a_decision_repeats_and_never_rules_out_speaking(key, facts, live, trial
 
 
 def test_the_recorded_probabilities_are_the_true_ones():
-    choices = [policy.choose(str(n), {"any": 1}, NEVER, ALWAYS, 0.3, Terms(exploration=0.1)) for n in range(4000)]
+    choices = [policy.choose(str(n), {"any": 1}, NEVER, ALWAYS, 0.3, Terms(exploration=0.1, prior=PRIOR)) for n in range(4000)]
     usual = [each for each in choices if not each.by_trial]
 
     assert (usual[0].probability, usual[0].exposure) == pytest.approx((0.1, 0.37))
@@ -62,17 +65,17 @@ def test_the_priors_hold_back_no_finding_or_proposal(title, path, severity, repr
 
 @pytest.mark.parametrize(
     ("terms", "wanted"),
-    [(TERMS, [False, True, True]), (Terms(1, -1), [False, False, True]), (Terms(silent=0.25), [False, False, True])],
+    [(TERMS, [False, True, True]), (Terms(1, -1, prior=PRIOR), [False, False, True]), (Terms(silent=0.25, prior=PRIOR), [False, False, True])],
 )
 def test_it_learns_to_speak_above_the_chance_that_the_rewards_set(terms, wanted):
     rates = {"naming": 0.1, "leak": 0.38, "crash": 0.8}
-    weights = training.train(PRIOR, answers(rates, 100), terms)
+    weights = training.train(answers(rates, 100), terms)
 
     assert [speaks(weights, title, terms) for title in rates] == wanted
 
 
 def test_a_few_dismissals_silence_nothing():
-    assert speaks(training.train(PRIOR, answers({"naming": 0}, 2), TERMS), "naming")
+    assert speaks(training.train(answers({"naming": 0}, 2), TERMS), "naming")
 
 
 def test_it_follows_a_shift_in_taste():
@@ -83,9 +86,46 @@ def test_it_follows_a_shift_in_taste():
             if (choice := policy.choose(f"{cycle}/{key}", finding(title), weights, None, 0.5, TERMS)).speaks:
                 said.append(title)
                 heard.append(Example("", finding(title), title == liked, choice.exposure))
-        weights = training.train(PRIOR, heard, TERMS)
+        weights = training.train(heard, TERMS)
         if cycle in (9, 29):
             assert (said.count(liked), len(said) < 24) == (20, True)
+
+
+def test_a_shift_outweighs_a_long_past_and_leaves_other_tastes_alone():
+    past = answers({"leak": 0.7, "crash": 0.8, "naming": 0}, 200)
+
+    weights = training.train([*past, *answers({"leak": 0, "crash": 0.8}, 20)], TERMS)
+    unlucky = training.train([*past, *answers({"leak": 0, "crash": 0.8}, 3)], TERMS)
+
+    assert [speaks(weights, title) for title in ("leak", "crash", "naming")] == [False, True, False]
+    assert speaks(unlucky, "leak")
+
+
+@pytest.mark.parametrize(
+    ("title", "twin", "wanted"),
+    [
+        ("Crash on start", Twin("It crashes at start", 0.6, 0.2, days=3), 1),
+        ("Crash on start", Twin("It crashes at start", 0.6, 0.55, days=3), 0),
+        ("Crash on start", Twin("It crashes at start", 0.6, 0.2, days=900), 0),
+        ("Upgrade yaml to 1.2.3", Twin("Bump yaml to 1.2.3.", 0.8, 0.2, days=3), 1),
+        ("Upgrade yaml to 1.2.4", Twin("Bump yaml to 1.2.3.", 0.8, 0.2, days=3), 0),
+    ],
+)
+def test_without_a_model_only_a_clear_and_recent_match_is_offered_or_explored(title, twin, wanted):
+    prior = features.PRIORS[Skill.TRIAGE]
+
+    found = policy.probability(prior, features.of_triage(title, {}, twin), Terms(prior=prior))
+
+    assert found == pytest.approx(wanted, abs=0.001)
+
+
+@pytest.mark.parametrize(("rejected", "passed"), [(1, True), (2, False)])
+def test_a_lone_held_out_answer_refuses_no_policy(rejected, passed):
+    held = [*answers({"crash": 1}, 20), *[Example("", finding("naming"), False, 0.02)] * rejected]
+
+    gate = gates.earns_as_much("", PRIOR, PRIOR | {"word:name": -1}, held, TERMS, gates.HELD_OUT_SLACK)
+
+    assert gate.passed == passed
 
 
 def test_the_gate_passes_a_better_policy_and_refuses_a_worse_or_a_mute_one():

@@ -10,12 +10,14 @@ from temporalio.client import Client, ScheduleBackfill, ScheduleOverlapPolicy
 from temporalio.service import RPCError
 
 from benchmarks.sweeps import Drill, mender, planted
+from overnight.states import Skill
 from overnight.store.database import Database
 from tests.fakes.model import KEY, call, turn
 from tests.fixtures import shop
 from tests.fixtures.repos import commit, git
 from tests.fixtures.stack import wait_for
 from tests.threads.listener import PASSING, finish, write
+from tests.threads.test_learning import Learning
 
 NEVER = "0 0 29 2 *"
 PASSWORD = "correct-horse-battery-9"
@@ -204,6 +206,20 @@ def test_a_prompt_proposes_with_a_check_and_only_approved_and_verified_work_is_p
     priced.stack("sweep", "budget", "--repo", repo, "--monthly", "0", "--split", "Tech debt=40%, backlog=60")
     assert "The prompt was left out" in sweeper.sweep()["notes"][0]
     assert sweeper.states()["Add b"] == "merged"
+
+
+def test_a_proposal_that_is_held_back_starts_no_agent_until_it_is_asked_for(priced, make_repo):
+    sweeper = Sweeper(priced, make_repo(PASSING), prompt="Find missing files.", share="backlog")
+    learning = Learning(priced, sweeper)
+    learning.make_mute(Skill.PROPOSALS)
+    priced.model.script(turn(call("propose", path="a.txt", line=1, title="Add b", body="", check="test -e b"), finish()))
+
+    assert (sweeper.sweep()["started"], sweeper.states()) == (0, {"Add b": "held"})
+    (held,) = learning.listed("decisions", held=True)
+    shown = priced.api.post(f"/v1/learning/decisions/{held['id']}/show").json()
+
+    assert (shown["signal"], sweeper.states()) == ("asked_for", {"Add b": "proposed"})
+    priced.api.delete("/v1/learning", params=learning.only).raise_for_status()
 
 
 def test_an_open_finding_of_bugbot_is_proposed_once_its_code_is_merged(priced, make_repo):

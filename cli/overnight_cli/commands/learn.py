@@ -32,7 +32,7 @@ class Export(StrEnum):
 def on(repo: Repo = ".", as_json: AsJson = False) -> None:
     """Opt a repository in."""
     learner = _ask("PUT", "/learning", {"repository": address_of(repo), "enabled": True})
-    done = f"{learner['repository']} learns from now on. `overnight learn run` begins with its last 90 days."
+    done = f"{learner['repository']} learns from now on. `overnight learn run` begins with up to 90 days of its past."
     return say_json(learner) if as_json else say(done)
 
 

@@ -84,8 +84,8 @@ def _empty(session: Session, agent_id: str) -> None:
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))
-        learning.forget_agent(session, agent_id)
         reviews.forget(session, agent_id)
+        learning.forget_agent(session, agent)
         session.exec(delete(Run).filter_by(agent_id=agent_id))
         session.delete(agent)
 

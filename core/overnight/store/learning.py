@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, tuple_
+from sqlalchemy import ColumnElement, exists, tuple_
 from sqlmodel import Session, col, delete, select, update
 
 from overnight.errors import InputError
-from overnight.states import CycleStage, FindingState, Skill, VersionState
+from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store import errands
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
 from overnight.store.queries import Page
-from overnight.store.tables import Cycle, Decision, Episode, Finding, Learner, Lesson, Rule, Version
+from overnight.store.tables import Agent, Cycle, Decision, Episode, Finding, Learner, Lesson, Rule, Version
 from overnight.text import storable
 
 Row = TypeVar("Row", Cycle, Decision, Episode, Rule, Version)
@@ -55,6 +55,11 @@ def versions(session: Session, repository: str, skill: Skill) -> Sequence[Versio
     return session.exec(query.order_by(col(Version.number))).all()
 
 
+def rules_in_use(session: Session, repository: str) -> set[str]:
+    found = (version_in(session, repository, Skill.RULES, state) for state in (VersionState.LIVE, VersionState.TRIAL))
+    return {id for version in found if version for id in version.content["rules"]}
+
+
 def under_way(session: Session, repository: str) -> Cycle | None:
     return session.exec(select(Cycle).filter_by(repository=repository).where(Cycle.stage != CycleStage.DONE)).first()
 
@@ -89,11 +94,15 @@ def page(
     return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
-def forget_agent(session: Session, agent_id: str) -> None:
-    """Call it before its findings go. Those that another review takes over are collected again."""
-    found = select(Finding.id).filter_by(review_id=agent_id).where(Finding.state != FindingState.HELD)
-    for table in (Episode, Decision, Lesson):
-        session.exec(delete(table).where((col(table.id) == agent_id) | col(table.id).in_(found)))
+def forget_agent(session: Session, agent: Agent) -> None:
+    """Call it once its findings have gone. Those that another review took over keep what they taught."""
+    for table in (Episode, Decision):
+        session.exec(delete(table).filter_by(id=agent.id))
+    if agent.trade != Trade.REVIEWER:
+        return
+    for kind, of_findings in ((Decision, col(Decision.skill) == Skill.FINDINGS), (Lesson, col(Lesson.kind) == RuleKind.SPARE)):
+        orphans = delete(kind).where(of_findings, ~exists().where(col(Finding.id) == kind.id))
+        session.exec(orphans.filter_by(repository=agent.repository))
 
 
 def move(session: Session, old: str, new: str) -> None:

@@ -30,7 +30,9 @@ def brief(session: Session, agent: Agent, share: float) -> str:
         return ""
     if not (episode := session.get(Episode, agent.id)):
         session.add(episode := _enrol(session, agent, share))
-    given = learning.rows(session, Rule, agent.repository, col(Rule.id).in_(episode.rules))
+    # An agent may work for days, and must lose the rules of a version that is rolled back meanwhile.
+    wanted = learning.rules_in_use(session, agent.repository).intersection(episode.rules)
+    given = learning.rows(session, Rule, agent.repository, col(Rule.id).in_(wanted))
     return rules.render([(each.folder, each.text) for each in given if not each.retired])
 
 

@@ -12,7 +12,7 @@ from overnight.learning.scrubbing import Scrubber
 from overnight.runs import messages
 from overnight.runs.learning import briefing, privacy, showing, speaking, subjects
 from overnight.runs.platform import Platform
-from overnight.states import RESTING, Phase, RuleKind, Trade, TriageState
+from overnight.states import RESTING, FindingState, Phase, ProposalState, RuleKind, Trade, TriageState
 from overnight.store import learning, queries, triage
 from overnight.store.tables import (
     Agent,
@@ -84,12 +84,12 @@ class _Books:
         if signal == "fixed" and not (row.posted or row.fixer):
             signal = None
         self._answer(session, decision, signal, lambda: subjects.of_finding(row, self._repository, self._scrubber), row)
+        if known := session.get(Lesson, id):
+            # A thumb can be taken back.
+            if signal != "dismissed":
+                session.delete(known)
         # A fork's author has had a say in the finding's words.
-        if (
-            signal == "dismissed"
-            and not session.get(Lesson, id)
-            and not session.get_one(Agent, row.review_id).untrusted
-        ):
+        elif signal == "dismissed" and not session.get_one(Agent, row.review_id).untrusted:
             lesson = Lesson(id=id, repository=self._repository, kind=RuleKind.SPARE, pull=row.series, text="")
             lesson.text, lesson.path = self._scrubber.text(row.title), self._scrubber.text(row.path)
             lesson.url, lesson.created_at = session.get_one(Review, row.review_id).pr_url, row.created_at
@@ -176,6 +176,9 @@ def _calls(session: Session, agent_id: str) -> list[conduct.Call]:
 
 
 def _expire(session: Session, repository: str) -> None:
+    """What still waits keeps its decision, without which nothing would let it out."""
+    findings = select(Finding.id).filter_by(state=FindingState.HELD, outcome=None)
+    proposals = select(Proposal.id).filter_by(state=ProposalState.HELD)
     for table in (Decision, Episode, Lesson, Cycle):
         old = delete(table).filter_by(repository=repository).where(col(table.created_at) < now() - KEPT_FOR)
-        session.exec(old.where(~col(Decision.held)) if table is Decision else old)
+        session.exec(old.where(col(table.id).not_in(findings), col(table.id).not_in(proposals)))

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from sqlmodel import Session, col, delete
 
+from overnight.errors import NotFoundError
 from overnight.runs.learning import showing
 from overnight.store import learning, sweeps
 from overnight.store.database import notify
@@ -16,7 +17,11 @@ HISTORY = timedelta(days=90)
 def set_enabled(session: Session, repository: str, enabled: bool) -> Learner:
     sweeps.lock(session, repository)
     learning.lock(session, repository)
-    row = session.get(Learner, repository) or Learner(repository=repository, since=now() - HISTORY)
+    # Or a mistyped address would be reported as turned off, or as deleted, while the real one goes on.
+    if not (row := session.get(Learner, repository)) and not enabled:
+        message = f"{repository} has never opted in. `overnight learn status` lists those that have."
+        raise NotFoundError("not_learning", message)
+    row = row or Learner(repository=repository, since=now() - HISTORY)
     row.enabled = enabled
     session.add(row)
     for decision in () if enabled else learning.rows(session, Decision, repository, col(Decision.held).is_(True)):

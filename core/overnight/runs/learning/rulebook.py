@@ -65,6 +65,7 @@ class Rulebook:
         if not learning.locked_learner(session, self.repository):
             return "Learning was turned off."
         known, answered = list(learning.rows(session, Rule, self.repository)), self._findings(session)
+        live, earlier = self._live(session), learning.versions(session, self.repository, Skill.RULES)
         for draft in drafts:
             sources = [each.id for each in draft.lessons][-_MOST_SOURCES:]
             # A retired rule is known too, so that it is never learned again.
@@ -74,17 +75,19 @@ class Rulebook:
             id = f"rule-{uuid.uuid4().hex[:12]}"
             rule = Rule(id=id, repository=self.repository, text=draft.text, stems=draft.stems, sources=sources)
             rule.kind, rule.folder = draft.kind, draft.folder
-            if not self._is_contradicted(rule, answered) and sum(not each.retired for each in known) < rules.MAX_RULES:
+            if not self._is_contradicted(rule, answered):
                 session.add(rule)
                 known.append(rule)
-        live, standing = self._live(session), [each for each in known if not each.retired]
-        earlier = learning.versions(session, self.repository, Skill.RULES)
+        standing = [each for each in known if not each.retired]
+        kept = [each.id for each in standing if each.id in live]
         # One that was in a version that failed gets another try only from a person.
         new = [each.id for each in standing if each.id not in live and not _has_failed(each, earlier)]
         if not new:
             recurs = f"no new one recurs in {rules.RECURS} pull requests"
             return f"Too little data: of {count(lessons, 'remark')} by maintainers, {recurs}."
-        return Trained({"rules": [*(each.id for each in standing if each.id in live), *new]}, lessons)
+        if (room := rules.MAX_RULES - len(kept)) <= 0:
+            return f"{rules.MAX_RULES} are live, which is the most. Retire one to make room for the {len(new)} waiting."
+        return Trained({"rules": [*kept, *new[:room]]}, lessons)
 
     def _is_contradicted(self, rule: Rule, answered: Sequence[Decision]) -> bool:
         """So that one doubtful rule does not sink the others of its version."""

@@ -1,4 +1,4 @@
-"""Deciding whether to speak. A decision is stored with what it causes, and is made once."""
+"""Deciding whether to speak. A decision is stored with what it causes. Only one to hold back is ever made again."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -44,11 +44,11 @@ def screen_proposals(session: Session, settings: Settings, repository: str) -> N
         return
     screen = _Screen(session, settings, repository, Skill.PROPOSALS)
     for each in sweeps.ledger(session, repository):
-        if each.state == ProposalState.PROPOSED:
+        if each.state in (ProposalState.PROPOSED, ProposalState.HELD):
             # A failing test or a reproduction stands behind each bug.
             must = each.share in (Share.SECURITY, Share.BUGS)
-            if screen.holds(each.id, partial(subjects.of_proposal, each), must_speak=must):
-                each.state = ProposalState.HELD
+            is_held = screen.holds(each.id, partial(subjects.of_proposal, each), must_speak=must)
+            each.state = ProposalState.HELD if is_held else ProposalState.PROPOSED
 
 
 def holds_triage(tx: Transaction, settings: Settings, triage: Triage) -> bool:
@@ -79,8 +79,19 @@ class _Screen:
             self._session.add(decision := describe(self._scrubber))
             if not must_speak:
                 self._decide(decision)
-        decision.held &= not must_speak
+        elif decision.held:
+            self._reconsider(decision, describe(self._scrubber), must_speak=must_speak)
         return decision.held
+
+    def _reconsider(self, decision: Decision, latest: Decision, *, must_speak: bool) -> None:
+        """It may since have been proven, or what held it back may have been rolled back or have changed its mind."""
+        if not must_speak:
+            is_on_trial = self._trial is not None and decision.version == self._trial.number
+            chance = policy.chance(weights_of(self._live, self._skill), latest.features)
+            if is_on_trial or chance < terms_of(self._settings).break_even:
+                return
+        latest.version = None if must_speak else self._live.number if self._live else 0
+        decision.sqlmodel_update(latest.model_dump())
 
     def _decide(self, decision: Decision) -> None:
         live, trial = weights_of(self._live, self._skill), self._trial.content if self._trial else None
