@@ -147,7 +147,11 @@ def on_synthetic(seeds, length=3000):
     print(f"\n{length:,} synthetic findings; taste shifts half-way. Shares of the best policy's reward.\n")
     print("| | First quarter | Second | Third | Fourth | All |\n|---|---|---|---|---|---|")
     ways = {
-"Always speaking": {"learns": False}, "The policy": {}, "Without gates and trials": {"gated": False}, "When only disliked sorts change": {"shift": THAW},}
+        "Always speaking": {"learns": False},
+        "The policy": {},
+        "Without gates and trials": {"gated": False},
+        "When only disliked sorts change": {"shift": THAW},
+    }
     for name, options in ways.items():
         shares = np.array([shares_of_best(seed, length, **options) for seed in seeds])
         print(f"| {name} | {' | '.join(interval(each, '.1%') for each in shares.T)} |")

@@ -13,7 +13,18 @@ from overnight.runs.learning import briefing, consent, cycle, rulebook, showing,
 from overnight.runs.learning.policies import Policies
 from overnight.states import CycleStage, FindingState, ProposalState, Severity, Share
 from overnight.store import learning
-from overnight.store.tables import Agent, Cycle, Decision, Episode, Finding, Lesson, Proposal, Review, Rule, Version, now
+from overnight.store.tables import (
+    Agent,
+    Cycle,
+    Decision,
+    Episode,
+    Finding,
+    Lesson,
+    Proposal,
+    Rule,
+    Version,
+    now,
+)
 from tests.learning.school import REPOSITORY
 
 TASTE = [("E501", ProposalState.DISMISSED), ("F821", ProposalState.MERGED)] * 30

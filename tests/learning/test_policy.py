@@ -46,7 +46,9 @@ def test_a_decision_repeats_and_never_rules_out_what_the_prior_would_say(key, fa
 
 
 def test_the_recorded_probabilities_are_the_true_ones():
-    choices = [policy.choose(str(n), {"any": 1}, NEVER, ALWAYS, 0.3, Terms(exploration=0.1, prior=PRIOR)) for n in range(4000)]
+    choices = [
+        policy.choose(str(n), {"any": 1}, NEVER, ALWAYS, 0.3, Terms(exploration=0.1, prior=PRIOR)) for n in range(4000)
+    ]
     usual = [each for each in choices if not each.by_trial]
 
     assert (usual[0].probability, usual[0].exposure) == pytest.approx((0.1, 0.37))
@@ -65,7 +67,11 @@ def test_the_priors_hold_back_no_finding_or_proposal(title, path, severity, repr
 
 @pytest.mark.parametrize(
     ("terms", "wanted"),
-    [(TERMS, [False, True, True]), (Terms(1, -1, prior=PRIOR), [False, False, True]), (Terms(silent=0.25, prior=PRIOR), [False, False, True])],
+    [
+        (TERMS, [False, True, True]),
+        (Terms(1, -1, prior=PRIOR), [False, False, True]),
+        (Terms(silent=0.25, prior=PRIOR), [False, False, True]),
+    ],
 )
 def test_it_learns_to_speak_above_the_chance_that_the_rewards_set(terms, wanted):
     rates = {"naming": 0.1, "leak": 0.38, "crash": 0.8}

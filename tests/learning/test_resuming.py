@@ -3,8 +3,6 @@
 import sqlite3
 from contextlib import closing
 
-
-
 from tests.fixtures.stack import processes_of, wait_for
 
 STALL = """CREATE TRIGGER stall BEFORE INSERT ON version BEGIN

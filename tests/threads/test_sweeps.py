@@ -212,7 +212,9 @@ def test_a_proposal_that_is_held_back_starts_no_agent_until_it_is_asked_for(pric
     sweeper = Sweeper(priced, make_repo(PASSING), prompt="Find missing files.", share="backlog")
     learning = Learning(priced, sweeper)
     learning.make_mute(Skill.PROPOSALS)
-    priced.model.script(turn(call("propose", path="a.txt", line=1, title="Add b", body="", check="test -e b"), finish()))
+    priced.model.script(
+        turn(call("propose", path="a.txt", line=1, title="Add b", body="", check="test -e b"), finish())
+    )
 
     assert (sweeper.sweep()["started"], sweeper.states()) == (0, {"Add b": "held"})
     (held,) = learning.listed("decisions", held=True)

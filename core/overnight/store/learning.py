@@ -100,7 +100,10 @@ def forget_agent(session: Session, agent: Agent) -> None:
         session.exec(delete(table).filter_by(id=agent.id))
     if agent.trade != Trade.REVIEWER:
         return
-    for kind, of_findings in ((Decision, col(Decision.skill) == Skill.FINDINGS), (Lesson, col(Lesson.kind) == RuleKind.SPARE)):
+    for kind, of_findings in (
+        (Decision, col(Decision.skill) == Skill.FINDINGS),
+        (Lesson, col(Lesson.kind) == RuleKind.SPARE),
+    ):
         orphans = delete(kind).where(of_findings, ~exists().where(col(Finding.id) == kind.id))
         session.exec(orphans.filter_by(repository=agent.repository))
 
