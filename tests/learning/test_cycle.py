@@ -101,7 +101,9 @@ async def test_a_trial_that_does_worse_is_rolled_back(school):
 
 async def test_a_trial_that_brings_nothing_ends(school):
     await rule_on_trial(school)
-    await school.change(Version, (await school.rows(Version))[0].id, released_at=now() - timedelta(days=31))
+    (version,) = await school.rows(Version)
+    assert version.gates == []
+    await school.change(Version, version.id, released_at=now() - timedelta(days=31))
 
     assert "too little in 30 days" in (await school.cycle()).notes[0]
 

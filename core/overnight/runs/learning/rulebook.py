@@ -42,7 +42,8 @@ class Rulebook:
         spared = [each for each in answered if gates.is_held_out(each.id) and any(_spares(rule, each) for rule in new)]
         # What Bugbot earned with the findings that the new rules would have it keep to itself.
         lost = [terms.reward(each.signal in rewards.ACCEPTED) - terms.silent for each in spared]
-        return [gates.loses_nothing("held_out_reward", lost)]
+        # With nothing to judge by there is no gate, rather than one that is shown as passed.
+        return [gates.loses_nothing("held_out_reward", lost)] if lost else []
 
     def judge(self, session: Session, trial: Version) -> list[Gate] | str:
         since = col(Episode.created_at) >= trial.released_at
