@@ -181,10 +181,14 @@ def test_a_prompt_proposes_with_a_check_and_only_approved_and_verified_work_is_p
 
     repo = make_repo(PASSING | {"other.txt": "other\n"})
     sweeper = Sweeper(priced, repo, {"approval": True}, prompt="Find missing files.", share="backlog")
+    # What a policy holds back is not even offered for approval, but can be approved or asked for.
+    (learning := Learning(priced, sweeper)).make_mute(Skill.PROPOSALS)
     wrong = [idea("Keep a", "true"), idea("Nowhere", "false", "gone.txt")]
     ideas = [idea("Add b", "test -e b"), idea("There is no b", "[ -e b ]"), idea("Add c", "test -e c", "other.txt")]
     priced.model.script(turn(*wrong, *ideas), finish())
     assert sweeper.sweep()["started"] == 0
+    assert sweeper.states() == {"Add b": "held", "Add c": "held"}
+    assert "approval" not in sweeper.ended()["ending"]
     told = priced.model.requests[1].last_results
     assert [each.startswith("Recorded") for each in told] == [False, False, True, False, True]
     ids = {each["title"]: each["id"] for each in sweeper.listed("proposals")}
@@ -195,6 +199,9 @@ def test_a_prompt_proposes_with_a_check_and_only_approved_and_verified_work_is_p
     assert (failed["state"], git(repo, "branch", "--list", "overnight/*")) == ("failed", "")
     assert "publishes only work that is `verified` or `no_worse`" in failed["ending"]
 
+    shown = priced.api.post(f"/v1/learning/decisions/{ids['Add b']}/show").json()
+    assert (shown["signal"], sweeper.states()["Add b"]) == ("asked_for", "proposed")
+    priced.api.delete("/v1/learning", params=learning.only).raise_for_status()
     priced.model.script(turn(write("b"), finish()))
     priced.stack("sweep", "approve", ids["Add b"])
     assert sweeper.ended()["published"] == 1
@@ -206,22 +213,6 @@ def test_a_prompt_proposes_with_a_check_and_only_approved_and_verified_work_is_p
     priced.stack("sweep", "budget", "--repo", repo, "--monthly", "0", "--split", "Tech debt=40%, backlog=60")
     assert "The prompt was left out" in sweeper.sweep()["notes"][0]
     assert sweeper.states()["Add b"] == "merged"
-
-
-def test_a_proposal_that_is_held_back_starts_no_agent_until_it_is_asked_for(priced, make_repo):
-    sweeper = Sweeper(priced, make_repo(PASSING), prompt="Find missing files.", share="backlog")
-    learning = Learning(priced, sweeper)
-    learning.make_mute(Skill.PROPOSALS)
-    priced.model.script(
-        turn(call("propose", path="a.txt", line=1, title="Add b", body="", check="test -e b"), finish())
-    )
-
-    assert (sweeper.sweep()["started"], sweeper.states()) == (0, {"Add b": "held"})
-    (held,) = learning.listed("decisions", held=True)
-    shown = priced.api.post(f"/v1/learning/decisions/{held['id']}/show").json()
-
-    assert (shown["signal"], sweeper.states()) == ("asked_for", {"Add b": "proposed"})
-    priced.api.delete("/v1/learning", params=learning.only).raise_for_status()
 
 
 def test_an_open_finding_of_bugbot_is_proposed_once_its_code_is_merged(priced, make_repo):
