@@ -27,7 +27,7 @@ def sqlite(path: Path, connections: int) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        # A writer that began by reading would be refused at once if another process had written since, not made to wait.
+        # A writer that began by reading would be refused, not made to wait, if another process had written since.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get(WRITES) else "BEGIN")
 
     return engine
