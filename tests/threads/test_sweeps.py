@@ -10,12 +10,14 @@ from temporalio.client import Client, ScheduleBackfill, ScheduleOverlapPolicy
 from temporalio.service import RPCError
 
 from benchmarks.sweeps import Drill, mender, planted
+from overnight.states import Skill
 from overnight.store.database import Database
 from tests.fakes.model import KEY, call, turn
 from tests.fixtures import shop
 from tests.fixtures.repos import commit, git
 from tests.fixtures.stack import wait_for
 from tests.threads.listener import PASSING, finish, write
+from tests.threads.test_learning import Learning
 
 NEVER = "0 0 29 2 *"
 PASSWORD = "correct-horse-battery-9"
@@ -179,10 +181,14 @@ def test_a_prompt_proposes_with_a_check_and_only_approved_and_verified_work_is_p
 
     repo = make_repo(PASSING | {"other.txt": "other\n"})
     sweeper = Sweeper(priced, repo, {"approval": True}, prompt="Find missing files.", share="backlog")
+    # What a policy holds back is not even offered for approval, but can be approved or asked for.
+    (learning := Learning(priced, sweeper)).make_mute(Skill.PROPOSALS)
     wrong = [idea("Keep a", "true"), idea("Nowhere", "false", "gone.txt")]
     ideas = [idea("Add b", "test -e b"), idea("There is no b", "[ -e b ]"), idea("Add c", "test -e c", "other.txt")]
     priced.model.script(turn(*wrong, *ideas), finish())
     assert sweeper.sweep()["started"] == 0
+    assert sweeper.states() == {"Add b": "held", "Add c": "held"}
+    assert "approval" not in sweeper.ended()["ending"]
     told = priced.model.requests[1].last_results
     assert [each.startswith("Recorded") for each in told] == [False, False, True, False, True]
     ids = {each["title"]: each["id"] for each in sweeper.listed("proposals")}
@@ -193,6 +199,9 @@ def test_a_prompt_proposes_with_a_check_and_only_approved_and_verified_work_is_p
     assert (failed["state"], git(repo, "branch", "--list", "overnight/*")) == ("failed", "")
     assert "publishes only work that is `verified` or `no_worse`" in failed["ending"]
 
+    shown = priced.api.post(f"/v1/learning/decisions/{ids['Add b']}/show").json()
+    assert (shown["signal"], sweeper.states()["Add b"]) == ("asked_for", "proposed")
+    priced.api.delete("/v1/learning", params=learning.only).raise_for_status()
     priced.model.script(turn(write("b"), finish()))
     priced.stack("sweep", "approve", ids["Add b"])
     assert sweeper.ended()["published"] == 1

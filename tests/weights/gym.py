@@ -84,8 +84,11 @@ class Gym(School):
         while await cycle.run(self.platform, REPOSITORY) and await self.write(play):
             pass
         found = await self.get(Cycle, begun.id)
-        assert not found.problem
-        return found.waiting_for or " ".join(each for each in found.notes if each.startswith("Weights"))
+        # Whatever becomes of the weights, the other skills have their turn.
+        assert found.waiting_for or any(each.startswith("Rules") for each in found.notes)
+        return (
+            found.waiting_for or found.problem or " ".join(each for each in found.notes if each.startswith("Weights"))
+        )
 
     async def adapters(self):
         return await self.read(lambda session: session.exec(select(Adapter).order_by(col(Adapter.created_at))).all())

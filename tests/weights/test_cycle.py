@@ -224,7 +224,7 @@ def test_every_reply_and_every_try_at_a_summary_is_trained_on_once_and_scrubbed(
     asked = [{"seen": 4, "request": "Summarize", "reply": encode(Entry(each))} for each in tries]
     row = Conversation(agent_id="a", number=1, system="Be good.", tools="[]", summarizing=asked)
 
-    found = list(samples.conversations([(row, messages)], Scrubber()))
+    found = list(samples.conversations([(row, messages)], Scrubber(people=["assistant"])))
 
     written = [m for each in found for m in each["messages"] if m["role"] == "assistant" and m.get("weight", 1)]
     assert [(each["content"], each.get("reasoning_content"), "cut_off" in each) for each in written] == [

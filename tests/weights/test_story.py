@@ -9,9 +9,11 @@ import psutil
 import pytest
 
 from benchmarks.weights.tasks import TEMPLATE
+from overnight.errors import InputError
 from overnight.models.lora_servers import open_server
 from overnight.runs.learning.weights.tasks import is_held_out
 from overnight.settings import load
+from overnight_cli import diagnosis
 from tests.fakes.interpreter import Interpreter
 from tests.fixtures.llama import ONE_THREAD, llama_server, tools, with_pytorch
 from tests.fixtures.repos import git
@@ -98,6 +100,8 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
 
         with cli.up():
             wait_for(lambda: "finishedAt" in listed("cycles")[0])
+            temporal = {"OVERNIGHT_TEMPORAL_ADDRESS": cli.state()["temporal"]}
+            assert "is served by overnight@" in await diagnosis._trainer(load(cli.environ | temporal))
             (ended,), rollouts = listed("cycles"), listed("rollouts")
             assert "Weights: Version 1 is on trial, with a share of 50%." in ended["notes"], (ended, rollouts)
             (version,) = listed("versions")
@@ -117,3 +121,10 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
             assert (pair["chosen_reward"], pair["rejected_reward"]) == (0.25, -0.25)
             assert not [each for each in psutil.Process(cli.server.pid).memory_maps() if "torch" in each.path]
     assert not model.refusals
+
+
+async def test_doctor_says_when_nothing_serves_the_trainers_queue(stack):
+    settings = load(stack.environ | {"OVERNIGHT_TEMPORAL_ADDRESS": stack.state()["temporal"]})
+
+    with pytest.raises(InputError, match=r"nothing serves the queue overnight-training.*worker --trainer"):
+        await diagnosis._trainer(settings)

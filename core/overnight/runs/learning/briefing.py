@@ -32,7 +32,9 @@ def brief(session: Session, agent: Agent, share: float) -> str:
         # An apprentice is given the live rules, and takes no part in their trial.
         episode = _enrol(session, agent, 0 if agent.trade == Trade.APPRENTICE else share)
         session.add_all([episode] * (agent.trade != Trade.APPRENTICE))
-    given = learning.rows(session, Rule, agent.repository, col(Rule.id).in_(episode.rules))
+    # An agent may work for days, and must lose the rules of a version that is rolled back meanwhile.
+    wanted = learning.rules_in_use(session, agent.repository).intersection(episode.rules)
+    given = learning.rows(session, Rule, agent.repository, col(Rule.id).in_(wanted))
     return rules.render([(each.folder, each.text) for each in given if not each.retired])
 
 

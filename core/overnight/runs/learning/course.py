@@ -15,6 +15,10 @@ class Trained:
     examples: int
 
 
+class Failed(str):
+    """Why there is no result, if that is a fault. The cycle reports it, and goes on with the other skills."""
+
+
 class Unfinished(Exception):
     """Its words say what a course waits for. It is asked again when its errand is woken, and keeps its own place."""
 

@@ -14,7 +14,7 @@ from overnight.errors import TransientError
 from overnight.learning.gates import Gate
 from overnight.runs import failures
 from overnight.runs.learning import collecting, rulebook, versions
-from overnight.runs.learning.course import Course, Trained, Unfinished
+from overnight.runs.learning.course import Course, Failed, Trained, Unfinished
 from overnight.runs.learning.policies import Policies
 from overnight.runs.learning.weights.course import Adapters
 from overnight.runs.platform import Platform
@@ -142,6 +142,8 @@ async def _train(platform: Platform, repository: str, courses: dict[Skill, Cours
                 number = len(learning.versions(session, repository, skill)) + 1
                 id = f"ver-{uuid.uuid4().hex[:12]}"
                 session.add(Version(id=id, repository=repository, skill=skill, number=number, **vars(result)))
+            elif isinstance(result, Failed):
+                cycle.problem = f"{skill.capitalize()}: {result}"
             elif result:
                 _note(cycle, skill, result)
 
@@ -154,9 +156,12 @@ async def _evaluate(platform: Platform, repository: str, courses: dict[Skill, Co
 
     def record(session: Session, cycle: Cycle) -> None:
         for id, found in results.items():
-            (version := session.get_one(Version, id)).gates = []
+            version = session.get_one(Version, id)
+            # One that could not be evaluated stays a candidate, with the reason.
+            version.gates, version.reason = [], str(found) if isinstance(found, str) else None
             if isinstance(found, str):
                 _note(cycle, version.skill, f"Version {version.number} is not evaluated yet. {found}")
+                cycle.problem = cycle.notes.pop() if isinstance(found, Failed) else cycle.problem
             elif objection := _keep(version, found):
                 version.state, version.reason = State.REFUSED, objection
                 _note(cycle, version.skill, f"Version {version.number} is refused. {objection}", acted=True)
@@ -166,7 +171,7 @@ async def _evaluate(platform: Platform, repository: str, courses: dict[Skill, Co
 
 async def _release(platform: Platform, repository: str, _: dict[Skill, Course]) -> _Ending:
     def record(session: Session, cycle: Cycle) -> None:
-        for version in (each for each in _in_state(session, repository, State.CANDIDATE) if each.gates):
+        for version in (each for each in _in_state(session, repository, State.CANDIDATE) if not each.reason):
             version.state, version.released_at = State.TRIAL, now()
             note = f"Version {version.number} is on trial, with a share of {platform.settings.learn_share:.0%}."
             _note(cycle, version.skill, note, acted=True)

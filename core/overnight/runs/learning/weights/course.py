@@ -10,7 +10,7 @@ from sqlmodel import Session, col
 from overnight.errors import OvernightError, UnavailableError
 from overnight.learning import advantages, conduct, gates
 from overnight.learning.gates import Gate
-from overnight.runs.learning.course import Trained
+from overnight.runs.learning.course import Failed, Trained
 from overnight.runs.learning.weights import rollouts, serving, tasks, terms
 from overnight.runs.learning.weights.rounds import Rounds
 from overnight.runs.platform import Platform
@@ -24,8 +24,6 @@ _OFF = "OVERNIGHT_WEIGHTS_BASE is not set."
 
 @dataclass(frozen=True)
 class Adapters:
-    """A model server that is down must not hold up the other skills, so a failure here is only a note."""
-
     platform: Platform
     cycle: Cycle
 
@@ -38,7 +36,7 @@ class Adapters:
         except UnavailableError:
             raise
         except OvernightError as error:
-            return f"It failed. {error.message}"
+            return Failed(error.message)
 
     async def evaluate(self, candidate: Version) -> list[Gate] | str:
         if not await self._is_on():
@@ -52,7 +50,7 @@ class Adapters:
         except UnavailableError:
             raise
         except OvernightError as error:
-            return error.message
+            return Failed(error.message)
         return _compare(new, old)
 
     def judge(self, session: Session, trial: Version) -> list[Gate] | str:
@@ -105,7 +103,7 @@ def _compare(new: Sequence[Rollout], old: Sequence[Rollout]) -> list[Gate] | str
     shared = sorted(ours.keys() & theirs.keys())
     if not shared or 2 * len(shared) < len({each.source for each in new}):
         cause = rollouts.commonest_problem([*new, *old]) or "No held-out task is left."
-        return f"Too few held-out tasks could be judged. {cause}"
+        return Failed(f"Too few held-out tasks could be judged. {cause}")
     rewards = ([fmean(each.reward or 0 for each in side[task]) for task in shared] for side in (ours, theirs))
     habits = ([each.conduct for task in shared for each in side[task]] for side in (ours, theirs))
     return [gates.does_as_well("held_out_reward", *rewards), *conduct.judge("held_out", *habits)]

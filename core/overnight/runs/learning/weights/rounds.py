@@ -9,7 +9,7 @@ from functools import partial
 from sqlmodel import Session, col, select
 
 from overnight.learning import advantages
-from overnight.runs.learning.course import Trained, Unfinished
+from overnight.runs.learning.course import Failed, Trained, Unfinished
 from overnight.runs.learning.weights import rollouts, serving, tasks, terms, training
 from overnight.runs.platform import Platform
 from overnight.states import AdapterState, Skill, VersionState
@@ -44,7 +44,7 @@ class Rounds:
                     raise Unfinished(f"Training round {last.round}." if last.taken_at else "Waiting for a trainer.")
                 await database.write(partial(self._give_up, id=last.id))
             elif last.state == AdapterState.FAILED:
-                return f"It failed. {last.problem}"
+                return Failed(last.problem)
             elif last.round >= settings.weights_rounds:
                 return _outcome(done)
             elif not await database.write(partial(self._begin, number=last.round + 1)):

@@ -38,7 +38,17 @@ def conversations(talks: Sequence[Talk], scrubber: Scrubber) -> Iterator[Json]:
         ]
         for branch in _branches(row, messages):
             chat = [{"role": "system", "content": row.system}, *branch]
-            yield {"messages": scrubber.within(_with_turns_joined(chat)), "tools": tools}
+            yield {"messages": [_scrubbed(each, scrubber) for each in _with_turns_joined(chat)], "tools": tools}
+
+
+def _scrubbed(message: Json, scrubber: Scrubber) -> Json:
+    """Not its role or a tool's name, which can be someone's login too."""
+    clean = message | {key: scrubber.text(message[key]) for key in ("content", "reasoning_content") if key in message}
+    calls = [
+        call | {"function": call["function"] | {"arguments": scrubber.within(call["function"]["arguments"])}}
+        for call in message.get("tool_calls", ())
+    ]
+    return clean | ({"tool_calls": calls} if calls else {})
 
 
 def _branches(row: Conversation, messages: Sequence[types.Message]) -> Iterator[list[Json]]:

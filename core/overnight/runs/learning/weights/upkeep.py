@@ -1,13 +1,13 @@
 """Clearing away what training leaves: rollouts that nobody waits for, and adapters that nothing needs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
+import structlog
 from sqlmodel import Session, col, delete, select, update
 from sqlmodel.sql.expression import SelectOfScalar
 
-from overnight.errors import TransientError
+from overnight.errors import OvernightError
 from overnight.runs import control, shelving
 from overnight.runs.learning.weights import archives, terms
 from overnight.runs.platform import Platform
@@ -21,6 +21,8 @@ from overnight.store.tables import Adapter, Agent, Cycle, Learner, Rollout, Run,
 _BATCH = 200
 _GOING = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
 
+log = structlog.get_logger(__name__)
+
 
 async def tend(platform: Platform) -> None:
     database = platform.database
@@ -30,12 +32,14 @@ async def tend(platform: Platform) -> None:
         await database.write(partial(_halt, id=id))
     for adapter, is_kept in await database.read(_unused):
         async with platform.exclusive(adapter.id):
-            if adapter.placed and platform.settings.weights_base:
-                # Its files are gone by then, and a server that is down has forgotten it or will not find them.
-                with suppress(TransientError):
-                    await terms.server(platform.settings).remove(adapter.id)
             if not is_kept:
                 await platform.blobs.delete(archives.key(adapter.id))
+            try:
+                if adapter.placed and platform.settings.weights_folder:
+                    await terms.server(platform.settings).remove(adapter.id)
+            except OvernightError as error:
+                log.warning("an adapter may still be on the model server", adapter=adapter.id, reason=error.message)
+                continue
             await database.write(partial(_clear, id=adapter.id, is_kept=is_kept))
 
 
