@@ -1,9 +1,11 @@
 """Weights in the real cycle, on records that the test writes in place of runs."""
 
+from itertools import count
+
 from sqlmodel import col, select
 
 from overnight.runs.learning import cycle
-from overnight.runs.learning.weights import archives, serving
+from overnight.runs.learning.weights import archives, serving, tasks
 from overnight.states import AdapterState, Phase, Skill, Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
@@ -12,6 +14,11 @@ from overnight.tuning.orders import PEFT_FILES
 from tests.learning.school import REPOSITORY, School, add_agent
 
 BASE, MODEL = "acme/coder", "openai-compatible:base"
+HELD_OUT = {"bc-1", "bc-2", "bc-3"}
+
+
+def prompts(held_out, words):
+    return (prompt for number in count() if tasks.is_held_out(prompt := f"{words}, {number}") == held_out)
 
 
 def receipt(verdict, base_passes=False):
@@ -48,7 +55,7 @@ class Gym(School):
             for id in [f"bc-{next(self._numbers)}" for _ in range(times)]:
                 agent, run = add_agent(session, id), session.get(Run, f"run-{id}")
                 agent.model, run.checks = MODEL, ["make test"]
-                inbox.add(Transaction(session, agent, run), f"Task {id}", "ann")
+                inbox.add(Transaction(session, agent, run), next(prompts(id in HELD_OUT, f"Task {id}")), "ann")
                 run.weights = serving.choose(session, agent, run, self.platform.settings)
                 end(session, run, behave(run.weights["version"]))
 

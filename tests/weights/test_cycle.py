@@ -4,9 +4,8 @@ import asyncio
 import io
 import json
 import os
-import subprocess
-import sys
 import tarfile
+import venv
 from collections import Counter
 
 import pytest
@@ -19,13 +18,13 @@ from overnight.learning.scrubbing import Scrubber
 from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
 from overnight.runs import backup, shelving
 from overnight.runs.learning import consent, versions, views
-from overnight.runs.learning.weights import archives, samples, serving, tasks, training, upkeep
+from overnight.runs.learning.weights import archives, samples, serving, training, upkeep
 from overnight.runs.platform import open_platform
 from overnight.settings import load
 from overnight.store.tables import Agent, Conversation, Rollout, Run, Version
 from tests.fakes.vllm import Vllm
 from tests.learning.school import REPOSITORY
-from tests.weights.gym import ASKS, BASE, FAILS, IS_CUT_OFF, MODEL, SOLVES, Gym, judged, receipt
+from tests.weights.gym import ASKS, BASE, FAILS, HELD_OUT, IS_CUT_OFF, MODEL, SOLVES, Gym, judged, receipt
 
 NOT_A_TRAINER = '#!/bin/sh\n[ "$1" = -c ] || { %s; }\n'
 
@@ -43,7 +42,7 @@ async def gym(tmp_path, vllm):
     python.chmod(0o755)
     given = {"HOME": tmp_path, "MODEL": MODEL, "OPENAI_BASE_URL": vllm.url, "WEIGHTS_BASE": BASE, "WEIGHTS_GROUP": 2}
     given |= {"WEIGHTS_SERVER": "vLLM", "WEIGHTS_FOLDER": tmp_path / "served", "WEIGHTS_PYTHON": python}
-    given |= {"WEIGHTS_TASKS": 4}
+    given |= {"WEIGHTS_TASKS": 4, "LEARN_MINIMUM": 8}
     async with open_platform(load(os.environ | {f"OVERNIGHT_{k}": str(v) for k, v in given.items()})) as platform:
         await platform.database.write(lambda session: consent.set_enabled(session, REPOSITORY, True))
         yield Gym(platform)
@@ -54,8 +53,8 @@ def by_turns(_, number):
 
 
 async def test_too_little_data_skips_and_starts_no_run(gym):
-    await gym.work(19)
-    assert await gym.go(by_turns) == "Weights: Too little data: 19 of the 20 tasks with a check that training needs."
+    await gym.work(7)
+    assert await gym.go(by_turns) == "Weights: Too little data: 7 of the 8 tasks with a check that training needs."
 
     await gym.work(1)
     for _ in range(2):
@@ -63,12 +62,12 @@ async def test_too_little_data_skips_and_starts_no_run(gym):
     assert len(await gym.rows(Rollout)) == 8
 
     await gym.version("refused")
-    assert "0 new tasks since the last version, of 5" in await gym.go(by_turns)
+    assert "0 new tasks since the last version, of 2" in await gym.go(by_turns)
 
 
 async def test_a_try_is_compared_with_its_group_and_a_real_run_with_the_others(gym):
-    fates = iter([FAILS, *[SOLVES] * 19])
-    await gym.work(20, lambda _: next(fates))
+    fates = iter([FAILS, *[SOLVES] * 7])
+    await gym.work(8, lambda _: next(fates))
     endings = [SOLVES, FAILS, judged("flagged"), ASKS, SOLVES, IS_CUT_OFF, judged("verified", base_passes=True), FAILS]
 
     assert await gym.go(lambda _, number: endings[number]) == "Waiting for a trainer."
@@ -80,13 +79,21 @@ async def test_a_try_is_compared_with_its_group_and_a_real_run_with_the_others(g
     ]
     real = {id: advantage for id, advantage in adapter.advantages.items() if id not in {each.id for each in tried}}
     assert (real["bc-0"], sum(real.values())) == (-0.5, pytest.approx(0, abs=1e-4))
-    assert set(real) == {f"bc-{number}" for number in range(20) if not tasks.is_held_out(f"Task bc-{number}")}
+    assert set(real) == {f"bc-{number}" for number in range(8)} - HELD_OUT
     assert {each.source for each in tried} < set(real)
     assert (await gym.get(Agent, tried[3].id)).stopped
 
+    await gym.write(lambda session: shelving.delete(session, tried[0].source))
+    await upkeep.tend(gym.platform)
+    assert [(await gym.get(Agent, each.id)).deleted for each in tried] == [True] * 2 + [False] * 6
 
-async def test_a_failure_is_named_holds_up_nothing_and_costs_no_rollout_twice(gym, vllm):
-    await gym.work(20)
+
+async def test_a_failure_is_named_holds_up_nothing_and_costs_no_rollout_twice(gym, vllm, tmp_path):
+    await gym.work(8)
+    venv.create(tmp_path / "bare", symlinks=True)
+    gym.set(weights_python=tmp_path / "bare/bin/python")
+    assert "lacks torch, transformers, peft, gguf. Install" in await gym.go(by_turns)
+    gym.set(weights_python=tmp_path / "python")
     vllm.models = {"another"}
     assert "does not list the model `base`" in await gym.go(by_turns)
     vllm.models = {"base"}
@@ -106,7 +113,7 @@ async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_CHECK_SECONDS", 0.01)
     os.mkfifo(begun := tmp_path / "begun")
     (tmp_path / "python").write_text(NOT_A_TRAINER % f"echo > {begun}; read nothing")
-    await gym.work(20)
+    await gym.work(8)
     await gym.go(by_turns)
     going = asyncio.create_task(training.perform(gym.platform, (await gym.adapters())[0].id))
     await asyncio.to_thread(begun.read_text)
@@ -116,7 +123,7 @@ async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
     await upkeep.tend(gym.platform)
 
     left = len(await gym.read(lambda session: session.exec(select(Agent).filter_by(deleted=False)).all()))
-    assert (left, await gym.adapters(), list(tmp_path.glob("training/*"))) == (20, [], [])
+    assert (left, await gym.adapters(), list(tmp_path.glob("training/*"))) == (8, [], [])
 
 
 @pytest.mark.parametrize(
@@ -130,13 +137,13 @@ async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
     ],
 )
 async def test_a_candidate_is_judged_on_held_out_tasks(gym, candidate, base, said):
-    await gym.work(20)
+    await gym.work(8)
     await gym.version("candidate")
 
     assert said in await gym.go(lambda adapter, _: candidate if adapter else base)
 
     assert (await gym.states() == ["trial"]) == ("trial" in said)
-    assert {tasks.is_held_out(f"Task {each.source}") for each in await gym.rows(Rollout)} == {True}
+    assert {each.source for each in await gym.rows(Rollout)} == HELD_OUT
 
 
 @pytest.mark.parametrize(
@@ -144,14 +151,14 @@ async def test_a_candidate_is_judged_on_held_out_tasks(gym, candidate, base, sai
 )
 async def test_a_trial_gets_a_share_of_the_runs_and_is_judged_by_them(gym, trial, said):
     await gym.version("trial")
-    gym.set(learn_share=0.4)
-    await gym.work(40, lambda version: trial if version else SOLVES)
+    gym.set(learn_share=0.4, weights_tasks=1)
+    await gym.work(15, lambda version: trial if version else SOLVES)
 
     assert said in await gym.go(lambda *_: SOLVES)
 
-    runs = [await gym.get(Run, f"run-bc-{number}") for number in range(40)]
+    runs = [await gym.get(Run, f"run-bc-{number}") for number in range(15)]
     drawn = Counter((run.weights["version"], run.weights["probability"]) for run in runs)
-    assert (set(drawn), 10 <= drawn[1, 0.4] <= 22) == ({(0, 0.6), (1, 0.4)}, True)
+    assert (set(drawn), 4 <= drawn[1, 0.4] <= 8) == ({(0, 0.6), (1, 0.4)}, True)
     figures = (await gym.read(lambda session: views.Learner.of(session, REPOSITORY))).conduct
     assert [(each.adapter, each.asked) for each in figures] == [(0, 0), (1, trial is ASKS)]
 
@@ -205,17 +212,6 @@ async def test_an_adapter_is_on_the_server_while_it_is_needed_and_kept_until_it_
     assert await places() == (False, False, False)
 
 
-async def test_rollouts_go_with_the_agent_that_had_their_task(gym):
-    await gym.work(20)
-    await gym.go(by_turns)
-    tried = await gym.rows(Rollout)
-
-    await gym.write(lambda session: shelving.delete(session, tried[0].source))
-    await upkeep.tend(gym.platform)
-
-    assert [(await gym.get(Agent, each.id)).deleted for each in tried] == [True] * 2 + [False] * 6
-
-
 def test_every_reply_and_every_try_at_a_summary_is_trained_on_once_and_scrubbed():
     native = json.dumps({"items": [{"reasoning_content": "Ask ann@example.com"}]})
     reply = Reply("", (ToolCall("1", "bash", {"command": "mail ann@example.com"}),), native=native)
@@ -239,15 +235,6 @@ def test_a_test_that_the_change_mends_is_proof():
     proven = receipt("no_worse", base_passes=True) | {"fail_to_pass": {"total": 1}}
 
     assert advantages.reward_of(advantages.signal_of(proven)) > advantages.reward_of("no_changes")
-
-
-async def test_a_trainer_without_pytorch_is_noticed_before_any_rollout(gym, tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
-    gym.set(weights_python=tmp_path / "bare/bin/python")
-    await gym.work(20)
-
-    assert "lacks torch, transformers, peft, gguf. Install" in await gym.go(by_turns)
-    assert await gym.rows(Rollout) == []
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from itertools import count, cycle
+from itertools import cycle
 
 import httpx2
 import psutil
@@ -11,13 +11,13 @@ import pytest
 from benchmarks.weights.tasks import TEMPLATE
 from overnight.errors import InputError
 from overnight.models.lora_servers import open_server
-from overnight.runs.learning.weights.tasks import is_held_out
 from overnight.settings import load
 from overnight_cli import diagnosis
 from tests.fakes.interpreter import Interpreter
 from tests.fixtures.llama import ONE_THREAD, llama_server, tools, with_pytorch
 from tests.fixtures.repos import git
 from tests.fixtures.stack import processes_of, wait_for
+from tests.weights.gym import prompts
 
 CHECK = "grep -qx A answer"
 
@@ -31,10 +31,6 @@ def sampling():
         return {"grammar": 'root ::= "A" | "B"', "temperature": 0, "logit_bias": bias}
 
     return fields
-
-
-def prompts(held_out):
-    return (prompt for number in count() if is_held_out(prompt := f"Which, {number}?") == held_out)
 
 
 async def check_that_the_server_computes_what_pytorch_did(folder, url, environ):
@@ -86,7 +82,7 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
 
         with cli.up():
             cli.api.put("/v1/learning", json={"repository": str(repo), "enabled": True})
-            practice, held = prompts(held_out=False), prompts(held_out=True)
+            practice, held = prompts(False, "Which"), prompts(True, "Which")
             before = work(next(practice), next(practice)) + work(next(held), next(held))
             assert sorted(verdict for verdict, _ in before) == ["failed"] * 2 + ["verified"] * 2
             assert before[0][1] == {"version": 0, "probability": 1}
