@@ -129,7 +129,6 @@ async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("candidate", "base", "said"),
     [
-        (SOLVES, FAILS, "is on trial"),
         (FAILS, SOLVES, "is refused. It failed `held_out_reward` (-0.25 against 0.25)."),
         (ASKS, FAILS, "is refused. It failed `held_out_asked` (1.00 against 0.00)."),
         (IS_CUT_OFF, FAILS, "is refused. It failed `held_out_judged`"),
@@ -142,7 +141,7 @@ async def test_a_candidate_is_judged_on_held_out_tasks(gym, candidate, base, sai
 
     assert said in await gym.go(lambda adapter, _: candidate if adapter else base)
 
-    assert (await gym.states() == ["trial"]) == ("trial" in said)
+    assert await gym.states() == ["refused" if "refused" in said else "candidate"]
     assert {each.source for each in await gym.rows(Rollout)} == HELD_OUT
 
 

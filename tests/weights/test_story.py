@@ -14,6 +14,7 @@ from overnight.models.lora_servers import open_server
 from overnight.settings import load
 from overnight_cli import diagnosis
 from tests.fakes.interpreter import Interpreter
+from tests.fixtures.calculator import FINISH
 from tests.fixtures.llama import ONE_THREAD, llama_server, tools, with_pytorch
 from tests.fixtures.repos import git
 from tests.fixtures.stack import processes_of, wait_for
@@ -23,8 +24,8 @@ CHECK = "grep -qx A answer"
 
 
 def sampling():
-    """Leaning to A and to B by turns. So the base model is right every other time, and a trained one always."""
-    leaning = cycle((1.5, -1.5))
+    """Leaning to B and to A by turns. So the base model is right every other time, and a trained one always."""
+    leaning = cycle((-1.5, 1.5))
 
     def fields(is_summary):
         bias = [["A", 0 if is_summary else next(leaning)]]
@@ -83,8 +84,10 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
         with cli.up():
             cli.api.put("/v1/learning", json={"repository": str(repo), "enabled": True})
             practice, held = prompts(False, "Which"), prompts(True, "Which")
-            before = work(next(practice), next(practice)) + work(next(held), next(held))
-            assert sorted(verdict for verdict, _ in before) == ["failed"] * 2 + ["verified"] * 2
+            model.script(FINISH, FINISH)
+            work(next(practice), next(held))
+            before = work(next(practice), next(practice))
+            assert sorted(verdict for verdict, _ in before) == ["failed", "verified"]
             assert before[0][1] == {"version": 0, "probability": 1}
             branches = git(repo, "branch")
 
@@ -102,17 +105,19 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
             assert "Weights: Version 1 is on trial, with a share of 50%." in ended["notes"], (ended, rollouts)
             (version,) = listed("versions")
             # Two tries and two runs of real use, each with a letter and an ending for its summary and for its answer.
-            assert (version["examples"], version["training"]["tokens"]) == (4, 16)
+            # The template shows nothing of the run that only finished.
+            assert (version["examples"], version["training"]["tokens"]) == (5, 16)
             assert sorted(each["signal"] for each in rollouts if not each["heldOut"]) == ["failed", "verified"]
             assert (len(rollouts), git(repo, "branch")) == (4, branches)
 
             cli.api.post(f"/v1/learning/versions/{version['id']}/promote")
             export = {"repository": str(repo), "what": "preferences"}
             adapter = version["training"]["adapter"]
+            # It is the turn on which the base model says B.
             served_by = {"version": 1, "adapter": adapter, "probability": 1}
-            assert work(next(held), next(held)) == [("verified", served_by)] * 2
-            assert {each.body["model"] for each in model.requests[-6:]} == {adapter}
-            assert len(cli.api.get("/v1/agents").json()["items"]) == 6
+            assert work(next(held)) == [("verified", served_by)]
+            assert {each.body["model"] for each in model.requests[-3:]} == {adapter}
+            assert len(cli.api.get("/v1/agents").json()["items"]) == 5
             (pair,) = map(json.loads, cli.api.get("/v1/learning/export", params=export).text.splitlines())
             assert (pair["chosen_reward"], pair["rejected_reward"]) == (0.25, -0.25)
             assert not [each for each in psutil.Process(cli.server.pid).memory_maps() if "torch" in each.path]

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
 from overnight.learning import advantages, gates, policy
-from overnight.states import Phase, Trade
+from overnight.states import Phase, Status, Trade
 from overnight.store import learning
 from overnight.store.tables import Agent, Episode, Input, Run, Toolset, now
 
@@ -41,7 +41,8 @@ def repeatable(session: Session, repository: str) -> list[Task]:
     for task in _first_runs(session, repository, ~col(Agent.id).in_(equipped), ~col(Agent.adopted)):
         run = task.run
         is_provable = run.checks or (run.verification and advantages.signal_of(run.verification) == "verified")
-        if is_provable and run.phase == Phase.DONE and not task.given.pictures:
+        # Whoever cancelled a run may not have meant its task.
+        if is_provable and run.phase == Phase.DONE and run.status != Status.CANCELLED and not task.given.pictures:
             found.setdefault(task.given.text, task)
     return list(found.values())
 
