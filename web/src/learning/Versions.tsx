@@ -30,18 +30,18 @@ export function Versions({ repository }: { repository?: string }) {
   );
   return (
     <>
-    <Section title="Versions" about="Each is judged on held-out data, and then in a trial, before it goes live.">
-      <Records
-        query={versions}
-        what="versions"
-        icon={VersionsIcon}
-        hint="A cycle trains one once people have answered enough."
-        footer={<More pages={versions} />}
-      >
-        {(each) => <VersionRow key={each.id} version={each} />}
-      </Records>
-    </Section>
-    <Rollouts repository={repository} />
+      <Section title="Versions" about="Each is judged on held-out data, and then in a trial, before it goes live.">
+        <Records
+          query={versions}
+          what="versions"
+          icon={VersionsIcon}
+          hint="A cycle trains one once people have answered enough."
+          footer={<More pages={versions} />}
+        >
+          {(each) => <VersionRow key={each.id} version={each} />}
+        </Records>
+      </Section>
+      <Rollouts repository={repository} />
     </>
   );
 }
@@ -61,7 +61,8 @@ function VersionRow({ version }: { version: Version }) {
         </small>
         {training && (
           <small>
-            {training.adapter} on {training.base} · {count(training.rounds, "round")} · {count(training.tokens, "token")}
+            {training.adapter} on {training.base} · {count(training.rounds, "round")} ·{" "}
+            {count(training.tokens, "token")}
             {training.leftOut > 0 && `, and ${training.leftOut} beyond the length limit`}
           </small>
         )}
