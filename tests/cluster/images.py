@@ -27,11 +27,14 @@ BUILDS = {
     "overnight-sandbox-browser": (ROOT / "sandbox_images/browser", {"BASE": "overnight-sandbox-node"}),
 }
 _BASES = {base for _, bases in BUILDS.values() for base in bases.values()}
+# These hold none of our code, so like a builder's layers they are kept until their recipes change.
+_KEPT = ("overnight-trial", "overnight-sandbox-browser")
 # The built dashboard is in api/, and stands for web/.
 _SOURCES = (
     *("Dockerfile", ".dockerignore", "pyproject.toml", "constraints.txt", "scripts/dashboard.py"),
     *("scripts/hatch_build.py", "core", "activities", "workflows", "api", "cli"),
 )
+_TAG_LENGTH = 12
 _BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 # As in the official image. Otherwise each `apt-get update` fetches translations, and leaves 80 MB in its layer.
 _APT = (
@@ -50,10 +53,11 @@ class Images:
         if folder == ROOT:
             # The image takes a build that is up to date, and other tests need this one anyway.
             dashboard.build()
-        arguments = {argument: self.build(base) for argument, base in bases.items()}
-        reference = f"localhost/{name}:{_digest(folder, arguments)}"
-        with once(self._folder / reference.partition("/")[2]) as needed:
+        reference = _reference(name)
+        marker = self._path(reference).with_suffix(".built")
+        with once(marker) as needed:
             if needed and folder:
+                arguments = {argument: self.build(base) for argument, base in bases.items()}
                 limits = (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC))
                 # Putting an image into the storage and getting it out again costs as much as most builds.
                 target = reference if name in _BASES else self._new_archive(reference)
@@ -76,11 +80,16 @@ class Images:
         return self._path(reference)
 
     def _path(self, reference):
-        return self._folder / f"{reference.partition('/')[2].replace(':', '-')}.tar"
+        name, tag = reference.partition("/")[2].split(":")
+        return (TOOLS if name in _KEPT else self._folder) / f"{name}-{tag}.tar"
 
     def _new_archive(self, reference):
-        self._path(reference).unlink(missing_ok=True)
-        return f"docker-archive:{self._path(reference)}:{reference}"
+        path = self._path(reference)
+        path.unlink(missing_ok=True)
+        for outdated in path.parent.glob(f"{path.stem.rpartition('-')[0]}-{'?' * _TAG_LENGTH}.*"):
+            if outdated.name.partition(".")[0] != path.stem:
+                outdated.unlink()
+        return f"docker-archive:{path}:{reference}"
 
     def _make_debian(self, reference):
         """As a company's own base image would, it trusts the authorities that this machine does."""
@@ -138,10 +147,13 @@ class Images:
 
     @property
     def _environ(self):
-        return os.environ | {"PATH": f"{TOOLS}/bin:{os.environ['PATH']}", "TMPDIR": str(self._folder)}
+        return os.environ | {"PATH": f"{TOOLS}/bin:{os.environ['PATH']}", "TMPDIR": str(self._folder), "GOGC": "400"}
 
 
-def _digest(folder, arguments):
-    tops = [ROOT / name for name in _SOURCES] if folder == ROOT else [folder] if folder else []
+def _reference(name):
+    folder, bases = BUILDS.get(name, (None, {}))
+    tops = [ROOT / name for name in _SOURCES] if folder == ROOT else [folder] if folder else [Path(__file__)]
     files = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.is_file() and path.suffix != ".pyc")
-    return hashlib.sha256(repr(arguments).encode() + b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
+    arguments = {argument: _reference(base) for argument, base in bases.items()}
+    digest = hashlib.sha256(repr(arguments).encode() + b"".join(map(Path.read_bytes, files)))
+    return f"localhost/{name}:{digest.hexdigest()[:_TAG_LENGTH]}"

@@ -44,6 +44,8 @@ class Cluster:
             "KUBECACHEDIR": str(self.state / "kubecache"),
             "DOCKER_HOST": f"unix://{self.state}/docker.sock",
             **dict.fromkeys(("DOCKER_CONFIG", "HELM_CACHE_HOME", "HELM_CONFIG_HOME"), str(self.state / "client")),
+            # kubectl and helm would spend much of their short lives collecting garbage.
+            "GOGC": "400",
             **dict.fromkeys(("no_proxy", "NO_PROXY"), "*"),
         }
 
