@@ -156,7 +156,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("results", type=Path)
     parser.add_argument("--on", choices=("held out", "development"), default="held out")
-    defaults = {"seeds": 3, "number": 200, "rounds": 5, "tasks": 6, "group": 6, "updates": 1, "rank": 8, "rate": 1e-3}
+    parser.add_argument("--only", choices=ARMS, help="So that two processes can share the work.")
+    defaults = {"seeds": 3, "number": 200, "rounds": 9, "tasks": 6, "group": 6, "updates": 1, "rank": 8, "rate": 1e-3}
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     arguments = parser.parse_args()
@@ -166,12 +167,13 @@ def main() -> None:
         (each["arm"], each["seed"]): each for each in map(json.loads, arguments.results.read_text().splitlines())
     }
     for arm, seed in [("base", 0), *((arm, seed) for seed in range(arguments.seeds) for arm in ARMS)]:
-        if (arm, seed) not in results:
+        if (arm, seed) not in results and arguments.only in (None, arm):
             results[arm, seed] = found = measure(arguments, arm, seed)
             with arguments.results.open("a") as file:
                 print(json.dumps(found), file=file)
             print(f"{arm}, seed {seed}: {sum(found['succeeded'])} in {found['seconds']} s", flush=True)
-    report(results, range(arguments.seeds))
+    if not arguments.only:
+        report(results, range(arguments.seeds))
 
 
 if __name__ == "__main__":
