@@ -78,6 +78,8 @@ def _facts(run: Json) -> list[tuple[str, str]]:
     for line in usage["lines"] if len(usage["lines"]) > 1 else ():
         figures = f"{count(line['totalTokens'], 'token')}, cost {money(line.get('costUsd'))}"
         facts.append((f"  {line['purpose']}", f"{line['model']}, {figures}"))
+    if "adapter" in (weights := run.get("weights", {})):
+        facts.append(("Weights", f"version {weights['version']}" if "version" in weights else weights["adapter"]))
     for branch in run.get("git", {}).get("branches", []):
         facts.append(("Branch", branch["branch"]))
         if "prUrl" in branch:

@@ -155,7 +155,7 @@ def latest(session: Session, agent_id: str) -> Transaction:
 
 def require_coder(agent: Agent) -> None:
     if agent.trade != Trade.CODER:
-        raise ConflictError("agent_is_review", f"A {agent.trade} cannot be steered or forked. Start a new one.")
+        raise ConflictError("agent_is_review", f"This {agent.trade} cannot be steered or forked. Start a new one.")
 
 
 def _sent_before(tx: Transaction, text: str, key: str | None) -> Run | None:

@@ -64,6 +64,9 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
             {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
             {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
           </Fact>
+          {run.weights?.adapter && (
+            <Fact name="Weights">{run.weights.version ? `Version ${run.weights.version}` : run.weights.adapter}</Fact>
+          )}
           <Fact name="Started by">{agent.createdBy}</Fact>
           <Fact name="Started">
             <Time at={agent.createdAt} />
