@@ -1,7 +1,8 @@
 """A tiny cycle for real: sandboxes, Temporal, PyTorch and llama-server. The model is random, and says A or B."""
 
 import json
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from itertools import cycle
 
 import httpx2
@@ -74,11 +75,16 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
         def listed(what):
             return cli.api.get(f"/v1/learning/{what}").json()["items"]
 
+        def wait_until_none(rows):
+            """Asking the API so often would cost as much as the runs do."""
+            with closing(sqlite3.connect(cli.home / "overnight.db", timeout=60)) as records:
+                wait_for(lambda: not records.execute(f"SELECT 1 FROM {rows}").fetchall())
+
         def work(*tasks):
             body = {"repos": [{"url": str(repo)}], "checks": [CHECK]}
             made = [cli.api.post("/v1/agents", json=body | {"prompt": {"text": each}}).json()["run"] for each in tasks]
             paths = [f"/v1/agents/{run['agentId']}/runs/{run['id']}" for run in made]
-            wait_for(lambda: all(cli.api.get(path).json()["phase"] == "done" for path in paths))
+            wait_until_none("run WHERE phase != 'done'")
             return [(run["verification"]["verdict"], run["weights"]) for run in (cli.api.get(p).json() for p in paths)]
 
         with cli.up():
@@ -98,7 +104,7 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
                     process.kill()
 
         with cli.up():
-            wait_for(lambda: "finishedAt" in listed("cycles")[0])
+            wait_until_none("cycle WHERE finished_at IS NULL")
             temporal = {"OVERNIGHT_TEMPORAL_ADDRESS": cli.state()["temporal"]}
             assert "is served by overnight@" in await diagnosis._trainer(load(cli.environ | temporal))
             (ended,), rollouts = listed("cycles"), listed("rollouts")
