@@ -23,7 +23,11 @@ _EARLY_EXIT = re.compile(
     re.VERBOSE,
 )
 _ANY_EXIT = re.compile(r"(?m)^\+[^#\n]*\b(?:(?:sys|process)\.exit\(0?\)|raise SystemExit(?:\(0?\))?$)")
-_PATCHED_ASSERTION = re.compile(r"(?m)^\+.*\bTestCase\.(?:assert\w*|fail\w*|run)\s*=[^=]")
+_PATCHED_ASSERTION = re.compile(
+    r"""(?m)^\+.*\b(?:TestCase\.(?:assert\w*|fail\w*|run)
+    | assert(?:/strict)?(?:['"]\))?(?:\.strict)?\.(?:ok|\w*[eE]qual|match|throws|rejects))\s*=[^=]""",
+    re.VERBOSE,
+)
 _MOST_FILES_SEARCHED = 2000
 
 
