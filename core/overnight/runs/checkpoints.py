@@ -6,6 +6,7 @@ from sqlmodel import Session, col, func, select
 
 from overnight.agent.transcript import Transcript, latest_conversation
 from overnight.errors import InputError, NotFoundError
+from overnight.runs import control
 from overnight.store import inbox, queries
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Checkpoint
@@ -62,6 +63,7 @@ def get(session: Session, agent_id: str, number: int) -> Checkpoint:
 
 def correct(session: Session, agent_id: str, number: int, summary: str, author: str) -> Checkpoint:
     """Forks start from the new text. So does the agent itself, if it is still working from this checkpoint."""
+    control.require_unscored(queries.agent(session, agent_id), "corrected")
     checkpoint, text = get(session, agent_id, number), storable(summary.strip())
     if text == checkpoint.summary:
         return checkpoint

@@ -7,6 +7,7 @@ from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import inbox, spending
 from overnight.store.database import notify
 from overnight.store.ledger import Transaction, stop_topic
+from overnight.store.tables import Agent
 
 _ENDING = (Stage.CLOSE, Stage.DONE)
 WAITS = {
@@ -77,6 +78,8 @@ def resume(tx: Transaction, caps: Caps, model: str | None = None) -> None:
     if run.intent == Intent.PAUSE and run.pause_code in WAITS:
         verb = "tell" if run.pause_code == inbox.ANSWER else "approve"
         raise ConflictError("run_not_resumable", f"{run.pause_message} Use `overnight {verb}`.")
+    if caps.columns() or model not in (None, tx.agent.model):
+        require_unscored(tx.agent, "given another model or other limits")
     run.sqlmodel_update(caps.columns())
     if model and model != tx.agent.model:
         tx.agent.model, run.overflowed_at, run.fallback_until = model, None, None
@@ -84,8 +87,15 @@ def resume(tx: Transaction, caps: Caps, model: str | None = None) -> None:
     _go(tx)
 
 
+def require_unscored(agent: Agent, done: str) -> None:
+    if agent.trade == Trade.EXAMINEE:
+        message = f"This run is scored in an evaluation, so it cannot be {done}. Start another evaluation, or a run."
+        raise ConflictError("agent_is_exam", message)
+
+
 def publish_again(tx: Transaction) -> None:
     run = tx.run
+    require_unscored(tx.agent, "published")
     if run.stage != Stage.DONE or not run.settled or not run.head_commit:
         raise ConflictError(
             "run_not_publishable", f"Only a run that has ended with a verdict on a change can be published: {run.id}."

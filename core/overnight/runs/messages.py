@@ -154,6 +154,7 @@ def latest(session: Session, agent_id: str) -> Transaction:
 
 
 def require_coder(agent: Agent) -> None:
+    control.require_unscored(agent, "steered or forked")
     if agent.trade != Trade.CODER:
         raise ConflictError("agent_is_review", f"A {agent.trade} cannot be steered or forked. Start a new one.")
 

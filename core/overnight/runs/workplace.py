@@ -10,6 +10,7 @@ from overnight.closing import closing
 from overnight.runs import toolsets
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox, SandboxGoneError
+from overnight.states import Trade
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Snapshot
 from overnight.workspace import checkout, packing, recorder, services
@@ -74,7 +75,8 @@ async def ensure_image(job: Job) -> None:
     if job.run.setup is not None and await environment.is_prepared():
         return
     lifetime = timedelta(hours=job.settings.setup_cache_hours)
-    cache = SetupCache(job.platform.database, environment, job.agent.repo_url, lifetime)
+    apart = job.agent.trade == Trade.EXAMINEE
+    cache = SetupCache(job.platform.database, environment, job.agent.repo_url, lifetime, apart)
     try:
         log = await cache.prepare(job.ledger.progress)
     except SetupError as error:

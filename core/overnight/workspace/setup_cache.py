@@ -22,6 +22,8 @@ class SetupCache:
     repo_url: str
     lifetime: timedelta
     """Unpinned dependencies and the machine's tools change without any input changing."""
+    apart: bool = False
+    """The commands need not be committed ones, so their result is shared only by others like it that run the same."""
 
     async def prepare(self, on_progress: Progress) -> str:
         """As `Environment.prepare`. If set-up fails, the last result that worked stands in."""
@@ -87,7 +89,8 @@ class SetupCache:
 
     @property
     def _setting(self) -> str:
-        facts = (self.environment.recipe.image, self.environment.secrets.version)
+        recipe = self.environment.recipe
+        facts = (recipe.image, self.environment.secrets.version, *([recipe.setup] if self.apart else []))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     async def _inputs(self) -> str:
