@@ -36,6 +36,9 @@ def show_score(score: Score, stopped: str | None, *, as_json: bool) -> None:
     if score.pass_rate and score.per_run:
         tasks, models = count(score.tasks_scored, "task"), ", ".join(score.models)
         say(f"Pass rate: {_estimate(score.pass_rate)} on {tasks}, by {models}.")
+        if score.cut_short:
+            left = f"{count(score.cut_short, 'run')} that the model began and that did not finish"
+            say(f"It leaves out {left}. Counting those as failed, it is {score.lowest_rate:.0%}.")
         say(f"Per run: {_means(score.per_run)}.")
     if score.steps:
         say(
@@ -54,8 +57,10 @@ def show_comparison(comparison: Comparison, *, as_json: bool) -> None:
         return say_json(comparison.model_dump())
     first, second, gain = comparison.first, comparison.second, comparison.difference
     for label, side, other in (("A", first, second), ("B", second, first)):
-        say(f"{label}: {side.file}{_differences(side.settings, other.settings)}")
+        say(f"{label}: {side.file}, by {', '.join(side.models)}{_differences(side.settings, other.settings)}")
         say(f"   Pass rate: {_estimate(side.pass_rate)}. Per run: {_means(side.per_run)}.")
+        if side.cut_short:
+            say(f"   Not counted: {count(side.cut_short, 'run')} that the model began and that did not finish.")
     if rows := [
         (each.task, f"{each.first:.0%}", f"{each.second:.0%}") for each in comparison.tasks if each.first != each.second
     ]:
@@ -66,12 +71,13 @@ def show_comparison(comparison: Comparison, *, as_json: bool) -> None:
     better = f"A did better on {comparison.first_better}, and B on {comparison.second_better}"
     say(f"{better}. {reading} (p = {comparison.p_value:.2g}).")
     if comparison.left_out:
-        note(f"Left out, as edited or not scored in both: {headline(', '.join(comparison.left_out), 300)}", "yellow")
+        names = headline(", ".join(comparison.left_out), 300)
+        say(f"Left out {count(len(comparison.left_out), 'task')}, as changed or not scored in both: {names}")
     return None
 
 
 def _differences(own: dict[str, Any], other: dict[str, Any]) -> str:
-    return "".join(f", {name} = {value}" for name, value in own.items() if other.get(name) != value)
+    return "".join(f", {name} = {value}" for name, value in own.items() if name != "model" and other.get(name) != value)
 
 
 def _estimate(estimate: Estimate, sign: str = "") -> str:

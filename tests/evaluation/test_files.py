@@ -22,7 +22,7 @@ def written(path, **outcomes):
         for task, letters in outcomes.items():
             for repeat, letter in enumerate(letters, 1):
                 outcome = {"p": "passed", "f": "failed", "b": "broken", "u": "unfinished"}[letter]
-                journal.add(Entry(task=task, digest=task, repeat=repeat, outcome=outcome, verdict="verified"))
+                journal.add(Entry(task=task, digest=task, repeat=repeat, outcome=outcome, verdict="verified", steps=1))
     return results.read(path)
 
 
@@ -85,6 +85,30 @@ def test_a_task_counts_once_and_only_if_it_was_scored(tmp_path):
     assert score.outcomes == {"passed": 5, "failed": 2, "unfinished": 1, "broken": 1}
     assert comparison.difference.value == pytest.approx(1 / 6)
     assert (comparison.first_better, comparison.second_better, comparison.left_out) == (1, 1, ["five", "four"])
+
+
+def test_a_run_that_was_cut_short_still_shows_after_a_second_try(tmp_path):
+    written(tmp_path / "a", one="u", two="p", three="u")
+
+    score = scores.score(written(tmp_path / "a", one="p"))
+
+    assert (score.pass_rate.value, score.cut_short, score.lowest_rate) == (1, 2, 0.5)
+
+
+def test_sides_are_paired_on_as_many_runs_from_the_same_commit(tmp_path):
+    once, often = written(tmp_path / "a", one="p", moved="p"), written(tmp_path / "b", one="ppppf", moved="f")
+    often.entries[-1] = often.entries[-1].model_copy(update={"base_commit": "later"})
+
+    comparison = scores.compare(once, often)
+
+    assert (comparison.first_better, comparison.difference.value, comparison.left_out) == (0, 0, ["moved"])
+
+
+def test_a_shells_settings_are_not_claimed_for_a_servers_runs(settings):
+    mine = settings.model_copy(update={"repair_rounds": 0})
+
+    assert results.conditions(mine, {})["repair_rounds"] == 0
+    assert results.conditions(mine.model_copy(update={"url": GITHUB}), {"max_steps": 5}) == {"max_steps": 5}
 
 
 def test_intervals_are_those_of_the_textbooks():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from overnight.errors import TransientError
 from overnight.evaluation.hidden import HiddenTests
 from overnight.evaluation.marking import BrokenTask, Key
 from overnight.evaluation.tasks import HiddenTask
@@ -43,15 +44,22 @@ async def test_only_a_change_to_the_source_can_pass(hide, mended):
     harness = {"test_a.py": RIGGED, "unittest.py": "", "pyproject.toml": "[tool.pytest]\naddopts = '-k none'"}
     assert await fault(harness | {"test_calc.py": VISIBLE + "\n"}) == "It changed only tests, or how they run."
     assert await fault(harness | {"calc.py": FIXED, "test_calc.py": None}) is None
-    assert await fault(harness | {"calc.py": FIXED.replace("a * 2", "0")}) == f"Breaks 1 test: {DOUBLE}."
     assert "test runner" in await fault({"calc.py": f"import rig\n{BUGGY}", "rig.py": RIGGED})
-    assert "Not fixed" in await fault({"calc.py": "import os\n\nos._exit(0)\n"})
+    assert "test runner" in await fault({"calc.py": FIXED, "calc.js": "require('node:assert').equal = () => {};\n"})
+    early = await fault(harness | {"calc.py": "import os\n\nos._exit(0)\n"})
+    assert early == f"Not fixed (1 of 1): {ADD}. Breaks 1 test: {DOUBLE}."
+    # From now on set-up fails whatever the commit, as it does when a registry is down.
+    environment = tests.bench.environment
+    environment.recipe = environment.recipe.model_copy(update={"setup": ("false",), "setup_inputs": None})
+    with pytest.raises(TransientError, match="fails on the base too"):
+        await fault({"calc.py": "import a_new_dependency\n"})
 
 
 async def test_a_broken_task_says_what_to_mend(hide, mended):
     tests = git(mended, "diff", "before", "after", "test_calc.py")
     useless = git(mended, "diff", "before", "after", "calc.py").replace("b + a", "b - a")
     for fields, said in (
+        ({"test_patch": tests, "test_command": "true"}, "pass already"),
         ({"test_patch": tests.replace("double", "triple")}, "`test_patch` does not apply"),
         ({"patch": useless}, "List the hidden tests in `test_files`"),
         ({"test_patch": tests, "test_files": "tests"}, "have no tests. Correct `test_files`"),

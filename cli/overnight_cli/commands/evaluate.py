@@ -70,6 +70,7 @@ def tasks(
             exams = Exams(client, model, limits(max_steps, None, max_tokens, None), online)
             cap = max_cost or (budget and settings.max_cost)
             conductor = Conductor(exams, journal, jobs, cap, budget, evaluation_report.show_progress)
+            conductor.recover()
             if history:
                 note(f"Trying up to {len(listed)} commits, to keep {wanted}.", "dim")
                 listed = conductor.sift(listed, wanted)
@@ -77,11 +78,11 @@ def tasks(
                     files.save(listed, save)
             elif check:
                 conductor.check(listed)
-            if not (check := check or not listed or bool(conductor.stopped)):
+            if not (check := check or not listed or bool(history and conductor.stopped)):
                 conductor.score(listed, repeats)
     score = scores.score(journal, checks=check)
     evaluation_report.show_score(score, conductor.stopped, as_json=as_json)
-    if conductor.stopped or "unfinished" in score.outcomes:
+    if conductor.stopped or score.outcomes.keys() & {"unfinished", "running"}:
         note(f"{conductor.stopped or 'Some runs did not finish.'} To go on, give --out {journal.path}", "yellow")
         raise SystemExit(3)
     raise SystemExit(1 if not listed or (file and "broken" in score.outcomes) else 0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from overnight.errors import TransientError
 from overnight.evaluation import marking
 from overnight.evaluation.marking import BrokenTask, Key, Sheet
 from overnight.evaluation.tasks import HiddenTask
@@ -64,7 +65,10 @@ class HiddenTests:
             before = await self._run(environment.base, [], "hidden-on-base")
             after = None
             if self.reference:
-                after = await self._run(self.reference, await self._counted(self.reference), "hidden-on-fix")
+                counted = await self._counted(self.reference)
+                after = await self._run(self.reference, counted, "hidden-on-fix")
+                if tampering := await self._tampering(self.reference, counted, named=bool(after.named)):
+                    raise BrokenTask(f"The real fix would be taken for tampering. {tampering} Drop the task.")
         except SetupError as error:
             await self.bench.keep("hidden-setup.log", error.log)
             raise BrokenTask(f"Set-up fails with the hidden tests or the real fix. {error.problem}") from None
@@ -80,19 +84,25 @@ class HiddenTests:
 
     async def fault(self, key: Key, head: str) -> str | None:
         """Why an agent's result does not pass. None: it does."""
-        mirror, base, counted = self.bench.environment.mirror, self.bench.environment.base, await self._counted(head)
-        if not counted:
+        if not (counted := await self._counted(head)):
             return "It changed only tests, or how they run."
+        if tampering := await self._tampering(head, counted, named=True):
+            return tampering
         try:
             sheet = await self._run(head, counted, "hidden-on-result")
         except SetupError as error:
             await self.bench.keep("hidden-setup.log", error.log)
             return f"Set-up fails with the change. {error.problem}"
-        if fault := marking.fault(key, sheet):
+        if (fault := marking.fault(key, sheet)) or sheet.named:
             return fault
+        return await self._tampering(head, counted, named=False)
+
+    async def _tampering(self, head: str, counted: Sequence[Change], *, named: bool) -> str | None:
+        """`named`: whether the runner names its tests. If not, an early exit could pass for success."""
+        mirror, base = self.bench.environment.mirror, self.bench.environment.base
         # The verifier searches only the files that were there before.
         searched = Footprint((), [replace(change, kind="modified") for change in counted])
-        flags = await read_flags(mirror, base, head, searched, self.commands, [bool(sheet.named)])
+        flags = await read_flags(mirror, base, head, searched, self.commands, [named])
         return f"{flags[0].path}: {flags[0].message}" if flags else None
 
     async def _counted(self, commit: str) -> list[Change]:
@@ -109,7 +119,8 @@ class HiddenTests:
         return counted
 
     async def _run(self, commit: str, counted: Sequence[Change], label: str) -> Sheet:
-        mirror, base = self.bench.environment.mirror, self.bench.environment.base
+        environment = self.bench.environment
+        mirror, base = environment.mirror, environment.base
         work = await mirror.graft(base, commit, [change.path for change in counted])
         checks = [Check(command=command, source="task") for command in self.commands]
         whole = await mirror.graft(work, self.holder, self.paths)
@@ -117,6 +128,12 @@ class HiddenTests:
         trials = await replace(self.bench, save_log=_discard).hold(whole, checks, label)
         logs = (f"$ {command}\n{trial.best.log}" for command, trial in zip(self.commands, trials, strict=True))
         await self.bench.save_log(f"{label}.log", "\n".join(logs))
+        # What our own mishaps did to the tests is neither the model's fault nor the task's.
+        if any(run.result.ending == "unknown" for trial in trials for run in trial.tries):
+            raise TransientError("check_interrupted", "The sandbox was lost while the hidden tests ran.")
+        if whole in environment.never_set_up and not environment.setup.problem:
+            message = "The change needs a set-up of its own, which now fails on the base too. Is a registry down?"
+            raise TransientError("setup_failed", message)
         return Sheet(self.commands, trials)
 
 

@@ -1,4 +1,4 @@
-"""An exam's result, and the file to which an evaluation adds each as it ends."""
+"""An exam's result, and the file in which an evaluation keeps them."""
 
 import fcntl
 import json
@@ -16,7 +16,7 @@ from pydantic import Field
 from overnight.errors import InputError
 from overnight.json_records import RecordFormat
 from overnight.schema import Schema
-from overnight.settings import Connections, RunSettings
+from overnight.settings import Connections, RunSettings, Settings
 from overnight.verify.receipt import Verdict
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
@@ -26,6 +26,8 @@ CHECK = 0
 
 ExamOutcome = Literal["running", "passed", "failed", "broken", "sound", "unfinished"]
 SCORED = ("passed", "failed")
+UNREACHABLE = "repository_unreachable"
+"""The code of a refusal to start an exam that says nothing of its task."""
 
 
 class ExamResult(Schema):
@@ -35,6 +37,7 @@ class ExamResult(Schema):
     reason: str = ""
     agent_id: str | None = None
     run_id: str | None = None
+    base_commit: str | None = None
     model: str | None = None
     verdict: Verdict | None = None
     limit: str | None = Field(default=None, description="The code of the cap that ended its work.")
@@ -52,6 +55,8 @@ class Entry(ExamResult):
     task: str
     digest: str
     repeat: int
+    short_of_budget: bool = False
+    """What was left of the budget gave it a lower cap than the others have."""
 
 
 class Heading(Schema):
@@ -64,7 +69,14 @@ class Results:
     path: Path
     heading: Heading
     entries: list[Entry]
-    """Oldest first, with those that a later try has replaced."""
+    """Oldest first, with those that a later try has replaced. A try has one as it starts, and one as it ends."""
+
+    def latest(self, *, checks: bool = False) -> list[Entry]:
+        """The last try of each repeat, of the last form of each task. `checks`: the trials of tasks instead."""
+        entries = [each for each in self.entries if (each.repeat == CHECK) == checks]
+        digests = {each.task: each.digest for each in entries}
+        latest = {(each.task, each.repeat): each for each in entries if each.digest == digests[each.task]}
+        return [latest[key] for key in sorted(latest)]
 
 
 @dataclass
@@ -83,10 +95,11 @@ def _convert(record: object) -> Heading | Entry:
 _FORMAT = RecordFormat("result", "what `overnight eval tasks --out` writes.", _convert, MAX_RESULTS, MAX_FILE_BYTES)
 
 
-def conditions(settings: RunSettings, options: Mapping[str, object]) -> dict[str, Any]:
+def conditions(settings: Settings, options: Mapping[str, object]) -> dict[str, Any]:
     """What is being scored, without keys or servers' addresses. `options` go by the names of settings."""
     names = RunSettings.model_fields.keys() - Connections.model_fields.keys() - {"models"}
-    given = settings.model_dump(mode="json", include=set(names), exclude_defaults=True)
+    # A server uses its own.
+    given = {} if settings.url else settings.model_dump(mode="json", include=set(names), exclude_defaults=True)
     return given | {name: value for name, value in options.items() if value is not None}
 
 

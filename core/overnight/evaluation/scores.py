@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 from typing import Any
 
 from overnight.errors import InputError
-from overnight.evaluation.results import CHECK, SCORED, Entry, Results
+from overnight.evaluation.results import SCORED, Entry, Results
 from overnight.schema import Schema
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -48,6 +48,10 @@ class Score(Schema):
     tasks_scored: int
     outcomes: dict[str, int]
     """Of runs, but `broken` counts tasks."""
+    cut_short: int
+    """Runs in which the model worked and that are `unfinished`, even if they were run again."""
+    lowest_rate: float | None
+    """The pass rate, had all of those failed."""
     agreement: Agreement
     cost_usd: float | None
     """With the runs that did not finish, as are the next two."""
@@ -66,8 +70,10 @@ class Pair(Schema):
 class Side(Schema):
     file: str
     settings: dict[str, Any]
+    models: list[str]
     pass_rate: Estimate
     per_run: Means
+    cut_short: int
 
 
 class Comparison(Schema):
@@ -86,18 +92,21 @@ class Comparison(Schema):
 
 def score(results: Results, *, checks: bool = False) -> Score:
     """`checks`: of the trials of tasks, and not of the model's runs."""
-    latest = _latest(results, checks=checks)
+    latest = results.latest(checks=checks)
     scored = [each for each in latest if each.outcome in SCORED]
     shares = [_share(runs) for runs in _by_task(scored).values()]
     outcomes = Counter[str](each.outcome for each in latest if each.outcome != "broken")
     outcomes.update("broken" for _ in {each.task for each in latest if each.outcome == "broken"})
+    cut_short = [] if checks else _cut_short(results)
     return Score(
         file=str(results.path),
         settings=results.heading.settings,
-        models=sorted({each.model for each in scored if each.model}),
+        models=_models(scored),
         pass_rate=pass_rate(shares) if shares else None,
         tasks_scored=len(shares),
         outcomes=outcomes,
+        cut_short=len(cut_short),
+        lowest_rate=fmean(map(_share, _by_task(scored + cut_short).values())) if scored else None,
         agreement=_agreement(scored),
         cost_usd=_cost(results.entries),
         total_tokens=sum(each.total_tokens for each in results.entries),
@@ -108,30 +117,37 @@ def score(results: Results, *, checks: bool = False) -> Score:
 
 
 def compare(first: Results, second: Results) -> Comparison:
-    ones, others = (_by_task([each for each in _latest(side) if each.outcome in SCORED]) for side in (first, second))
-    if not (shared := [key for key in ones if key in others]):
+    ones, others = (_by_task([each for each in side.latest() if each.outcome in SCORED]) for side in (first, second))
+    # As many runs on each side: a mean of five is seldom 100%, so it would lose most easy tasks to a single run.
+    shared = [list(zip(runs, others[key], strict=False)) for key, runs in ones.items() if key in others]
+    # A branch that a task starts from may have moved in between.
+    if not (shared := [runs for runs in shared if len({each.base_commit for pair in runs for each in pair}) == 1]):
         cause = f"{first.path} and {second.path} score no task in common"
-        raise InputError("usage_error", f"{cause}. Run both on the same file of tasks, with no edit in between.")
+        raise InputError("usage_error", f"{cause}. Run both on the same tasks and commits, with no edit in between.")
+    firsts, seconds = ([[pair[index] for pair in runs] for runs in shared] for index in (0, 1))
 
-    def side(results: Results, runs: dict[tuple[str, str], list[Entry]]) -> Side:
+    def side(results: Results, tasks: list[list[Entry]]) -> Side:
+        runs = [each for task in tasks for each in task]
         return Side(
             file=str(results.path),
             settings=results.heading.settings,
-            pass_rate=pass_rate([_share(runs[key]) for key in shared]),
-            per_run=_means([each for key in shared for each in runs[key]]),
+            models=_models(runs),
+            pass_rate=pass_rate(list(map(_share, tasks))),
+            per_run=_means(runs),
+            cut_short=len(_cut_short(results)),
         )
 
-    pairs = [Pair(task=key[0], first=_share(ones[key]), second=_share(others[key])) for key in shared]
+    pairs = [Pair(task=a[0].task, first=_share(a), second=_share(b)) for a, b in zip(firsts, seconds, strict=True)]
     gains = [pair.second - pair.first for pair in pairs]
     wins, losses = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
     return Comparison(
-        first=side(first, ones),
-        second=side(second, others),
+        first=side(first, firsts),
+        second=side(second, seconds),
         difference=mean_gain(gains),
         first_better=losses,
         second_better=wins,
         p_value=sign_test(wins, losses),
-        left_out=sorted({each.task for each in _latest(first) + _latest(second)} - {pair.task for pair in pairs}),
+        left_out=sorted({each.task for each in first.latest() + second.latest()} - {pair.task for pair in pairs}),
         tasks=pairs,
     )
 
@@ -159,12 +175,14 @@ def sign_test(wins: int, losses: int) -> float:
     )
 
 
-def _latest(results: Results, *, checks: bool = False) -> list[Entry]:
-    """The last try of each repeat, of the last form of each task."""
-    entries = [each for each in results.entries if (each.repeat == CHECK) == checks]
-    digests = {each.task: each.digest for each in entries}
-    latest = {(each.task, each.repeat): each for each in entries if each.digest == digests[each.task]}
-    return [latest[key] for key in sorted(latest)]
+def _cut_short(results: Results) -> list[Entry]:
+    """A model can bring that about, as by overflowing its window, and then gets another try that no failure gets."""
+    digests = {each.digest for each in results.latest()}
+    return [each for each in results.entries if each.outcome == "unfinished" and each.steps and each.digest in digests]
+
+
+def _models(runs: Sequence[Entry]) -> list[str]:
+    return sorted({each.model for each in runs if each.model})
 
 
 def _by_task(entries: Sequence[Entry]) -> dict[tuple[str, str], list[Entry]]:

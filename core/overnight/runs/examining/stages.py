@@ -4,7 +4,7 @@ from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.evaluation.hidden import HiddenTests
 from overnight.evaluation.marking import BrokenTask, Key
-from overnight.evaluation.results import ExamOutcome
+from overnight.evaluation.results import SCORED, ExamOutcome
 from overnight.evaluation.tasks import HiddenTask
 from overnight.runs import commits, workplace
 from overnight.runs.job import Job
@@ -65,7 +65,9 @@ async def _end(job: Job, outcome: ExamOutcome, reason: str) -> None:
     def record(tx: Transaction) -> None:
         exam = tx.session.get_one(Exam, tx.agent.id)
         exam.outcome, exam.reason = outcome, storable(clip(tx.redactor.text(reason), _REASON_CHARACTERS))
-        untouched = Receipt(verdict="no_changes", reason=f"The task is {outcome}. {exam.reason}".strip())
+        said = f"{'The hidden tests' if outcome in SCORED else 'The task is'} {outcome}. {exam.reason}".strip()
+        tx.emit("notice", code="exam_ended", message=said)
+        untouched = Receipt(verdict="no_changes", reason=said)
         tx.run.settled, tx.run.verification = True, tx.run.verification or untouched.model_dump(mode="json")
         tx.advance(Stage.CLOSE)
 

@@ -1,10 +1,12 @@
 """Accepting an exam."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlmodel import Session
 
+from overnight.errors import InputError
+from overnight.evaluation.results import UNREACHABLE
 from overnight.evaluation.tasks import HiddenTask
 from overnight.models.catalog import check_jobs, check_model
 from overnight.models.jobs import Purpose, model_for
@@ -19,6 +21,7 @@ from overnight.store import inbox
 from overnight.store.database import take_turns
 from overnight.store.tables import Agent, Exam
 from overnight.workspace.config import load_recipe
+from overnight.workspace.origin import UnreachableError
 
 _NO_MODEL = "none"
 _OFFLINE = "In this run the network is closed, even to the package registry. What set-up installed is in place."
@@ -42,10 +45,15 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
         model = check_model(wish.model or model_for(settings, Purpose.CODE), settings)
     location = await submission.permitted(platform, settings, task.repo, caller)
     source = Source(task.base)
-    footing, mirror = await find(platform, settings, location, source), platform.mirrors.of(location.url)
-    if task.fix:
-        async with commits.origin_of(platform, settings, location.url, mirror) as origin:
-            task = task.changed(fix=(await origin.fetch(task.fix)).commit)
+    try:
+        footing, mirror = await find(platform, settings, location, source), platform.mirrors.of(location.url)
+        if task.fix:
+            async with commits.origin_of(platform, settings, location.url, mirror) as origin:
+                task = task.changed(fix=(await origin.fetch(task.fix)).commit)
+    except UnreachableError as error:
+        raise InputError(UNREACHABLE, error.message) from None
+    # Set-up's secrets are for commands that were committed, and any member can write a task's.
+    footing = replace(footing, untrusted=bool(task.setup) and not caller.is_operator)
     recipe = await mirror.examine(footing.base, partial(load_recipe, task_checks=task.test_command))
     await platform.check_sandbox()
     borrower = Borrower(platform, settings, location, None, caller.may_use)

@@ -26,6 +26,7 @@ def result(session: Session, agent_id: str) -> ExamResult:
         "reason": reason,
         "agent_id": agent.id,
         "run_id": run.id,
+        "base_commit": agent.base_commit,
         "model": None if exam.check_only else agent.model,
         "verdict": run.verdict if run.settled else None,
         "limit": run.pause_code if run.pause_code in OWN_LIMITS else None,
