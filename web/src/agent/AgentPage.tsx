@@ -3,6 +3,7 @@ import { lazy, Suspense } from "react";
 import { Link, Redirect, useLocation } from "wouter";
 import { ApiError, api } from "../api/client";
 import { ofAgent, POLL_MS, useGet } from "../api/queries";
+import type { Agent } from "../api/types";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useIsVisible, useTitle } from "../lib/page";
 import { Empty, Loaded, Loading } from "../ui/States";
@@ -10,6 +11,7 @@ import { Tab } from "../ui/Tabs";
 import { Artifacts } from "./Artifacts";
 import { Checkpoints } from "./Checkpoints";
 import { Details } from "./Details";
+import { Exam } from "./Exam";
 import { Header } from "./Header";
 import { ReceiptTab } from "./Receipt";
 import { Timeline } from "./Timeline";
@@ -28,7 +30,11 @@ const TABS = {
   details: "Details",
 };
 
-const ONLY_FOR_CODERS = ["changes", "checkpoints", "artifacts"];
+const ONLY_FOR: Record<string, Agent["role"][]> = {
+  changes: ["coder", "examinee"],
+  checkpoints: ["coder"],
+  artifacts: ["coder", "examinee"],
+};
 
 export function AgentPage({ id, tab }: { id: string; tab: string }) {
   const [, navigate] = useLocation();
@@ -91,9 +97,10 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
     <div className="agent">
       <div className="agent-head">
         <Header agent={agent} run={run} />
+        {agent.role === "examinee" && <Exam agent={agent} run={run} />}
         <nav className="tabs" aria-label="Agent">
           {Object.entries(TABS)
-            .filter(([name]) => agent.role === "coder" || !ONLY_FOR_CODERS.includes(name))
+            .filter(([name]) => ONLY_FOR[name]?.includes(agent.role) ?? true)
             .map(([name, label]) => (
               <Tab
                 key={name}

@@ -15,6 +15,8 @@ const RESUME = "/v1/agents/{agentId}/runs/{runId}/resume";
 
 /** What the run needs from a person, with the way to give it. */
 export function Attention({ agent, run }: { agent: Agent; run: Run }) {
+  // Its evaluation runs it again if need be, and the page's head says why.
+  if (agent.role === "examinee") return null;
   if (run.waiting?.reason === "answer") {
     return (
       <Callout tone="warn" title="The agent has a question">

@@ -49,7 +49,7 @@ function Controls({ agent, run }: { agent: Agent; run: Run }) {
   }
   return (
     <>
-      {!["done", "paused", "waiting"].includes(run.phase) && (
+      {agent.role !== "examinee" && !["done", "paused", "waiting"].includes(run.phase) && (
         <ActionButton act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/pause", ofRun(run))}>
           <PauseIcon />
           Pause
@@ -59,7 +59,7 @@ function Controls({ agent, run }: { agent: Agent; run: Run }) {
         <FormButton
           label="Cancel run"
           title="Cancel this run?"
-          about="It stops at once. What it has changed is kept, and a follow-up can go on from there."
+          about={`It stops at once. ${agent.role === "coder" ? "What it has changed is kept, and a follow-up can go on from there." : ""}`}
           submit="Cancel run"
           danger
           act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/cancel", ofRun(run))}

@@ -21,7 +21,8 @@ export function Timeline({ agent, run, runs, events }: Props) {
   const [limit, setLimit] = useState(ENTRIES);
   const all = useMemo(() => fold(events.data ?? []), [events.data]);
   // The latest run's error is shown at the end, with what to do about it.
-  const entries = all.slice(-limit).filter((entry) => !(entry.type === "error" && entry.runId === run.id && run.error));
+  const shownLast = run.error && agent.role !== "examinee";
+  const entries = all.slice(-limit).filter((entry) => !(entry.type === "error" && entry.runId === run.id && shownLast));
   const busy = !["done", "paused", "waiting"].includes(run.phase);
   const runOf = (id?: string) => runs.find((each) => each.id === id);
   const first = runOf(entries[0]?.runId) ?? run;

@@ -18,7 +18,7 @@ const OPEN_LINES = 1500;
 
 export default function Changes({ agent, run }: { agent: Agent; run: Run }) {
   const [, navigate] = useLocation();
-  const mayComment = useMe().mayWork && agent.status !== "ARCHIVED";
+  const mayComment = useMe().mayWork && agent.role === "coder" && agent.status !== "ARCHIVED";
   const [comments, setComments] = useStored<Comment[]>("sessionStorage", `comments.${agent.id}`, []);
   const diff = useGet(["agent", agent.id, "diff"], () => api.GET("/v1/agents/{agentId}/diff", ofAgent(agent.id)));
   if (hasCode(diff.error, "patch_not_found") || diff.data?.files.length === 0) {
