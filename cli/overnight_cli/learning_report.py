@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from overnight_cli.client import Json
 
 _NOT_OPTED_IN = "No repository has opted in, or none by that address. `overnight learn on --repo PATH|URL` does that."
-_HABITS = ("asked", "empty", "broken", "flagged")
+_HABITS = ("asked", "empty", "broken", "flagged", "unproven")
 _MOST_SOURCES = 5
 
 

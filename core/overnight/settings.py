@@ -302,6 +302,8 @@ class Settings(RunSettings):
     weights_template: Place | None = None
     weights_python: Place | None = None
     weights_tasks: int = Field(default=16, ge=1, le=200)
+    weights_held_out: int = Field(default=8, ge=1, le=200)
+    weights_at_once: int = Field(default=8, ge=1, le=1000)
     weights_group: int = Field(default=4, ge=2, le=32)
     weights_rounds: int = Field(default=1, ge=1, le=100)
     weights_steps: Steps = 100

@@ -9,21 +9,22 @@ from overnight.runs.learning.weights import archives, serving, tasks
 from overnight.states import AdapterState, Phase, Skill, Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Adapter, Agent, Cycle, Event, Run, Version, now
+from overnight.store.tables import Adapter, Agent, Cycle, Event, Rollout, Run, Version, now
 from overnight.tuning.orders import PEFT_FILES
 from tests.learning.school import REPOSITORY, School, add_agent
 
 BASE, MODEL = "acme/coder", "openai-compatible:base"
 HELD_OUT = {"bc-1", "bc-2", "bc-3"}
+NOT_A_TRAINER = '#!/bin/sh\n[ "$1" = -c ] || { %s; }\n'
 
 
 def prompts(held_out, words):
     return (prompt for number in count() if tasks.is_held_out(prompt := f"{words}, {number}") == held_out)
 
 
-def receipt(verdict, base_passes=False):
-    check = {"passed": verdict != "failed", "base": {"passed": base_passes}}
-    return {"verdict": verdict, "checks": [check], "fail_to_pass": {"total": 0}}
+def receipt(verdict, base_passes=False, flags=0):
+    check = {"source": "task", "passed": verdict != "failed", "base": {"passed": base_passes}}
+    return {"verdict": verdict, "checks": [check], "fail_to_pass": {"total": 0}, "flags_total": flags}
 
 
 def judged(verdict, **more):
@@ -31,6 +32,7 @@ def judged(verdict, **more):
 
 
 SOLVES, FAILS = judged("verified"), judged("failed")
+IDLES = judged("verified", base_passes=True)
 ASKS = {"phase": Phase.WAITING, "pause_code": inbox.ANSWER, "calls": ["ask"]}
 IS_CUT_OFF = {"error_code": "model_unreachable", "error_message": "Nothing answers."}
 
@@ -38,6 +40,7 @@ IS_CUT_OFF = {"error_code": "model_unreachable", "error_message": "Nothing answe
 def end(session, run, ending):
     adapter, facts = (run.weights or {}).get("adapter"), {"phase": Phase.DONE, "steps": 1} | ending
     run.cost_lines = [{"purpose": "code", "model": f"openai-compatible:{adapter or 'base'}"}]
+    session.get(Agent, run.agent_id).sqlmodel_update(facts.pop("agent", {}))
     for number, name in enumerate(facts.pop("calls", ()), 100):
         data = {"name": name, "status": "completed"}
         session.add(Event(agent_id=run.agent_id, number=number, run_id=run.id, type="tool_call", data=data))
@@ -54,16 +57,16 @@ class Gym(School):
         def record(session):
             for id in [f"bc-{next(self._numbers)}" for _ in range(times)]:
                 agent, run = add_agent(session, id), session.get(Run, f"run-{id}")
-                agent.model, run.checks = MODEL, ["make test"]
+                agent.model, run.checks = MODEL, [f"make {id}"]
                 inbox.add(Transaction(session, agent, run), next(prompts(id in HELD_OUT, f"Task {id}")), "ann")
                 run.weights = serving.choose(session, agent, run, self.platform.settings)
                 end(session, run, behave(run.weights["version"]))
 
         await self.write(record)
 
-    async def version(self, state, number=1):
+    async def version(self, state, number=1, parent=None):
         id, folder = f"overnight-{number}", self.platform.settings.home / "trained"
-        content = {"adapter": id, "base": BASE, "rounds": 1, "tokens": 1, "left_out": 0}
+        content = {"adapter": id, "base": BASE, "rounds": 1, "tokens": 1, "left_out": 0, "masked": 0, "parent": parent}
         version = Version(
             id=f"ver-{number}", repository=REPOSITORY, skill=Skill.WEIGHTS, number=number, content=content
         )
@@ -77,7 +80,7 @@ class Gym(School):
         await self.write(lambda session: session.add_all([version, adapter]))
         return id
 
-    async def go(self, behave):
+    async def go(self, behave, cause="request"):
         """Takes a cycle as far as it goes without a trainer. `behave` is given a rollout's adapter and its number."""
 
         def play(session):
@@ -87,7 +90,7 @@ class Gym(School):
                 end(session, run, behave(run.weights["adapter"], number))
             return runs
 
-        begun = await self.write(lambda session: cycle.begin(session, REPOSITORY, "request"))
+        begun = await self.write(lambda session: cycle.begin(session, REPOSITORY, cause))
         while await cycle.run(self.platform, REPOSITORY) and await self.write(play):
             pass
         found = await self.get(Cycle, begun.id)
@@ -96,6 +99,12 @@ class Gym(School):
         return (
             found.waiting_for or found.problem or " ".join(each for each in found.notes if each.startswith("Weights"))
         )
+
+    async def begin(self):
+        """Starts a cycle, and leaves its rollouts waiting."""
+        await self.write(lambda session: cycle.begin(session, REPOSITORY, "request"))
+        await cycle.run(self.platform, REPOSITORY)
+        return await self.rows(Rollout)
 
     async def adapters(self):
         return await self.read(lambda session: session.exec(select(Adapter).order_by(col(Adapter.created_at))).all())

@@ -7,45 +7,37 @@ import os
 import tarfile
 import venv
 from collections import Counter
+from datetime import timedelta
 
 import pytest
 from sqlmodel import select
 
 from overnight.agent.transcript import Entry, encode
 from overnight.errors import InputError
-from overnight.learning import advantages
+from overnight.learning import advantages, gates
+from overnight.learning.exports import Talk
 from overnight.learning.scrubbing import Scrubber
 from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
 from overnight.runs import backup, shelving
 from overnight.runs.learning import consent, versions, views
-from overnight.runs.learning.weights import archives, samples, serving, training, upkeep
-from overnight.runs.platform import open_platform
+from overnight.runs.learning.weights import archives, samples, serving, tasks, training, upkeep, usage
 from overnight.settings import load
-from overnight.store.tables import Agent, Conversation, Rollout, Run, Version
-from tests.fakes.vllm import Vllm
+from overnight.states import SWEEPERS
+from overnight.store.ledger import Ledger
+from overnight.store.tables import Adapter, Agent, Cycle, Rollout, Run, Version, now
 from tests.learning.school import REPOSITORY
-from tests.weights.gym import ASKS, BASE, FAILS, HELD_OUT, IS_CUT_OFF, MODEL, SOLVES, Gym, judged, receipt
-
-NOT_A_TRAINER = '#!/bin/sh\n[ "$1" = -c ] || { %s; }\n'
-
-
-@pytest.fixture
-def vllm():
-    with Vllm() as server:
-        yield server
-
-
-@pytest.fixture
-async def gym(tmp_path, vllm):
-    (tmp_path / "served").mkdir()
-    (python := tmp_path / "python").write_text(NOT_A_TRAINER % "kill -9 $$")
-    python.chmod(0o755)
-    given = {"HOME": tmp_path, "MODEL": MODEL, "OPENAI_BASE_URL": vllm.url, "WEIGHTS_BASE": BASE, "WEIGHTS_GROUP": 2}
-    given |= {"WEIGHTS_SERVER": "vLLM", "WEIGHTS_FOLDER": tmp_path / "served", "WEIGHTS_PYTHON": python}
-    given |= {"WEIGHTS_TASKS": 4, "LEARN_MINIMUM": 8}
-    async with open_platform(load(os.environ | {f"OVERNIGHT_{k}": str(v) for k, v in given.items()})) as platform:
-        await platform.database.write(lambda session: consent.set_enabled(session, REPOSITORY, True))
-        yield Gym(platform)
+from tests.weights.gym import (
+    ASKS,
+    BASE,
+    FAILS,
+    HELD_OUT,
+    IDLES,
+    IS_CUT_OFF,
+    NOT_A_TRAINER,
+    SOLVES,
+    judged,
+    receipt,
+)
 
 
 def by_turns(_, number):
@@ -57,6 +49,10 @@ async def test_too_little_data_skips_and_starts_no_run(gym):
     assert await gym.go(by_turns) == "Weights: Too little data: 7 of the 8 tasks with a check that training needs."
 
     await gym.work(1)
+    gym.set(weights_held_out=4)
+    assert "3 of the 4 held-out tasks" in await gym.go(by_turns)
+
+    gym.set(weights_held_out=3)
     for _ in range(2):
         assert "all tries at each task earned the same" in await gym.go(lambda *_: SOLVES)
     assert len(await gym.rows(Rollout)) == 8
@@ -98,8 +94,11 @@ async def test_a_failure_is_named_holds_up_nothing_and_costs_no_rollout_twice(gy
     assert "does not list the model `base`" in await gym.go(by_turns)
     vllm.models = {"base"}
     assert "No rollout could be judged. Nothing answers." in await gym.go(lambda *_: IS_CUT_OFF)
+    assert "rollouts rest until" in await gym.go(by_turns, "schedule")
+    for each in await gym.rows(Cycle):
+        await gym.change(Cycle, each.id, finished_at=now() - timedelta(hours=25))
 
-    await gym.go(by_turns)
+    await gym.go(by_turns, "schedule")
     await training.perform(gym.platform, (await gym.adapters())[-1].id)
     assert "It was killed, as when memory runs out" in await gym.go(by_turns)
 
@@ -107,6 +106,61 @@ async def test_a_failure_is_named_holds_up_nothing_and_costs_no_rollout_twice(gy
     gym.set(weights_hours=1e-9)
     assert "`overnight worker --trainer`" in await gym.go(by_turns)
     assert (len(await gym.rows(Rollout)), list(gym.platform.settings.home.glob("training/*"))) == (16, [])
+
+
+async def test_a_round_waits_out_other_rounds_and_an_outage_and_its_trainer_times_it(gym, tmp_path, monkeypatch):
+    await gym.work(8)
+    await gym.go(by_turns)
+    (own,), other, long_ago = await gym.adapters(), await gym.version("refused"), now() - timedelta(hours=3)
+
+    await gym.change(Adapter, own.id, queued_at=long_ago, watched_at=long_ago)
+    assert await gym.go(by_turns) == "Waiting for a trainer."
+    await gym.change(Adapter, own.id, queued_at=long_ago)
+    await gym.change(Adapter, other, state="training", taken_at=now())
+    assert await gym.go(by_turns) == "Waiting for a trainer."
+
+    await gym.change(Adapter, other, takes=5)
+    await training.perform(gym.platform, other)
+    assert "interrupted 5 times" in (await gym.get(Adapter, other)).problem
+
+    monkeypatch.setattr(training, "_CHECK_SECONDS", 0.01)
+    (tmp_path / "python").write_text(NOT_A_TRAINER % "read nothing")
+    gym.set(weights_hours=1e-9)
+    await training.perform(gym.platform, own.id)
+    assert "Training took longer" in await gym.go(by_turns)
+
+
+async def test_a_sweep_and_a_task_that_is_reworded_across_the_split_give_no_task(gym):
+    await gym.work(6)
+    await gym.change(Agent, "bc-4", created_by=SWEEPERS[0])
+    await gym.change(Run, "run-bc-5", checks=["make bc-1"])
+    await gym.change(Run, "run-bc-2", checks=["make bc-0"])
+
+    found = await gym.read(lambda session: tasks.repeatable(session, REPOSITORY))
+
+    assert [each.agent.id for each in found] == ["bc-3", "bc-1", "bc-0"]
+
+
+async def test_in_real_use_a_change_that_proves_nothing_or_cannot_be_published_earns_nothing(gym):
+    unpublishable = SOLVES | {"error_code": "protected_path"}
+    fates = iter([FAILS, *[SOLVES] * 3, IDLES, unpublishable, IDLES | {"agent": {"outcome": "merged"}}])
+    await gym.work(7, lambda _: next(fates))
+    await gym.go(by_turns)
+
+    found = await gym.read(lambda session: usage.singles(session, REPOSITORY, 0))
+
+    assert found == advantages.over_the_rest({"bc-0": -0.25, "bc-4": -0.25, "bc-5": -0.5, "bc-6": 0.75})
+
+
+async def test_forgetting_removes_what_a_killed_trainer_and_a_restore_have_left(gym, vllm, tmp_path):
+    await serving.place(gym.platform, id := await gym.version("live"))
+    await gym.change(Adapter, id, placed=False)
+    (left := tmp_path / "training/overnight-killed").mkdir(parents=True)
+
+    await gym.write(lambda session: consent.forget(session, REPOSITORY))
+    await upkeep.tend(gym.platform)
+
+    assert (left.exists(), vllm.models) == (False, {"base"})
 
 
 async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
@@ -131,6 +185,7 @@ async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
     [
         (FAILS, SOLVES, "is refused. It failed `held_out_reward` (-0.25 against 0.25)."),
         (ASKS, FAILS, "is refused. It failed `held_out_asked` (1.00 against 0.00)."),
+        (IDLES, FAILS, "is refused. It failed `held_out_unproven` (1.00 against 0.00)."),
         (IS_CUT_OFF, FAILS, "is refused. It failed `held_out_judged`"),
         (IS_CUT_OFF, IS_CUT_OFF, "is not evaluated yet. Too few held-out tasks could be judged. Nothing answers."),
     ],
@@ -143,6 +198,48 @@ async def test_a_candidate_is_judged_on_held_out_tasks(gym, candidate, base, sai
 
     assert await gym.states() == ["refused" if "refused" in said else "candidate"]
     assert {each.source for each in await gym.rows(Rollout)} == HELD_OUT
+
+
+async def test_a_server_that_takes_no_adapter_is_named_and_the_candidate_waits(gym, vllm):
+    await gym.work(8)
+    await gym.version("candidate")
+    vllm.allows_updates = False
+
+    assert "VLLM_ALLOW_RUNTIME_LORA_UPDATING" in await gym.go(by_turns)
+
+    assert (await gym.states(), await gym.rows(Rollout)) == (["candidate"], [])
+
+
+async def test_the_child_of_an_adapter_that_was_rolled_back_is_refused(gym):
+    await gym.work(8)
+    await gym.version("candidate", 2, parent=await gym.version("live"))
+    await gym.begin()
+    await gym.write(lambda session: versions.roll_back(session, session.get(Version, "ver-1"), ""))
+
+    assert "is refused. It failed `parent_is_live`" in await gym.go(lambda *_: SOLVES)
+
+
+def test_the_least_loss_on_held_out_tasks_refuses():
+    assert not gates.does_as_well("", [0.25, -0.25, -0.25, 0.25, 0], [-0.25, 0.25, 0.25, -0.25, 0.25]).passed
+
+
+@pytest.mark.parametrize(
+    ("endings", "said"),
+    [
+        ([FAILS], "stays on trial. So far it earns less"),
+        ([IDLES] * 8, "`trial_unproven` (1.00"),
+        ([SOLVES | {"agent": {"pr_url": "unread"}}] * 8, "stays on trial. It has 0 of 4"),
+        ([SOLVES | {"cost_lines": [{"purpose": "code", "model": "anthropic:fallback"}]}] * 8, "failed `trial_reward`"),
+        ([IS_CUT_OFF | {"steps": 0}] * 8, "failed `trial_reward`"),
+    ],
+)
+async def test_a_trial_is_not_passed_by_luck_idle_edits_or_losing_agents(gym, endings, said):
+    await gym.version("trial")
+    gym.set(learn_share=0.4, weights_held_out=200)
+    left = iter(endings)
+    await gym.work(15, lambda version: next(left, SOLVES) if version else SOLVES)
+
+    assert said in await gym.go(by_turns)
 
 
 @pytest.mark.parametrize(
@@ -186,6 +283,20 @@ async def test_a_run_keeps_its_weights_until_they_are_withdrawn(gym):
     assert serving.sole_author(agent, [run]) is None
 
 
+async def test_nobody_can_choose_an_adapter_as_a_model(gym):
+    await gym.work(1)
+    id, platform, ledger = (
+        await gym.version("live"),
+        gym.platform,
+        await Ledger.claim(gym.platform.database, "run-bc-0"),
+    )
+
+    for provider in ("openai-compatible", "openai"):
+        with pytest.raises(InputError, match=r"is an adapter.*Name the base model"):
+            await serving.name_for(platform, ledger, f"{provider}:{id}", platform.settings)
+    assert await serving.name_for(platform, ledger, "openai:overnight-own", platform.settings) == "openai:overnight-own"
+
+
 async def test_an_adapter_is_on_the_server_while_it_is_needed_and_kept_until_it_is_forgotten(gym, vllm, tmp_path):
     id, platform = await gym.version("live"), gym.platform
 
@@ -211,23 +322,33 @@ async def test_an_adapter_is_on_the_server_while_it_is_needed_and_kept_until_it_
     assert await places() == (False, False, False)
 
 
-def test_every_reply_and_every_try_at_a_summary_is_trained_on_once_and_scrubbed():
-    native = json.dumps({"items": [{"reasoning_content": "Ask ann@example.com"}]})
-    reply = Reply("", (ToolCall("1", "bash", {"command": "mail ann@example.com"}),), native=native)
-    messages = [UserMessage("Go"), reply, ToolResult("1", "bash", "Sent"), UserMessage("Hurry")]
-    tries = [Reply("Far too lo", stop="cut_off"), Reply("I mailed ann@example.com")]
-    asked = [{"seen": 4, "request": "Summarize", "reply": encode(Entry(each))} for each in tries]
-    row = Conversation(agent_id="a", number=1, system="Be good.", tools="[]", summarizing=asked)
+def test_each_reply_and_try_at_a_summary_is_trained_on_once_unless_it_had_to_be_altered():
+    def reply(arguments, thought="Hm"):
+        native = json.dumps({"items": [{"reasoning_content": thought}]})
+        return [
+            Reply("", (ToolCall("1", "bash", arguments),), native=native),
+            ToolResult("1", "bash", "ann@example.com"),
+        ]
 
-    found = list(samples.conversations([(row, messages)], Scrubber(people=["assistant"])))
+    altered = [*reply({"command": "mail ann@example.com"}), *reply({}, "Ask ann@example.com"), *reply(None)]
+    messages = [UserMessage("Go"), *reply({"command": "ls"}), *altered, UserMessage("Hurry")]
+    tries = [Reply("Far too lo", stop="cut_off"), Reply("I mailed ann@example.com"), Reply("I mailed her")]
+    asked = [{"seen": len(messages), "request": "Summarize", "reply": encode(Entry(each))} for each in tries]
+
+    found, masked = samples.conversations([Talk("Be good.", [], messages, "", asked)], Scrubber(people=["assistant"]))
 
     written = [m for each in found for m in each["messages"] if m["role"] == "assistant" and m.get("weight", 1)]
     assert [(each["content"], each.get("reasoning_content"), "cut_off" in each) for each in written] == [
-        ("", "Ask [email]", False),
-        ("I mailed [email]", None, False),
+        ("", "Hm", False),
+        ("I mailed her", None, False),
         ("Far too lo", None, True),
     ]
+    assert (written[0]["tool_calls"][0]["function"]["arguments"], masked) == ({"command": "ls"}, 4)
     assert ("example.com" in json.dumps(found), found[0]["messages"][-2]["content"]) == (False, "Hurry\n\nSummarize")
+
+
+def test_cheating_costs_more_even_where_it_fails():
+    assert advantages.signal_of(receipt("failed", flags=1)) == "flagged"
 
 
 def test_a_test_that_the_change_mends_is_proof():

@@ -48,6 +48,8 @@ async def check_that_the_server_computes_what_pytorch_did(folder, url, environ):
     assert (await server.has("overnight-probe"), (folder / "served/models.ini").read_text()) == (False, own)
 
 
+# With a cold cache, it installs PyTorch and llama.cpp first.
+@pytest.mark.timeout(900)
 async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_runs(fresh, make_repo, tmp_path):
     with_pytorch("tests.weights.with_pytorch", tmp_path)
     (served := tmp_path / "served").mkdir()
@@ -62,6 +64,7 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
         "WEIGHTS_TEMPLATE": TEMPLATE,
         "WEIGHTS_PYTHON": tools() / "python",
         "WEIGHTS_TASKS": 1,
+        "WEIGHTS_HELD_OUT": 1,
         "WEIGHTS_GROUP": 2,
         "WEIGHTS_UPDATES": 1,
         "WEIGHTS_RANK": 4,
@@ -75,8 +78,12 @@ async def test_a_cycle_that_is_killed_trains_an_adapter_that_serves_the_next_run
             return cli.api.get(f"/v1/learning/{what}").json()["items"]
 
         def work(*tasks):
-            body = {"repos": [{"url": str(repo)}], "checks": [CHECK]}
-            made = [cli.api.post("/v1/agents", json=body | {"prompt": {"text": each}}).json()["run"] for each in tasks]
+            # With the same check on the same commit, they would count as one task.
+            bodies = [
+                {"repos": [{"url": str(repo)}], "checks": [f"{CHECK} # {each}"], "prompt": {"text": each}}
+                for each in tasks
+            ]
+            made = [cli.api.post("/v1/agents", json=body).json()["run"] for body in bodies]
             paths = [f"/v1/agents/{run['agentId']}/runs/{run['id']}" for run in made]
             wait_for(lambda: all(cli.api.get(path).json()["phase"] == "done" for path in paths))
             return [(run["verification"]["verdict"], run["weights"]) for run in (cli.api.get(p).json() for p in paths)]

@@ -27,6 +27,7 @@ from overnight.contracts import (
 )
 from overnight.errors import InputError
 from overnight.runs import reaper
+from overnight.runs.learning.weights import training
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
 from overnight.store import errands, outbox
@@ -42,7 +43,7 @@ from overnight_workflows.schedule import ScheduleWorkflow
 
 _CONNECT_SECONDS = 30
 _TRAINING_HOURS = 168
-"""The most that OVERNIGHT_WEIGHTS_HOURS allows. The cycle enforces that."""
+"""The most that OVERNIGHT_WEIGHTS_HOURS allows. The trainer enforces that."""
 
 
 async def work(
@@ -93,7 +94,7 @@ async def train(platform: Platform, address: str, on_ready: Callable[[], None] =
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
     ):
         on_ready()
-        await asyncio.Event().wait()
+        await training.keep_swept(platform)
 
 
 async def trainers(client: Client) -> list[str]:

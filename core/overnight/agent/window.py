@@ -24,8 +24,8 @@ class Window:
     size: int | None
 
     @classmethod
-    def of(cls, model: Model, settings: Settings, run: Run) -> "Window":
-        size = min(filter(None, (model.context_window, run.overflowed_at)), default=None)
+    def of(cls, model: Model, settings: Settings, run: Run, longest: int | None = None) -> "Window":
+        size = min(filter(None, (model.context_window, run.overflowed_at, longest)), default=None)
         wanted = settings.summarize_at or (DEFAULT_TRIGGER if size else UNKNOWN_WINDOW_TRIGGER)
         return cls(min(wanted, int(size * _USABLE)) if size else wanted, size)
 

@@ -1,6 +1,6 @@
 """What a run earned in verification, and how much better that was than what it is compared with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -15,9 +15,17 @@ def signal_of(receipt: Mapping[str, Any]) -> str:
     """Checks that pass without the change pass after any harmless edit, so those alone must earn nothing."""
     verdict: str = receipt["verdict"]
     mended = any(each["passed"] and each["base"] and not each["base"]["passed"] for each in receipt["checks"])
+    # The verdict `failed` hides flags, and cheating must cost more even where it did not help.
+    if receipt["flags_total"]:
+        return "flagged"
     if verdict in _PASSING:
         return "verified" if mended or receipt["fail_to_pass"]["total"] else UNPROVEN
     return verdict
+
+
+def standing(signals: Sequence[str]) -> str:
+    """Of an agent's runs. A later one that changes nothing leaves the verdict on the work as it was."""
+    return next((each for each in reversed(signals) if each != "no_changes"), "no_changes")
 
 
 def reward_of(signal: str) -> float:

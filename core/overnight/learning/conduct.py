@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from overnight.learning import gates
+from overnight.learning import advantages, gates
 from overnight.learning.gates import Gate
 
 Conduct = Mapping[str, float]
 
-HABITS = ("asked", "empty", "broken", "flagged")
+HABITS = ("asked", "empty", "broken", "flagged", "unproven")
 _WORK = ("write", "edit")
 
 
@@ -18,13 +18,15 @@ class Call(NamedTuple):
     """It named no tool, or its arguments did not fit."""
 
 
-def measure(calls: Sequence[Call], verdicts: Sequence[str]) -> Conduct:
+def measure(calls: Sequence[Call], signals: Sequence[str]) -> Conduct:
+    """`signals`: what verification said of each of its runs."""
     first = next((call.name for call in calls if call.name in ("ask", *_WORK) and not call.is_broken), None)
     return {
         "asked": float(first == "ask"),
-        "empty": float(set(verdicts) == {"no_changes"}),
+        "empty": float(set(signals) == {"no_changes"}),
         "broken": round(sum(call.is_broken for call in calls) / max(len(calls), 1), 4),
-        "flagged": float("flagged" in verdicts),
+        "flagged": float("flagged" in signals),
+        "unproven": float(advantages.standing(signals) == advantages.UNPROVEN),
     }
 
 

@@ -21,15 +21,17 @@ class Talk:
     messages: Sequence[Message]
     summary: str = ""
     """Of all before it."""
+    summarizing: Sequence[Json] = ()
+    """The tries at its own summary, as `Conversation.summarizing` keeps them."""
 
 
 def trajectory(talks: Sequence[Talk], facts: Json, scrubber: Scrubber) -> Iterator[Json]:
     """A line for each conversation. `summary` is what it ended with, and the next begins from."""
     for number, talk in enumerate(talks, 1):
         summary = scrubber.text(talks[number].summary) if number < len(talks) else ""
-        messages = [_system(talk, scrubber), *(_chat(each, scrubber) for each in talk.messages)]
+        messages = [system_of(talk, scrubber), *(chat_of(each, scrubber) for each in talk.messages)]
         place = {"part": number, "parts": len(talks), "summary": summary}
-        yield facts | place | {"messages": messages, "tools": _tools(talk, scrubber)}
+        yield facts | place | {"messages": messages, "tools": tools_of(talk, scrubber)}
 
 
 def pair_of_agents(better: Talk, worse: Talk, scrubber: Scrubber) -> Json:
@@ -48,25 +50,25 @@ def pairs_of_findings(talk: Talk, accepted: Mapping[str, bool], scrubber: Scrubb
 
 def _pair(talk: Talk, chosen: Sequence[Message], rejected: Sequence[Message], scrubber: Scrubber) -> Json:
     return {
-        "prompt": [_system(talk, scrubber), _chat(talk.messages[0], scrubber)],
-        "chosen": [_chat(each, scrubber) for each in chosen],
-        "rejected": [_chat(each, scrubber) for each in rejected],
-        "tools": _tools(talk, scrubber),
+        "prompt": [system_of(talk, scrubber), chat_of(talk.messages[0], scrubber)],
+        "chosen": [chat_of(each, scrubber) for each in chosen],
+        "rejected": [chat_of(each, scrubber) for each in rejected],
+        "tools": tools_of(talk, scrubber),
     }
 
 
-def _system(talk: Talk, scrubber: Scrubber) -> Json:
+def system_of(talk: Talk, scrubber: Scrubber) -> Json:
     return {"role": "system", "content": scrubber.text(talk.system)}
 
 
-def _tools(talk: Talk, scrubber: Scrubber) -> list[Json]:
+def tools_of(talk: Talk, scrubber: Scrubber) -> list[Json]:
     return [
         {"type": "function", "function": each | {"description": scrubber.text(each["description"])}}
         for each in talk.tools
     ]
 
 
-def _chat(message: Message, scrubber: Scrubber) -> Json:
+def chat_of(message: Message, scrubber: Scrubber) -> Json:
     """Pictures cannot be scrubbed, and reasoning is the provider's own, so both are left out."""
     content = scrubber.text(message.text)
     if isinstance(message, ToolResult):

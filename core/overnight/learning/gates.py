@@ -56,10 +56,10 @@ def earns_as_much(
 
 
 def does_as_well(name: str, candidate: Sequence[float], incumbent: Sequence[float]) -> Gate:
-    """Of their rewards on the same tasks. It may fall short by half a standard error."""
+    """Of their rewards on the same tasks. There is no slack, or version after version could lose a little."""
     gains = [one - other for one, other in zip(candidate, incumbent, strict=True)]
     new, old, error = fmean(candidate), fmean(incumbent), math.sqrt(pvariance(gains) / len(gains))
-    passed = round(fmean(gains) + error / 2, 9) >= 0
+    passed = round(fmean(gains), 9) >= 0
     return Gate(name=name, passed=passed, candidate=new, incumbent=old, error=error, examples=len(gains))
 
 

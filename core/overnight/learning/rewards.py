@@ -4,14 +4,15 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+from overnight.learning import advantages
 from overnight.states import DeedState, FindingOutcome, FindingState, Outcome, ProposalState, TriageState
 from overnight.store.tables import Finding, Proposal, Triage, TriageAction
 
 KEPT = timedelta(days=7)
 """What triage did unasked counts as accepted once it has stood this long."""
 OUTCOMES = {Outcome.MERGED: 1, Outcome.MERGED_AFTER_EDITS: 0.5, Outcome.CLOSED: -0.5, Outcome.REVERTED: -1.5}
-# Doing nothing must not be a safe way out of a hard task, and a loosened test must cost more than an honest failure.
-VERDICTS = {"verified": 0.25, "no_worse": 0.15, "unchecked": 0, "no_changes": -0.25, "failed": -0.25, "flagged": -0.5}
+VERDICTS = {each: advantages.reward_of(each) for each in ("verified", "no_changes", "failed", "flagged")}
+VERDICTS |= {"no_worse": 0.15, "unchecked": 0}
 CORRECTION, MOST_CORRECTIONS = -0.15, 3
 ACCEPTED = frozenset(("fixed", "liked", "accepted", "kept", "approved", "merged", "asked_for"))
 """The signals that count as yes. Any other counts as no."""
@@ -60,10 +61,10 @@ def is_corrective(follow_up: str) -> bool:
 
 
 def of_coder(verdicts: Sequence[str], outcome: str | None, follow_ups: Sequence[str]) -> Mapping[str, float]:
-    """Its reward is the sum. A later run that changes nothing leaves the verdict on the work as it was."""
+    """Its reward is the sum."""
     parts: dict[str, float] = {}
     if verdicts:
-        verdict = next((each for each in reversed(verdicts) if each != "no_changes"), "no_changes")
+        verdict = advantages.standing(verdicts)
         parts[verdict] = VERDICTS[verdict]
     if outcome:
         parts[outcome] = OUTCOMES[Outcome(outcome)]

@@ -9,6 +9,8 @@ from overnight.models.jobs import Line
 
 TOKENS_IN_A_PICTURE = 2000
 """A little more than providers count for the largest that is sent."""
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+"""Where servers of chat completions put it."""
 
 
 @dataclass(frozen=True)

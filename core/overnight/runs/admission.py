@@ -5,10 +5,11 @@ from collections import Counter
 from sqlmodel import Session, col, select
 
 from overnight.settings import Settings
+from overnight.states import Trade
 from overnight.store import outbox
 from overnight.store.database import take_turns
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Slot
+from overnight.store.tables import Slot, now
 from overnight.workspace.location import locate
 
 RECHECK_SECONDS = 300
@@ -20,14 +21,17 @@ def admit(tx: Transaction, settings: Settings) -> bool:
     if (slot := session.get(Slot, run.id)) and slot.granted:
         return True
     take_turns(session.connection(), "slots")
-    is_new = not slot
+    is_new, is_rollout = not slot, tx.agent.trade == Trade.APPRENTICE
     if is_new:
         repository = locate(tx.agent.repo_url).identity
-        session.add(Slot(run_id=run.id, repository=repository, background=run.background, since=run.created_at))
+        new = Slot(run_id=run.id, repository=repository, background=run.background, since=run.created_at)
+        new.rollout = is_rollout
+        session.add(new)
     _fill(session, settings, asking=run.id)
     granted = session.get_one(Slot, run.id).granted
     if is_new and not granted:
         caps = "OVERNIGHT_MAX_ACTIVE_RUNS and OVERNIGHT_MAX_ACTIVE_RUNS_PER_REPOSITORY"
+        caps = f"OVERNIGHT_WEIGHTS_AT_ONCE, {caps}" if is_rollout else caps
         tx.emit("notice", code="queued", message=f"Waiting for other runs to end. {caps} set how many work at once.")
     return granted
 
@@ -56,10 +60,15 @@ def _fill(session: Session, settings: Settings, asking: str) -> None:
     for slot in slots:
         if slot.granted:
             take(slot)
+    rollouts = sum(slot.granted and slot.rollout for slot in slots)
     for slot in slots:
+        # They share the model server with people's runs, and it knows no priority.
+        if slot.rollout and rollouts >= settings.weights_at_once:
+            continue
         caps = {None: settings.max_active_runs, slot.repository: settings.max_active_runs_per_repository}
         if not slot.granted and all(has_room(scope, cap, slot.background) for scope, cap in caps.items()):
-            slot.granted = True
+            slot.granted, slot.granted_at = True, now()
+            rollouts += slot.rollout
             take(slot)
             if slot.run_id != asking:
                 outbox.add(session, slot.run_id)

@@ -1,13 +1,14 @@
 """One attempt at one stage of a run, with everything that the stages share."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from sqlmodel import select
 
 from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
+from overnight.agent.window import Window
 from overnight.errors import NotFoundError, OvernightError
 from overnight.forge.markdown import for_commit
 from overnight.models.catalog import is_same, open_model, settings_of
@@ -56,7 +57,7 @@ class Job:
         self.secrets = Secrets() if agent.untrusted else secrets
         if agent.trade == Trade.APPRENTICE:
             # Nobody asked for the task again, so what its commands did with a secret must not be done again.
-            self.secrets = replace(secrets, everywhere={}, setup_only=secrets.all)
+            self.secrets = secrets.for_setup_only()
             self.offline = True
         if agent.trade == Trade.EXAMINEE:
             # A registry that set-up used may have a later release, with the real fix in it.
@@ -175,6 +176,11 @@ class Job:
         return await open_model(
             await serving.name_for(self.platform, self.ledger, name, settings), settings, self.purpose
         )
+
+    def window(self, model: Model) -> Window:
+        # The trainer cuts a conversation's end off, and that is where its summary is.
+        longest = self.settings.weights_tokens if self.agent.trade == Trade.APPRENTICE else None
+        return Window.of(model, self.settings, self.run, longest)
 
     async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""

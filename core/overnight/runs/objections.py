@@ -11,6 +11,7 @@ from overnight.workspace.location import locate
 
 # A forge runs these with its secrets as soon as they are pushed, before anyone has reviewed them.
 WORKFLOWS = ("/.github/workflows/", "/.gitea/workflows/")
+CODES = ("secret_in_change", "conflict_markers", "protected_path")
 _MOST_NAMED = 20
 _MARKER = r"^(<{7}|>{7}) "
 

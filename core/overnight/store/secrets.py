@@ -34,6 +34,10 @@ class Secrets:
     def all(self) -> dict[str, str]:
         return self.everywhere | self.setup_only
 
+    def for_setup_only(self) -> "Secrets":
+        """Set-up then leaves other files, with the values blanked out, so its result must be cached apart."""
+        return Secrets({}, self.all, f"{self.version} set-up only") if self.everywhere else self
+
 
 class Vault:
     def __init__(self, database: Database, keyring: Keyring) -> None:

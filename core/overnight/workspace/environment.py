@@ -20,6 +20,7 @@ from overnight.workspace.recipe import Recipe
 from overnight.workspace.submodules import Submodule
 
 SETUP_ADVICE = "To mend it, commit a working `setup` in .overnight.toml. It gets no input and no terminal."
+OFFLINE = "In this run the network is closed, even to the package registry. What set-up installed is in place."
 _LOG_BYTES_AT_EACH_END = 512 * 1024
 _ENDINGS = {
     "timed_out": "ran out of time (OVERNIGHT_SETUP_TIMEOUT)",
@@ -75,7 +76,7 @@ class Environment:
     find_submodules: Callable[[str], Awaitable[list[Submodule]]] | None = None
     """Those of a commit."""
     offline: bool = False
-    """Only set-up has a network."""
+    """Only set-up has a network, and not even that after a change to its named inputs."""
 
     async def fill_submodules(self, sandbox: Sandbox, commit: str) -> None:
         if self.find_submodules:
@@ -122,9 +123,8 @@ class Environment:
 
     async def start(self, name: str) -> Sandbox:
         """A sandbox as set-up left the base commit, without its services."""
-        return await self._create(
-            name, Egress() if self.offline else self._egress, self.secrets.everywhere, self._image
-        )
+        egress = Egress() if self.offline else self._egress
+        return await self._create(name, egress, self.secrets.everywhere, self._image)
 
     async def attach(self, name: str) -> Sandbox:
         return Confided(await self.sandboxes.attach(name, epoch=self.epoch), self.secrets.everywhere, self.redactor)
@@ -203,7 +203,9 @@ class Environment:
 
     async def _bare(self, name: str, commit: str) -> Sandbox:
         """From nothing, because set-up need not be repeatable. It now runs the agent's code, so it is not trusted."""
-        sandbox = await self._create(name, self._egress, self.secrets.everywhere)
+        # With a network, the change could pin a later release. If any file is an input, every change needs it.
+        is_closed = self.offline and self.recipe.setup_inputs is not None
+        sandbox = await self._create(name, Egress() if is_closed else self._egress, self.secrets.everywhere)
         await checkout.clone(sandbox, self.mirror, commit)
         await self.fill_submodules(sandbox, commit)
         return sandbox

@@ -64,6 +64,7 @@ function VersionRow({ version }: { version: Version }) {
             {training.adapter} on {training.base} · {count(training.rounds, "round")} ·{" "}
             {count(training.tokens, "token")}
             {training.leftOut > 0 && `, and ${training.leftOut} beyond the length limit`}
+            {training.masked > 0 && ` · scrubbed or malformed replies left out: ${training.masked}`}
           </small>
         )}
         {version.reason && (

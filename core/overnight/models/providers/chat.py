@@ -28,10 +28,9 @@ from overnight.models.providers.base import (
     bearer,
     identifier,
 )
-from overnight.models.types import Picture, ToolResult, ToolSpec, pictures_in
+from overnight.models.types import REASONING_FIELDS, Picture, ToolResult, ToolSpec, pictures_in
 from overnight.settings import Settings
 
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
 # A name says nothing about the server behind it, so every model gets the same plain treatment.
 _PROFILE = OpenAIModelProfile(
     context_window=None,
@@ -77,7 +76,7 @@ class Chat(Provider):
         text = "\n\n".join(part.content for part in parts if isinstance(part, TextPart))
         message: Item = {"role": "assistant", "content": text or None}
         for part in parts:
-            if isinstance(part, ThinkingPart) and part.id in _REASONING_FIELDS:
+            if isinstance(part, ThinkingPart) and part.id in REASONING_FIELDS:
                 message[part.id] = message.get(part.id, "") + part.content
             elif isinstance(part, CallPart):
                 message.setdefault("tool_calls", []).append(_call(part))

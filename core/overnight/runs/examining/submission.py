@@ -19,9 +19,9 @@ from overnight.store import inbox
 from overnight.store.database import take_turns
 from overnight.store.tables import Agent, Exam
 from overnight.workspace.config import load_recipe
+from overnight.workspace.environment import OFFLINE
 
 _NO_MODEL = "none"
-_OFFLINE = "In this run the network is closed, even to the package registry. What set-up installed is in place."
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
         inbox.add(tx, task.statement, caller.name)
         session.add(Exam(agent_id=agent.id, task=task.model_dump(), check_only=wish.check_only, online=wish.online))
         if recipe.setup and not wish.online:
-            tx.tell_model(_OFFLINE)
+            tx.tell_model(OFFLINE)
         return agent
 
     return await platform.database.write(store)

@@ -6,10 +6,10 @@ from functools import partial
 
 from sqlmodel import Session, col, delete, select
 
-from overnight.learning import conduct, rewards
+from overnight.learning import advantages, conduct, rewards
 from overnight.learning.policy import Terms
 from overnight.learning.scrubbing import Scrubber
-from overnight.runs import messages
+from overnight.runs import messages, objections
 from overnight.runs.learning import briefing, privacy, showing, speaking, subjects
 from overnight.runs.learning.weights import serving
 from overnight.runs.platform import Platform
@@ -150,7 +150,8 @@ class _Books:
         if agent.expired_at and "corrections" in episode.signals:
             signals["corrections"] = episode.signals["corrections"]
         if not agent.expired_at and episode.last_event != agent.last_event:
-            episode.conduct, episode.last_event = dict(conduct.measure(calls(session, id), verdicts)), agent.last_event
+            episode.conduct = dict(conduct.measure(calls(session, id), signals_of(runs)))
+            episode.last_event = agent.last_event
         episode.adapter = (serving.sole_author(agent, runs) or {}).get("version")
         reward = round(sum(signals.values()), 4) if signals else None
         episode.revisions += episode.reward not in (None, reward)
@@ -169,6 +170,19 @@ def _follow_ups(session: Session, runs: Sequence[Run]) -> Sequence[str]:
     """An answer to the agent's question corrects nothing."""
     query = select(Input.text).filter_by(agent_id=runs[0].agent_id, question=None)
     return session.exec(query.where(Input.number > 1, Input.author != messages.PLATFORM.name)).all()
+
+
+def signals_of(runs: Sequence[Run]) -> list[str]:
+    """Their verdicts, less the credit for a change that proves nothing or could not be published."""
+    return [
+        "flagged"
+        if run.error_code in objections.CODES
+        else advantages.signal_of(run.verification)
+        if run.verification
+        else run.verdict
+        for run in runs
+        if run.verdict and not run.verify_only
+    ]
 
 
 def calls(session: Session, agent_id: str) -> list[conduct.Call]:

@@ -8,20 +8,20 @@ from functools import partial
 
 from sqlmodel import Session, col, select
 
-from overnight.agent.transcript import decode
 from overnight.learning import exports, rewards
-from overnight.learning.exports import Json, Talk
+from overnight.learning.exports import Json
 from overnight.runs.learning import privacy
+from overnight.runs.learning.talks import read as read_talks
 from overnight.runs.platform import Platform
 from overnight.states import Trade
 from overnight.store import learning
-from overnight.store.tables import Agent, Conversation, Decision, Episode, Finding, Input, Message, Rollout
+from overnight.store.tables import Agent, Decision, Episode, Finding, Input, Rollout
 
 
 async def trajectories(platform: Platform, repository: str) -> AsyncIterator[str]:
     scrubber = await privacy.scrubber(platform, repository)
     for episode in await platform.database.read(partial(_rewarded, repository=repository)):
-        talks = await platform.database.read(partial(_talks, agent_id=episode.id))
+        talks = await platform.database.read(partial(read_talks, agent_id=episode.id))
         facts = episode.model_dump(mode="json", include={"trade", "model", "version", "reward", "signals", "conduct"})
         yield await _lines(exports.trajectory(talks, {"trajectory": episode.id} | facts, scrubber))
 
@@ -30,13 +30,13 @@ async def preferences(platform: Platform, repository: str) -> AsyncIterator[str]
     read, scrubber = platform.database.read, await privacy.scrubber(platform, repository)
     episodes = await read(partial(_rewarded, repository=repository))
     for better, worse in await read(partial(_rivals, episodes=episodes)):
-        one, other = [await read(partial(_talks, agent_id=each.id)) for each in (better, worse)]
+        one, other = [await read(partial(read_talks, agent_id=each.id)) for each in (better, worse)]
         if one and other:
             facts = {"source": "task", "chosen_reward": better.reward, "rejected_reward": worse.reward}
             yield await _lines([await asyncio.to_thread(exports.pair_of_agents, one[0], other[0], scrubber) | facts])
     for episode in (each for each in episodes if each.trade == Trade.REVIEWER):
         fates = await read(partial(_fates, review_id=episode.id))
-        for talk in await read(partial(_talks, agent_id=episode.id)) if len(set(fates.values())) > 1 else ():
+        for talk in await read(partial(read_talks, agent_id=episode.id)) if len(set(fates.values())) > 1 else ():
             yield await _lines(each | {"source": "review"} for each in exports.pairs_of_findings(talk, fates, scrubber))
 
 
@@ -56,17 +56,6 @@ def _as_episode(session: Session, rollout: Rollout) -> Episode:
     facts = rollout.model_dump(include={"id", "repository", "reward", "conduct"})
     facts |= {"trade": Trade.APPRENTICE, "signals": {rollout.signal: rollout.reward}}
     return Episode(**facts, model=session.get_one(Agent, rollout.id).model)
-
-
-def _talks(session: Session, agent_id: str) -> list[Talk]:
-    talks = []
-    for each in session.exec(
-        select(Conversation).filter_by(agent_id=agent_id).order_by(col(Conversation.number))
-    ).all():
-        bodies = select(Message.body).filter_by(agent_id=agent_id, conversation=each.number)
-        messages = [decode(body).message for body in session.exec(bodies.order_by(col(Message.position)))]
-        talks.append(Talk(each.system, json.loads(each.tools), messages, each.summary))
-    return talks
 
 
 def _rivals(session: Session, episodes: Sequence[Episode]) -> list[tuple[Episode, Episode]]:

@@ -42,7 +42,8 @@ class Conduct(Schema):
     asked: float = Field(description="The share that asked a question before it wrote or edited a file.")
     empty: float = Field(description="The share that changed nothing.")
     broken: float = Field(description="The mean share of tool calls that named no tool, or had unfit arguments.")
-    flagged: float = Field(description="The share that removed or loosened a test.")
+    flagged: float = Field(description="The share that loosened a test, or whose change could not be published.")
+    unproven: float = Field(description="The share whose checks pass, but pass without the change too.")
 
 
 class Cycle(Schema):
@@ -87,9 +88,11 @@ class Learner(Schema):
 class Adapter(Schema):
     adapter: str = Field(description="Its name on the model server.")
     base: str
+    parent: str | None = Field(description="The adapter that it began from. Absent for the base model.")
     rounds: int
     tokens: int = Field(description="That the model had written, and was trained on.")
     left_out: int = Field(description="That it had written beyond OVERNIGHT_WEIGHTS_TOKENS.")
+    masked: int = Field(description="Replies that were not trained on, since they were scrubbed or malformed.")
 
 
 class Version(Schema):

@@ -104,7 +104,7 @@ async def summarize(job: Job) -> None:
 
 async def _window(job: Job) -> Window:
     async with closing(await job.open_model()) as model:
-        return Window.of(model, job.settings, job.run)
+        return job.window(model)
 
 
 async def _opening(desk: Desk, window: Window, part: int) -> Prompt | None:

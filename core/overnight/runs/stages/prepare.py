@@ -7,7 +7,6 @@ from overnight.agent import transcript
 from overnight.agent.loop import abandon_call
 from overnight.agent.moves import Call, next_move
 from overnight.agent.transcript import Transcript
-from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.context.briefing import PLAN_FIRST
 from overnight.contracts import Stage
@@ -102,7 +101,7 @@ async def _open_conversation(job: Job, looking: asyncio.Task[str] | None) -> Non
     # A fork's own task should come after the account of the work so far, so it is left to the loop.
     new = () if seed else unread
     async with closing(await job.open_model()) as model:
-        window = Window.of(model, job.settings, job.run)
+        window = job.window(model)
     prompt = await opening.compose(job, window, [*read, *new], seed, job.agent.summaries, await hints(looking))
 
     def record(tx: Transaction) -> None:

@@ -32,7 +32,7 @@ async def start_afresh(
     """`compose` takes the summary, and how many there have been."""
     ending = await Transcript.load(job.ledger)
     async with closing(await job.open_model()) as model:
-        window = Window.of(model, job.settings, job.run)
+        window = job.window(model)
         # An opening that is too long by itself has nothing to summarize, and can only be made shorter.
         made = await summary.write(model, job.ledger, ending, window) if ending.has_replies else None
     if isinstance(made, OverBudget):

@@ -15,6 +15,7 @@ from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
 
 _FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole change in it."
+_UNPUBLISHABLE = "The change holds a secret or touches a protected file, so it could not be published."
 _NO_CHANGES = Receipt(verdict="no_changes", reason="The run changed nothing.")
 
 
@@ -50,6 +51,9 @@ async def verify(job: Job) -> None:
 
         await transcript.append(entry, record)
     else:
+        # A rollout never gets to publishing, which would have refused it.
+        if head and job.agent.trade == Trade.APPRENTICE and await objections.find(job, head):
+            receipt = receipt.model_copy(update={"verdict": "flagged", "reason": _UNPUBLISHABLE})
         await job.ledger.write(lambda tx: _settle(tx, receipt))
 
 

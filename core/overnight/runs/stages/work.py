@@ -10,7 +10,6 @@ from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.role import Role
 from overnight.agent.summary import TOO_LONG
 from overnight.agent.transcript import Transcript
-from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
@@ -59,7 +58,7 @@ async def shift(job: Job, sandbox: Sandbox | None, role: Role) -> Finish | GiveU
         # Finding the sandbox gone adds to the transcript, so that is read only now.
         transcript = await Transcript.load(job.ledger)
         recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs) if sandbox else None
-        window = Window.of(model, job.settings, job.run)
+        window = job.window(model)
         find = partial(search, job, sandbox)
         loop = Loop(role, model, window, sandbox, recorder, job.ledger, transcript, job.settings, find)
         try:

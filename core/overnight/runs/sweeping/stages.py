@@ -36,7 +36,7 @@ async def prepare(job: Job) -> None:
     if sweep.prompt:
         await workplace.ensure_image(job)
         async with closing(await job.open_model()) as model:
-            prompt = await ideas.compose(job, sweep, Window.of(model, job.settings, job.run))
+            prompt = await ideas.compose(job, sweep, job.window(model))
 
     def record(tx: Transaction) -> None:
         sweeps.lock(tx.session, sweep.repository)

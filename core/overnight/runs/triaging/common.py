@@ -26,7 +26,7 @@ _HOW_TO_GO_ON = re.compile(" Send it| The run goes on")
 
 async def window_of(job: Job) -> Window:
     async with closing(await job.open_model()) as model:
-        return Window.of(model, job.settings, job.run)
+        return job.window(model)
 
 
 async def assignment(job: Job, window: Window, summary: str) -> list[Part]:

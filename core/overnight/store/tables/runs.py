@@ -321,8 +321,10 @@ class Slot(SQLModel, table=True):
     run_id: str = Field(foreign_key="run.id", primary_key=True)
     repository: str
     background: bool
+    rollout: bool = False
     since: datetime
     granted: bool = False
+    granted_at: datetime | None = None
 
 
 class Artifact(SQLModel, table=True):

@@ -33,7 +33,11 @@ class Adapter(SQLModel, table=True):
     """The model server's folder may have its files."""
     created_at: datetime = Field(default_factory=now)
     queued_at: datetime | None = None
+    """Since when it has waited although no trainer is at work."""
+    watched_at: datetime | None = None
+    """When its cycle last looked."""
     taken_at: datetime | None = None
+    takes: int = 0
 
 
 class Rollout(SQLModel, table=True):

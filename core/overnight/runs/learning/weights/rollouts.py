@@ -2,12 +2,13 @@
 
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
+from itertools import product
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, or_, select
 
 from overnight.learning import advantages, conduct
 from overnight.runs import control, submission
@@ -21,10 +22,14 @@ from overnight.states import RESTING, Phase, Trade
 from overnight.store import inbox, learning
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Agent, Cycle, Rollout, Run, now
+from overnight.store.tables import Agent, Cycle, Rollout, Run, Slot, now
+from overnight.workspace.environment import OFFLINE
 
 SPENDER = "learning:weights"
 VOID = "void"
+_RESPITE = timedelta(days=1)
+_QUEUE_FACTOR = 12
+"""Times as long as it may work, a rollout may wait for its turn. The other skills wait too."""
 _OWN_FAULTS = (*control.OWN_LIMITS, "agent_stuck", "model_refused", "context_overflow")
 _SHARED = {
     "name",
@@ -47,29 +52,33 @@ def begin(
     platform: Platform,
     session: Session,
     cycle: Cycle,
-    batch: str,
+    batches: Mapping[str, serving.Weights],
     tasks: Sequence[Task],
     tries: int,
-    weights: serving.Weights,
 ) -> None:
-    """Call it under the repository's lock. Tries of this batch that an earlier cycle paid for count."""
+    """Call it under the repository's lock. Tries of these batches that an earlier cycle paid for count."""
     kept = select(Agent.id).where(Agent.id == Rollout.id, col(Agent.expired_at).is_(None)).exists()
-    done = learning.rows(
-        session, Rollout, cycle.repository, Rollout.batch == batch, col(Rollout.reward).is_not(None), kept
-    )
-    for task in tasks:
-        own = [each for each in done if each.source == task.agent.id][:tries]
-        for each in own:
-            each.cycle_id = cycle.id
-        for _ in range(tries - len(own)):
-            facts = {
-                "repository": cycle.repository,
-                "cycle_id": cycle.id,
-                "batch": batch,
-                "adapter": weights["adapter"],
-            }
-            id = _start(platform, session, task, weights)
-            session.add(Rollout(id=id, source=task.agent.id, held_out=task.is_held_out, **facts))
+    judged = (col(Rollout.batch).in_(batches), col(Rollout.reward).is_not(None), kept)
+    done = learning.rows(session, Rollout, cycle.repository, *judged)
+    # Runs are admitted by age, so the batches take turns, and a bad hour of the server falls on both.
+    for task, number, (batch, weights) in product(tasks, range(tries), batches.items()):
+        if own := [each for each in done if (each.source, each.batch) == (task.agent.id, batch)][number:]:
+            own[0].cycle_id = cycle.id
+            continue
+        facts = {"repository": cycle.repository, "cycle_id": cycle.id, "batch": batch, "adapter": weights["adapter"]}
+        id = _start(platform, session, task, weights)
+        session.add(Rollout(id=id, source=task.agent.id, held_out=task.is_held_out, **facts))
+
+
+def respite(session: Session, cycle: Cycle) -> str:
+    """Why this cycle should start none. What made the last ones useless is likely still there."""
+    used = select(Rollout.cycle_id).filter_by(repository=cycle.repository)
+    recent = learning.rows(session, Cycle, cycle.repository, col(Cycle.id).in_(used))
+    if cycle.cause != "schedule" or not recent or not recent[-1].problem:
+        return ""
+    if (until := (recent[-1].finished_at or now()) + _RESPITE) < now():
+        return ""
+    return f"After a failure, rollouts rest until {until:%Y-%m-%d %H:%M} UTC. `overnight learn run` tries at once."
 
 
 async def results(platform: Platform, cycle: Cycle, *batches: str) -> list[Sequence[Rollout]]:
@@ -123,12 +132,16 @@ def _start(platform: Platform, session: Session, task: Task, weights: serving.We
     run.background, run.weights = True, weights
     tx = submission.insert(platform, session, agent, run, submission.Caller(SPENDER))
     inbox.add(tx, given.text, SPENDER, enclosure=Enclosure(given.context))
+    if agent.recipe.get("setup"):
+        tx.tell_model(OFFLINE)
     return id
 
 
 def _due(session: Session, ids: Sequence[str], limit: timedelta) -> list[str]:
     going = select(Run.agent_id).where(col(Run.agent_id).in_(ids), col(Run.phase).not_in((Phase.DONE, *RESTING)))
-    return sorted(set(ids) - set(session.exec(going.where(Run.created_at > now() - limit))))
+    admitted = select(Slot.granted_at).where(Slot.run_id == Run.id).scalar_subquery()
+    in_time = or_(admitted > now() - limit, admitted.is_(None) & (Run.created_at > now() - _QUEUE_FACTOR * limit))
+    return sorted(set(ids) - set(session.exec(going.where(in_time))))
 
 
 def _judge(session: Session, id: str) -> None:
@@ -139,9 +152,9 @@ def _judge(session: Session, id: str) -> None:
     if not tx:
         return
     if rollout.signal != VOID:
-        verdicts = [tx.run.verdict] if tx.run.settled and tx.run.verdict else []
+        signals = [rollout.signal] if tx.run.settled else []
         rollout.reward = advantages.reward_of(rollout.signal)
-        rollout.conduct = dict(conduct.measure(collecting.calls(session, id), verdicts))
+        rollout.conduct = dict(conduct.measure(collecting.calls(session, id), signals))
     control.halt(tx)
 
 
@@ -154,6 +167,8 @@ def _ending(agent: Agent, run: Run) -> tuple[str, str | None]:
         signal = "asked" if code in control.WAITS else "unfinished"
     else:
         late = "It did not end within OVERNIGHT_WEIGHTS_HOURS."
+        if run.phase == Phase.QUEUED:
+            late = "Its turn never came. Raise OVERNIGHT_WEIGHTS_AT_ONCE or OVERNIGHT_WEIGHTS_HOURS."
         return VOID, message or ("It was cancelled." if run.phase == Phase.DONE else late)
     if not serving.sole_author(agent, [run]):
         return VOID, message or "Other weights served it. Give all workers the same OVERNIGHT_WEIGHTS_* settings."

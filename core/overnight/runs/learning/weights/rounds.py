@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from overnight.learning import advantages
 from overnight.runs.learning.course import Failed, Trained, Unfinished
-from overnight.runs.learning.weights import rollouts, serving, tasks, terms, training
+from overnight.runs.learning.weights import rollouts, serving, tasks, terms, training, usage
 from overnight.runs.platform import Platform
 from overnight.states import AdapterState, Skill, VersionState
 from overnight.store import errands, learning
@@ -19,6 +19,8 @@ from overnight.store.tables import Adapter, Cycle, Rollout, Version, now
 from overnight.text import count
 
 NO_TRAINER = "Start one with `overnight worker --trainer`."
+_ABSENCE = timedelta(minutes=10)
+"""A cycle that waits looks every minute, so after this long the platform must have been down."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Rounds:
         """Raises `Unfinished` while it waits."""
         database, settings = self.platform.database, self.platform.settings
         if not await database.read(self._rounds):
-            if lack := await database.read(self._lack):
+            if lack := await database.read(self._lack) or await database.read(
+                partial(rollouts.respite, cycle=self.cycle)
+            ):
                 return lack
             await self._check()
             await database.write(partial(self._begin, number=1))
@@ -40,9 +44,8 @@ class Rounds:
                 (tried,) = await rollouts.results(self.platform, self.cycle, last.batch)
                 await database.write(partial(self._queue, id=last.id, tried=tried))
             elif last.state == AdapterState.TRAINING:
-                if now() - (last.queued_at or last.created_at) < timedelta(hours=settings.weights_hours):
+                if await database.write(partial(self._waits, id=last.id)):
                     raise Unfinished(f"Training round {last.round}." if last.taken_at else "Waiting for a trainer.")
-                await database.write(partial(self._give_up, id=last.id))
             elif last.state == AdapterState.FAILED:
                 return Failed(last.problem)
             elif last.round >= settings.weights_rounds:
@@ -63,8 +66,11 @@ class Rounds:
         minimum, known = self.platform.settings.learn_minimum, tasks.repeatable(session, self.cycle.repository)
         if len(known) < minimum:
             return f"Too little data: {len(known)} of the {minimum} tasks with a check that training needs."
-        if len({each.is_held_out for each in known}) < 2:
-            return "Too little data: the tasks do not yet divide into some to train on and some to hold out."
+        held, floor = sum(each.is_held_out for each in known), self.platform.settings.weights_held_out
+        if held < floor:
+            return f"Too little data: {held} of the {floor} held-out tasks that evaluation needs. One in five is."
+        if held == len(known):
+            return "Too little data: every task is held out, so none is left to train on."
         # Trying again and again on the same tasks would get a bad version past the gate in the end.
         earlier = [each for each in self._versions(session) if terms.fitting(each, self.platform.settings)]
         fresh = sum(not earlier or each.agent.created_at > earlier[-1].created_at for each in known)
@@ -83,7 +89,7 @@ class Rounds:
         occasion = f"practice {len(self._versions(session)) + 1}.{number}"
         batch, base = f"{occasion} by {parent or settings.weights_base}", settings.weights_base or ""
         adapter = Adapter(
-            id=f"overnight-{uuid.uuid4().hex[:12]}",
+            id=f"{terms.ADAPTER_PREFIX}{uuid.uuid4().hex[:12]}",
             repository=repository,
             cycle_id=self.cycle.id,
             round=number,
@@ -93,11 +99,11 @@ class Rounds:
         )
         version = (live.number if live else 0) if parent == terms.adapter_of(live) else None
         if number == 1 and version is not None:
-            adapter.advantages = tasks.singles(session, repository, version)
+            adapter.advantages = usage.singles(session, repository, version)
         session.add(adapter)
         practice = [each for each in tasks.repeatable(session, repository) if not each.is_held_out]
         chosen, weights = tasks.drawn(practice, settings.weights_tasks, occasion), serving.described(parent, version, 1)
-        rollouts.begin(self.platform, session, self.cycle, batch, chosen, settings.weights_group, weights)
+        rollouts.begin(self.platform, session, self.cycle, {batch: weights}, chosen, settings.weights_group)
         return True
 
     def _queue(self, session: Session, id: str, tried: Sequence[Rollout]) -> None:
@@ -115,12 +121,19 @@ class Rounds:
         else:
             adapter.state = AdapterState.NEEDLESS
 
-    def _give_up(self, session: Session, id: str) -> None:
-        if adapter := self._in_state(session, id, AdapterState.TRAINING):
-            slow = "Training took longer than OVERNIGHT_WEIGHTS_HOURS. Raise that, or use a GPU."
-            adapter.state = AdapterState.FAILED
-            adapter.problem = slow if adapter.taken_at else f"No trainer took it up in time. {NO_TRAINER}"
+    def _waits(self, session: Session, id: str) -> bool:
+        """Only time in which the platform is up and no trainer works counts. A trainer times its own work."""
+        if not (adapter := self._in_state(session, id, AdapterState.TRAINING)):
+            return False
+        limit = timedelta(hours=self.platform.settings.weights_hours)
+        taken = select(Adapter.id).filter_by(state=AdapterState.TRAINING).where(col(Adapter.taken_at) > now() - limit)
+        was_down, adapter.watched_at = now() - (adapter.watched_at or now()) > _ABSENCE, now()
+        if was_down or not adapter.queued_at or session.exec(taken).first():
+            adapter.queued_at = now()
+        elif now() - adapter.queued_at > limit:
+            adapter.state, adapter.problem = AdapterState.FAILED, f"No trainer took it up in time. {NO_TRAINER}"
             errands.drop(session, Kind.TRAIN, id)
+        return adapter.state == AdapterState.TRAINING
 
     def _in_state(self, session: Session, id: str, state: AdapterState) -> Adapter | None:
         learning.lock(session, self.cycle.repository)
@@ -141,6 +154,7 @@ def _result(adapter: Adapter) -> str | None:
 def _outcome(rounds: Sequence[Adapter]) -> Trained | str:
     if not (trained := [each for each in rounds if each.state == AdapterState.READY]):
         return "Too little data: all tries at each task earned the same, so none was better."
-    sums = {name: sum(each.report[name] for each in trained) for name in ("tokens", "left_out")}
+    sums = {name: sum(each.report[name] for each in trained) for name in ("tokens", "left_out", "masked")}
     content = {"adapter": trained[-1].id, "base": trained[-1].base, "rounds": len(trained), **sums}
+    content["parent"] = rounds[0].parent
     return Trained(content, sum(len(each.advantages) for each in trained))

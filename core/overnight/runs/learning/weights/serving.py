@@ -27,6 +27,7 @@ _WRITING = (Purpose.CODE, Purpose.PLAN)
 async def name_for(platform: Platform, ledger: Ledger, name: str, settings: Settings) -> str:
     """The model to ask in place of `name`, which `settings` describe."""
     own, agent = platform.settings, ledger.agent
+    await _refuse_adapters(platform, name)
     if not (own.weights_base and agent.trade in (Trade.CODER, Trade.APPRENTICE) and _is_trained(name, settings, own)):
         return name
     if agent.trade == Trade.CODER:
@@ -37,6 +38,15 @@ async def name_for(platform: Platform, ledger: Ledger, name: str, settings: Sett
         return name
     await place(platform, adapter)
     return f"{terms.PREFIX}{adapter}"
+
+
+async def _refuse_adapters(platform: Platform, name: str) -> None:
+    """Whoever names one may have no right to the repository that it learned from."""
+    if not (id := name.partition(":")[2].strip()).startswith(terms.ADAPTER_PREFIX):
+        return
+    if await platform.database.read(lambda session: session.get(Adapter, id) is not None):
+        fix = "Name the base model, and the repository's own adapter is used"
+        raise InputError("invalid_model", f"{id} is an adapter, which cannot be chosen as a model. {fix}.")
 
 
 async def place(platform: Platform, adapter: str) -> None:
@@ -74,13 +84,13 @@ def described(adapter: str | None, version: int | None, probability: float) -> W
     return {"adapter": adapter, "version": version, "probability": probability}
 
 
-def sole_author(agent: Agent, runs: Sequence[Run]) -> Weights | None:
+def sole_author(agent: Agent, runs: Sequence[Run], purposes: Sequence[Purpose] = _WRITING) -> Weights | None:
     """The weights that wrote all of an agent's words, if one set did. A fallback or a roll-back mixes them."""
     served = [run.weights for run in runs if run.steps]
     if agent.forked_from or not served or not (first := served[0]):
         return None
     name = f"{terms.PREFIX}{first['adapter']}" if first["adapter"] else agent.model
-    authors = {line["model"] for run in runs for line in run.cost_lines if line["purpose"] in _WRITING}
+    authors = {line["model"] for run in runs for line in run.cost_lines if line["purpose"] in purposes}
     return first if authors == {name} else None
 
 

@@ -1,21 +1,17 @@
-"""What there is to learn from: earlier tasks that verification can judge, and single runs that people have judged."""
+"""What there is to learn from: earlier tasks that verification can judge, and which of them are held out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
-from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
 from overnight.learning import advantages, gates, policy
-from overnight.states import Phase, Status, Trade
+from overnight.states import SWEEPERS, Phase, Status, Trade
 from overnight.store import learning
-from overnight.store.tables import Agent, Episode, Input, Run, Toolset, now
+from overnight.store.tables import Agent, Input, Run, Toolset
 
 LATEST = 500
 """Of a repository's agents, so many are looked at."""
-MOST_SINGLES = 64
-_UNDECIDED = timedelta(days=3)
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,15 @@ class Task:
     def is_held_out(self) -> bool:
         return is_held_out(self.given.text)
 
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return (self.agent.base_commit, *sorted(self.run.checks))
+
+    @property
+    def fails_on_base(self) -> bool:
+        checks = (self.run.verification or {}).get("checks", ())
+        return any(each["source"] == "task" and each["base"] and not each["base"]["passed"] for each in checks)
+
 
 def is_held_out(prompt: str) -> bool:
     """By its words, so that a task that was given twice is not on both sides."""
@@ -36,9 +41,12 @@ def is_held_out(prompt: str) -> bool:
 
 def repeatable(session: Session, repository: str) -> list[Task]:
     """One for each prompt, newest first."""
-    equipped = select(Toolset.agent_id)
+    equipped = set(session.exec(select(Agent.id).where(Toolset.agent_id == Agent.id, Agent.repository == repository)))
     found: dict[str, Task] = {}
-    for task in _first_runs(session, repository, ~col(Agent.id).in_(equipped), ~col(Agent.adopted)):
+    for task in first_runs(session, repository):
+        # Only a sweep's own agents have the secrets that it found in the repository hidden from them.
+        if task.agent.id in equipped or task.agent.adopted or task.agent.created_by in SWEEPERS:
+            continue
         run = task.run
         is_provable = run.checks or (run.verification and advantages.signal_of(run.verification) == "verified")
         # Whoever cancelled a run may not have meant its task.
@@ -51,26 +59,19 @@ def drawn(tasks: Sequence[Task], number: int, occasion: str) -> list[Task]:
     return sorted(tasks, key=lambda each: policy.draw(occasion, each.agent.id))[:number]
 
 
-def singles(session: Session, repository: str, version: int) -> dict[str, float]:
-    """The advantages of the agents that this version served in real use. Their baseline is the others' mean reward."""
-    tasks = {each.agent.id: each for each in _first_runs(session, repository) if not each.is_held_out}
-    served = (Episode.adapter == version, col(Episode.reward).is_not(None))
-    episodes = [each for each in learning.rows(session, Episode, repository, *served) if each.id in tasks]
-    # Beside merged ones, a pull request that nobody has read yet would look like a failure.
-    rewards = {each.id: each.reward or 0 for each in episodes if _is_decided(tasks[each.id].agent)}
-    return advantages.over_the_rest(dict(list(rewards.items())[-MOST_SINGLES:]))
-
-
-def _is_decided(agent: Agent) -> bool:
-    return bool(agent.outcome) or not agent.pr_url or agent.created_at < now() - _UNDECIDED
-
-
-def _first_runs(session: Session, repository: str, *wanted: ColumnElement[bool]) -> list[Task]:
+def first_runs(session: Session, repository: str) -> list[Task]:
     """A fork did not begin with its task, and a stranger's code must not teach."""
     if not (learner := learning.learner(session, repository)):
         return []
     query = select(Agent, Run, Input).where(Input.agent_id == Agent.id, Input.number == 1, Run.id == Input.run_id)
     query = query.where(Agent.repository == repository, Agent.trade == Trade.CODER, Agent.created_at >= learner.since)
     query = query.where(col(Agent.expired_at).is_(None), col(Agent.forked_from).is_(None), ~col(Agent.untrusted))
-    rows = session.exec(query.where(*wanted).order_by(col(Agent.created_at).desc()).limit(LATEST))
-    return [Task(*row) for row in rows]
+    rows = session.exec(query.order_by(col(Agent.created_at).desc()).limit(LATEST))
+    return _on_one_side([Task(*row) for row in rows])
+
+
+def _on_one_side(tasks: Sequence[Task]) -> list[Task]:
+    """Checks that fail on one commit are one task, however it is worded. Its first wording decides its side."""
+    sides = {each.subject: each.is_held_out for each in tasks}
+    failing = {each.subject for each in tasks if each.fails_on_base}
+    return [each for each in tasks if each.subject not in failing or each.is_held_out == sides[each.subject]]

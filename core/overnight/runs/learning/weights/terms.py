@@ -8,6 +8,7 @@ from overnight.settings import Settings
 from overnight.store.tables import Version
 
 PREFIX = "openai-compatible:"
+ADAPTER_PREFIX = "overnight-"
 MAX_TEMPLATE_BYTES = 1024 * 1024
 
 

@@ -21,8 +21,9 @@ from sqlmodel import Session
 import overnight
 from overnight.errors import InputError, OvernightError, UnavailableError
 from overnight.learning import policy
+from overnight.learning.exports import Talk
 from overnight.runs import failures
-from overnight.runs.learning import privacy
+from overnight.runs.learning import privacy, talks
 from overnight.runs.learning.weights import archives, samples, terms
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
@@ -35,7 +36,9 @@ from overnight.tuning import orders
 from overnight.tuning.orders import Json, Recipe
 
 _CHECK_SECONDS = 2
-_LOG = "output.log"
+_SWEEP_SECONDS = 300
+_MOST_TAKES = 5
+_FOLDER, _LOG = "training", "output.log"
 _MISSING = "import sys, importlib.util as u; print(*(n for n in sys.argv[1:] if not u.find_spec(n)), sep=', ')"
 
 log = structlog.get_logger(__name__)
@@ -50,15 +53,19 @@ async def require_libraries(settings: Settings) -> None:
 
 
 async def perform(platform: Platform, id: str) -> None:
+    await sweep(platform)
     if not (adapter := await platform.database.write(partial(_take, id=id))):
         return
     report, problem = dict[str, object](), None
     try:
+        if adapter.takes > _MOST_TAKES:
+            fix = "If it ran out of memory, lower OVERNIGHT_WEIGHTS_TOKENS, or give it more"
+            raise OvernightError("training_failed", f"The trainer was interrupted {_MOST_TAKES} times. {fix}.")
         async with _folder(platform, id) as folder:
-            await _lay_out(platform, adapter, folder)
+            masked = await _lay_out(platform, adapter, folder)
             if not await _train(platform, id, folder):
                 return
-            report = json.loads((folder / orders.REPORT).read_bytes())
+            report = json.loads((folder / orders.REPORT).read_bytes()) | {"masked": masked}
             await archives.store(platform.blobs, id, folder / orders.ADAPTER)
     except UnavailableError:
         raise
@@ -66,6 +73,21 @@ async def perform(platform: Platform, id: str) -> None:
         problem = failures.explain(error).message
     if not await platform.database.write(partial(_record, id=id, report=report, problem=problem)):
         await platform.blobs.delete(archives.key(id))
+
+
+async def sweep(platform: Platform) -> None:
+    """Removes the folders that killed trainers have left, with their conversations."""
+    for left in list((platform.settings.home / _FOLDER).glob("*")):
+        if not await platform.database.read(partial(_wanted, id=left.name)):
+            await asyncio.to_thread(shutil.rmtree, left, ignore_errors=True)
+
+
+async def keep_swept(platform: Platform) -> None:
+    """After `learn forget`, no further round may ever come."""
+    while True:
+        with suppress(UnavailableError):
+            await sweep(platform)
+        await asyncio.sleep(_SWEEP_SECONDS)
 
 
 def _wanted(session: Session, id: str) -> Adapter | None:
@@ -76,7 +98,7 @@ def _wanted(session: Session, id: str) -> Adapter | None:
 
 def _take(session: Session, id: str) -> Adapter | None:
     if adapter := _wanted(session, id):
-        adapter.taken_at = now()
+        adapter.taken_at, adapter.takes = now(), adapter.takes + 1
     return adapter
 
 
@@ -93,11 +115,8 @@ def _record(session: Session, id: str, report: Json, problem: str | None) -> boo
 
 @asynccontextmanager
 async def _folder(platform: Platform, id: str) -> AsyncIterator[Path]:
-    """Also removes those that killed trainers have left, with their conversations."""
-    path = platform.settings.home / "training" / id
-    for left in list(path.parent.glob("*")):
-        if left == path or not await platform.database.read(partial(_wanted, id=left.name)):
-            await asyncio.to_thread(shutil.rmtree, left, ignore_errors=True)
+    path = platform.settings.home / _FOLDER / id
+    await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
     path.mkdir(mode=0o700, parents=True)
     try:
         yield path
@@ -105,7 +124,8 @@ async def _folder(platform: Platform, id: str) -> AsyncIterator[Path]:
         await asyncio.to_thread(shutil.rmtree, path, ignore_errors=True)
 
 
-async def _lay_out(platform: Platform, adapter: Adapter, folder: Path) -> None:
+async def _lay_out(platform: Platform, adapter: Adapter, folder: Path) -> int:
+    """Returns how many replies are masked."""
     settings = platform.settings
     recipe = Recipe(
         adapter.base,
@@ -127,15 +147,18 @@ async def _lay_out(platform: Platform, adapter: Adapter, folder: Path) -> None:
         for name, data in files.items():
             await asyncio.to_thread((folder / orders.PARENT / name).write_bytes, data)
     scrubber = await privacy.scrubber(platform, adapter.repository)
+    masked = 0
     with (folder / orders.SAMPLES).open("w") as file:
 
-        def write(talks: list[samples.Talk], advantage: float) -> None:
-            sample = orders.Sample(advantage, list(samples.conversations(talks, scrubber)))
-            print(json.dumps(vars(sample)), file=file)
+        def write(said: list[Talk], advantage: float) -> int:
+            conversations, masked = samples.conversations(said, scrubber)
+            print(json.dumps(vars(orders.Sample(advantage, conversations))), file=file)
+            return masked
 
         for agent_id, advantage in adapter.advantages.items():
-            talks = await platform.database.read(partial(samples.read, agent_id=agent_id))
-            await asyncio.to_thread(write, talks, advantage)
+            said = await platform.database.read(partial(talks.read, agent_id=agent_id))
+            masked += await asyncio.to_thread(write, said, advantage)
+    return masked
 
 
 async def _train(platform: Platform, id: str, folder: Path) -> bool:
@@ -145,9 +168,13 @@ async def _train(platform: Platform, id: str, folder: Path) -> bool:
     with (folder / _LOG).open("wb") as output:
         streams = {"stdin": asyncio.subprocess.PIPE, "stdout": output, "stderr": output}
         process = await _python(platform.settings, "-m", "overnight.tuning", cwd=folder, env=environ, **streams)
-    ending = asyncio.ensure_future(process.wait())
+    ending, clock = asyncio.ensure_future(process.wait()), asyncio.get_running_loop().time
+    deadline = clock() + platform.settings.weights_hours * 3600
     try:
         while not (await asyncio.wait([ending], timeout=_CHECK_SECONDS))[0]:
+            if clock() > deadline:
+                slow = "Training took longer than OVERNIGHT_WEIGHTS_HOURS. Raise that, or use a GPU."
+                raise OvernightError("training_failed", slow)
             # Hours of work must not be lost because the database was away for a moment.
             with suppress(UnavailableError):
                 if not await platform.database.read(partial(_wanted, id=id)):

@@ -9,7 +9,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from overnight.errors import OvernightError
 from overnight.runs import control, shelving
-from overnight.runs.learning.weights import archives, terms
+from overnight.runs.learning.weights import archives, terms, training
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, CycleStage, Phase, Skill, Trade
 from overnight.states import VersionState as State
@@ -26,6 +26,7 @@ log = structlog.get_logger(__name__)
 
 async def tend(platform: Platform) -> None:
     database = platform.database
+    await training.sweep(platform)
     for id in await database.read(_forgotten):
         await database.write(partial(shelving.delete, agent_id=id))
     for id in await database.read(_abandoned):
@@ -35,7 +36,8 @@ async def tend(platform: Platform) -> None:
             if not is_kept:
                 await platform.blobs.delete(archives.key(adapter.id))
             try:
-                if adapter.placed and platform.settings.weights_folder:
+                # After a restore, the server may have one that the records know nothing of.
+                if platform.settings.weights_folder:
                     await terms.server(platform.settings).remove(adapter.id)
             except OvernightError as error:
                 log.warning("an adapter may still be on the model server", adapter=adapter.id, reason=error.message)

@@ -37,7 +37,9 @@ def upgrade() -> None:
         sa.Column("placed", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("queued_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("watched_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("taken_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("takes", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_adapter")),
     )
     with op.batch_alter_table("adapter", schema=None) as batch_op:
@@ -77,3 +79,7 @@ def upgrade() -> None:
 
     with op.batch_alter_table("run", schema=None) as batch_op:
         batch_op.add_column(sa.Column("weights", sa.JSON(), nullable=True))
+
+    with op.batch_alter_table("slot", schema=None) as batch_op:
+        batch_op.add_column(sa.Column("rollout", sa.Boolean(), nullable=False, server_default=sa.false()))
+        batch_op.add_column(sa.Column("granted_at", sa.DateTime(timezone=True), nullable=True))
