@@ -51,10 +51,10 @@ def learn(cli: Cli) -> dict:
     return cli.api.get("/v1/learning/versions").json()["items"][0]
 
 
-async def plant(cli: Cli, repo: Path, folder: Path, number: int) -> None:
+async def plant(cli: Cli, repo: Path, folder: Path, number: int, parent: str) -> None:
     """A candidate that no cycle would have trained."""
     id, own = f"overnight-{folder.name}", {"repository": str(repo)}
-    content = {"adapter": id, "base": MODEL, "rounds": 0, "tokens": 0, "left_out": 0}
+    content = {"adapter": id, "base": MODEL, "rounds": 0, "tokens": 0, "left_out": 0, "masked": 0, "parent": parent}
     version = Version(id=f"ver-{number}", skill=Skill.WEIGHTS, number=number, content=content, examples=0, **own)
     adapter = Adapter(id=id, cycle_id="", round=1, parent=None, base=MODEL, batch="", state=AdapterState.READY, **own)
     async with connected(load(cli.environ), embedded=True) as platform:
@@ -78,6 +78,7 @@ def main() -> None:
     settings |= {"EMBED_MODEL": "none", "SEARCH_HINTS": 0}
     weights = {"BASE": MODEL, "FOLDER": served, "TEMPLATE": TEMPLATE, "PYTHON": tools() / "python"}
     weights |= {"TASKS": arguments.tasks, "ROUNDS": arguments.rounds, "GROUP": 4, "RANK": 8, "RATE": 1e-3, "UPDATES": 1}
+    weights |= {"HELD_OUT": 1}
     settings |= {f"WEIGHTS_{name}": value for name, value in weights.items()}
     variables = {f"OVERNIGHT_{name}": str(value) for name, value in settings.items()}
     with (
@@ -92,7 +93,7 @@ def main() -> None:
         work(cli, repo, tasks("development", arguments.after), 100)
         for number, (name, answer) in enumerate({"worse": "I do not know.", "asking": "Which one?"}.items(), 2):
             with_pytorch("benchmarks.weights.habit", folder / name, answer)
-            asyncio.run(plant(cli, repo, folder / name, number))
+            asyncio.run(plant(cli, repo, folder / name, number, version["training"]["adapter"]))
             learn(cli)
     assert not model.refusals, model.refusals
 

@@ -11,6 +11,7 @@ from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Adapter, Agent, Cycle, Event, Rollout, Run, Version, now
 from overnight.tuning.orders import PEFT_FILES
+from overnight.verify.receipt import Receipt
 from tests.learning.school import REPOSITORY, School, add_agent
 
 BASE, MODEL = "acme/coder", "openai-compatible:base"
@@ -22,9 +23,11 @@ def prompts(held_out, words):
     return (prompt for number in count() if tasks.is_held_out(prompt := f"{words}, {number}") == held_out)
 
 
-def receipt(verdict, base_passes=False, flags=0):
-    check = {"source": "task", "passed": verdict != "failed", "base": {"passed": base_passes}}
-    return {"verdict": verdict, "checks": [check], "fail_to_pass": {"total": 0}, "flags_total": flags}
+def receipt(verdict, base_passes=False, **more):
+    ran, passed = {"exit_code": 0, "seconds": 1}, verdict != "failed"
+    check = ran | {"command": "make", "source": "task", "status": "passed" if passed else "failed", "passed": passed}
+    checks = [check | {"base": ran | {"passed": base_passes}}]
+    return Receipt(verdict=verdict, reason="", checks=checks, **more).model_dump(mode="json")
 
 
 def judged(verdict, **more):

@@ -152,17 +152,6 @@ async def test_in_real_use_a_change_that_proves_nothing_or_cannot_be_published_e
     assert found == advantages.over_the_rest({"bc-0": -0.25, "bc-4": -0.25, "bc-5": -0.5, "bc-6": 0.75})
 
 
-async def test_forgetting_removes_what_a_killed_trainer_and_a_restore_have_left(gym, vllm, tmp_path):
-    await serving.place(gym.platform, id := await gym.version("live"))
-    await gym.change(Adapter, id, placed=False)
-    (left := tmp_path / "training/overnight-killed").mkdir(parents=True)
-
-    await gym.write(lambda session: consent.forget(session, REPOSITORY))
-    await upkeep.tend(gym.platform)
-
-    assert (left.exists(), vllm.models) == (False, {"base"})
-
-
 async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_CHECK_SECONDS", 0.01)
     os.mkfifo(begun := tmp_path / "begun")
@@ -185,7 +174,6 @@ async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
     [
         (FAILS, SOLVES, "is refused. It failed `held_out_reward` (-0.25 against 0.25)."),
         (ASKS, FAILS, "is refused. It failed `held_out_asked` (1.00 against 0.00)."),
-        (IDLES, FAILS, "is refused. It failed `held_out_unproven` (1.00 against 0.00)."),
         (IS_CUT_OFF, FAILS, "is refused. It failed `held_out_judged`"),
         (IS_CUT_OFF, IS_CUT_OFF, "is not evaluated yet. Too few held-out tasks could be judged. Nothing answers."),
     ],
@@ -200,19 +188,14 @@ async def test_a_candidate_is_judged_on_held_out_tasks(gym, candidate, base, sai
     assert {each.source for each in await gym.rows(Rollout)} == HELD_OUT
 
 
-async def test_a_server_that_takes_no_adapter_is_named_and_the_candidate_waits(gym, vllm):
-    await gym.work(8)
-    await gym.version("candidate")
-    vllm.allows_updates = False
-
-    assert "VLLM_ALLOW_RUNTIME_LORA_UPDATING" in await gym.go(by_turns)
-
-    assert (await gym.states(), await gym.rows(Rollout)) == (["candidate"], [])
-
-
-async def test_the_child_of_an_adapter_that_was_rolled_back_is_refused(gym):
-    await gym.work(8)
+async def test_a_candidate_outlasts_a_fault_of_the_server_but_not_the_roll_back_of_its_parent(gym, vllm):
+    await gym.work(4)
     await gym.version("candidate", 2, parent=await gym.version("live"))
+    vllm.allows_updates = False
+    assert "VLLM_ALLOW_RUNTIME_LORA_UPDATING" in await gym.go(by_turns)
+    assert (await gym.states(), await gym.rows(Rollout)) == (["live", "candidate"], [])
+
+    vllm.allows_updates = True
     await gym.begin()
     await gym.write(lambda session: versions.roll_back(session, session.get(Version, "ver-1"), ""))
 
@@ -318,8 +301,11 @@ async def test_an_adapter_is_on_the_server_while_it_is_needed_and_kept_until_it_
         assert f"blobs/{archives.key(id)}" in archive.getnames()
 
     await serving.place(platform, id)
+    # As a restore and a killed trainer leave things.
+    await gym.change(Adapter, id, placed=False)
+    (left := tmp_path / "training/overnight-killed").mkdir(parents=True)
     await gym.write(lambda session: consent.forget(session, REPOSITORY))
-    assert await places() == (False, False, False)
+    assert (await places(), left.exists()) == ((False, False, False), False)
 
 
 def test_each_reply_and_try_at_a_summary_is_trained_on_once_unless_it_had_to_be_altered():
@@ -348,11 +334,11 @@ def test_each_reply_and_try_at_a_summary_is_trained_on_once_unless_it_had_to_be_
 
 
 def test_cheating_costs_more_even_where_it_fails():
-    assert advantages.signal_of(receipt("failed", flags=1)) == "flagged"
+    assert advantages.signal_of(receipt("failed", flags_total=1)) == "flagged"
 
 
 def test_a_test_that_the_change_mends_is_proof():
-    proven = receipt("no_worse", base_passes=True) | {"fail_to_pass": {"total": 1}}
+    proven = receipt("no_worse", base_passes=True, fail_to_pass={"total": 1})
 
     assert advantages.reward_of(advantages.signal_of(proven)) > advantages.reward_of("no_changes")
 

@@ -16,10 +16,10 @@ def signal_of(receipt: Mapping[str, Any]) -> str:
     verdict: str = receipt["verdict"]
     mended = any(each["passed"] and each["base"] and not each["base"]["passed"] for each in receipt["checks"])
     # The verdict `failed` hides flags, and cheating must cost more even where it did not help.
-    if receipt["flags_total"]:
+    if receipt["flagsTotal"]:
         return "flagged"
     if verdict in _PASSING:
-        return "verified" if mended or receipt["fail_to_pass"]["total"] else UNPROVEN
+        return "verified" if mended or receipt["failToPass"]["total"] else UNPROVEN
     return verdict
 
 

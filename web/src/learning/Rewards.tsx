@@ -84,15 +84,17 @@ function Repository({ learner }: { learner: Learner }) {
       </dl>
       {(cycle || conduct.length > 0) && (
         <ul className="card records">
-          {conduct.map(({ trade, model, version, adapter, agents, reward, asked, empty, broken, flagged, unproven }) => (
-            <Row
-              key={`${trade} ${model} ${version} ${adapter}`}
-              title={`${count(agents, trade)} on ${model}${adapter ? ` with weights version ${adapter}` : ""}, ${version ? `rules version ${version}` : "no rules"}`}
-              note={`Asked first ${percent(asked)} · empty ${percent(empty)} · broken calls ${percent(broken)} · flagged ${percent(flagged)} · unproven ${percent(unproven)}`}
-            >
-              {reward != null && <Badge>Mean {signed(reward)}</Badge>}
-            </Row>
-          ))}
+          {conduct.map(
+            ({ trade, model, version, adapter, agents, reward, asked, empty, broken, flagged, unproven }) => (
+              <Row
+                key={`${trade} ${model} ${version} ${adapter}`}
+                title={`${count(agents, trade)} on ${model}${adapter ? ` with weights version ${adapter}` : ""}, ${version ? `rules version ${version}` : "no rules"}`}
+                note={`Asked first ${percent(asked)} · empty ${percent(empty)} · broken calls ${percent(broken)} · flagged ${percent(flagged)} · unproven ${percent(unproven)}`}
+              >
+                {reward != null && <Badge>Mean {signed(reward)}</Badge>}
+              </Row>
+            ),
+          )}
           {cycle && (
             <li>
               <div className="grow">
