@@ -14,13 +14,13 @@ from sqlmodel import select
 
 from overnight.agent.transcript import Entry, encode
 from overnight.errors import InputError
-from overnight.learning import advantages, gates
+from overnight.learning import advantages, conduct, gates
 from overnight.learning.exports import Talk
 from overnight.learning.scrubbing import Scrubber
 from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
 from overnight.runs import backup, shelving
-from overnight.runs.learning import consent, versions, views
-from overnight.runs.learning.weights import archives, samples, serving, tasks, training, upkeep, usage
+from overnight.runs.learning import collecting, consent, versions, views
+from overnight.runs.learning.weights import archives, course, samples, serving, tasks, training, upkeep, usage
 from overnight.settings import load
 from overnight.states import SWEEPERS
 from overnight.store.ledger import Ledger
@@ -141,15 +141,20 @@ async def test_a_sweep_and_a_task_that_is_reworded_across_the_split_give_no_task
     assert [each.agent.id for each in found] == ["bc-3", "bc-1", "bc-0"]
 
 
-async def test_in_real_use_a_change_that_proves_nothing_or_cannot_be_published_earns_nothing(gym):
-    unpublishable = SOLVES | {"error_code": "protected_path"}
-    fates = iter([FAILS, *[SOLVES] * 3, IDLES, unpublishable, IDLES | {"agent": {"outcome": "merged"}}])
-    await gym.work(7, lambda _: next(fates))
-    await gym.go(by_turns)
+async def test_in_real_use_idle_and_unpublishable_changes_and_lost_agents_count_against_the_weights(gym):
+    unpublishable, merged = SOLVES | {"error_code": "protected_path"}, IDLES | {"agent": {"outcome": "merged"}}
+    taken_over = SOLVES | {"cost_lines": [{"purpose": "code", "model": "anthropic:fallback"}]}
+    unanswered, unread, since = IS_CUT_OFF | {"steps": 0}, SOLVES | {"agent": {"pr_url": "unread"}}, now()
+    fates = iter([FAILS, SOLVES, taken_over, unanswered, IDLES, unpublishable, merged, unread])
+    await gym.work(8, lambda _: next(fates))
+    await collecting.collect(gym.platform, REPOSITORY)
 
-    found = await gym.read(lambda session: usage.singles(session, REPOSITORY, 0))
+    singles = await gym.read(lambda session: usage.singles(session, REPOSITORY, 0))
+    side = (await gym.read(lambda session: usage.sides(session, REPOSITORY, since)))[0]
 
-    assert found == advantages.over_the_rest({"bc-0": -0.25, "bc-4": -0.25, "bc-5": -0.5, "bc-6": 0.75})
+    assert singles == advantages.over_the_rest({"bc-0": -0.25, "bc-4": -0.25, "bc-5": -0.5, "bc-6": 0.75})
+    assert [each.reward for each in side] == [-0.25, 0.25, -0.25, -0.25, -0.25, -0.5, 0.75]
+    assert [each.conduct["unproven"] for each in side] == [0, 0, 0, 0, 1, 0, 1]
 
 
 async def test_forgetting_stops_the_training(gym, tmp_path, monkeypatch):
@@ -206,23 +211,10 @@ def test_the_least_loss_on_held_out_tasks_refuses():
     assert not gates.does_as_well("", [0.25, -0.25, -0.25, 0.25, 0], [-0.25, 0.25, 0.25, -0.25, 0.25]).passed
 
 
-@pytest.mark.parametrize(
-    ("endings", "said"),
-    [
-        ([FAILS], "stays on trial. So far it earns less"),
-        ([IDLES] * 8, "`trial_unproven` (1.00"),
-        ([SOLVES | {"agent": {"pr_url": "unread"}}] * 8, "stays on trial. It has 0 of 4"),
-        ([SOLVES | {"cost_lines": [{"purpose": "code", "model": "anthropic:fallback"}]}] * 8, "failed `trial_reward`"),
-        ([IS_CUT_OFF | {"steps": 0}] * 8, "failed `trial_reward`"),
-    ],
-)
-async def test_a_trial_is_not_passed_by_luck_idle_edits_or_losing_agents(gym, endings, said):
-    await gym.version("trial")
-    gym.set(learn_share=0.4, weights_held_out=200)
-    left = iter(endings)
-    await gym.work(15, lambda version: next(left, SOLVES) if version else SOLVES)
+def test_a_trial_goes_on_while_it_earns_less():
+    good, bad = (usage.Result(reward, conduct.measure([], [])) for reward in (0.25, -0.25))
 
-    assert said in await gym.go(by_turns)
+    assert "So far it earns less" in course.verdict([good] * 4 + [bad] * 6, [good] * 5 + [bad] * 5, 10)
 
 
 @pytest.mark.parametrize(
