@@ -1,6 +1,7 @@
 import gc
 import os
 import pkgutil
+import signal
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -14,6 +15,10 @@ pytest.register_assert_rewrite(*pytest_plugins)
 
 # At the default, Python goes through the libraries' million objects again and again while it imports them.
 gc.set_threshold(50_000)
+
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

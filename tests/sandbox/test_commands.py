@@ -59,6 +59,18 @@ async def test_a_timeout_kills_all_that_the_command_started_and_nothing_else(san
     assert await output(sandbox, f"cut -d' ' -f3 /proc/{server}/stat") in ("S", "R")
 
 
+async def test_a_timeout_does_not_freeze_a_child_that_another_process_is_forking(sandbox):
+    # So much memory makes each fork slow.
+    program = "held = b'x' * (300 << 20); open('began', 'w')\n"
+    program += "while not os.path.exists('enough'): os.fork() or os._exit(0); os.wait()"
+    await output(sandbox, f'(python3 -c "import os; {program}" && touch ended) &')
+    await until_exists(sandbox, "began")
+    for _ in range(15):
+        assert (await sandbox.run("sleep 999", timeout=0.03)).ending == "timed_out"
+    await output(sandbox, "touch enough")
+    await until_exists(sandbox, "ended")
+
+
 async def test_a_background_server_neither_holds_its_command_nor_ends_with_it(sandbox):
     started = await sandbox.run("echo hi >page; python3 -m http.server 8080 --bind 127.0.0.1 &", timeout=30)
     assert started.ok

@@ -5,6 +5,7 @@ import ctypes
 import os
 import re
 import signal
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +15,7 @@ _PR_SET_DUMPABLE = 4
 _PR_CAPBSET_DROP = 24
 _PR_SET_CHILD_SUBREAPER = 36
 _CAPABILITY_VERSION = 0x20080522
+_STOPPING_SECONDS = 1
 _PROC = Path("/proc")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -102,11 +104,19 @@ def kill_group(root: int | None, roots: Iterable[int]) -> set[int]:
                 _signal(pid, signal.SIGKILL)
         if root is not None:
             _signal(root, signal.SIGKILL)
+        _let_forks_finish(doomed)
     finally:
         _signal(-1, signal.SIGCONT)
     for pid in stopped_before:
         _signal(pid, signal.SIGSTOP)
     return doomed
+
+
+def _let_forks_finish(doomed: set[int]) -> None:
+    """A child that is half born inherits a SIGSTOP but not the SIGCONT after it, and would stand still for ever."""
+    deadline = time.monotonic() + _STOPPING_SECONDS
+    while time.monotonic() < deadline and not all(each.stopped or each.pid in doomed for each in scan()):
+        time.sleep(0.002)
 
 
 def _read(process: Process, name: str) -> str:
