@@ -15,6 +15,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from overnight.contracts import (
     ERRAND_WORKFLOW,
@@ -41,6 +42,8 @@ from overnight_workflows.errand import ErrandWorkflow
 from overnight_workflows.run import RunWorkflow
 from overnight_workflows.schedule import ScheduleWorkflow
 
+# The contracts hold no state, and would otherwise be imported anew for every workflow.
+_WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("overnight.contracts"))
 _CONNECT_SECONDS = 30
 _TRAINING_HOURS = 168
 """The most that OVERNIGHT_WEIGHTS_HOURS allows. The trainer enforces that."""
@@ -58,6 +61,7 @@ async def work(
         workflows=[RunWorkflow, ErrandWorkflow, ScheduleWorkflow],
         activities=[*run_activities(platform), errand_activity(platform), schedule_activity(platform, sweeps=listens)],
         max_concurrent_activities=settings.worker_runs,
+        workflow_runner=_WORKFLOW_RUNNER,
         # An embedded stack's sandboxes stop with it, and a person is waiting for it to go.
         graceful_shutdown_timeout=timedelta(seconds=0 if platform.embedded else settings.drain_seconds),
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),

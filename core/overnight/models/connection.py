@@ -5,9 +5,12 @@ rest of a step. So they are given a stand-in, and the prompt, encoded once, is p
 """
 
 import json
+import os
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -34,12 +37,19 @@ def sending(prompt: bytes) -> Iterator[None]:
         _prompt.reset(token)
 
 
+@cache
+def _tls(*_authorities: str | None) -> ssl.SSLContext:
+    """Reading the authorities takes longer than a step, and each agent would hold a copy of them."""
+    return httpx2.create_ssl_context()
+
+
 class Connection(httpx2.AsyncClient):
     def __init__(self, credentials: dict[str, str], read_timeout: float) -> None:
         super().__init__(
             timeout=httpx2.Timeout(read_timeout, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
             mounts=dict.fromkeys(NEVER_PROXIED),
+            verify=_tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
         )
         self._credentials = credentials
 

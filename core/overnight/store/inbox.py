@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, select
 
 from overnight.states import InputState
@@ -24,6 +25,11 @@ class Enclosure:
 
 
 NOTHING = Enclosure()
+_IN_STATE = (
+    select(Input)
+    .where(Input.agent_id == bindparam("agent_id"), col(Input.state).in_(bindparam("states", expanding=True)))
+    .order_by(col(Input.number))
+)
 
 
 def add(tx: Transaction, text: str, author: str, key: str | None = None, enclosure: Enclosure = NOTHING) -> None:
@@ -87,5 +93,4 @@ def await_approval(tx: Transaction) -> None:
 
 
 def _in_state(session: Session, agent_id: str, states: Sequence[InputState]) -> Sequence[Input]:
-    query = select(Input).where(Input.agent_id == agent_id, col(Input.state).in_(states))
-    return session.exec(query.order_by(col(Input.number))).all()
+    return session.exec(_IN_STATE, params={"agent_id": agent_id, "states": list(states)}).all()

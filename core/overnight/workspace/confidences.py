@@ -33,9 +33,10 @@ class Confided:
         id: str | None = None,
         env: Mapping[str, str] | None = None,
         keep: int = 64 * 1024,
+        chore: bool = False,
     ) -> CommandResult:
         result = await self._sandbox.run(
-            command, timeout=timeout, id=id, env=self._secrets | dict(env or {}), keep=keep
+            command, timeout=timeout, id=id, env=self._secrets | dict(env or {}), keep=keep, chore=chore
         )
         if not self._redactor:
             return result

@@ -46,15 +46,16 @@ async def git(
     environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
     environ |= ({} if as_user else _NO_USER_CONFIG) | dict(env or {})
     pipe = asyncio.subprocess.PIPE
+    source = pipe if stdin else asyncio.subprocess.DEVNULL
     try:
         # Its own session has no terminal for ssh to prompt on, and can be ended as a whole.
         process = await asyncio.create_subprocess_exec(
-            "git", "-C", folder, *words, stdin=pipe, stdout=pipe, stderr=pipe, env=environ, start_new_session=True
+            "git", "-C", folder, *words, stdin=source, stdout=pipe, stderr=pipe, env=environ, start_new_session=True
         )
     except FileNotFoundError:
         raise InputError("program_missing", "`git` is not on PATH. Install it.") from None
     try:
-        output, complaint = await asyncio.wait_for(process.communicate(stdin), TIMEOUT)
+        output, complaint = await asyncio.wait_for(process.communicate(stdin or None), TIMEOUT)
     except TimeoutError:
         raise GitError(f"timed out after {TIMEOUT} s") from None
     finally:

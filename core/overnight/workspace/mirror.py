@@ -25,6 +25,11 @@ MAX_READ_BYTES = 32 * 1024 * 1024
 _CONFIG = "[core]\nrepositoryformatversion = 0\nbare = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
 _PLATFORM = Author()
 _KINDS: dict[bytes, Literal["added", "deleted"]] = {b"A": "added", b"D": "deleted"}
+_MAX_ANSWERS = 128
+_MAX_ANSWER_BYTES = 128 * 1024
+
+_answers: dict[object, bytes] = {}
+"""Of all mirrors, with the one that was used last at the end."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Mirror:
         self.folder = folder
         self.lock = asyncio.Lock()
         """Held while refs change: git refuses to wait for its own locks."""
+        self.last_fetched: object = None
+        """What a local repository looked like when it was last fetched from."""
         self._kept: set[str] = set()
 
     async def has(self, commit: str) -> bool:
@@ -46,12 +53,29 @@ class Mirror:
             self._kept.add(commit)
         return commit in self._kept
 
+    async def _about(self, commits: Sequence[str], *words: str, stdin: bytes = b"") -> bytes:
+        """Ask git what depends only on these commits' files. A run asks the same at each stage, and so does the next."""
+        if not self._kept.issuperset(commits):
+            return await git(self.folder, *words, stdin=stdin)
+        key = (self.folder, words, stdin)
+        if (answer := _answers.pop(key, None)) is None:
+            answer = await git(self.folder, *words, stdin=stdin)
+        if len(answer) <= _MAX_ANSWER_BYTES:
+            _answers[key] = answer
+            if len(_answers) > _MAX_ANSWERS:
+                del _answers[next(iter(_answers))]
+        return answer
+
+    async def holds(self, commit: str, path: str) -> bool:
+        return bool(await self._about([commit], "ls-tree", commit, "--", path))
+
     async def paths(self, commit: str) -> list[str]:
-        return _names(await git(self.folder, "ls-tree", "-r", "-z", "--name-only", commit))
+        return _names(await self._about([commit], "ls-tree", "-r", "-z", "--name-only", commit))
 
     async def objects(self, commit: str) -> dict[str, str]:
         """Each path's mode and id, which stand for its content."""
-        entries = (entry.partition("\t") for entry in _names(await git(self.folder, "ls-tree", "-r", "-z", commit)))
+        listing = await self._about([commit], "ls-tree", "-r", "-z", commit)
+        entries = (entry.partition("\t") for entry in _names(listing))
         return {path: identity for identity, _, path in entries}
 
     async def read(self, commit: str, path: str) -> bytes | None:
@@ -60,12 +84,12 @@ class Mirror:
             return None
         question = os.fsencode(f"{commit}:{path}\n")
         try:
-            found = (await git(self.folder, "cat-file", "--batch-check", "--follow-symlinks", stdin=question)).split()
+            found = (await self._about([commit], "cat-file", "--batch-check", "--follow-symlinks", stdin=question)).split()
         except GitError:
             return None
         if len(found) != 3 or found[1] != b"blob" or not found[2].isdigit() or int(found[2]) > MAX_READ_BYTES:
             return None
-        return await git(self.folder, "cat-file", "blob", found[0].decode())
+        return await self._about([commit], "cat-file", "blob", found[0].decode())
 
     async def examine(self, commit: str, reader: Callable[[Collection[str], Read], T]) -> T:
         """Give a plain function a commit's paths and a way to read them."""
@@ -79,7 +103,7 @@ class Mirror:
 
     async def changes(self, old: str, new: str) -> list[Change]:
         """A rename is a deletion and an addition."""
-        fields = (await git(self.folder, "diff-tree", "-r", "-z", "--name-status", old, new)).split(b"\0")
+        fields = (await self._about([old, new], "diff-tree", "-r", "-z", "--name-status", old, new)).split(b"\0")
         return [
             Change(os.fsdecode(path), _KINDS.get(status, "modified"))
             for status, path in zip(fields[:-1:2], fields[1::2], strict=True)
@@ -87,11 +111,11 @@ class Mirror:
 
     async def contents(self, old: str, new: str) -> AsyncIterator[tuple[str, bytes, bytes]]:
         """Each added or changed file's path, with its bytes before and after, whatever their size and kind."""
-        fields = (await git(self.folder, "diff-tree", "-r", "-z", "--diff-filter=d", old, new)).split(b"\0")
+        fields = (await self._about([old, new], "diff-tree", "-r", "-z", "--diff-filter=d", old, new)).split(b"\0")
         for entry, path in zip(fields[:-1:2], fields[1::2], strict=True):
             words = entry.decode().lstrip(":").split()
             before, after = [
-                b"" if mode in ("000000", "160000") else await git(self.folder, "cat-file", "blob", blob)
+                b"" if mode in ("000000", "160000") else await self._about([old, new], "cat-file", "blob", blob)
                 for mode, blob in zip(words[:2], words[2:4], strict=True)
             ]
             yield os.fsdecode(path), before, after
@@ -101,6 +125,8 @@ class Mirror:
         return (await git(self.folder, *words)).decode(errors="replace")
 
     async def merge_base(self, one: str, other: str) -> str | None:
+        if one == other and one in self._kept:
+            return one
         return await git_line(self.folder, "merge-base", one, other)
 
     async def messages(self, old: str, new: str, most: int = 20) -> str:

@@ -132,11 +132,17 @@ class Origin:
 
     async def _fetch_local(self, ref: str | None) -> Start:
         folder = Path(self._location.url)
-        listed = await git(folder, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads", as_user=True)
-        branches = frozenset(os.fsdecode(listed).split())
-        current = await git_line(folder, "symbolic-ref", "--short", "HEAD", as_user=True)
-        commit = await self._resolve(folder, ref, branches, "HEAD")
-        await self._transfer("fetch", "-q", "--update-shallow", str(folder), f"+{commit}:refs/overnight/{commit}")
+        words = ("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", "refs/heads", "refs/tags")
+        listed = os.fsdecode(await git(folder, *words, as_user=True))
+        branches = frozenset(re.findall(r"(?m)^.\w+ refs/heads/(.+)$", listed))
+        head = re.search(r"(?m)^\*(\w+) refs/heads/(.+)$", listed)
+        current = head[2] if head else await git_line(folder, "symbolic-ref", "--short", "HEAD", as_user=True)
+        commit = head[1] if head and not ref else await self._resolve(folder, ref, branches, "HEAD")
+        # A fetch also brings the tags, and the history that a shallow clone has gained.
+        wanted = (commit, re.findall(r"(?m)^.\w+ refs/tags/.+$", listed))
+        if wanted != self.mirror.last_fetched or self.mirror.shallow_commits():
+            await self._transfer("fetch", "-q", "--update-shallow", str(folder), f"+{commit}:refs/overnight/{commit}")
+            self.mirror.last_fetched = wanted
         branch = ref if ref in branches else current
         trees = await git_line(folder, "worktree", "list", "--porcelain", as_user=True) or ""
         return Start(commit, branch, branches, current, f"branch refs/heads/{branch}" in trees.splitlines())

@@ -91,6 +91,8 @@ def resolve(parent_url: str, address: str) -> str:
 
 async def _addresses(mirror: Mirror, commit: str) -> dict[str, str]:
     """By path."""
+    if not await mirror.holds(commit, ".gitmodules"):
+        return {}
     listing = await git_line(
         mirror.folder, "config", "-z", "--no-includes", "--list", "--blob", f"{commit}:.gitmodules"
     )

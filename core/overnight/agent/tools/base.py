@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -68,7 +69,7 @@ class Tool(Generic[Arguments]):
     """The schema that the model sees, where `arguments` does not describe it."""
 
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, self.parameters or _compact(self.arguments.model_json_schema()))
+        return ToolSpec(self.name, self.description, self.parameters or _schema(self.arguments))
 
     async def call(self, context: ToolContext, arguments: dict[str, Any]) -> ToolOutput:
         try:
@@ -79,6 +80,11 @@ class Tool(Generic[Arguments]):
             text = f"Nothing was done. {problems}. The arguments of {self.name} are: {names}."
             return ToolOutput(text, is_error=True, is_broken=True)
         return await self.run(context, parsed)
+
+
+@lru_cache(maxsize=64)
+def _schema(arguments: type[BaseModel]) -> dict[str, Any]:
+    return _compact(arguments.model_json_schema())
 
 
 def _compact(schema: dict[str, Any]) -> dict[str, Any]:

@@ -130,7 +130,8 @@ class Bubblewrap(OwnedSandboxes):
                 self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
                 user = launch.choose_user()
                 seen = await asyncio.to_thread(view.survey, self._settings, self._environ, ripgrep, user.id)
-                self._machine = Machine(bwrap, seen, user)
+                runner = await asyncio.to_thread(launch.compile_runner, self._root / "runner")
+                self._machine = Machine(bwrap, seen, user, runner)
             return self._machine
 
     async def _launch(self, name: str, record: Record, proxy: Proxy) -> Running:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import py_compile
 import signal
 import socket
 from dataclasses import dataclass
@@ -44,6 +45,18 @@ class Machine:
     bwrap: Path
     view: View
     user: User
+    runner: Path
+
+
+def compile_runner(folder: Path) -> Path:
+    """A sandbox cannot keep bytecode, so each would compile whatever the installation has not."""
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    for source in Path(runner.__file__).parent.glob("*.py"):
+        compiled = folder / f"{source.stem}.pyc"
+        py_compile.compile(str(source), str(compiled), f"runner/{source.name}", doraise=True)
+        compiled.chmod(0o644)
+    return folder
 
 
 class Process:
@@ -182,13 +195,14 @@ def _arguments(machine: Machine, folder: Folder, made: dict[str, Path], info: in
         # The runner's first act is to change user, which needs these and ends them.
         words += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP"]
         words += ["--userns-block-fd", gate]
-    words += _mounts(machine.view, folder, made)
+    words += _mounts(machine, folder, made)
     words += ["--chdir", "/", "--", interpreter(), "-I", "-S", "-B", "-X", "utf8", "-c", _BOOT, "socket"]
     return [str(word) for word in (*words, *([] if user.owner is None else [user.id]))]
 
 
-def _mounts(view: View, folder: Folder, made: dict[str, Path]) -> list[object]:
-    ours = {**made, PROXY_SOCKET: folder.proxy_socket, f"{PLATFORM}/runner": Path(runner.__file__).parent}
+def _mounts(machine: Machine, folder: Folder, made: dict[str, Path]) -> list[object]:
+    view = machine.view
+    ours = {**made, PROXY_SOCKET: folder.proxy_socket, f"{PLATFORM}/runner": machine.runner}
     if view.ripgrep:
         ours[f"{PLATFORM}/ripgrep"] = view.ripgrep
     mounts: dict[Path, tuple[object, ...]] = {Path("/proc"): ("--proc",), Path("/dev"): ("--dev",)}

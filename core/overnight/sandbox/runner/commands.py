@@ -18,6 +18,8 @@ from .processes import Process
 _WATCH_SECONDS = 0.1
 _DYING_SECONDS = 5
 _CANNOT_EXECUTE = 126
+_BASH = "/bin/bash"
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 class Limits(NamedTuple):
@@ -93,16 +95,17 @@ class Commands:
     def background(self) -> int:
         return len(processes.group(processes.scan(), self._by_pid).get(None, []))
 
-    def start(self, id: str, script: bytes, env: dict[str, str], timeout: float) -> Command:
+    def start(self, id: str, script: bytes, env: dict[str, str], timeout: float, *, chore: bool = False) -> Command:
         with self._journal.create(id, ".sh") as file:
             file.write(script)
         log = self._journal.create(id, ".log")
         self._journal.begin(id)
         reading, writing = os.pipe()
         try:
-            pid = os.fork()
+            path = self._journal.path(id, ".sh")
+            pid = (self._spawn(path, env, writing) if chore else None) or os.fork()
             if not pid:
-                self._become(self._journal.path(id, ".sh"), env, writing)
+                self._become(path, env, writing)
         except OSError:
             os.close(reading)
             raise
@@ -128,22 +131,43 @@ class Commands:
         while processes.scan() and time.monotonic() < deadline:
             await asyncio.sleep(0.005)
 
+    def _spawn(self, script: Path, env: dict[str, str], output: int) -> int | None:
+        """A tenth of a fork's cost, but the script cannot adopt its orphans. None leaves it to a fork to say why not."""
+        try:
+            with contextlib.chdir(self._workspace):
+                pid = os.posix_spawn(
+                    _BASH,
+                    ["bash", str(script)],
+                    env,
+                    file_actions=[(os.POSIX_SPAWN_DUP2, output, 1), (os.POSIX_SPAWN_DUP2, output, 2)],
+                    setsid=True,
+                    setsigdef=_IGNORED_BY_PYTHON,
+                )
+        except (OSError, ValueError, NotImplementedError):
+            return None
+        self._limit_processes(pid)
+        return pid
+
+    def _limit_processes(self, pid: int) -> None:
+        """The watchdog enforces the limit; this keeps a fork bomb small until it looks."""
+        if self._limits.own_user:
+            most = 2 * self._limits.processes
+            with contextlib.suppress(ValueError, OSError):
+                resource.prlimit(pid, resource.RLIMIT_NPROC, (most, most))
+
     def _become(self, script: Path, env: dict[str, str], output: int) -> NoReturn:
         try:
             os.dup2(output, 1)
             os.dup2(output, 2)
             os.setsid()
             processes.adopt_orphans()
-            for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            for number in _IGNORED_BY_PYTHON:
                 signal.signal(number, signal.SIG_DFL)
-            # The watchdog enforces the limit; this keeps a fork bomb small until it looks.
-            if self._limits.own_user:
-                with contextlib.suppress(ValueError):
-                    resource.setrlimit(resource.RLIMIT_NPROC, (2 * self._limits.processes,) * 2)
+            self._limit_processes(0)
             if not os.access(self._workspace, os.X_OK):
                 self._workspace.chmod(0o755)
             os.chdir(self._workspace)
-            os.execve("/bin/bash", ["bash", str(script)], env)
+            os.execve(_BASH, ["bash", str(script)], env)
         except (OSError, ValueError) as error:
             os.write(2, f"The command could not start: {error}\n".encode())
         finally:

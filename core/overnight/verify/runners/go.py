@@ -24,8 +24,11 @@ class _Event(BaseModel):
 
 def prelude() -> list[str]:
     # The variable would hide what `go env -w` saved. Plain `-v` would make `go build` talk too.
-    saved = "$(sed -n 's/^GOFLAGS=//p' \"${GOENV:-$HOME/.config/go/env}\" 2>/dev/null)"
-    return [f'export GOFLAGS="${{GOFLAGS:-{saved}}} -test.v=true"']
+    file = '"${GOENV:-$HOME/.config/go/env}"'
+    return [
+        f"if [[ -z ${{GOFLAGS-}} && -r {file} ]]; then GOFLAGS=$(sed -n 's/^GOFLAGS=//p' {file} 2>/dev/null); fi",
+        'export GOFLAGS="${GOFLAGS-} -test.v=true"',
+    ]
 
 
 def read(text: str, found: Findings) -> None:

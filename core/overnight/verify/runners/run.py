@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from dataclasses import replace
+from functools import cache
 from importlib.resources import files
 
 from overnight.sandbox.types import STATE, CommandResult, FileError, Sandbox
@@ -18,10 +19,6 @@ _CHORE_SECONDS = 120
 
 async def run_check(sandbox: Sandbox, command: str, *, timeout: float) -> CheckRun:
     folder = f"{STATE}/checks/{uuid.uuid4().hex}"
-    for hook in files("overnight.verify.runners.hooks").iterdir():
-        if hook.is_file() and hook.name != "__init__.py":
-            await sandbox.write_file(f"{folder}/{hook.name}", hook.read_bytes())
-    await sandbox.write_file(f"{folder}/events", b"")
     prelude = [
         "exec 199>&1",
         f"ln -s /proc/$$/fd/199 {folder}/output",
@@ -29,7 +26,8 @@ async def run_check(sandbox: Sandbox, command: str, *, timeout: float) -> CheckR
         *node.prelude(folder),
         *go.prelude(),
     ]
-    await sandbox.write_file(f"{folder}/prelude.sh", "\n".join(prelude).encode())
+    contents = _hooks() | {"events": b"", "prelude.sh": "\n".join(prelude).encode()}
+    await asyncio.gather(*(sandbox.write_file(f"{folder}/{name}", data) for name, data in contents.items()))
     before = await junit.survey(sandbox)
     # On the command's first line, so that the line numbers in bash's messages are right.
     result = await sandbox.run(f". {folder}/prelude.sh; {command}", timeout=timeout)
@@ -37,8 +35,14 @@ async def run_check(sandbox: Sandbox, command: str, *, timeout: float) -> CheckR
     printed = await _read(sandbox, result.log_path) if result.omitted else result.head + result.tail
     reports = await junit.fetch(sandbox, before)
     # The hooks stay: Node would not start without its own, and a server left running may yet start it.
-    await sandbox.run(f"rm -f {folder}/events {folder}/output", timeout=_CHORE_SECONDS)
+    await sandbox.run(f"rm -f {folder}/events {folder}/output", timeout=_CHORE_SECONDS, chore=True)
     return await asyncio.to_thread(_interpret, result, reported, printed, reports)
+
+
+@cache
+def _hooks() -> dict[str, bytes]:
+    found = files("overnight.verify.runners.hooks").iterdir()
+    return {hook.name: hook.read_bytes() for hook in found if hook.is_file() and hook.name != "__init__.py"}
 
 
 async def _read(sandbox: Sandbox, path: str) -> bytes | None:
