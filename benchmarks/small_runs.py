@@ -41,7 +41,8 @@ def outcome(stack, path):
 def whole_run(stack, repo, number):
     began = time.monotonic()
     run = outcome(stack, submit(stack, repo, f"Task {number}", checks=["test -s mine"]))
-    assert run["verification"]["verdict"] == "verified" and run["git"], run
+    assert run["verification"]["verdict"] == "verified", run
+    assert run["git"], run
     return time.monotonic() - began
 
 

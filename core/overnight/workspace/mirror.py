@@ -54,7 +54,7 @@ class Mirror:
         return commit in self._kept
 
     async def _about(self, commits: Sequence[str], *words: str, stdin: bytes = b"") -> bytes:
-        """Ask git what depends only on these commits' files. A run asks the same at each stage, and so does the next."""
+        """Ask git what depends only on these commits' files. Every stage of every run asks much the same."""
         if not self._kept.issuperset(commits):
             return await git(self.folder, *words, stdin=stdin)
         key = (self.folder, words, stdin)
@@ -84,7 +84,9 @@ class Mirror:
             return None
         question = os.fsencode(f"{commit}:{path}\n")
         try:
-            found = (await self._about([commit], "cat-file", "--batch-check", "--follow-symlinks", stdin=question)).split()
+            found = (
+                await self._about([commit], "cat-file", "--batch-check", "--follow-symlinks", stdin=question)
+            ).split()
         except GitError:
             return None
         if len(found) != 3 or found[1] != b"blob" or not found[2].isdigit() or int(found[2]) > MAX_READ_BYTES:

@@ -132,7 +132,7 @@ class Commands:
             await asyncio.sleep(0.005)
 
     def _spawn(self, script: Path, env: dict[str, str], output: int) -> int | None:
-        """A tenth of a fork's cost, but the script cannot adopt its orphans. None leaves it to a fork to say why not."""
+        """Far cheaper than a fork, but the script cannot adopt its orphans. None leaves it to a fork to say why not."""
         try:
             with contextlib.chdir(self._workspace):
                 pid = os.posix_spawn(
