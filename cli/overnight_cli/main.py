@@ -79,7 +79,7 @@ def main() -> NoReturn:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
-        status = app(standalone_mode=False)
+        status = app(prog_name="overnight", standalone_mode=False)
     except typer.TyperException as error:
         _fail(InputError("usage_error", f"{error.format_message()} See `overnight --help`."))
     except OvernightError as error:

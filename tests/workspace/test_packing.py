@@ -89,3 +89,51 @@ async def test_a_store_that_adds_bytes_is_caught_before_the_snapshot_counts(tmp_
 
     with pytest.raises(TransientError, match="did not read back"):
         await snapshots.put_pack(Padding(tmp_path), "run", b"pack")
+
+
+# Each is one command between two looks.
+WATCHED = (
+    "echo a >> a.txt; sed -i s/b/c/ dir/b.txt; touch gone; rm gone",
+    "touch -r a.txt /tmp/then; printf x | dd of=a.txt conv=notrunc; touch -m -r /tmp/then a.txt; chmod +x a.txt",
+    "mkdir -p new/deep logs; echo 1 > new/deep/$'odd\\xfe*'; echo 1 > logs/ignored",
+    "echo 2 >> new/deep/odd*; echo 2 > logs/kept",
+    "mv new moved",
+    "echo 3 >> moved/deep/odd*; rm -r dir; echo file > dir; rm logs/ignored",
+    "mkdir build; echo 1 > build/out; echo build/ >> .gitignore",
+    "echo 2 >> build/out; git checkout -qb other",
+    "rm -r build; echo file > build",
+    "mkdir -p sub/ignored; echo 1 > sub/ignored/x; ln a.txt twin",
+    "echo both >> twin",
+    "echo > .gitignore",
+    "echo 2 >> sub/ignored/x; git add -A; git commit -qm All",
+    "for n in $(seq 150); do echo $n > file$n; done",
+    "rm -rf .git",
+)
+
+
+@pytest.mark.parametrize("files", [0, 1100], ids=["surveyed", "notified"])
+async def test_looking_only_where_the_runner_saw_changes_misses_nothing(make_repo, make_environment, files):
+    environment = await make_environment(make_repo(FILES))
+    sandbox = await environment.start("watched")
+    await sandbox.run(f"mkdir many; cd many; seq {files} | xargs -r touch", timeout=60)
+    await packing.begin(sandbox, environment.base)
+    lookout = packing.Lookout(sandbox)
+    state = await lookout.look()
+    for command in WATCHED:
+        assert (await sandbox.run(f"set -e; {command}", timeout=60)).ok, command
+        state, earlier = await lookout.look(), state
+        assert state != earlier, command
+        assert state == await packing.look(sandbox), command
+
+
+async def test_in_a_large_workspace_the_runner_names_only_what_changed(pair):
+    _, sandbox, _ = pair
+    await sandbox.run("mkdir many skipped; cd many; seq 1100 | xargs touch", timeout=60)
+    assert await sandbox.watch(["skipped"])
+
+    await sandbox.run("cat a.txt; git status; echo 1 > skipped/x", timeout=60)
+    assert await sandbox.changes() == []
+    await sandbox.write_file("many/7", b"new")
+    assert await sandbox.changes() == ["many/7"]
+    await sandbox.run("sleep 1000 &", timeout=60)
+    assert await sandbox.changes() == ["."]

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -168,6 +168,17 @@ class RunnerSandbox(ABC):
     async def has_done(self, id: str) -> bool:
         reply, _ = await self._ask("has_done", id=id)
         return reply.get("done") is True
+
+    async def watch(self, skipped: Sequence[str]) -> bool:
+        try:
+            reply, _ = await self._ask("watch", skipped=list(skipped))
+        except FileError:  # A pod may have outlived an upgrade, with a runner that cannot.
+            return False
+        return reply.get("watching") is True
+
+    async def changes(self) -> list[str] | None:
+        paths = (await self._ask("changes"))[0].get("paths")
+        return paths if isinstance(paths, list) and all(isinstance(path, str) for path in paths) else None
 
     async def upload(self, source: Path, path: str) -> None:
         upload = uuid.uuid4().hex

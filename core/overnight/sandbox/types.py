@@ -1,7 +1,7 @@
 """What every sandbox back end offers."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -121,6 +121,12 @@ class Sandbox(Protocol):
 
     async def has_done(self, id: str) -> bool:
         """Whether a write with this id was made."""
+
+    async def watch(self, skipped: Sequence[str]) -> bool:
+        """Begin to note changes to the workspace, except within these folders. Returns whether that is possible."""
+
+    async def changes(self) -> list[str] | None:
+        """Files and folders that cover all that changed since the last call. None: unknown, and watching has ended."""
 
     async def upload(self, source: Path, path: str) -> None: ...
 

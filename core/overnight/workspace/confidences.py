@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,6 +59,12 @@ class Confided:
 
     async def has_done(self, id: str) -> bool:
         return await self._sandbox.has_done(id)
+
+    async def watch(self, skipped: Sequence[str]) -> bool:
+        return await self._sandbox.watch(skipped)
+
+    async def changes(self) -> list[str] | None:
+        return await self._sandbox.changes()
 
     async def upload(self, source: Path, path: str) -> None:
         await self._sandbox.upload(source, path)

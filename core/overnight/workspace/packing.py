@@ -5,6 +5,7 @@ A git folder of its own turns off line-end conversion and filters, which would a
 
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from overnight.errors import OvernightError
@@ -14,6 +15,9 @@ from overnight.workspace.checkout import GIT_DIR, run_git
 MAX_PACK_BYTES = 512 * 1024**2
 MAX_CHANGES_LISTED = 200
 _MAX_BRANCHES = 200
+_MAX_IGNORED_FOLDERS = 300
+_RULES = {".gitignore", ".git"}
+"""A change to one of these changes what git makes of other paths."""
 DIR = f"{STATE}/snapshots"
 _PACK = f"{DIR}/transfer.pack"
 RAW = f"""
@@ -55,12 +59,51 @@ async def begin(sandbox: Sandbox, start: str) -> None:
     )
 
 
-async def look(sandbox: Sandbox) -> State:
+class Lookout:
+    """As `look`, but git sees only the paths that the runner says have changed. The first look is a whole one."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._state: State | None = None
+        self._can_watch = True
+
+    async def look(self) -> State:
+        # The runner tells of a change once, so after a look that failed the next must be whole.
+        earlier, self._state = self._state, None
+        changed = await self._sandbox.changes() if earlier and self._can_watch else None
+        paths = [path for path in changed or () if path.partition("/")[0] != ".git"]
+        if changed is None or any(_RULES.intersection(path.split("/")) for path in paths):
+            self._can_watch = self._can_watch and await self._sandbox.watch(await _ignored_folders(self._sandbox))
+            self._state = await look(self._sandbox)
+        else:
+            self._state = await look(self._sandbox, paths) if changed else earlier
+        assert self._state, "only a watched workspace is said to be unchanged"
+        return self._state
+
+
+async def _ignored_folders(sandbox: Sandbox) -> list[str]:
+    # The first command also lists a folder that merely holds nothing but ignored files so far.
+    listing = await run_git(
+        sandbox,
+        f"""{RAW}
+        {{ raw ls-files --others --ignored --exclude-standard --directory | sed -n 's|/$||p' |
+            raw check-ignore --no-index --stdin | sed -n 1,{_MAX_IGNORED_FOLDERS}p; }} 2> /dev/null || :
+        """,
+    )
+    return listing.split("\n")[:-1]
+
+
+async def look(sandbox: Sandbox, only: Sequence[str] | None = None) -> State:
+    add = "add_all"
+    if only is not None:
+        # Git refuses some paths, such as an ignored file that is gone.
+        some = f"raw --literal-pathspecs add -A --ignore-errors -- {shlex.join(only)} 2> /dev/null"
+        add = f"{some} || [ $? = 1 ] || add_all" if only else ""
     output = await run_git(
         sandbox,
         f"""{RAW}
         if [ -e {DIR}/index.lock ]; then rm {DIR}/index.lock; fi
-        add_all
+        {add}
         raw write-tree
         {{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; }} 2> /dev/null || :
         """,

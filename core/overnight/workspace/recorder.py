@@ -23,6 +23,7 @@ Record = Callable[[Transaction], None]
 class Recorder:
     def __init__(self, sandbox: Sandbox, ledger: Ledger, blobs: Blobs, latest: Snapshot | None) -> None:
         self._sandbox = sandbox
+        self._lookout = packing.Lookout(sandbox)
         self._ledger = ledger
         self._blobs = blobs
         self._latest = latest
@@ -36,7 +37,7 @@ class Recorder:
     async def capture(self, *, even_if_planning: bool = False) -> Record:
         """Store a pack if anything changed. It counts once the returned function has run in a transaction."""
         try:
-            state = await packing.look(self._sandbox)
+            state = await self._lookout.look()
             self.tree = state.tree
             unwanted = self._ledger.run.planning and not even_if_planning
             if unwanted or (self._latest and state == _state(self._latest)):

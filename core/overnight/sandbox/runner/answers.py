@@ -6,11 +6,13 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from . import files
+from . import files, processes, watching
 from .commands import Commands, Limits
 from .frames import Frame, Header, RequestError
 from .journal import Journal, Outcome
 from .ways import Way
+
+_MAX_CHANGES = 100
 
 
 class Runner:
@@ -24,6 +26,7 @@ class Runner:
         self._commands = Commands(self._journal, self._workspace, Limits(**config["limits"]))
         self._superseded = asyncio.get_running_loop().create_future()
         self._uploads: dict[str, BinaryIO] = {}
+        self._watcher: watching.Watcher | None = None
 
     async def stop(self) -> None:
         """For a sandbox whose files would go with this process: all else ends, as if it had been restarted."""
@@ -51,6 +54,12 @@ class Runner:
                 return {"restarted": restarted}, b""
             case "start":
                 return {"started": self._start(request, payload)}, b""
+            case "watch":
+                self._stop_watching()
+                self._watcher = watching.watch(str(self._workspace), frozenset(request["skipped"]))
+                return {"watching": self._watcher is not None}, b""
+            case "changes":
+                return {"paths": self._changes()}, b""
             case "reached":
                 return {"hosts": self._way.reached()}, b""
             case unknown:
@@ -92,6 +101,18 @@ class Runner:
             return False
         self._commands.start(id, script, self._env | request["env"], float("inf"))
         return True
+
+    def _changes(self) -> list[str] | None:
+        with contextlib.suppress(OSError):
+            if self._watcher and len(paths := self._watcher.changes(bool(processes.scan()))) <= _MAX_CHANGES:
+                return sorted(paths)
+        self._stop_watching()
+        return None
+
+    def _stop_watching(self) -> None:
+        if self._watcher:
+            self._watcher.close()
+            self._watcher = None
 
     def _stage(self, upload: str, data: bytes) -> None:
         if upload not in self._uploads:
