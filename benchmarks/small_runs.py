@@ -24,6 +24,12 @@ def respond(request):
     return STEPS[len(request.messages) // 2]
 
 
+def small_repository(folder):
+    git(folder, "init", "-q", "repo")
+    commit(Path(folder, "repo"), {"README.md": "Numbers.\n"})
+    return Path(folder, "repo")
+
+
 def submit(stack, repo, task, **more):
     body = {"prompt": {"text": task}, "repos": [{"url": str(repo)}], **more}
     run = stack.api.post("/v1/agents", json=body).raise_for_status().json()["run"]
@@ -61,9 +67,7 @@ def main():
     parser.add_argument("--runs", type=int, default=20)
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as scratch, ModelServer() as server:
-        repo = Path(scratch, "repo")
-        git(scratch, "init", "-q", "repo")
-        commit(repo, {"README.md": "Numbers.\n"})
+        repo = small_repository(scratch)
         server.respond_with(respond)
         with Cli(Path(scratch, "home"), server.environ() | {"OVERNIGHT_URL": ""}).up() as stack:
             for number in range(2):

@@ -60,7 +60,7 @@ class Stack:
         # The child inherits the lock, so there is no moment at which a second one could be elected.
         with lock, self.home.log.open("ab") as log:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "overnight_cli.stack.supervisor", str(lock.fileno())],
+                [sys.executable, "-P", "-m", "overnight_cli.stack", str(lock.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

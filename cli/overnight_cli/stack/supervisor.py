@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -77,6 +76,8 @@ class Supervisor:
         self._on_change(self._state)
 
     async def _work(self, platform: Platform) -> None:
+        # A provider's library takes a second or two to import, which can pass while Temporal starts.
+        threading.Thread(target=preload, args=[model_for(self._settings, Purpose.CODE)], daemon=True).start()
         if not self._state.exits_when_idle:
             self._update(progress="Checking the sandbox")
             await platform.check_sandbox()
@@ -97,8 +98,6 @@ class Supervisor:
         def ready() -> None:
             log.info("ready", url=self._state.url, temporal=address)
             self._update(ready=True, temporal=address)
-            # A provider's library takes seconds to import; the first run should not wait for that.
-            threading.Thread(target=preload, args=[model_for(self._settings, Purpose.CODE)], daemon=True).start()
 
         # A stack that a command started must not take up work that nobody here asked for.
         alone, listens = not self._settings.temporal_address, not self._state.exits_when_idle
@@ -135,7 +134,7 @@ def _url(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _run_in_background(lock: int) -> None:
+def run_in_background(lock: int) -> None:
     os.set_inheritable(lock, False)
     settings = load()
     home = Home(settings.home)
@@ -150,7 +149,3 @@ def _run_in_background(lock: int) -> None:
         home.publish(state)
     # Everything is closed. A client is waiting for us to go, and unloading the libraries takes most of a second.
     os._exit(1 if state.error else 0)
-
-
-if __name__ == "__main__":
-    _run_in_background(int(sys.argv[1]))

@@ -40,6 +40,7 @@ _NO_SECRETS = Redactor()
 _LOCKED = select(Agent).with_for_update(key_share=True).execution_options(populate_existing=True)
 _AGENT = _LOCKED.where(Agent.id == bindparam("id"))
 _OWNER_OF_RUN = _LOCKED.where(Agent.id == select(Run.agent_id).where(Run.id == bindparam("id")).scalar_subquery())
+_RUN = select(Run).where(Run.id == bindparam("id")).execution_options(populate_existing=True)
 
 
 def stop_topic(run_id: str) -> str:
@@ -66,7 +67,7 @@ class Transaction:
 
     @classmethod
     def _of(cls, session: Session, agent: Agent, run_id: str) -> "Transaction":
-        run = session.get_one(Run, run_id, populate_existing=True)
+        run = session.exec(_RUN, params={"id": run_id}).one()
         run.updated_at = now()
         return cls(session, agent, run)
 

@@ -21,7 +21,8 @@ EVALUATION = "evaluation"
 """The purpose of all that exams spend."""
 PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
 _FIGURES = ("requests", "total_tokens", "cost_usd")
-# Built once, because every step runs it.
+# Built once, because every step runs them.
+_PAUSED = select(Mark.name).where(Mark.name == PAUSE_MARK)
 _APPLYING = select(Budget).where(
     (col(Budget.scope) == "installation")
     | ((col(Budget.scope) == "repository") & (col(Budget.key) == bindparam("repository")))
@@ -52,7 +53,7 @@ def add_up(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def is_paused(session: Session) -> bool:
-    return session.get(Mark, PAUSE_MARK) is not None
+    return session.exec(_PAUSED).first() is not None
 
 
 def applying(session: Session, repository: str, person: str) -> Sequence[Budget]:

@@ -48,6 +48,8 @@ async def begin(sandbox: Sandbox, start: str) -> None:
         sandbox,
         f"""{RAW}
         git init -q --bare --template= {DIR}
+        # Then a step writes only the entries that it changed, and not the whole index.
+        printf '[core]\\nsplitIndex = true\\n' >> {DIR}/config
         mkdir {DIR}/info
         echo '* -text -eol -filter -ident -working-tree-encoding' > {DIR}/info/attributes
         cp {GIT_DIR}/info/exclude {DIR}/info/
@@ -120,6 +122,8 @@ async def pack(sandbox: Sandbox, state: State, start: str, after: State | None) 
     changes = await run_git(
         sandbox,
         f"""{RAW}
+        # Neither command needs the index, and both would read it.
+        export GIT_INDEX_FILE={DIR}/no-index
         if [ -d .git/objects ]; then export GIT_ALTERNATE_OBJECT_DIRECTORIES={WORKSPACE}/.git/objects; fi
         printf '%s\\n' {revisions} | raw pack-objects -q --revs --stdout > {_PACK}
         raw diff-tree -r --name-status "$(< {DIR}/baseline)" {state.tree} | sed -n 1,{MAX_CHANGES_LISTED}p

@@ -16,6 +16,8 @@ SQLModel.metadata = MetaData(
         "pk": "pk_%(table_name)s",
     }
 )
+# Rows are seldom validated, and building validators for all tables would slow every start.
+SQLModel.model_config["defer_build"] = True
 
 
 def now() -> datetime:
