@@ -30,7 +30,9 @@ def repository(folder, files):
     lines = ["commit refs/heads/main", "committer A <a@example.org> 0 +0000", "data 5", "Files"]
     for number in range(files):
         lines += [f"M 100644 inline {path_of(number)}", "data <<END", f"File {number}.", "END"]
-    subprocess.run(["git", "-C", folder, "fast-import", "--quiet"], input="\n".join([*lines, ""]), text=True, check=True)
+    subprocess.run(
+        ["git", "-C", folder, "fast-import", "--quiet"], input="\n".join([*lines, ""]), text=True, check=True
+    )
     return folder
 
 

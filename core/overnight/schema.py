@@ -8,4 +8,6 @@ class Schema(BaseModel):
     """snake_case in Python, camelCase in JSON."""
 
     # There are hundreds, and a process uses few of them.
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
+    )

@@ -59,6 +59,14 @@ async def test_a_timeout_kills_all_that_the_command_started_and_nothing_else(san
     assert await output(sandbox, f"cut -d' ' -f3 /proc/{server}/stat") in ("S", "R")
 
 
+async def test_a_command_that_began_alone_answers_for_its_daemons_and_not_for_a_later_commands(sandbox):
+    first = asyncio.create_task(sandbox.run("(setsid env -i sleep 999 &); touch begun; sleep 999", timeout=2))
+    await until_exists(sandbox, "begun")
+    server = await output(sandbox, "sleep 998 & echo $!")
+    assert ((await first).ending, (await first).background) == ("timed_out", 1)
+    assert await output(sandbox, f"cut -d' ' -f3 /proc/{server}/stat") in ("S", "R")
+
+
 async def test_a_timeout_does_not_freeze_a_child_that_another_process_is_forking(sandbox):
     # So much memory makes each fork slow.
     program = "held = b'x' * (300 << 20); open('began', 'w')\n"

@@ -42,7 +42,7 @@ def folder(agent_id: str) -> str:
 
 
 async def collect(job: Job, sandbox: Sandbox) -> None:
-    listing = await sandbox.run(_LISTING, timeout=60, chore=True)
+    listing = await sandbox.run(_LISTING, timeout=60)
     names = os.fsdecode(listing.head).split("\0")[:-1]
     rows, left_out = [], names[MAX_FILES:]
     for name in names[:MAX_FILES]:

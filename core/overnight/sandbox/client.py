@@ -135,13 +135,12 @@ class RunnerSandbox(ABC):
         id: str | None = None,
         env: Mapping[str, str] | None = None,
         keep: int = 64 * 1024,
-        chore: bool = False,
     ) -> CommandResult:
         if not timeout > 0:
             raise InputError("invalid_timeout", f"A command's time limit must be above 0 seconds, not {timeout}.")
         id = uuid.uuid4().hex if id is None else id
         keep = max(0, min(keep, frames.MAX_PAYLOAD // 2))
-        arguments = {"id": id, "env": dict(env or {}), "timeout": timeout, "keep": keep, "chore": chore}
+        arguments = {"id": id, "env": dict(env or {}), "timeout": timeout, "keep": keep}
         reply, output = await self._ask("run", _script(command), wait=timeout, **arguments)
         try:
             ran = _Ran.model_validate(reply)

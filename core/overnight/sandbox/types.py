@@ -103,12 +103,10 @@ class Sandbox(Protocol):
         id: str | None = None,
         env: Mapping[str, str] | None = None,
         keep: int = 64 * 1024,
-        chore: bool = False,
     ) -> CommandResult:
         """Run a bash script in the workspace, and return the first and last `keep` bytes of its output.
 
         A repeated `id` waits for, or returns, the first call's result. Cancelling leaves the command running.
-        `chore`: a script of ours that leaves no process behind, which is much cheaper to start.
         """
 
     async def start(self, command: str, *, id: str, env: Mapping[str, str] | None = None) -> bool:

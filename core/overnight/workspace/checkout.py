@@ -154,7 +154,7 @@ async def take_work(sandbox: Sandbox, mirror: Mirror, base: str) -> str | None:
 
 async def run_git(sandbox: Sandbox, script: str) -> str:
     """Run a script in which `ours` is git on the platform's own folder."""
-    result = await sandbox.run(_PRELUDE + script, timeout=_TIMEOUT, chore=True)
+    result = await sandbox.run(_PRELUDE + script, timeout=_TIMEOUT)
     output = from_output(result.head + result.tail)
     if not result.ok:
         reason = clip(output.strip(), 1000)

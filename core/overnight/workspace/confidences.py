@@ -33,10 +33,9 @@ class Confided:
         id: str | None = None,
         env: Mapping[str, str] | None = None,
         keep: int = 64 * 1024,
-        chore: bool = False,
     ) -> CommandResult:
         result = await self._sandbox.run(
-            command, timeout=timeout, id=id, env=self._secrets | dict(env or {}), keep=keep, chore=chore
+            command, timeout=timeout, id=id, env=self._secrets | dict(env or {}), keep=keep
         )
         if not self._redactor:
             return result

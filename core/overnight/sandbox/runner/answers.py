@@ -85,7 +85,7 @@ class Runner:
                 head, tail, omitted = _ends(log, outcome.size, request["keep"])
         else:
             command = self._commands.running(id) or self._commands.start(
-                id, script, self._env | request["env"], request["timeout"], chore=request.get("chore", False)
+                id, script, self._env | request["env"], request["timeout"]
             )
             await asyncio.wait([command.outcome, self._superseded], return_when=asyncio.FIRST_COMPLETED)
             self._fence(request["epoch"])

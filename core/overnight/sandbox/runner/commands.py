@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import math
 import os
 import resource
 import signal
@@ -86,6 +87,7 @@ class Commands:
         self._loop = asyncio.get_running_loop()
         self._by_id: dict[str, Command] = {}
         self._by_pid: dict[int, Command] = {}
+        self._heir: processes.Heir | None = None
         self._watching = False
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
 
@@ -93,9 +95,9 @@ class Commands:
         return self._by_id.get(id)
 
     def background(self) -> int:
-        return len(processes.group(processes.scan(), self._by_pid).get(None, []))
+        return len(processes.group(processes.scan(), self._by_pid, self._heir).get(None, []))
 
-    def start(self, id: str, script: bytes, env: dict[str, str], timeout: float, *, chore: bool = False) -> Command:
+    def start(self, id: str, script: bytes, env: dict[str, str], timeout: float) -> Command:
         with self._journal.create(id, ".sh") as file:
             file.write(script)
         log = self._journal.create(id, ".log")
@@ -103,7 +105,9 @@ class Commands:
         reading, writing = os.pipe()
         try:
             path = self._journal.path(id, ".sh")
-            pid = (self._spawn(path, env, writing) if chore else None) or os.fork()
+            is_alone = timeout < math.inf and not self._by_pid and not processes.scan()
+            spawned = self._spawn(path, env, writing) if is_alone else None
+            pid = spawned or os.fork()
             if not pid:
                 self._become(path, env, writing)
         except OSError:
@@ -111,6 +115,10 @@ class Commands:
             raise
         finally:
             os.close(writing)
+        if spawned:
+            self._heir = processes.Heir(pid, set())
+        elif self._heir:
+            self._heir.others.add(pid)
         output = Output(reading, log, self._limits.output, lambda: self._kill(id, "too_much_output"))
         timer = self._loop.call_later(timeout, self._kill, id, "timed_out")
         command = self._by_id[id] = self._by_pid[pid] = Command(id, pid, log, output, timer)
@@ -126,6 +134,7 @@ class Commands:
             command.output.copy()
         self._by_id.clear()
         self._by_pid.clear()
+        self._heir = None
         processes.kill_group(None, ())
         deadline = time.monotonic() + _DYING_SECONDS
         while processes.scan() and time.monotonic() < deadline:
@@ -133,7 +142,10 @@ class Commands:
 
     def _spawn(self, script: Path, env: dict[str, str], output: int) -> int | None:
         """Far cheaper than a fork, but the script cannot adopt its orphans. None leaves it to a fork to say why not."""
+        ours = resource.getrlimit(resource.RLIMIT_NPROC)
         try:
+            # The child must be born with the limit, and we could not raise a hard one again.
+            self._limit_processes(0, hard=ours[1])
             with contextlib.chdir(self._workspace):
                 pid = os.posix_spawn(
                     _BASH,
@@ -145,15 +157,17 @@ class Commands:
                 )
         except (OSError, ValueError, NotImplementedError):
             return None
+        finally:
+            resource.setrlimit(resource.RLIMIT_NPROC, ours)
         self._limit_processes(pid)
         return pid
 
-    def _limit_processes(self, pid: int) -> None:
+    def _limit_processes(self, pid: int, hard: int | None = None) -> None:
         """The watchdog enforces the limit; this keeps a fork bomb small until it looks."""
         if self._limits.own_user:
             most = 2 * self._limits.processes
             with contextlib.suppress(ValueError, OSError):
-                resource.prlimit(pid, resource.RLIMIT_NPROC, (most, most))
+                resource.prlimit(pid, resource.RLIMIT_NPROC, (most, hard or most))
 
     def _become(self, script: Path, env: dict[str, str], output: int) -> NoReturn:
         try:
@@ -178,13 +192,15 @@ class Commands:
         if command and command.ending == "exited":
             command.ending = ending
             if command.pid in self._by_pid:
-                command.killed = processes.kill_group(command.pid, self._by_pid)
+                command.killed = processes.kill_group(command.pid, self._by_pid, self._heir)
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
                 if command := self._by_pid.pop(child[0], None):
                     command.timer.cancel()
+                    if self._heir and self._heir.pid == command.pid:
+                        self._heir = None
                     self._finish(command, os.waitstatus_to_exitcode(child[1]), time.monotonic() + _DYING_SECONDS)
 
     def _finish(self, command: Command, status: int, deadline: float) -> None:
@@ -213,11 +229,12 @@ class Commands:
 
     def _enforce(self, living: list[Process], weigh: Callable[[Process], int], limit: int, ending: str) -> None:
         """Over the limit, the heaviest goes: one running command, or all that finished commands left behind."""
-        weights = {root: sum(map(weigh, group)) for root, group in processes.group(living, self._by_pid).items()}
+        groups = processes.group(living, self._by_pid, self._heir)
+        weights = {root: sum(map(weigh, group)) for root, group in groups.items()}
         if sum(weights.values()) <= limit:
             return
         heaviest = max(weights, key=weights.__getitem__)
         if heaviest is None:
-            processes.kill_group(None, self._by_pid)
+            processes.kill_group(None, self._by_pid, self._heir)
         else:
             self._kill(self._by_pid[heaviest].id, ending)

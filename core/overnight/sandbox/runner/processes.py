@@ -7,7 +7,7 @@ import re
 import signal
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,15 @@ class Process(NamedTuple):
     stopped: bool
     threads: int
     resident: int
+    session: int
+
+
+class Heir(NamedTuple):
+    """A command that began in an empty sandbox. Orphans are its own without its adopting them."""
+
+    pid: int
+    others: set[int]
+    """The sessions of the commands that began after it."""
 
 
 def become(user: int) -> None:
@@ -54,21 +63,23 @@ def adopt_orphans() -> None:
 def scan() -> list[Process]:
     """Every living process but the runner."""
     found = []
-    for entry in _PROC.iterdir():
-        if entry.name.isdigit() and entry.name != "1":
+    for name in os.listdir(_PROC):  # noqa: PTH208 (this runs for every command)
+        if name.isdigit() and name != "1":
             with contextlib.suppress(OSError, IndexError):
-                fields = (entry / "stat").read_bytes().rpartition(b") ")[2].split()
+                fields = (_PROC / name / "stat").read_bytes().rpartition(b") ")[2].split()
                 state, parent, threads, pages = fields[0], int(fields[1]), int(fields[17]), int(fields[21])
                 if state != b"Z" or threads > 1:
-                    found.append(Process(int(entry.name), parent, state == b"T", threads, pages * _PAGE))
+                    found.append(Process(int(name), parent, state == b"T", threads, pages * _PAGE, int(fields[3])))
     return found
 
 
-def group(processes: list[Process], roots: Iterable[int]) -> dict[int | None, list[Process]]:
+def group(processes: list[Process], roots: Collection[int], heir: Heir | None) -> dict[int | None, list[Process]]:
     """Each root with its descendants, and all other processes under `None`."""
     children = defaultdict(list)
     for process in processes:
-        children[process.parent].append(process.pid)
+        is_orphan = process.parent == 1 and process.pid not in roots
+        parent = heir.pid if heir and is_orphan and process.session not in heir.others else process.parent
+        children[parent].append(process.pid)
     root_of = {}
     for root in roots:
         pending = [root]
@@ -90,14 +101,14 @@ def memory(process: Process) -> int:
     return 1024 * sum(map(int, sizes)) if len(sizes) == 3 else process.resident
 
 
-def kill_group(root: int | None, roots: Iterable[int]) -> set[int]:
+def kill_group(root: int | None, roots: Collection[int], heir: Heir | None = None) -> set[int]:
     """Kill one group and return its ids. The whole sandbox stands still meanwhile, so that nothing forks away."""
     stopped_before = {process.pid for process in scan() if process.stopped}
     _signal(-1, signal.SIGSTOP)
     doomed: set[int] = set()
     try:
         # One look can miss a child that was being born. The root goes last, so that it still has that child.
-        while found := {process.pid for process in group(scan(), roots).get(root, [])} - doomed:
+        while found := {process.pid for process in group(scan(), roots, heir).get(root, [])} - doomed:
             doomed |= found
             _signal(-1, signal.SIGSTOP)
             for pid in found - {root}:

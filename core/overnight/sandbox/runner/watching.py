@@ -58,7 +58,7 @@ class Survey:
 
 
 class Notifications:
-    """Has the kernel say what was touched. A user gets only 128 of these as a rule, so they are for large workspaces."""
+    """Has the kernel say what was touched. A user gets only 128 of these, so they are kept for large workspaces."""
 
     def __init__(self, root: str, skipped: Collection[str]) -> None:
         self._root, self._skipped = root, skipped

@@ -45,7 +45,7 @@ async def fetch(sandbox: Sandbox, before: Mapping[str, str]) -> dict[str, bytes 
 
 
 async def _list(sandbox: Sandbox, script: str) -> list[tuple[str, str]]:
-    result = await sandbox.run(f"exec 2>/dev/null\n{script}", timeout=_SEARCH_SECONDS, chore=True, keep=1024 * 1024)
+    result = await sandbox.run(f"exec 2>/dev/null\n{script}", timeout=_SEARCH_SECONDS, keep=1024 * 1024)
     entries = ((result.head + result.tail).decode(errors="replace")).split("\0")
     return [(label, path) for label, _, path in (entry.partition("  ") for entry in entries) if path]
 

@@ -35,7 +35,7 @@ async def run_check(sandbox: Sandbox, command: str, *, timeout: float) -> CheckR
     printed = await _read(sandbox, result.log_path) if result.omitted else result.head + result.tail
     reports = await junit.fetch(sandbox, before)
     # The hooks stay: Node would not start without its own, and a server left running may yet start it.
-    await sandbox.run(f"rm -f {folder}/events {folder}/output", timeout=_CHORE_SECONDS, chore=True)
+    await sandbox.run(f"rm -f {folder}/events {folder}/output", timeout=_CHORE_SECONDS)
     return await asyncio.to_thread(_interpret, result, reported, printed, reports)
 
 
