@@ -1,0 +1,79 @@
+"""Lists, streams and the reaper's queries on a large PostgreSQL database, beside a small one.
+
+    .venv/bin/python -m benchmarks.large_database [--agents 100000] [--keep FOLDER] [--only PATTERN]
+
+Each database has its own `overnight serve`, and they take turns, so that a busy machine slows both alike.
+"""
+
+import argparse
+import asyncio
+import re
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from benchmarks.large_database import cases, sides, streams
+from benchmarks.large_database.filling import Size
+from tests.fixtures.postgres import Postgres
+from tests.fixtures.redis import Redis
+
+SMALL = Size(agents=500, working=25, repositories=10, people=10)
+_CROWD = "many streams"
+
+
+def timed(case, side):
+    began = time.perf_counter()
+    case(side)
+    return 1000 * (time.perf_counter() - began)
+
+
+def compare(title, case, both, tries):
+    # This also fills the caches.
+    sizes = [case(side) for side in both]
+    rounds = [[timed(case, side) for side in both] for _ in range(tries)]
+    small, large = map(statistics.median, zip(*rounds, strict=True))
+    answers = f"{sizes[0]:>8,} and {sizes[1]:,} bytes" if sizes[0] else ""
+    print(f"{title:<58} {small:6.1f} ms {large:6.1f} ms {large / small:6.2f}x {answers}", flush=True)
+    return large / small
+
+
+def measure(both, only, tries):
+    counts = both[1].ask("SELECT (SELECT count(*) FROM agent), (SELECT sum(last_event) FROM agent)")[0]
+    print("The large database has {:,} agents and {:,} events.".format(*counts))
+    for section, found in cases.sections().items():
+        chosen = {title: case for title, case in found.items() if re.search(only, f"{section} {title}")}
+        if ratios := [compare(title, case, both, tries) for title, case in chosen.items()]:
+            within = f"{sum(ratio <= 2 for ratio in ratios)} of {len(ratios)} within 2x"
+            print(f"{section}: {within}, median {statistics.median(ratios):.2f}x, worst {max(ratios):.2f}x\n")
+    if re.search(only, _CROWD):
+        asyncio.run(streams.hold(both[1]))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--agents", type=int, default=100_000)
+    parser.add_argument("--streams", type=int, default=500, help="How many agents are at work when it is filled.")
+    parser.add_argument("--tries", type=int, default=15)
+    parser.add_argument("--keep", type=Path, help="A folder in which the databases are kept for the next time.")
+    parser.add_argument("--only", default="", help=f"A pattern for sections and titles, or `{_CROWD}`.")
+    options = parser.parse_args()
+    large = Size(options.agents, options.streams, repositories=200, people=500)
+    with ExitStack() as stack:
+        folder = (options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        postgres, redis = Postgres(folder), Redis(folder)
+        for server in (postgres, redis):
+            server.start()
+            stack.callback(server.kill)
+        sizes = {"small": SMALL, "large": large}
+        both = [stack.enter_context(sides.opened(postgres, redis, folder, *each)) for each in sizes.items()]
+        # Or the next start would spend minutes on replaying the log.
+        with both[1].database.engine.connect() as connection:
+            connection.exec_driver_sql("CHECKPOINT")
+        measure(both, options.only, options.tries)
+
+
+if __name__ == "__main__":
+    main()

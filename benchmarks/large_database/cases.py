@@ -1,0 +1,114 @@
+"""What is timed. Each case is a title, and a function that does it once on one side."""
+
+from datetime import timedelta
+from functools import cache, partial
+
+from sqlmodel import Session
+
+from benchmarks.large_database.filling import EVENTS, PREFIX
+from overnight.runs import reaper, retention
+from overnight.runs.learning.weights import upkeep
+from overnight.store import setups, spending
+from overnight.store.tables import now
+
+_EVERYONE = ("admin", "member", "quiet")
+_BOTH = ("admin", "member")
+_ADMIN = ("admin",)
+_AGENT = "/agents/{agent}"
+_STREAM = f"{_AGENT}/runs/{{run}}/stream"
+# `okapi` is in 25 names, `parser` in one of 25, `the` in all, and `zebra` in none.
+_LISTS = {
+    "/agents": _EVERYONE,
+    "/agents?cursor={agent}": _BOTH,
+    "/agents?includeArchived=false": _ADMIN,
+    "/agents?group=needs_you&limit=10": _EVERYONE,
+    "/agents?group=working&limit=10": _EVERYONE,
+    "/agents?group=ready&limit=10": _BOTH,
+    "/agents?group=done&limit=10": _EVERYONE,
+    "/agents?group=done&cursor={agent}": _BOTH,
+    f"/agents?repository={PREFIX}app0": _ADMIN,
+    f"/agents?repository={PREFIX}quiet": _ADMIN,
+    "/agents?createdBy={person}": _BOTH,
+    "/agents?createdBy=nobody": _ADMIN,
+    "/agents?prUrl={pull}": _ADMIN,
+    "/agents?q=the": _BOTH,
+    "/agents?q=parser": _BOTH,
+    "/agents?q=okapi": _BOTH,
+    "/agents?q=zebra": _BOTH,
+    "/agents?q=flaky+parser": _ADMIN,
+    "/agents?q=parser&group=ready&limit=10": _ADMIN,
+    "/agents?q={agent}": _ADMIN,
+    "/runs": _EVERYONE,
+    "/runs?cursor={run}": _BOTH,
+    "/runs?active=true": _BOTH,
+    "/runs?idPrefix={run:.12}": _BOTH,
+    "/runs?idPrefix={agent:.11}": _ADMIN,
+    _AGENT: _BOTH,
+    **{f"{_AGENT}/{part}": _BOTH for part in ("runs", "events", "usage", "chart")},
+    "/reviews": _BOTH,
+    "/findings": _BOTH,
+    "/findings?state=dismissed": _ADMIN,
+    "/audit": _ADMIN,
+    "/audit?actor=nobody": _ADMIN,
+    "/deliveries": _ADMIN,
+    "/deliveries?state=failed": _ADMIN,
+    "/budgets": _ADMIN,
+    "/installation": _ADMIN,
+    "/models": _ADMIN,
+    "/overview": _EVERYONE,
+    f"/overview?repository={PREFIX}app0": _ADMIN,
+    "/overview?createdBy={person}": _ADMIN,
+    **{f"/overview?q={word}": _ADMIN for word in ("the", "parser", "okapi")},
+}
+# Their answers list every repository, or sum up every run of the period.
+_REPORTS = dict.fromkeys(["/repositories", "/environments", "/insights", "/insights/reviews"], _BOTH)
+_CHORES = {
+    "runs to revive": reaper.unfinished,
+    "set-ups to evict": setups.evict,
+    "agents to expire": lambda session: retention._due(session, now() - timedelta(days=30)),
+    "traffic to forget": lambda session: retention._forget_traffic(session, now() - timedelta(days=30)),
+    "mirrors to keep": lambda session: __import__("overnight.store.queries").store.queries.repositories(session),
+    "rollouts to delete": upkeep._forgotten,
+    "rollouts to halt": upkeep._abandoned,
+    "spent by the installation": partial(spending.spent, scope="installation", key=""),
+    "spent in a repository": partial(spending.spent, scope="repository", key=f"{PREFIX}app0"),
+    "spent by a person": partial(spending.spent, scope="person", key="person1@example.com"),
+    "held for requests": partial(spending.held, scope="installation", key=""),
+}
+
+
+def sections():
+    resumed = {"Last-Event-ID": str(EVENTS - 5)}
+    return {
+        "lists": _requests(_LISTS),
+        "streams": {
+            f"{who} {title}": partial(_get, who, _STREAM, headers)
+            for title, headers in (("reads a stream", {}), ("resumes a stream", resumed))
+            for who in _BOTH
+        },
+        "reports": _requests(_REPORTS),
+        "chores": {title: partial(_do, chore) for title, chore in _CHORES.items()},
+    }
+
+
+def _requests(paths):
+    return {f"{who} {path}": partial(_get, who, path, {}) for path, readers in paths.items() for who in readers}
+
+
+def _get(who, path, headers, side):
+    """Returns the size of the answer."""
+    return len(side.clients[who].get(path.format(**_names(side)), headers=headers).raise_for_status().content)
+
+
+def _do(chore, side):
+    with Session(side.database.engine) as session:
+        chore(session)
+
+
+@cache
+def _names(side):
+    """Of an agent of the member's, nine tenths of the way down the list."""
+    repository = f"{PREFIX}app{side.size.repositories * 2 // 10}"
+    own = f"FROM agent WHERE repository = '{repository}' AND trade = 'coder' AND agent.group = 'done'"
+    rows = side.ask(f"SELECT id, latest_run_id, created_by, pr_url {own} ORDER BY created_at")
+    return dict(zip(("agent", "run", "person", "pull"), rows[len(rows) // 10], strict=True))
