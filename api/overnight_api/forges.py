@@ -13,7 +13,7 @@ from sqlmodel import Session, select
 from overnight.errors import OvernightError
 from overnight.schema import Schema
 from overnight.states import Role
-from overnight.store import tables
+from overnight.store import queries, tables
 from overnight.threads import registration, repositories
 from overnight.workspace.location import locate
 from overnight_api import auditing
@@ -71,8 +71,7 @@ async def list_repositories(platform: ThePlatform, principal: ThePrincipal) -> I
     """Those of the App and of the tokens, and those that agents have worked on."""
 
     def read(session: Session) -> tuple[list[tables.Repository], list[str]]:
-        used = select(tables.Agent.repo_url).filter_by(deleted=False).distinct()
-        return repositories.known(session), list(session.exec(used))
+        return repositories.known(session), list(queries.repository_urls(session, queries.visible(None)))
 
     known, used = await platform.database.read(read)
     sites = await platform.forges.connected()

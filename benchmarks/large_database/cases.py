@@ -67,7 +67,7 @@ _CHORES = {
     "set-ups to evict": setups.evict,
     "agents to expire": lambda session: retention._due(session, now() - timedelta(days=30)),
     "traffic to forget": lambda session: retention._forget_traffic(session, now() - timedelta(days=30)),
-    "mirrors to keep": lambda session: __import__("overnight.store.queries").store.queries.repositories(session),
+    "mirrors to keep": retention._living_repositories,
     "rollouts to delete": upkeep._forgotten,
     "rollouts to halt": upkeep._abandoned,
     "spent by the installation": partial(spending.spent, scope="installation", key=""),

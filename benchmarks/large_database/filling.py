@@ -22,7 +22,7 @@ _NOUNS = (
 )
 _CHECK = CheckResult(passed=True, exit_code=0, seconds=12, command="pytest", source="task", status="passed")
 _RECEIPT = Receipt(verdict="verified", reason="Every check passes.", commit="1" * 40, checks=(_CHECK,))
-_LINES = [{"purpose": "code", "model": "recorded:demo", "requests": STEPS, "total_tokens": 90_000, "cost_usd": 0.16}]
+_LINES = [{"purpose": "code", "model": "openai-compatible:local", "requests": STEPS, "total_tokens": 90_000, "cost_usd": 0.16}]
 _COMMIT = "md5(n::text) || '00000000'"
 
 
@@ -82,7 +82,7 @@ def _agents(add):
         name="name",
         trade="trade",
         created_by="person",
-        model="'recorded:demo'",
+        model="'openai-compatible:local'",
         group="shelf",
         cost_usd=0.16,
         repo_url="'https://' || repository || '.git'",
@@ -196,6 +196,9 @@ def _team(add):
     days = "(SELECT at::date AS day, repository, person, trade, count(*) FROM seed GROUP BY 1, 2, 3, 4) days"
     purpose = "CASE trade WHEN 'coder' THEN 'code' ELSE 'review' END"
     add(tables.Spend, days, day="day", repository="repository", person="person", purpose=purpose, usd="count * 0.16")
+    for period in ("YYYY-MM", "YYYY-MM-DD HH24"):
+        sums = f"SELECT to_char(at AT TIME ZONE 'UTC', '{period}') AS period, repository, count(*) FROM seed"
+        add(tables.Outlay, f"({sums} GROUP BY 1, 2) sums", period="period", repository="repository", usd="count * 0.16")
     add(tables.Budget, "(SELECT 1) one", scope="'installation'", key="''", monthly_usd=10**6)
 
 

@@ -42,7 +42,9 @@ async def texts(database):
 
 async def test_the_migrations_build_exactly_the_tables(database):
     with database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+        # PostgreSQL alone has the indexes for LIKE.
+        shared = {"include_name": lambda name, *_: not str(name).startswith("like_")}
+        assert compare_metadata(MigrationContext.configure(connection, opts=shared), SQLModel.metadata) == []
 
 
 @pytest.mark.parametrize("place", ["SQLite"], indirect=True)

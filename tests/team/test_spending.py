@@ -156,6 +156,7 @@ def test_the_lists_and_figures_tell_what_happened(office, make_repo):
     )
     assert office.api.get("/v1/overview", params=here).json() == {
         "counts": {"needsYou": 1, "working": 0, "ready": 1, "done": 0},
+        "countedTo": 1000,
         "dayCostUsd": 1.6,
         "monthCostUsd": 1.6,
     }

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from pydantic import Field
-from sqlalchemy import tuple_
+from sqlalchemy import ColumnElement, tuple_
 from sqlmodel import Session, col, func, select
 
 from overnight.errors import InputError
@@ -43,21 +43,21 @@ class ReviewInsights(Schema):
 
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> ReviewInsights:
-    since, seen = now() - timedelta(days=days), visible(repositories)
-    own = select(func.count(), func.sum(Agent.cost_usd), func.count().filter(col(Agent.unpriced))).where(
-        seen, Agent.trade == Trade.REVIEWER
-    )
+    since, seen = now() - timedelta(days=days), _reviewers(repositories)
+    own = select(func.count(), func.sum(Agent.cost_usd), func.count().filter(col(Agent.unpriced))).where(seen)
     reviews, cost, unpriced = session.exec(own.where(Agent.created_at >= since)).one()
-    query = select(Finding.reproduced, Finding.posted, Finding.outcome).where(Finding.review_id == Agent.id, seen)
-    rows = session.exec(query.where(Finding.created_at >= since)).all()
+    query = select(Finding.reproduced, Finding.posted, Finding.outcome, func.count())
+    query = query.where(Finding.review_id == Agent.id, seen, Finding.created_at >= since)
+    rows = session.exec(query.group_by(col(Finding.reproduced), col(Finding.posted), col(Finding.outcome))).all()
     shown = [
-        Counter(outcome for proven, posted, outcome in rows if posted and proven == kind) for kind in (True, False)
+        Counter({outcome: count for proven, posted, outcome, count in rows if posted and proven == kind})
+        for kind in (True, False)
     ]
     return ReviewInsights(
         reviews=reviews,
         cost_usd=None if unpriced else round(cost or 0, 6),
-        findings=len(rows),
-        reproduced=sum(proven for proven, _, _ in rows),
+        findings=sum(count for *_, count in rows),
+        reproduced=sum(count for proven, *_, count in rows if proven),
         all=Fate.of(shown[0] + shown[1]),
         of_reproduced=Fate.of(shown[0]),
         of_reasoned=Fate.of(shown[1]),
@@ -70,7 +70,7 @@ def page(
     """Newest first."""
     order = (col(Finding.created_at), col(Finding.id))
     query = select(Finding, Review, Agent).where(Finding.review_id == Review.id, Review.id == Agent.id)
-    query = query.where(visible(repositories), *([Finding.state == state] if state else []))
+    query = query.where(_reviewers(repositories), *([Finding.state == state] if state else []))
     if cursor:
         if not (last := session.get(Finding, cursor)):
             raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
@@ -78,3 +78,7 @@ def page(
     rows = session.exec(query.order_by(*(each.desc() for each in order)).limit(limit + 1)).all()
     items = [views.Finding.of(*row) for row in rows[:limit]]
     return Page(items, items[-1].id if len(rows) > limit else None)
+
+
+def _reviewers(repositories: Collection[str] | None) -> ColumnElement[bool]:
+    return visible(repositories) & (col(Agent.trade) == Trade.REVIEWER)

@@ -1,21 +1,24 @@
 """The morning's figures, one agent's chart, and each repository's environment."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pydantic import Field
+from sqlalchemy import select as select_rows
 from sqlmodel import Session, col, func, select
 
 from overnight.schema import Schema
 from overnight.states import Group
-from overnight.store import queries, spending
-from overnight.store.queries import AgentFilter, at_work, visible
-from overnight.store.tables import Agent, Checkpoint, Run, Spend, Step, now
+from overnight.store import outlays, queries
+from overnight.store.queries import AgentFilter, at_work
+from overnight.store.tables import Agent, Checkpoint, Run, Step
 from overnight.workspace.recipe import Recipe
 
 MAX_POINTS = 400
+MOST_COUNTED, MOST_FOUND = 1000, 100
+"""In each group, without and with a search. Every open dashboard polls the counts, and exact ones read every agent."""
 _BUILDS = 5
-_RUNS_SEARCHED = 200
+_AGENTS_SEARCHED = 100
 
 
 class Counts(Schema):
@@ -27,7 +30,8 @@ class Counts(Schema):
 
 class Overview(Schema):
     counts: Counts
-    day_cost_usd: float = Field(description="In the last 24 hours.")
+    counted_to: int = Field(description="A count that has reached this means that many or more.")
+    day_cost_usd: float = Field(description="In this hour and the 23 before it.")
     month_cost_usd: float
 
 
@@ -60,16 +64,18 @@ class Environment(Schema):
 
 
 def of_agents(session: Session, wanted: AgentFilter) -> Overview:
-    counted = session.exec(select(Agent.group, func.count()).where(*wanted.conditions()).group_by(col(Agent.group)))
-    day = select(func.sum(Step.cost_usd)).where(Step.at > now() - timedelta(days=1))
-    month = select(func.sum(Spend.usd)).where(Spend.day >= spending.month())
-    if (seen := wanted.repositories) is not None:
-        day = day.join(Agent, col(Agent.id) == Step.agent_id).where(visible(seen))
-        month = month.where(col(Spend.repository).in_(seen))
+    most = MOST_FOUND if wanted.words.split() else MOST_COUNTED
+    matching = select(Agent.group).where(*wanted.conditions()).limit(most)
+    if wanted.words.split():
+        # An order makes the planner search the group's own agents, and not the whole table from its start.
+        matching = matching.order_by(col(Agent.created_at).desc())
+    counts = [select(func.count()).select_from(matching.filter_by(group=group).subquery()) for group in Group]
+    counted = session.execute(select_rows(*(each.scalar_subquery() for each in counts))).one()
     return Overview(
-        counts=Counts(**{Group(group).value: count for group, count in counted}),
-        day_cost_usd=round(session.exec(day).one() or 0, 6),
-        month_cost_usd=round(session.exec(month).one() or 0, 6),
+        counts=Counts(**{group.value: count for group, count in zip(Group, counted, strict=True)}),
+        counted_to=most,
+        day_cost_usd=round(outlays.of_day(session, wanted.repositories), 6),
+        month_cost_usd=round(outlays.of_month(session, wanted.repositories), 6),
     )
 
 
@@ -119,11 +125,11 @@ def _builds(session: Session, repository: str) -> list[Build]:
     query = select(Run.agent_id, Run.id, Run.created_at, Run.setup).add_columns(
         col(Run.error_code), col(Run.error_message)
     )
-    query = query.join(Agent, col(Agent.id) == Run.agent_id).where(at_work([repository]), ~col(Agent.emptied))
+    agents = select(Agent.id, Agent.emptied).where(at_work([repository])).order_by(col(Agent.created_at).desc())
+    latest = agents.limit(_AGENTS_SEARCHED).subquery()
+    query = query.join(latest, latest.c.id == Run.agent_id).where(~latest.c.emptied)
     builds: list[Build] = []
-    for agent_id, run_id, at, setup, code, message in session.execute(
-        query.order_by(col(Run.created_at).desc()).limit(_RUNS_SEARCHED)
-    ):
+    for agent_id, run_id, at, setup, code, message in session.execute(query.order_by(col(Run.created_at).desc())):
         problem, reused = (
             message if code == "setup_failed" else (setup or {}).get("problem"),
             (setup or {}).get("reused", False),

@@ -1,15 +1,17 @@
 """Removing what agents that have been idle for long have stored. Their runs' results and receipts stay."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
+from sqlalchemy import false, true
 from sqlmodel import Session, col, delete, select, update
 
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Group, Phase
-from overnight.store import learning, reviews, snapshots
+from overnight.store import learning, outlays, queries, reviews, snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -52,16 +54,21 @@ async def apply(platform: Platform) -> None:
             await platform.blobs.delete(logs_folder(run_id))
         await database.write(partial(_empty, agent_id=agent_id))
     await database.write(partial(_forget_traffic, cutoff=cutoff))
-    living = select(Agent.repo_url).where(col(Agent.expired_at).is_(None)).distinct()
-    needed = await database.read(lambda session: session.exec(living).all())
+    needed = await database.read(_living_repositories)
     await platform.mirrors.remove_unused(needed, min(cutoff, now() - _FIRST_FETCH).timestamp())
 
 
 def _due(session: Session, cutoff: datetime, agent_id: str | None = None) -> list[str]:
-    query = select(Agent.id).join(Run, col(Run.id) == Agent.latest_run_id)
-    is_old = ~col(Agent.emptied) & (col(Run.updated_at) < cutoff)
-    query = query.where(Run.phase == Phase.DONE, is_old | col(Agent.deleted))
-    return list(session.exec(query.where(Agent.id == agent_id) if agent_id else query.limit(_BATCH)))
+    query = select(Agent.id).join(Run, col(Run.id) == Agent.latest_run_id).where(Run.phase == Phase.DONE)
+    query = query.where(Agent.id == agent_id) if agent_id else query.order_by(col(Agent.created_at)).limit(_BATCH)
+    # The agent's own age adds no condition, but with it each of these reads a short stretch of one index.
+    is_old = (col(Agent.emptied) == false()) & (col(Agent.created_at) < cutoff) & (col(Run.updated_at) < cutoff)
+    reasons = (col(Agent.deleted) == true(), is_old & (col(Agent.deleted) == false()))
+    return [id for reason in reasons for id in session.exec(query.where(reason))]
+
+
+def _living_repositories(session: Session) -> Sequence[str]:
+    return queries.repository_urls(session, col(Agent.expired_at).is_(None))
 
 
 def _mark(session: Session, agent_id: str, cutoff: datetime) -> list[str]:
@@ -106,5 +113,6 @@ def _empty(session: Session, agent_id: str) -> None:
 
 def _forget_traffic(session: Session, cutoff: datetime) -> None:
     session.exec(delete(Delivery).where(col(Delivery.received_at) < cutoff, col(Delivery.state) != DeliveryState.NEW))
+    outlays.forget_earlier_months(session)
     session.exec(delete(Notice).where(col(Notice.created_at) < cutoff))
     session.exec(delete(Mark).where(col(Mark.name).startswith("redelivered/"), col(Mark.at) < cutoff))

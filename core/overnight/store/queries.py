@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from sqlalchemy import ColumnElement, false, or_, tuple_
+from sqlalchemy import ColumnElement, Select, String, false, func, literal_column, tuple_
 from sqlmodel import Session, col, select
 
 from overnight.errors import GoneError, InputError, NotFoundError
@@ -13,6 +13,8 @@ from overnight.store.tables import Agent, Event, Run
 
 UNENDED = [phase for phase in Phase if phase != Phase.DONE]
 _ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
+# PostgreSQL has an index of exactly this expression's trigrams. No word has a space, so none spans two columns.
+_SEARCHED = literal_column("(agent.name || ' ' || agent.branch || ' ' || agent.repository || ' ' || agent.id)", String)
 
 T = TypeVar("T")
 
@@ -31,8 +33,7 @@ class AgentFilter:
     trade: Trade = Trade.CODER
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        searched = (Agent.name, Agent.branch, Agent.repository, Agent.id)
-        found = [or_(*(col(each).icontains(word, autoescape=True) for each in searched)) for word in self.words.split()]
+        found = [_SEARCHED.icontains(word, autoescape=True) for word in self.words.split()]
         return [
             visible(self.repositories),
             col(Agent.trade) == self.trade,
@@ -63,7 +64,27 @@ def at_work(repositories: Collection[str] | None) -> ColumnElement[bool]:
 
 
 def repositories(session: Session) -> Sequence[str]:
-    return session.exec(select(Agent.repository).distinct()).all()
+    return session.scalars(_REPOSITORIES).all()
+
+
+def repository_urls(session: Session, wanted: ColumnElement[bool]) -> Sequence[str]:
+    """Those that have such an agent."""
+    urls = _distinct("repo_url").subquery()
+    # Unlike EXISTS, this cannot be turned into a join with the whole table.
+    one = select(Agent.repo_url).where(col(Agent.repo_url) == urls.c.value, wanted).limit(1).scalar_subquery()
+    return session.scalars(select(urls.c.value).where(one.is_not(None))).all()
+
+
+def _distinct(name: str) -> Select[tuple[str]]:
+    """DISTINCT would read every agent. This hops along the column's index from each value to the next."""
+    least = select(func.min(column := getattr(Agent, name)).label("value"))
+    found = least.cte(recursive=True)
+    following = least.where(column > found.c.value).scalar_subquery()
+    found = found.union_all(select(following).where(found.c.value.is_not(None)))
+    return select(found.c.value).where(found.c.value.is_not(None))
+
+
+_REPOSITORIES = _distinct("repository")
 
 
 def living_agent(session: Session, agent_id: str) -> Agent:

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, true
 from sqlmodel import Session, col, func, select
 
 from overnight.states import SWEEPERS, Phase
+from overnight.store import outlays
 from overnight.store.database import insert_into
 from overnight.store.tables import Agent, Budget, Mark, Run, Spend, SweepTerms, now
 
@@ -36,6 +37,9 @@ def month() -> date:
 def add(
     session: Session, repository: str, person: str, usd: float, day: date | None = None, purpose: str = "code"
 ) -> None:
+    """With a `day`, it records again what has been counted in the totals already."""
+    if not day:
+        outlays.add(session, repository, usd)
     key = {"day": day or now().date(), "repository": repository, "person": person, "purpose": str(purpose)}
     row = insert_into(session, Spend).values(**key, usd=usd)
     session.exec(row.on_conflict_do_update(index_elements=list(key), set_={"usd": Spend.usd + usd}))
@@ -64,6 +68,8 @@ def applying(session: Session, repository: str, person: str) -> Sequence[Budget]
 
 
 def spent(session: Session, scope: str, key: str) -> float:
+    if scope == "installation":
+        return outlays.of_month(session)
     mine = _within(scope, key, Spend.repository, Spend.person)
     return session.exec(select(func.sum(Spend.usd)).where(Spend.day >= month(), mine)).one() or 0.0
 

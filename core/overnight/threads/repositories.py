@@ -12,7 +12,7 @@ from overnight.forge import wire
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.runs.platform import Platform
-from overnight.store import learning, spending, sweeps, threads
+from overnight.store import outlays, learning, spending, sweeps, threads
 from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, Triage, now
 from overnight.threads.hints import Names
 from overnight.workspace.location import locate
@@ -141,6 +141,7 @@ def _move_terms(session: Session, old: str, new: str) -> None:
     if session.get(Budget, ("repository", old)):
         session.exec(delete(Budget).filter_by(scope="repository", key=new))
         session.exec(update(Budget).filter_by(scope="repository", key=old).values(key=new))
+    outlays.move(session, old, new)
     for spent in session.exec(select(Spend).filter_by(repository=old)).all():
         spending.add(session, new, spent.person, spent.usd, spent.day, spent.purpose)
         session.delete(spent)

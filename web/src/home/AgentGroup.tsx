@@ -2,7 +2,7 @@ import { Link } from "wouter";
 import { api } from "../api/client";
 import { POLL_MS, usePages } from "../api/queries";
 import type { Agent } from "../api/types";
-import { money, repositoryName, whole, withoutMarks } from "../lib/format";
+import { money, repositoryName, withoutMarks } from "../lib/format";
 import { Loaded, More } from "../ui/States";
 import { lookOf, StatusIcon } from "../ui/Status";
 import { Time } from "../ui/Text";
@@ -20,10 +20,11 @@ export const GROUPS = [
 type Props = {
   group: (typeof GROUPS)[number];
   total: number;
+  tally: string;
   filters: { q?: string; repository?: string; createdBy?: string };
 };
 
-export function AgentGroup({ group, total, filters }: Props) {
+export function AgentGroup({ group, total, tally, filters }: Props) {
   const pages = usePages(
     ["agents", group.name, filters],
     (cursor) =>
@@ -43,7 +44,7 @@ export function AgentGroup({ group, total, filters }: Props) {
   return (
     <section className="card group" aria-label={group.title}>
       <h2>
-        {group.title} <span className="tally">{whole(total)}</span>
+        {group.title} <span className="tally">{tally}</span>
       </h2>
       <Loaded query={pages} what="these agents" rows={Math.min(total, 3)}>
         {(agents) => (

@@ -2,7 +2,7 @@ import { MoonIcon, SearchIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
 import { POLL_MS, useGet, useInstallation } from "../api/queries";
-import { money } from "../lib/format";
+import { money, whole } from "../lib/format";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useMe, useTitle } from "../lib/page";
 import { Empty, Loaded, Problem } from "../ui/States";
@@ -25,7 +25,8 @@ export function Home() {
     keep: true,
   });
   const needsYou = overview.data?.counts.needsYou;
-  useTitle(needsYou ? `(${needsYou}) Agents` : "Agents");
+  const tally = (count = 0) => `${whole(count)}${count === overview.data?.countedTo ? "+" : ""}`;
+  useTitle(needsYou ? `(${tally(needsYou)}) Agents` : "Agents");
   useShortcuts({ c: () => focus("task"), "/": () => focus("search"), j: () => moveFocus(1), k: () => moveFocus(-1) });
   const filtered = Boolean(group || Object.values(query).some(Boolean));
   const firstUse = installation && !installation.hasAgents && me.mayWork;
@@ -51,7 +52,7 @@ export function Home() {
               const shown = GROUPS.filter((each) => counts[each.count] && (!group || group === each.name));
               if (shown.length)
                 return shown.map((each) => (
-                  <AgentGroup key={each.name} group={each} total={counts[each.count] ?? 0} filters={query} />
+                  <AgentGroup key={each.name} group={each} total={counts[each.count] ?? 0} tally={tally(counts[each.count])} filters={query} />
                 ));
               return filtered ? (
                 <Empty

@@ -46,7 +46,7 @@ class ReviewPiece(SQLModel, table=True):
 
 
 class Finding(SQLModel, table=True):
-    __table_args__ = (Index(None, "created_at", "id"),)
+    __table_args__ = (Index(None, "created_at", "id"), Index(None, "state", "created_at"))
 
     id: str = Field(primary_key=True)
     series: str = Field(index=True)

@@ -3,19 +3,26 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Index
+from sqlalchemy import JSON, BigInteger, Index, column, true
 from sqlmodel import Field, SQLModel
 
 from overnight.contracts import Intent, Stage
 from overnight.states import Group, InputState, Phase, Status, Trade
 from overnight.store.tables.base import choice, now
 
+_DELETED = column("deleted") == true()
+
 
 class Agent(SQLModel, table=True):
     __table_args__ = (
         Index(None, "created_at", "id"),
-        Index(None, "group", "deleted", "created_at", "id"),
+        Index(None, "trade", "group", "deleted", "created_at", "id"),
         Index(None, "repository", "created_at"),
+        Index(None, "repository", "trade", "group", "deleted"),
+        Index(None, "created_by", "created_at"),
+        Index(None, "repo_url", "expired_at"),
+        Index(None, "emptied", "created_at"),
+        Index("ix_agent_deleted", "created_at", postgresql_where=_DELETED, sqlite_where=_DELETED),
     )
 
     id: str = Field(primary_key=True)
@@ -354,7 +361,7 @@ class Step(SQLModel, table=True):
     agent_id: str = Field(foreign_key="agent.id", index=True)
     context_tokens: int
     cost_usd: float | None
-    at: datetime = Field(default_factory=now, index=True)
+    at: datetime = Field(default_factory=now)
 
 
 class Friction(SQLModel, table=True):

@@ -77,7 +77,7 @@ class ForgeAccess(SQLModel, table=True):
 class Audit(SQLModel, table=True):
     """Triggers refuse every change to a row."""
 
-    __table_args__ = (Index(None, "at", "id"),)
+    __table_args__ = (Index(None, "at", "id"), Index(None, "actor", "at"))
 
     id: str = Field(primary_key=True)
     at: datetime = Field(default_factory=now)
@@ -99,10 +99,21 @@ class Budget(SQLModel, table=True):
 class Spend(SQLModel, table=True):
     """Apart from runs, so that deleting an agent gives no money back."""
 
+    __table_args__ = (Index(None, "repository", "day"), Index(None, "person", "day"))
+
     day: date = Field(primary_key=True)
     repository: str = Field(primary_key=True)
     person: str = Field(primary_key=True)
     purpose: str = Field(primary_key=True)
+    usd: float
+
+
+class Outlay(SQLModel, table=True):
+    """A repository's running total, so that a sum over a large team reads few rows."""
+
+    period: str = Field(primary_key=True)
+    """A month or an hour, by UTC: `2026-03` or `2026-03-31 23`."""
+    repository: str = Field(primary_key=True)
     usd: float
 
 

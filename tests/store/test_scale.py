@@ -1,0 +1,103 @@
+"""What keeps queries short on a large database gives the answers that reading everything would."""
+
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from alembic import command
+from sqlalchemy import column, make_url, table, text
+from sqlmodel import Session, col, select
+
+from overnight.insights import overview
+from overnight.states import Group
+from overnight.store import outlays, queries, spending
+from overnight.store.database import Database, migration_config
+from overnight.store.queries import AgentFilter
+from overnight.store.tables import Agent, Outlay, Run, Spend, Step, now
+
+BEFORE_OUTLAYS = "0005"
+
+
+@pytest.fixture(params=["SQLite", "PostgreSQL"])
+def database(request, tmp_path):
+    place = tmp_path / "records.db" if request.param == "SQLite" else request.getfixturevalue("database_url")
+    with closing(Database(place)) as database:
+        yield database
+
+
+def agent(id, repository, **facts):
+    names = dict.fromkeys(["name", "created_by", "model", "base_commit", "branch", "latest_run_id"], "x") | facts
+    return Agent(id=id, repository=repository, repo_url=f"{repository}.git", recipe={}, auto_create_pr=False, **names)
+
+
+def test_repositories_are_listed_and_agents_counted_up_to_a_limit(database):
+    database.migrate()
+    with Session(database.engine) as session:
+        assert queries.repositories(session) == []
+        session.add_all(agent(f"done-{n}", "b", group=Group.DONE, name="Mend it") for n in range(103))
+        session.add_all([agent("busy", "c", name="Mend it"), agent("other", "c"), agent("gone", "a", deleted=True)])
+
+        assert sorted(queries.repositories(session)) == ["a", "b", "c"]
+        assert sorted(queries.repository_urls(session, queries.visible(None))) == ["b.git", "c.git"]
+        figures = [overview.of_agents(session, AgentFilter(words=words)) for words in ("", "MEND")]
+        assert [(each.counts.done, each.counts.working, each.counted_to) for each in figures] == [
+            (103, 2, 1000),
+            (100, 1, 100),
+        ]
+
+
+def test_totals_begin_with_what_was_spent_before_and_follow_a_rename(database):
+    with database.engine.begin() as connection:
+        command.upgrade(migration_config(connection), BEFORE_OUTLAYS)
+    caps = dict.fromkeys(["max_steps", "max_cost_usd", "max_tokens", "max_hours"], 1)
+    run = Run(id="run", agent_id="agent", prompt="x", checks=[], start_commit="x", **caps)
+    steps = [
+        Step(run_id="run", number=hours, agent_id="agent", context_tokens=1, cost_usd=usd, at=at)
+        for hours, usd in ((1, 1), (2, None), (30, 64))
+        for at in [now() - timedelta(hours=hours)]
+    ]
+    spent = [
+        Spend(day=spending.month() - timedelta(days), repository="old", person="me", purpose="code", usd=usd)
+        for days, usd in ((0, 8), (1, 32))
+    ]
+    with database.engine.begin() as connection:
+        for row in (agent("agent", "old"), run, *steps, *spent):
+            insert_as_it_was(connection, row)
+    database.migrate()
+
+    with Session(database.engine) as session:
+        spending.add(session, "old", "me", 2)
+        spending.add(session, "new", "me", 4)
+        assert (outlays.of_day(session, ["old"]), outlays.of_month(session, ["old"])) == (3, 10)
+        outlays.move(session, "old", "new")
+        outlays.forget_earlier_months(session)
+        assert (outlays.of_day(session, ["new"]), outlays.of_month(session, ["new"])) == (7, 14)
+        assert spending.spent(session, "installation", "") == 14
+        assert not session.exec(select(Outlay).where(col(Outlay.repository) == "old")).all()
+
+
+def insert_as_it_was(connection, row):
+    """Without the columns that later migrations add."""
+    present = connection.execute(text(f"SELECT * FROM {row.__tablename__} LIMIT 0")).keys()
+    known = table(row.__tablename__, *(column(name, row.__table__.c[name].type) for name in present))
+    connection.execute(known.insert().values(row.model_dump(include=set(present))))
+
+
+@pytest.mark.parametrize("may_create", [True, False])
+def test_a_search_uses_trigrams_where_the_user_may_create_them(database_url, may_create):
+    name = make_url(database_url).database
+    with closing(Database(database_url)) as admin, admin.engine.begin() as connection:
+        connection.execute(text(f"CREATE ROLE {name} LOGIN PASSWORD 'dummy'; GRANT ALL ON SCHEMA public TO {name}"))
+        if may_create:
+            connection.execute(text(f"GRANT CREATE ON DATABASE {name} TO {name}"))
+    url = make_url(database_url).set(username=name, password="dummy").render_as_string(hide_password=False)
+
+    with closing(Database(url)) as database, Session(database.engine) as session:
+        database.migrate()
+        session.add(agent("agent", "a", name="Feed the okapi"))
+        query = select(Agent.id).where(AgentFilter(words="OKAP").conditions()[-1])
+        assert session.exec(query).all() == ["agent"]
+        session.execute(text("SET enable_seqscan = off"))
+        compiled = query.compile(database.engine)
+        plan = session.connection().exec_driver_sql(f"EXPLAIN {compiled}", compiled.params).all()
+        assert ("like_agent" in str(plan)) == may_create
