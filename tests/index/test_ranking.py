@@ -25,6 +25,8 @@ FILES = {
     "deploy/limits.yaml": "quota_burst_ceiling: 5\n",
     "app/io/disk.py": f"{PADDING}def save():\n    raise Full('No room is left '\n        'for the upload!')\n",
     "app/upload.py": "def upload(room):\n    return room.left\n",
+    "app/a.py": "run(setup, login)\n",
+    "app/b.py": "log(set(first, second, third))\n",
     "app/quota.py": "def quota(burst):\n    return ceiling(burst)\n",
 }
 TRACEBACK = """It crashes
@@ -78,6 +80,8 @@ async def test_what_code_means_outweighs_the_count_of_words(first, query, path, 
         ("no room is left for the upload", "app/io/disk.py"),
         ("upload: room left", "app/upload.py"),
         ("utils.py", "app/utils.py"),
+        ("set-up", "app/a.py"),
+        ("log-in", "app/a.py"),
     ],
 )
 async def test_asking_for_a_kind_of_file_or_for_exact_words_finds_them(first, query, path):

@@ -29,6 +29,8 @@ FILLER = frozenset(
 _TEMPLATE_COMMENT = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)
 _NAME = re.compile(r"(?<![\w$])(?:[^\W\d]|\$)[\w$]*(?:(?:\.|::|#)(?:[^\W\d]|\$)[\w$]*){0,20}")
 _CODE_SHAPE = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
+_COMPOUND = re.compile(r"(?<![\w-])[A-Za-z]{2,20}-(?:up|in|out|off|on|down|back)(?![\w-])")
+"""Prose has `set-up` and `log-in` where code has `setup` and `login`."""
 _PATH = re.compile(r"(?<![\w./\\@-])[\w./\\@-]{1,300}\.[A-Za-z]\w{0,9}\b(?:(?:\", line |:|#L|\()(?P<line>\d{1,7}))?")
 
 
@@ -91,6 +93,8 @@ def _terms(text: str, filler: frozenset[str]) -> Iterator[str]:
     for word in map(bytes.decode, words_in(text.encode())):
         if word.lower() not in filler:
             yield from terms_of(word)
+    for compound in _COMPOUND.findall(text):
+        yield stem(compound.replace("-", "").lower())
 
 
 def _joined(title: str, counts: Counter[str]) -> list[str]:
