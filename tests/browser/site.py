@@ -142,7 +142,7 @@ class Tab:
         """axe finds nothing serious, and nothing sticks out sideways."""
         self.loaded()
         assert axe(self.page) == []
-        boxes = "[...document.querySelectorAll('html, main, .panel, .backdrop')]"
+        boxes = "[...document.querySelectorAll('html, .top nav, main, .panel, .backdrop')]"
         assert not self.page.evaluate(f"() => {boxes}.some((box) => box.scrollWidth > box.clientWidth)")
 
     def _on_console(self, message):

@@ -52,7 +52,13 @@ export function Home() {
               const shown = GROUPS.filter((each) => counts[each.count] && (!group || group === each.name));
               if (shown.length)
                 return shown.map((each) => (
-                  <AgentGroup key={each.name} group={each} total={counts[each.count] ?? 0} tally={tally(counts[each.count])} filters={query} />
+                  <AgentGroup
+                    key={each.name}
+                    group={each}
+                    total={counts[each.count] ?? 0}
+                    tally={tally(counts[each.count])}
+                    filters={query}
+                  />
                 ));
               return filtered ? (
                 <Empty
