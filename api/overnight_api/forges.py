@@ -8,7 +8,7 @@ import structlog
 from fastapi import Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import Field, StrictBool
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from overnight.errors import OvernightError
 from overnight.schema import Schema

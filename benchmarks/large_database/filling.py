@@ -22,7 +22,8 @@ _NOUNS = (
 )
 _CHECK = CheckResult(passed=True, exit_code=0, seconds=12, command="pytest", source="task", status="passed")
 _RECEIPT = Receipt(verdict="verified", reason="Every check passes.", commit="1" * 40, checks=(_CHECK,))
-_LINES = [{"purpose": "code", "model": "openai-compatible:local", "requests": STEPS, "total_tokens": 90_000, "cost_usd": 0.16}]
+_MODEL = "openai-compatible:local"
+_LINES = [{"purpose": "code", "model": _MODEL, "requests": STEPS, "total_tokens": 90_000, "cost_usd": 0.16}]
 _COMMIT = "md5(n::text) || '00000000'"
 
 
@@ -82,7 +83,7 @@ def _agents(add):
         name="name",
         trade="trade",
         created_by="person",
-        model="'openai-compatible:local'",
+        model=f"'{_MODEL}'",
         group="shelf",
         cost_usd=0.16,
         repo_url="'https://' || repository || '.git'",
@@ -103,7 +104,10 @@ def _agents(add):
         "started_by": "person",
         "checks": _json(["pytest"]),
         "start_commit": _COMMIT,
-        **{"max_steps": 10_000, "max_cost_usd": 100, "max_tokens": 10**9, "max_hours": 168},
+        "max_steps": 10_000,
+        "max_cost_usd": 100,
+        "max_tokens": 10**9,
+        "max_hours": 168,
     }
     failed = {"status": "'ERROR'", "phase": "'done'", "error_code": "'setup_failed'", "error_message": "'It failed.'"}
     first = {"id": "'run-' || md5(run)::uuid", **dict.fromkeys(["created_at", "updated_at", "finished_at"], "at")}

@@ -13,9 +13,7 @@ from overnight.store.ledger import Transaction
 from overnight.store.redis_bus import RedisBus
 
 _PATIENCE = 60
-_CONNECTIONS = (
-    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND client_port IN ({})"
-)
+_CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND client_port IN ({})"
 
 
 async def hold(side):

@@ -14,6 +14,7 @@ from overnight.store import outlays, queries, spending
 from overnight.store.database import Database, migration_config
 from overnight.store.queries import AgentFilter
 from overnight.store.tables import Agent, Outlay, Run, Spend, Step, now
+from overnight.store.words import has_word
 
 BEFORE_OUTLAYS = "0005"
 
@@ -94,10 +95,11 @@ def test_a_search_uses_trigrams_where_the_user_may_create_them(database_url, may
 
     with closing(Database(url)) as database, Session(database.engine) as session:
         database.migrate()
-        session.add(agent("agent", "a", name="Feed the okapi"))
-        query = select(Agent.id).where(AgentFilter(words="OKAP").conditions()[-1])
-        assert session.exec(query).all() == ["agent"]
+        session.add(agent("agent", "a", name="Feed the okapi in Zürich"))
         session.execute(text("SET enable_seqscan = off"))
-        compiled = query.compile(database.engine)
-        plan = session.connection().exec_driver_sql(f"EXPLAIN {compiled}", compiled.params).all()
-        assert ("like_agent" in str(plan)) == may_create
+        for word in ("OKAP", "zürich"):
+            query = select(Agent.id).where(has_word(word))
+            assert session.exec(query).all() == ["agent"]
+            compiled = query.compile(database.engine)
+            plan = session.connection().exec_driver_sql(f"EXPLAIN {compiled}", compiled.params).all()
+            assert ("like_agent" in str(plan)) == may_create

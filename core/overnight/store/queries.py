@@ -4,17 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Select, String, false, func, literal_column, tuple_
+from sqlalchemy import ColumnElement, Select, false, func, tuple_
 from sqlmodel import Session, col, select
 
 from overnight.errors import GoneError, InputError, NotFoundError
 from overnight.states import RESTING, Group, Phase, Trade
 from overnight.store.tables import Agent, Event, Run
+from overnight.store.words import has_word
 
 UNENDED = [phase for phase in Phase if phase != Phase.DONE]
 _ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
-# PostgreSQL has an index of exactly this expression's trigrams. No word has a space, so none spans two columns.
-_SEARCHED = literal_column("(agent.name || ' ' || agent.branch || ' ' || agent.repository || ' ' || agent.id)", String)
 
 T = TypeVar("T")
 
@@ -33,7 +32,7 @@ class AgentFilter:
     trade: Trade = Trade.CODER
 
     def conditions(self) -> list[ColumnElement[bool]]:
-        found = [_SEARCHED.icontains(word, autoescape=True) for word in self.words.split()]
+        found = [has_word(word) for word in self.words.split()]
         return [
             visible(self.repositories),
             col(Agent.trade) == self.trade,
@@ -75,7 +74,7 @@ def repository_urls(session: Session, wanted: ColumnElement[bool]) -> Sequence[s
     return session.scalars(select(urls.c.value).where(one.is_not(None))).all()
 
 
-def _distinct(name: str) -> Select[tuple[str]]:
+def _distinct(name: str) -> Select[str]:
     """DISTINCT would read every agent. This hops along the column's index from each value to the next."""
     least = select(func.min(column := getattr(Agent, name)).label("value"))
     found = least.cte(recursive=True)

@@ -12,7 +12,7 @@ from overnight.forge import wire
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.runs.platform import Platform
-from overnight.store import outlays, learning, spending, sweeps, threads
+from overnight.store import learning, outlays, spending, sweeps, threads
 from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, Triage, now
 from overnight.threads.hints import Names
 from overnight.workspace.location import locate

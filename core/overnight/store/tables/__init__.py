@@ -23,7 +23,18 @@ from overnight.store.tables.runs import (
     Toolset,
 )
 from overnight.store.tables.sweeps import Proposal, Schedule, Sweep, SweepTerms
-from overnight.store.tables.team import ApiKey, Audit, Budget, ForgeAccess, Identity, Member, Outlay, SignIn, Spend, Stored
+from overnight.store.tables.team import (
+    ApiKey,
+    Audit,
+    Budget,
+    ForgeAccess,
+    Identity,
+    Member,
+    Outlay,
+    SignIn,
+    Spend,
+    Stored,
+)
 from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
 from overnight.store.tables.weights import Adapter, Rollout
 

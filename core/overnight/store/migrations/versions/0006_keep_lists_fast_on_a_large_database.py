@@ -58,10 +58,13 @@ def _index_patterns() -> None:
     for column in ("id", "agent_id"):
         op.execute(f"CREATE INDEX like_run_{column} ON run ({column} text_pattern_ops)")
     # Where the extension is missing or forbidden, a search finds the same agents by reading them all.
-    with suppress(sa.exc.NotSupportedError, sa.exc.ProgrammingError, sa.exc.OperationalError):
-        with op.get_bind().begin_nested():
-            op.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
-            searched = "name || ' ' || branch || ' ' || repository || ' ' || id"
-            op.execute(f"CREATE INDEX like_agent ON agent USING gin (({searched}) gin_trgm_ops)")
+    refusals = (sa.exc.NotSupportedError, sa.exc.ProgrammingError, sa.exc.OperationalError)
+    with suppress(*refusals), op.get_bind().begin_nested():
+        op.execute("CREATE EXTENSION IF NOT EXISTS pg_trgm")
+        searched = "(name || ' ' || branch || ' ' || repository || ' ' || id)"
+        # Every search reads the entries that are still to be merged in, so few may wait.
+        options = "WITH (gin_pending_list_limit = 256)"
+        for name, collation in (("like_agent", ""), ("like_agent_ascii", 'COLLATE "C"')):
+            op.execute(f"CREATE INDEX {name} ON agent USING gin (({searched} {collation}) gin_trgm_ops) {options}")
     # Until then the planner cannot tell a rare word from a common one.
     op.execute("ANALYZE agent")
