@@ -40,7 +40,7 @@ def compare(title, case, both, tries):
 
 
 def measure(both, only, tries):
-    counts = both[1].ask("SELECT (SELECT count(*) FROM agent), (SELECT sum(last_event) FROM agent)")[0]
+    counts = both[1].ask("SELECT (SELECT count(*) FROM agent), (SELECT count(*) FROM event)")[0]
     print("The large database has {:,} agents and {:,} events.".format(*counts))
     for section, found in cases.sections().items():
         chosen = {title: case for title, case in found.items() if re.search(only, f"{section} {title}")}
