@@ -14,7 +14,7 @@ class _AsciiText(ColumnElement[str]):
 
     type = String()
     inherit_cache = True
-    _traverse_internals = []  # noqa: RUF012
+    _traverse_internals = []
 
 
 @compiles(_AsciiText)
