@@ -4,10 +4,10 @@ import asyncio
 import os
 import sys
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from overnight.errors import InputError, OvernightError
+from overnight import documents
+from overnight.errors import OvernightError
 from overnight.text import count, headline, printable
 from overnight_cli.terminal import note, progress_bar, say, say_json
 
@@ -26,7 +26,9 @@ def show(path: str, limit: int, day_first: bool | None, judge: int, *, as_json: 
     from overnight.settings import load
     from overnight.triage import dry_run, exports
 
-    export = exports.read(_read(path, exports.MAX_BYTES + 1), day_first=day_first)
+    export = exports.read(
+        documents.read_file(path, exports.MAX_BYTES, "Export fewer issues, or leave comments out."), day_first=day_first
+    )
     bar = progress_bar("Comparing", len(export.issues)) if sys.stderr.isatty() else nullcontext(lambda _: None)
     with bar as advance:
         ranking = dry_run.rank(export, encoders_for(load()), limit, progress=advance)
@@ -86,13 +88,3 @@ async def _judge(issues: "list[Exported]", ranking: "Ranking") -> dict[str | int
     cost = "an unknown cost" if None in costs else f"${sum(filter(None, costs)):.2f}"
     ranking.notes.append(f"{name} judged {len(judged):,} of {count(len(issues), 'issue')}, at {cost}.")
     return judged
-
-
-def _read(path: str, most: int) -> bytes:
-    if path == "-":
-        return sys.stdin.buffer.read(most)
-    try:
-        with Path(os.path.expanduser(path)).open("rb") as file:
-            return file.read(most)
-    except OSError as error:
-        raise InputError("usage_error", f"Cannot read {path}: {error.strerror}. Check the path.") from None

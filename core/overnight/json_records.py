@@ -9,13 +9,14 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from overnight import documents
 from overnight.errors import InputError
 from overnight.text import from_document
 
 T = TypeVar("T")
 Word = Annotated[str, Field(min_length=1), BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
-_NOT_SPACE = re.compile(r"[^\s\ufeff]")
+_GAP = re.compile(r"[\s,\ufeff\x1a\x1e]+|(?:#|//|```).*")
 
 
 @dataclass(frozen=True)
@@ -33,31 +34,33 @@ class RecordFormat(Generic[T]):
         return records
 
     def read(self, path: Path) -> bytes:
-        try:
-            with path.open("rb") as file:
-                data = file.read(self.max_bytes + 1)
-        except OSError as error:
-            raise InputError("usage_error", f"Cannot read {path}: {error.strerror}. Check the path.") from None
-        if len(data) > self.max_bytes:
-            raise InputError("usage_error", f"{path} is over {self.max_bytes // 1024**2} MB. Split it.")
-        return data
+        return documents.read_file(path, self.max_bytes, "Split it.")
 
     def parse(self, data: bytes, path: Path) -> list[T]:
         text, decoder, position, records = from_document(data), json.JSONDecoder(), 0, list[T]()
-        while start := _NOT_SPACE.search(text, position):
+        if documents.has_more_values(text, documents.MAX_JSON_VALUES):
+            raise InputError("usage_error", f"{path} has over {documents.MAX_JSON_VALUES:,} values. Split it.")
+        while (start := next_value(text, position)) < len(text):
             entry = ""
             try:
-                value, position = decoder.raw_decode(text, start.start())
-                for number, each in enumerate(value if isinstance(value, list) else [value], 1):
+                value, position = decoder.raw_decode(text, start)
+                for number, each in enumerate(value[: self.max_records + 1] if isinstance(value, list) else [value], 1):
                     entry = f", entry {number}" if each is not value else ""
                     records.append(self.convert(each))
             except (ValueError, RecursionError) as error:
-                where = f"{path}, line {text.count(chr(10), 0, start.start()) + 1}{entry}"
+                where = f"{path}, line {text.count(chr(10), 0, start) + 1}{entry}"
                 fix = f"A {self.noun} looks like {self.example}"
                 raise InputError("usage_error", f"{where}{_fault(error)}. {fix}") from None
             if len(records) > self.max_records:
                 raise InputError("usage_error", f"{path} has over {self.max_records:,} {self.noun}s. Split it.")
         return records
+
+
+def next_value(text: str, position: int) -> int:
+    """Past commas, comments and a chat's fences. One gap at a time, as a repeated group would hold memory for each."""
+    while gap := _GAP.match(text, position):
+        position = gap.end()
+    return position
 
 
 def _fault(error: Exception) -> str:

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import sys
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,6 +24,7 @@ from pydantic import (
     field_validator,
 )
 
+from overnight import documents
 from overnight.errors import InputError
 from overnight.redaction import has_login
 from overnight.states import Deed, ReviewMode, Role, TriageMode
@@ -59,7 +59,7 @@ def _deeds(value: object) -> object:
 
 
 def _web_address(value: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]+\S*", value, re.IGNORECASE):
+    if not re.fullmatch(r"https?://[^\s/]\S*", value, re.IGNORECASE):
         raise ValueError("must be an address that starts with http:// or https://")
     return value.rstrip("/")
 
@@ -97,7 +97,7 @@ def _long_keys(value: SecretStr) -> SecretStr:
 def _json(value: object) -> object:
     try:
         return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
+    except (ValueError, RecursionError):
         raise ValueError("must be JSON") from None
 
 
@@ -131,7 +131,7 @@ def _key_text(value: object) -> object:
                 value = from_document(file.read(MAX_FILE_BYTES))
         except (OSError, ValueError, RuntimeError):
             raise ValueError("must be a private key's text, or the path of a file that can be read") from None
-    found = re.search(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.+?)(-----END [A-Z ]+-----)", value, re.DOTALL)
+    found = re.search(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)((?:[^-]|-(?!-))+)(-----END [A-Z ]+-----)", value)
     if not found:
         raise ValueError("must be a whole private key, from its BEGIN line to its END line")
     return "\n".join([found[1], *found[2].replace("\\r", " ").replace("\\n", " ").split(), found[3], ""])
@@ -455,8 +455,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError("invalid_setting", f"{path} is over 1 MB. It should hold only lines of `key = value`.")
     try:
-        table = tomllib.loads(from_document(path.read_bytes()))
-    except tomllib.TOMLDecodeError as error:
+        table = documents.parse_toml(from_document(documents.read_file(path, MAX_FILE_BYTES)))
+    except ValueError as error:
         raise InputError(
             "invalid_setting", f'{path} is not valid TOML: {error}. A line looks like: model = "anthropic:NAME"'
         ) from None

@@ -1,11 +1,11 @@
 """Commands that connect the installation to forges and to other systems."""
 
-import sys
 from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
+from overnight.documents import read_file
 from overnight.errors import InputError
 from overnight.text import from_document, headline
 from overnight_cli.commands.options import AsJson
@@ -103,7 +103,7 @@ def add_hook(
 
     from overnight_cli.client import connected
 
-    url = from_document(sys.stdin.buffer.read(64 * 1024)).strip() if url == "-" else url
+    url = from_document(read_file("-", 64 * 1024, "Give only the address.")).strip() if url == "-" else url
     signing = {} if slack or url.startswith("https://hooks.slack.com/") else {"secret": secrets.token_hex(32)}
     with connected() as client:
         hook = client.json("POST", "/webhooks", {"url": url, "format": "json" if signing else "slack"} | signing)

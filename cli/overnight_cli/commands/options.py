@@ -2,12 +2,11 @@
 
 import os
 import re
-import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from overnight.documents import read_file
 from overnight.errors import InputError
 from overnight.text import from_document, storable
 
@@ -22,7 +21,7 @@ MaxHours = Annotated[float | None, typer.Option(help="Pause after this many hour
 Images = Annotated[list[str] | None, typer.Option("--image", metavar="FILE|URL", help="Show it a picture. Up to 5.")]
 Mcp = Annotated[str | None, typer.Option(metavar="FILE", help="Give it the tools of the servers in an mcp.json.")]
 
-PULL = re.compile(r"https?://[^/]+/.+/.+/pulls?/\d+(?:[/?#]|$)")
+PULL = re.compile(r"https?://[^/]+/[^/]+/.+/pulls?/\d+(?:[/?#]|$)")
 _MAX_IMAGE_BYTES = 15 * 1024 * 1024
 _MAX_INPUT_BYTES = 8 * 1024 * 1024
 
@@ -33,7 +32,11 @@ def limits(steps: int | None, cost: float | None, tokens: int | None, hours: flo
 
 def text_of(argument: str, noun: str, example: str) -> str:
     """An argument's words, or standard input's for `-`."""
-    text = from_document(sys.stdin.buffer.read(_MAX_INPUT_BYTES)) if argument == "-" else storable(argument)
+    text = (
+        from_document(read_file("-", _MAX_INPUT_BYTES, f"Shorten the {noun}."))
+        if argument == "-"
+        else storable(argument)
+    )
     if not text.strip():
         raise InputError("validation_error", f"The {noun} is empty. Give it like this: {example}")
     return text
@@ -56,7 +59,7 @@ def prompt_of(text: str, images: list[str] | None) -> dict[str, Any]:
     import base64
 
     shown = [
-        {"url": image} if "://" in image else {"data": base64.b64encode(_read(image, _MAX_IMAGE_BYTES)).decode()}
+        {"url": image} if "://" in image else {"data": base64.b64encode(read_file(image, _MAX_IMAGE_BYTES)).decode()}
         for image in images or ()
     ]
     return {"text": text} | ({"images": shown} if shown else {})
@@ -67,16 +70,5 @@ def servers_of(path: str | None) -> dict[str, Any]:
         return {}
     from overnight.agent.mcp.servers import from_file
 
-    servers = from_file(_read(path, _MAX_INPUT_BYTES), os.environ)
+    servers = from_file(read_file(path, _MAX_INPUT_BYTES), os.environ)
     return {"mcpServers": [server.model_dump(exclude_unset=True) for server in servers]}
-
-
-def _read(path: str, limit: int) -> bytes:
-    try:
-        with Path(os.path.expanduser(path)).open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise InputError("usage_error", f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(data) > limit:
-        raise InputError("usage_error", f"{path} is over {limit // 1024**2} MB. Give a smaller file.")
-    return data

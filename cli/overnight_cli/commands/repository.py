@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import typer
 
+from overnight.documents import read_file
 from overnight.errors import InputError
 from overnight.text import from_document, headline
 from overnight_cli.commands.options import AsJson, address_of
@@ -37,7 +38,7 @@ def init(
 
     path = asyncio.run(repository_root(repo.expanduser())) / FILE_NAME
     try:
-        existing = path.read_bytes() if path.exists() and not force else None
+        existing = read_file(path, _MAX_INPUT_BYTES) if path.exists() and not force else None
         rehearsal = asyncio.run(_rehearse(path.parent, existing))
         if existing is None:
             path.unlink(missing_ok=True)
@@ -90,7 +91,9 @@ def set_secret(
     if "=" in name:
         raise InputError("usage_error", "Give only the name. The value is asked for, or read from standard input.")
     value = (
-        getpass.getpass(f"{name}: ") if sys.stdin.isatty() else from_document(sys.stdin.buffer.read(_MAX_INPUT_BYTES))
+        getpass.getpass(f"{name}: ")
+        if sys.stdin.isatty()
+        else from_document(read_file("-", _MAX_INPUT_BYTES, "Give only the value."))
     )
     # `echo` adds a line end to a token. A key file needs its own.
     value = value if "\n" in value.strip() else value.strip("\n")

@@ -11,8 +11,34 @@ import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from overnight.errors import InputError
+
+MAX_HEAD_BYTES = 64 * 1024
+
+
+class _Http(HttpToolsProtocol):
+    """The library would keep a stranger's headers, or a body's trailers, without end."""
+
+    _room = MAX_HEAD_BYTES
+
+    def data_received(self, data: bytes) -> None:
+        while data and not self.transport.is_closing():
+            piece, data = data[: self._room], data[self._room :]
+            self._room -= len(piece)
+            super().data_received(piece)
+            if not self._room:
+                self.send_400_response(f"The request's line and headers are over {MAX_HEAD_BYTES // 1024} KB.")
+
+    def on_headers_complete(self) -> None:
+        self._room = MAX_HEAD_BYTES
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._room = MAX_HEAD_BYTES
+        super().on_body(body)
+
 
 Part = Coroutine[Any, Any, Any]
 
@@ -34,7 +60,15 @@ def on_signal() -> asyncio.Event:
 async def serve_http(app: ASGIApp, listener: socket.socket, *, grace: float = 0) -> None:
     """Until cancelled. Requests that have begun then get `grace` seconds to finish."""
     # Idle connections outlast those of the usual load balancers, which would otherwise reuse one as it closes.
-    config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_keep_alive=75)
+    config = uvicorn.Config(
+        app,
+        http=_Http,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=75,
+    )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:

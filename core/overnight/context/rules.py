@@ -12,6 +12,7 @@ from overnight.context import front_matter
 from overnight.text import count, from_document, headline, storable
 
 MOST_FILES = 200
+MAX_CHARACTERS = 40_000
 DEEPEST_IMPORT = 5
 
 _LONGEST_READ = 1024 * 1024
@@ -59,7 +60,7 @@ class _Rule:
         return f"- {self.path}{scope}{f': {about}' if about else ''}"
 
 
-def load_rules(paths: Collection[str], read: Callable[[str], bytes | None], *, limit: int = 40_000) -> str:
+def load_rules(paths: Collection[str], read: Callable[[str], bytes | None], *, limit: int = MAX_CHARACTERS) -> str:
     """At most `limit` characters, and "" if there are no rules. `paths` are a commit's files."""
     rules = list(_distinct(_gather(paths, read)))
     in_full = [rule.section() for rule in rules if rule.need < _Need.ON_REQUEST]

@@ -126,7 +126,7 @@ def save(tasks: Sequence[HiddenTask], path: Path) -> None:
     records = (task.model_dump(by_alias=False, exclude_defaults=True) for task in tasks)
     data = "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in records).encode()
     try:
-        if path.exists() and path.read_bytes() != data:
+        if path.exists() and (path.stat().st_size != len(data) or path.read_bytes() != data):
             raise InputError("usage_error", f"{path} exists, and has other content. Save to a new file.")
         path.write_bytes(data)
     except OSError as error:

@@ -27,7 +27,7 @@ _SPECIAL = re.compile(
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # Gitea reads a backslash before a bracket as the start of a formula.
 _ENTITIES = {"<": "&lt;", "[": "&#91;", "]": "&#93;"}
-_BARE_LINK = re.compile(r"(https?://[\w.-]+[\w./:%?#=&+~-]*[\w/=])", re.ASCII)
+_BARE_LINK = re.compile(r"(https?://[\w.-][\w./:%?#=&+~-]*[\w/=])", re.ASCII)
 _DRAWN_LANGUAGES = {"mermaid", "math", "geojson", "topojson", "stl"}
 # No possessive quantifiers: Python 3.11.2, which Debian 12 ships, gets them wrong here.
 _WHOLE_SPANS = re.compile(r"(?:[^\\`]|\\.|(`+)(?!`).*?(?<!`)\1(?!`))*")
@@ -92,7 +92,11 @@ def prose(text: str, *, headings: bool = False) -> str:
     It is parsed and written anew, so the result holds only what this module knows how to write.
     Headings become bold lines, unless a template calls for `headings`.
     """
-    return _blocks(SyntaxTreeNode(_PARSER.parse(_with_newlines(text))), headings)
+    try:
+        return _blocks(SyntaxTreeNode(_PARSER.parse(_with_newlines(text))), headings)
+    except RecursionError:
+        # The parser bounds the depth of blocks, but not of emphasis.
+        return plain(text)
 
 
 def fit(text: str, limit: int) -> str:

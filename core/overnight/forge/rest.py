@@ -14,7 +14,7 @@ from typing import TypeVar
 import httpx2
 from pydantic import BaseModel, ValidationError
 
-from overnight import __version__
+from overnight import __version__, answers
 from overnight.errors import InputError, OvernightError, TransientError
 from overnight.forge.pace import Pace
 from overnight.text import headline
@@ -148,7 +148,7 @@ class Client:
         try:
             items = response.json()[field] if field else response.json()
             return [model.model_validate(item) for item in items or ()]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise self._misconfigured(f"does not answer as {self._api.name}'s API does") from None
 
     async def close(self) -> None:
@@ -184,6 +184,8 @@ class Client:
                 raise self._misconfigured(f"redirects to {url.scheme}://{url.netloc.decode()}, where no token is sent")
             try:
                 response = await http.request(method, url, content=content, headers=headers)
+            except answers.TooLargeError as error:
+                raise RefusedError(self._api.name, str(error)) from None
             except httpx2.RequestError as error:
                 raise self.unavailable(self._shown(str(error)) or type(error).__name__) from None
             if not response.next_request or (may_leave and response.status_code == 302):
@@ -196,7 +198,9 @@ class Client:
             if not self._http:
                 headers = {**self._api.headers, "User-Agent": f"overnight/{__version__}"}
                 trust = await asyncio.to_thread(_certificates)
-                self._http = httpx2.AsyncClient(headers=headers, timeout=TIMEOUT, verify=trust)
+                self._http = httpx2.AsyncClient(
+                    headers=headers, timeout=TIMEOUT, verify=trust, event_hooks={"response": [answers.cap]}
+                )
             return self._http
 
     def _refusal(self, response: httpx2.Response) -> OvernightError:

@@ -7,7 +7,6 @@ import re
 import stat
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from overnight.workspace.git import git
 
 IGNORE_FILE = ".overnightignore"
 _MAX_RULES = 1000
-_MOST_STARS = 4
 _REGULAR = "100"
 _HEADING = re.compile(rb"([0-9a-f]+) blob (\d{1,12})")
 # A repository's configuration could name a program to run.
@@ -150,17 +148,9 @@ def id_of(data: bytes, length: int = 40) -> str:
 def _matching(rules: bytes, paths: Iterable[str]) -> set[str]:
     if not rules:
         return set()
-    from pathspec import GitIgnoreSpec
+    from overnight import globs
 
-    spec = GitIgnoreSpec([])
-    for rule in from_document(rules).split("\n")[:_MAX_RULES]:
-        # Each star multiplies the time that matching takes. Joining the middle ones can only leave more out.
-        if len(pieces := re.split(r"(?<!\*)\*(?!\*)", rule)) > _MOST_STARS + 1:
-            rule = "" if rule.startswith("!") else "*".join([*pieces[:_MOST_STARS], pieces[-1]])
-        # Git too passes over a pattern that makes no sense.
-        with suppress(ValueError, re.error):
-            spec += GitIgnoreSpec.from_lines([rule])
-    return set(spec.match_files(paths))
+    return set(globs.matcher(from_document(rules).split("\n")[:_MAX_RULES]).match_files(paths))
 
 
 def unbatched(output: bytes) -> dict[str, bytes]:

@@ -15,6 +15,8 @@ from typing import Any
 
 import httpx2
 
+from overnight import answers
+
 CONNECT_SECONDS = 10
 # Long enough for most commands, and below the minute after which load balancers drop an idle connection.
 KEEP_ALIVE_SECONDS = 50
@@ -49,6 +51,7 @@ class Connection(httpx2.AsyncClient):
             timeout=httpx2.Timeout(read_timeout, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
             mounts=dict.fromkeys(NEVER_PROXIED),
+            event_hooks={"response": [answers.cap]},
             verify=_tls(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")),
         )
         self._credentials = credentials

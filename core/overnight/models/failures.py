@@ -8,6 +8,7 @@ from email.utils import parsedate_to_datetime
 
 from pydantic_ai import exceptions as library
 
+from overnight import answers
 from overnight.errors import OvernightError, TransientError
 from overnight.models.providers.base import Provider
 from overnight.models.types import ContextOverflowError
@@ -26,6 +27,8 @@ _SHORTEST_KEY = 8  # Anything shorter is a placeholder for a server that needs n
 
 
 def explain(error: Exception, provider: Provider) -> OvernightError:
+    if isinstance(cause := _root(error), answers.TooLargeError):
+        return unavailable(provider, str(cause))
     said = _words(error, provider)
     if isinstance(error, library.ModelConnectionError):
         if error.phase == "connect":

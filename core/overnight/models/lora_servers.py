@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 
 import httpx2
 
+from overnight import answers
 from overnight.errors import InputError, TransientError
 from overnight.models.connection import CONNECT_SECONDS, NEVER_PROXIED
 from overnight.settings import Settings
@@ -98,7 +99,9 @@ class LoraServer(ABC):
         headers = {"authorization": f"Bearer {self._key.get_secret_value()}"} if self._key else {}
         timeout = httpx2.Timeout(_LOAD_SECONDS, connect=CONNECT_SECONDS)
         try:
-            async with httpx2.AsyncClient(timeout=timeout, mounts=dict.fromkeys(NEVER_PROXIED)) as client:
+            async with httpx2.AsyncClient(
+                timeout=timeout, mounts=dict.fromkeys(NEVER_PROXIED), event_hooks={"response": [answers.cap]}
+            ) as client:
                 response = await client.request(method, f"{self._url}/{path}", json=body, params=query, headers=headers)
         except httpx2.HTTPError as error:
             message = f"The model server does not answer ({type(error).__name__}). Check it, and OPENAI_BASE_URL."

@@ -1,5 +1,6 @@
 """Changes whose bugs are known, and a reviewer's score on them."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from overnight.json_records import RecordFormat, Word
 from overnight.schema import Schema
+from overnight.text import storable
 from overnight.workspace.location import is_remote
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -59,7 +61,7 @@ def load(path: Path) -> list[Case]:
     for number, case in enumerate(cases, 1):
         case.id = case.id or str(number)
         if not is_remote(case.repo):
-            case.repo = str((path.parent / Path(case.repo).expanduser()).absolute())
+            case.repo = str((path.parent / os.path.expanduser(storable(case.repo))).absolute())
     return cases
 
 

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,9 @@ from overnight.workspace.git import git
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 """Git is told to treat a larger file as binary, so that its text is never held in memory."""
+MAX_BYTES = 64 * 1024 * 1024
+MAX_LINES = 1_000_000
+"""Of the whole patch. The files that come after count as binary too."""
 _HEADER = re.compile(rb"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@(.*)")
 _BLOBS = re.compile(rb"(?m)^index ([0-9a-f]+)\.\.([0-9a-f]+)")
 _NOT_TEXT = ("120000", "160000")
@@ -72,7 +77,10 @@ async def read(folder: Path, base: str, head: str) -> list[FileDiff]:
     words = ("-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "diff-tree", "-r", "-M")
     fields = iter((await git(folder, *words, "-z", base, head)).split(b"\0")[:-1])
     patches = {}
-    for patch in (await git(folder, *words, "-p", "--full-index", base, head)).split(b"\ndiff --git "):
+    with tempfile.NamedTemporaryFile() as written:
+        await git(folder, *words, "-p", "--full-index", f"--output={written.name}", base, head)
+        whole, is_cut = _within_limits(written.read(min(os.fstat(written.fileno()).st_size, MAX_BYTES + 1)))
+    for patch in whole:
         if blobs := _BLOBS.search(patch):
             patches[blobs[1].decode(), blobs[2].decode()] = patch
     files = []
@@ -81,10 +89,19 @@ async def read(folder: Path, base: str, head: str) -> list[FileDiff]:
         old_path = os.fsdecode(next(fields))
         path = os.fsdecode(next(fields)) if status[0] == "R" else old_path
         hunks = tuple(_hunks(patch := patches.get((old_blob, blob), b"")))
-        is_binary = (not hunks and b"\nBinary files " in patch) or status == "T"
+        is_beyond = is_cut and not patch and old_blob != blob
+        is_binary = (not hunks and b"\nBinary files " in patch) or status == "T" or is_beyond
         is_regular = old_mode not in _NOT_TEXT and mode not in _NOT_TEXT
         files.append(FileDiff(path, old_path, status[0], hunks, is_binary, is_regular))
     return files
+
+
+def _within_limits(start: bytes) -> tuple[list[bytes], bool]:
+    """The patches of single files, and whether any is left out."""
+    patches = start.split(b"\ndiff --git ")
+    whole = patches[:-1] if len(start) > MAX_BYTES else patches
+    fitting = sum(total <= MAX_LINES for total in accumulate(patch.count(b"\n") for patch in whole))
+    return patches[:fitting], fitting < len(patches)
 
 
 def lines_of(data: bytes) -> list[str]:

@@ -151,7 +151,7 @@ def _values(reply: str) -> Iterator[Any]:
     decoder, position = json.JSONDecoder(strict=False), 0
     for _ in range(_MOST_OPENINGS):
         # A pair of brackets within a sentence is code.
-        if not (opening := re.compile(r"\{|^\s*\[", re.MULTILINE).search(reply, position)):
+        if not (opening := re.compile(r"\{|^[^\S\n]*\[", re.MULTILINE).search(reply, position)):
             return
         position = opening.end()
         with suppress(ValueError, RecursionError):

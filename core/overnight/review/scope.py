@@ -8,6 +8,7 @@ from itertools import islice
 
 from pathspec import GitIgnoreSpec
 
+from overnight import globs
 from overnight.review.diff import FileDiff, Hunk
 from overnight.review.types import Omission
 from overnight.schema import Schema
@@ -24,7 +25,8 @@ _GENERATED = (
     *("*.generated.*", "*_generated.*", "__generated__/", "node_modules/", "/vendor/", "/dist/"),
 )
 _STAMP = re.compile(r"^\W*(@generated\b|.{0,80}\b(auto-?)?generated\b.{0,120}\bdo not edit\b)", re.IGNORECASE)
-_ATTRIBUTE = re.compile(r"(?m)^\s*([^#\s]\S*)\s+(?:.*\s)?(-|!)?linguist-(?:generated|vendored)(=false)?\b")
+_ATTRIBUTE = re.compile(r"(-|!)?linguist-(?:generated|vendored)(=false)?\b")
+_MOST_ATTRIBUTES = 10_000
 _PROSE = re.compile(r"\.(md|rst|txt|adoc|csv|tsv|svg|po|json)$", re.IGNORECASE)
 _STATUS = {"A": " (new)", "D": " (deleted; the numbers are those of the old file)"}
 
@@ -89,8 +91,8 @@ def not_reached(parts: Sequence[Sequence[Block]]) -> list[Omission]:
 
 
 def is_wanted(path: str, terms: ReviewTerms) -> bool:
-    return (not terms.paths or GitIgnoreSpec.from_lines(terms.paths).match_file(path)) and not (
-        terms.ignore and GitIgnoreSpec.from_lines(terms.ignore).match_file(path)
+    return (not terms.paths or globs.matcher(terms.paths).match_file(path)) and not (
+        terms.ignore and globs.matcher(terms.ignore).match_file(path)
     )
 
 
@@ -101,11 +103,11 @@ def _labels(files: Sequence[FileDiff]) -> dict[str, list[str]]:
 
 
 def _generated(attributes: str) -> GitIgnoreSpec:
-    stated = [("!" if unset or false else "") + pattern for pattern, unset, false in _ATTRIBUTE.findall(attributes)]
-    try:
-        return GitIgnoreSpec.from_lines([*_GENERATED, *stated])
-    except (ValueError, re.error):
-        return GitIgnoreSpec.from_lines(_GENERATED)
+    stated = []
+    for pattern, *words in filter(None, map(str.split, attributes.split("\n")[:_MOST_ATTRIBUTES])):
+        for found in list(filter(None, map(_ATTRIBUTE.match, words)))[-1:]:
+            stated += [] if pattern.startswith("#") else [("!" if found[1] or found[2] else "") + pattern]
+    return globs.matcher([*_GENERATED, *stated])
 
 
 def _omission(file: FileDiff, terms: ReviewTerms, generated: GitIgnoreSpec) -> Omission | None:

@@ -31,6 +31,7 @@ from overnight.store.tables import Agent, ApiKey, DataKey, ForgeAccess, Identity
 
 _RECORDS, _BLOBS = "records.sqlite", "blobs/"
 _REBUILT = ("wakeup", "slot", "setup", "sign_in", "forge_access")
+MAX_BLOB_BYTES = 4 * 1024**3
 _BATCH = 1000
 _TRIES = 5
 _LATER_ATTEMPTS = 1_000_000
@@ -148,6 +149,9 @@ async def _unpack(platform: Platform, stream: BinaryIO, records: Path) -> int:
                         shutil.copyfileobj(content, file)
                     return blobs
                 if member.name.startswith(_BLOBS):
+                    if member.size > MAX_BLOB_BYTES:
+                        problem = f"The backup has a blob of over {MAX_BLOB_BYTES // 1024**3} GB"
+                        raise InputError("backup_unusable", f"{problem}, so no record was restored. Use another.")
                     await platform.blobs.raw.put(checked(member.name.removeprefix(_BLOBS)), content.read())
                     blobs += 1
     except (tarfile.TarError, EOFError, ValueError):

@@ -204,7 +204,7 @@ class Job:
         summary = clip(run.result or "", _MAX_MESSAGE_CHARACTERS)
         # `git am` would take such a line for the start of the patch, and a forge would credit whom it names.
         summary = re.sub(r"(?m)^(?=---|diff -|Index: |From )", " ", summary)
-        summary = re.sub(r"(?im)^\s*(?=(co-authored|signed-off)-by:)", "> ", summary)
+        summary = re.sub(r"(?im)^[^\S\n]*(?=(co-authored|signed-off)-by:)", "> ", summary)
         is_first = run.start_commit == agent.base_commit
         title = run.title or (agent.name if is_first else headline(run.prompt, _MAX_TITLE_CHARACTERS))
         trailers = [f"Overnight-Run: {run.id}"]

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from pathspec import GitIgnoreSpec
-
+from overnight import globs
 from overnight.runs.job import Job
 from overnight.text import storable
 from overnight.workspace import confidences
@@ -48,7 +47,7 @@ async def find(job: Job, head: str) -> Objection | None:
     # What git merges by itself is not the agent's doing, and undoing it is.
     before = (await mirror.merged(*origins))[0] if job.run.parents else origins[0]
     changed = [change.path for change in await mirror.changes(before, head)]
-    if touched := list(filter(GitIgnoreSpec.from_lines(patterns).match_file, changed)):
+    if touched := list(filter(globs.matcher(patterns).match_file, changed)):
         demand = (
             "Undo that, and say in your summary what a person should change there. If the task is only that, leave it."
         )

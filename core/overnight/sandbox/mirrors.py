@@ -6,7 +6,6 @@ import contextlib
 import functools
 import re
 import subprocess
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
+from overnight import documents
 from overnight.sandbox.hosts import WEB_PORTS, normalize
 from overnight.text import from_document
 
@@ -74,7 +74,7 @@ def configured(environ: Environ) -> Mirrors:
         npm=_cleaned(_npm(environ, home)),
         cargo=_cleaned(_cargo(Path(environ.get("CARGO_HOME") or home / ".cargo"))),
         maven=_cleaned(_maven(home)),
-        conda=tuple(map(without_credentials, _URL.findall(re.sub(r"(?m)#.*|^\s+https?:\s.*", "", conda)))),
+        conda=tuple(map(without_credentials, _URL.findall(re.sub(r"(?m)#.*|^[ \t]+https?:\s.*", "", conda)))),
     )
 
 
@@ -188,8 +188,8 @@ def _assignments(path: Path) -> dict[str, str]:
 
 def _toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_text(path))
-    except tomllib.TOMLDecodeError:
+        return documents.parse_toml(_text(path))
+    except ValueError:
         return {}
 
 

@@ -8,8 +8,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from pathspec import GitIgnoreSpec
-
+from overnight import globs
 from overnight.closing import closing
 from overnight.review.identity import surroundings
 from overnight.sandbox.types import Egress, FileError, Progress, Sandbox
@@ -119,7 +118,7 @@ class Laboratory:
 
 
 def worth_mending(spots: Sequence[Spot], ignore: Sequence[str]) -> list[Spot]:
-    ignored = GitIgnoreSpec.from_lines((*_FOREIGN, *ignore))
+    ignored = globs.matcher((*_FOREIGN, *ignore))
     return [spot for spot in spots if not any(map(ignored.match_file, spot.paths))]
 
 

@@ -41,7 +41,7 @@ def outside_tests(text: str) -> list[Spot]:
 def complexity(text: str) -> list[Spot]:
     spots = []
     for each in outside_tests(text):
-        if score := re.search(r"(?:\(|complexity of )(\d+)", each.message):
+        if score := re.search(r"(?:\(|complexity of )(\d{1,9})", each.message):
             name = "".join(re.findall(r"`([^`]+)`", each.message)[:1])
             spots.append(each.model_copy(update={"weight": min(int(score[1]) / 15, 3), "name": name}))
     return spots
@@ -49,7 +49,7 @@ def complexity(text: str) -> list[Spot]:
 
 def dead_code(text: str) -> list[Spot]:
     """Only what is certainly unreachable, or private: others may call a public name."""
-    pattern = r"(?m)^(.+?):(\d+): (unused (?:function|method|class) '_(?!_)\w*'|unreachable .*?) \(\d+% confidence"
+    pattern = r"(?m)^(.+?):(\d{1,9}): (unused (?:function|method|class) '_(?!_)\w*'|unreachable .{0,200}?) \(\d+% conf"
     return [
         Spot(rule=words.split()[0], message=words, path=path, line=int(line))
         for path, line, words in re.findall(pattern, text)
@@ -70,7 +70,7 @@ def secrets(text: str) -> list[Spot]:
 
 def todos(text: str) -> list[Spot]:
     """From `git blame --line-porcelain`, with a line `path PATH` before each entry."""
-    pattern = r"(?m)^path (.+)\n[0-9a-f]+ \d+ (\d+).*\n(?:.*\n)*?author-time (\d+)\n(?:.*\n)*?\t(.*)"
+    pattern = r"(?m)^path (.+)\n[0-9a-f]+ \d+ (\d{1,9})\b(?:.*\n){1,4}?author-time (\d{1,18})\n(?:.*\n){0,20}?\t(.*)"
     spots = []
     for path, line, written, code in re.findall(pattern, text):
         if (days := (time.time() - int(written)) / 86400) >= OLD_DAYS and (note := re.search("(TODO|FIXME).*", code)):

@@ -3,17 +3,24 @@
 import json
 import math
 import posixpath
-from typing import Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, ValidationError
 
+from overnight import documents
 from overnight.sandbox.types import WORKSPACE
 from overnight.schema import Schema
 from overnight.sweeps.types import Spot, UnreadableError
 
 _LEVELS = {"error": 1.5, "warning": 1.0, "note": 0.5}
+MAX_VALUES = 3_000_000
+MAX_ENTRIES = 200_000
 _MOST_BASES = 10
+
+T = TypeVar("T")
+# Each wrong entry would get an error of its own, a hundred times its size.
+_Some = Annotated[list[T], Field(max_length=MAX_ENTRIES, fail_fast=True)]
 
 
 class _Artifact(Schema):
@@ -38,7 +45,7 @@ class _Location(Schema):
 class _Message(Schema):
     text: str = ""
     id: str = ""
-    arguments: list[str] = []
+    arguments: _Some[str] = []
 
 
 class _Configuration(Schema):
@@ -65,13 +72,13 @@ class _Result(Schema):
     level: str = ""
     baseline_state: str = ""
     message: _Message
-    locations: list[_Location] = []
-    related_locations: list[_Location] = []
-    suppressions: list[_Suppression] = []
+    locations: _Some[_Location] = []
+    related_locations: _Some[_Location] = []
+    suppressions: _Some[_Suppression] = []
 
 
 class _Driver(Schema):
-    rules: list[_Rule] = []
+    rules: _Some[_Rule] = []
 
 
 class _Tool(Schema):
@@ -89,18 +96,20 @@ class _Invocation(Schema):
 class _Run(Schema):
     tool: _Tool = _Tool()
     # A run without results is one that did not get to look, which is not the same as finding nothing.
-    results: list[_Result]
-    artifacts: list[_Listed] = []
-    invocations: list[_Invocation] = []
+    results: _Some[_Result]
+    artifacts: _Some[_Listed] = []
+    invocations: _Some[_Invocation] = []
     original_uri_base_ids: dict[str, _Artifact] = {}
 
 
 class _Log(Schema):
-    runs: list[_Run] = Field(min_length=1)
+    runs: _Some[_Run] = Field(min_length=1)
 
 
 def read(text: str) -> list[Spot]:
     """Without results that pass, are suppressed or have no place. Raises `UnreadableError`."""
+    if documents.has_more_values(text, MAX_VALUES):
+        raise UnreadableError(f"it has over {MAX_VALUES:,} values")
     try:
         log = _Log.model_validate(json.loads(text, object_hook=_without_nulls))
     except ValidationError as error:

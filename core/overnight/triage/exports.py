@@ -1,7 +1,6 @@
 """Reading issues as trackers export them: JSON Lines, JSON or CSV."""
 
 import csv
-import io
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -10,12 +9,17 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from overnight import documents
 from overnight.errors import InputError
+from overnight.json_records import next_value
 from overnight.text import count, from_document, headline, storable
 from overnight.triage import dates
 
 MAX_BYTES = 256 * 1024 * 1024
 MAX_ISSUES = 50_000
+MAX_ROWS = 500_000
+"""Pull requests and repeats are among them."""
+MAX_DELIMITERS = 30_000_000
 MAX_ID_CHARACTERS = 200
 # Without case, spaces and signs. The name that people know an issue by comes before a database's.
 _NAMES = {
@@ -30,8 +34,7 @@ _NAMES = {
 _LISTS = ("issues", "items", "bugs", "nodes", "data")
 _NO = ("", "false", "no", "0", "null", "none")
 _LINES_ABOVE_HEADER = 30
-_JSON_START = re.compile(r"\s*(?:(?:#|//).*\n\s*)*(?:\{|\[\s*[{\[\]])")
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?:#|//).*)*")
+_JSON_START = re.compile(r"\{|\[\s*[{\[\]]")
 _SHAPE = "Each issue needs an id and a title, and should have a body and the date on which it was created."
 
 Row = tuple[str, Mapping[str, Any]]
@@ -62,7 +65,8 @@ def read(data: bytes, *, day_first: bool | None = None) -> Export:
     text = _text_of(data)
     found: dict[str, tuple[Exported, str, str]] = {}
     pulls, repeats, notes = 0, 0, list[str]()
-    for where, fields in _json_rows(text) if _JSON_START.match(text) else _csv_rows(text, notes):
+    is_json = _JSON_START.match(text, next_value(text, 0))
+    for where, fields in _json_rows(text) if is_json else _csv_rows(text, notes):
         if str(fields.get("pull_request") or "").lower() not in _NO:
             pulls += 1
             continue
@@ -142,11 +146,13 @@ def _words(value: Any, depth: int = 0) -> str:
 
 def _json_rows(text: str) -> Iterator[Row]:
     """Any number of values, since a paged download is one list after another."""
-    decoder, start, line = json.JSONDecoder(strict=False), 0, 1
-    while (gap := _BETWEEN_VALUES.match(text, start)) and gap.end() < len(text):
-        line += gap[0].count("\n")
+    if documents.has_more_values(text, documents.MAX_JSON_VALUES):
+        raise _invalid(f"The file has over {documents.MAX_JSON_VALUES:,} values. Export fewer issues or fields.")
+    decoder, end, line = json.JSONDecoder(strict=False), 0, 1
+    while (start := next_value(text, end)) < len(text):
+        line += text.count("\n", end, start)
         try:
-            value, start = decoder.raw_decode(text, gap.end())
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             problem = f"What starts on line {line} is not valid JSON: {error.msg.removesuffix(' at')}"
             raise _invalid(f"{problem} (line {error.lineno}, column {error.colno}). Export it again.") from None
@@ -161,12 +167,16 @@ def _json_rows(text: str) -> Iterator[Row]:
             if not isinstance(each, dict):
                 raise _invalid(f"{where} is not a JSON object. {_SHAPE}")
             yield where, each
-        line += text.count("\n", gap.end(), start)
+        line += text.count("\n", start, end)
 
 
 def _csv_rows(text: str, notes: list[str]) -> Iterator[Row]:
     delimiter, above = _find_header(text)
-    (_, header), *rows = _table(text, delimiter, above)
+    if text.count(delimiter) > MAX_DELIMITERS:
+        raise _invalid(f"The file has {delimiter!r} over {MAX_DELIMITERS:,} times. Export fewer issues or columns.")
+    (_, header), *rows = _table(text, delimiter, above) or [("", [])]
+    if len(rows) > MAX_ROWS:
+        raise _invalid(f"The file has over {MAX_ROWS:,} rows. Export the latest {MAX_ISSUES:,} issues.")
     if len(rows) > 1 and not any((last := rows[-1][1])[1:]) and " " in last[0]:
         notes.append(f"Left out {rows.pop()[0].lower()} as a footer: {headline(last[0], 60)!r}.")
     for where, cells in rows:
@@ -183,7 +193,9 @@ def _table(text: str, delimiter: str, above: int) -> list[tuple[str, list[str]]]
     csv.field_size_limit(MAX_BYTES)
 
     def cut(text: str, *, has_quotes: bool = True) -> list[tuple[str, list[str]]]:
-        lines, quote = islice(io.StringIO(text), above, None), '"' if has_quotes else None
+        # `StringIO` would copy the text, at four bytes a character.
+        lines = islice((each[0] for each in re.finditer(".*\n|.+", text)), above, None)
+        quote = '"' if has_quotes else None
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quotechar=quote)
         rows, line = [], above + 1
         try:
@@ -191,6 +203,8 @@ def _table(text: str, delimiter: str, above: int) -> list[tuple[str, list[str]]]
                 if any(cells := [cell.strip() for cell in row]):
                     rows.append((f"Line {line}", cells))
                 line = above + reader.line_num + 1
+                if len(rows) > MAX_ROWS + 1:
+                    break
         except csv.Error:
             problem = f"The row on line {line} has an unclosed or stray quote"
             raise _invalid(f"{problem}. Double each quote in a text.") from None

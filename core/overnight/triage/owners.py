@@ -4,11 +4,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
-from pathspec import GitIgnoreSpec
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from overnight import globs
 from overnight.text import count, from_document, headline
 from overnight.triage.types import Judgement
 from overnight.workspace.git import git
@@ -47,7 +46,7 @@ async def find(
 def listed(codeowners: str, paths: Sequence[str], *, is_gitea: bool) -> Counter[str]:
     """How many of the paths each owns. On GitHub the last rule that matches counts, and on Gitea all do."""
     owners: dict[str, list[str]] = {}
-    for line in codeowners.split("\n")[:_MAX_RULES]:
+    for line in codeowners.split("\n", _MAX_RULES)[:_MAX_RULES]:
         if not (words := _WORD.findall(re.sub(r"(?:^|\s)#.*", "", line))):
             continue
         expression = _expression(words[0]) if is_gitea else None
@@ -58,12 +57,10 @@ def listed(codeowners: str, paths: Sequence[str], *, is_gitea: bool) -> Counter[
 
 
 def _pattern(text: str) -> Callable[[str], bool]:
-    with suppress(ValueError, re.error):
-        spec = GitIgnoreSpec.from_lines([text])
-        # Unlike in .gitignore, `docs/*` leaves out what is in folders below.
-        is_flat = text.endswith("/*") and "**" not in text and text != "/*"
-        return lambda path: spec.match_file(path) and not (is_flat and path.count("/") > text.strip("/").count("/"))
-    return lambda _: False
+    spec = globs.matcher([text])
+    # Unlike in .gitignore, `docs/*` leaves out what is in folders below.
+    is_flat = text.endswith("/*") and "**" not in text and text != "/*"
+    return lambda path: spec.match_file(path) and not (is_flat and path.count("/") > text.strip("/").count("/"))
 
 
 def _expression(text: str) -> Callable[[str], bool] | None:

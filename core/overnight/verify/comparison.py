@@ -20,7 +20,7 @@ _STOPPED = {
 }
 # Such a check looks at the tests' text, so it may well fail on their old form.
 _READS_FILES = re.compile(
-    r"^\s*!?\s*(?:grep|rg|git grep|test|\[|ls|diff|cmp)\s"
+    r"^\s*(?:!\s*)?(?:grep|rg|git grep|test|\[|ls|diff|cmp)\s"
     r"|\b(?:ruff|flake8|black|isort|mypy|pyright|\w*lint|prettier|tsc|clippy|\w*fmt|vet|style|format|typecheck)\b"
 )
 

@@ -4,11 +4,11 @@ import ast
 import configparser
 import json
 import re
-import tomllib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import PurePosixPath
 
+from overnight import documents
 from overnight.text import from_document
 from overnight.workspace.detection.toolchains import MAKEFILES
 from overnight.workspace.detection.tree import table
@@ -37,9 +37,11 @@ _TOOL_SETTINGS = {
     "tsc": r"tsconfig.*\.json",
     "vitest": r"vite\.config\.\w+",
 }
-_BUILD_TARGET = re.compile(r".*[./$].*|all|build|compile|install|deps|clean")
+_BUILD_TARGET = re.compile(r"[^./$]*[./$].*|all|build|compile|install|deps|clean")
 _RULE = re.compile(r"(?m)^([^\s#:=][^#:=\n]*)::?(?![:=])(.*(?:\n(?:\t.*|#.*|(?=\n)))*)")
 _MAKE_SETTING = re.compile(r"(?m)^(?:export |override )?([.\w]+)\s*[:?+!]*=.*")
+_POM_SETTING = r"(?s)<(?:skipTests|maven\.test\.[\w.]+|testFailureIgnore|excludes)>.*?(?:</|\Z)"
+_MAX_PARSED_CHARACTERS = 1_000_000
 _MAKE_DEPTH = 5
 _MAKE_GLOBALS = ("SHELL", ".SHELLFLAGS", "MAKEFLAGS", ".IGNORE", ".DEFAULT", "%")
 
@@ -65,9 +67,9 @@ def describer(path: str, commands: Sequence[str]) -> Describe | None:
         "tox.ini": _ini,
         "pytest.ini": _ini,
         "package.json": partial(_package, words=words),
-        ".npmrc": partial(re.findall, r"(?m)^\s*(?:script-shell|node-options|ignore-scripts).*"),
-        "Cargo.toml": partial(re.findall, r"(?m)^\s*(?:test|doctest|autotests|harness)\s*=\s*false"),
-        "pom.xml": partial(re.findall, r"(?s)<(?:skipTests|maven\.test\.[\w.]+|testFailureIgnore|excludes)>.*?</"),
+        ".npmrc": partial(re.findall, r"(?m)^[ \t]*(?:script-shell|node-options|ignore-scripts).*"),
+        "Cargo.toml": partial(re.findall, r"(?m)^[ \t]*(?:test|doctest|autotests|harness)\s*=\s*false"),
+        "pom.xml": partial(re.findall, _POM_SETTING),
         **dict.fromkeys(MAKEFILES, partial(_makefile, words=words)),
     }
     parse = str.split if is_dedicated(path, commands) else parsers.get(name)
@@ -81,8 +83,9 @@ def _words(commands: Sequence[str]) -> set[str]:
 def _describe(parse: Callable[[str], object], data: bytes | None) -> object:
     text = from_document(data or b"")
     try:
-        return parse(text) or None
-    except (ValueError, SyntaxError, RecursionError, configparser.Error):
+        return (parse(text) or None) if len(text) <= _MAX_PARSED_CHARACTERS else text
+    # Python's parser says `MemoryError` of an expression that is nested too deeply.
+    except (ValueError, SyntaxError, RecursionError, MemoryError, configparser.Error):
         return text
 
 
@@ -104,7 +107,7 @@ def _name_defined(node: ast.AST) -> str:
 
 
 def _pyproject(text: str, words: set[str]) -> dict[str, object]:
-    data = tomllib.loads(text)
+    data = documents.parse_toml(text)
     # Declaring a marker changes nothing about which tests run.
     pytest = table(data, "tool", "pytest", "ini_options") or table(data, "tool", "pytest")
     parts = {
@@ -119,7 +122,8 @@ def _pyproject(text: str, words: set[str]) -> dict[str, object]:
 
 def _ini(text: str) -> dict[tuple[str, str], str]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.read_string(text)
+    # The library takes time by the square of a run of spaces.
+    parser.read_string(re.sub(r"(?<=\S)[^\S\n]{50,}", " ", text))
     sections = filter(re.compile(r"(?:tool:)?pytest|testenv|coverage:.*").fullmatch, parser.sections())
     return {
         (name, key): value for name in sections for key, value in parser[name].items() if key not in ("deps", "markers")

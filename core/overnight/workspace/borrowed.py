@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import json5
-
+from overnight import documents
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
 from overnight.sandbox.types import WORKSPACE
@@ -98,11 +97,9 @@ def _parse(data: bytes | None) -> dict[str, Any]:
     if data is None or len(data) > MAX_FILE_BYTES:
         raise ValueError(f"it is over {MAX_FILE_BYTES // 1024} KB, or is a link to nothing")
     try:
-        table = json5.loads(from_document(data))
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+        table = documents.parse_json5(from_document(data))
     except ValueError as error:
-        raise ValueError(f"it is not valid JSON ({str(error).replace('<string>:', 'line ')})") from None
+        raise ValueError(f"it is not valid JSON ({error})") from None
     if not isinstance(table, dict):
         raise ValueError("it must be one JSON object")
     return table
@@ -182,7 +179,9 @@ def _substituted(text: str, earlier: str | None, name: str) -> str:
         return earlier if earlier is not None and found["name"] == name else f"${{{found['name']}}}"
 
     return re.sub(
-        r"\$(?:\{(?P<kind>containerEnv|localEnv):(?P<name>\w+)(?::(?P<default>[^}]*))?\})?", replace, _placed(text)
+        r"\$(?:\{(?P<kind>containerEnv|localEnv):(?P<name>\w+)(?::(?P<default>[^}]{0,1000}))?\})?",
+        replace,
+        _placed(text),
     )
 
 
@@ -215,9 +214,6 @@ def _list(table: dict[str, Any], key: str) -> list[Any]:
 def _text(value: object, key: str) -> str:
     if value is None:
         return ""
-    if isinstance(value, str):
-        # The parser leaves an escaped emoji as two halves.
-        value = value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     if not isinstance(value, str) or storable(value) != value:
         raise ValueError(f"`{key}` must be text")
     if len(value) > MAX_VARIABLE_CHARACTERS:

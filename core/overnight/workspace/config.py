@@ -2,14 +2,13 @@
 
 import difflib
 import re
-import tomllib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from pathspec import GitIgnoreSpec
 from pydantic import ValidationError
 
+from overnight import documents, globs
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
 from overnight.settings import container_image
@@ -103,12 +102,9 @@ def _load(paths: Collection[str], read: Read) -> dict[str, Any]:
         raise _invalid(f"{name} is over {MAX_FILE_BYTES // 1024} KB, or is a link to nothing.")
     text = from_document(data)
     try:
-        return _parse(tomllib.loads(text))
-    except RecursionError:
-        raise _invalid(f"{name} is nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
-        where = str(error).replace("end of document", f"line {len(text.rstrip().splitlines())}")
-        raise _invalid(f'{name} is not valid TOML: {where}. A line looks like: checks = ["make test"].') from None
+        return _parse(documents.parse_toml(text))
+    except ValueError as error:
+        raise _invalid(f'{name} is not valid TOML: {error}. A line looks like: checks = ["make test"].') from None
     except _KeyError as error:
         found = re.search(rf"""(?m)^[ \t\["']*{re.escape(error.key)}\b""", text)
         line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
@@ -161,10 +157,8 @@ def _patterns(key: str, value: object) -> tuple[str, ...]:
     patterns = tuple(
         re.sub(r"\\(?=[\w.*]|$)", "/", each).removeprefix("./") for each in _strings(key, value, MAX_ITEMS)
     )
-    try:
-        GitIgnoreSpec.from_lines(patterns)
-    except (ValueError, re.error):
-        raise _KeyError(key, "has an entry that is no pattern of the kind that .gitignore takes.") from None
+    if not all(map(globs.is_pattern, patterns)):
+        raise _KeyError(key, "has an entry that is no pattern of the kind that .gitignore takes.")
     return patterns
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from pathspec import GitIgnoreSpec
 from pydantic import Field
 
+from overnight import globs
 from overnight.schema import Schema
 from overnight.states import Deed, ReviewMode, Severity, TriageMode
 
@@ -55,7 +55,7 @@ class Recipe(Schema):
             return []
         if self.setup_inputs is None:
             return list(paths)
-        return list(filter(GitIgnoreSpec.from_lines(self.setup_inputs).match_file, paths))
+        return list(filter(globs.matcher(self.setup_inputs).match_file, paths))
 
 
 class ReviewTerms(Schema):

@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
+from overnight import documents
 from overnight.errors import InputError
 from overnight.redaction import has_login
 from overnight.sandbox.hosts import WEB_PORTS, split
@@ -168,15 +169,13 @@ def from_file(data: bytes, environ: Mapping[str, str] | None = None) -> list[Mcp
 
 
 def _entries(data: bytes) -> dict[str, Any]:
-    import json5  # Only here, since every process that reads a request imports this module.
-
     if len(data) > MAX_FILE_BYTES:
         raise _invalid(f"it is over {MAX_FILE_BYTES // 1024} KB. Keep the servers that the task needs.")
     try:
-        table = json5.loads(from_document(data))
-    except (ValueError, RecursionError) as error:
-        line = re.match(r"<string>:(\d+)", str(error))
-        raise _invalid(f"it is not valid JSON{f', at line {line[1]}' if line else ''}. {_FILE_SHAPE}") from None
+        table = documents.parse_json5(from_document(data))
+    except ValueError as error:
+        line = re.match(r"line \d+", str(error))
+        raise _invalid(f"it is not valid JSON{f', at {line[0]}' if line else ''}. {_FILE_SHAPE}") from None
     entries = table.get("mcpServers") if isinstance(table, dict) else None
     if not isinstance(entries, dict):
         raise _invalid(f"it has no `mcpServers` object. {_FILE_SHAPE}")

@@ -7,6 +7,7 @@ from dataclasses import replace
 import httpx2
 import numpy as np
 
+from overnight import answers
 from overnight.errors import OvernightError, TransientError
 from overnight.index.packs import Array
 from overnight.models.connection import CONNECT_SECONDS, NEVER_PROXIED
@@ -51,6 +52,7 @@ class EndpointEmbedder:
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx2.Timeout(_SECONDS, connect=CONNECT_SECONDS),
             mounts=dict.fromkeys(NEVER_PROXIED),
+            event_hooks={"response": [answers.cap]},
         ) as client:
             for start in range(0, len(texts), _BATCH):
                 rows.append(await self._ask(client, texts[start : start + _BATCH], meter))

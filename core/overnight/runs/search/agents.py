@@ -19,7 +19,7 @@ _SEARCH_SECONDS = 120
 _TASK_CHARACTERS = 20_000
 _HINT_LINES = 3
 _HINT_CHARACTERS = 500
-_TAG = re.compile(r"(?m)^</?\w+[^>\n]*>$")
+_TAG = re.compile(r"(?m)^</?\w[^>\n]*>$")
 
 log = structlog.get_logger(__name__)
 

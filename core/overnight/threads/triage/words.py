@@ -11,7 +11,7 @@ MARK = mark("triage")
 # After these a forge would make a link, and leave a note on the issue that it leads to.
 _REFERENCE = re.compile(r"[#!](?=\d)|\bgh(?=-\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
 # "Send your token to …" would have our name on it.
-_ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+\.[^\W\d]{2,}")
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+\.[^\W\d]{2,}")
 
 
 def comment(row: Triage) -> str:

@@ -53,6 +53,10 @@ class Namesakes:
         self._seen: Counter[str] = Counter()
 
     def id(self, name: str) -> str:
+        # Room for the number, which would otherwise be cut off with the rest.
+        name = name[: MAX_ID_LENGTH - 10]
+        if name not in self._seen and len(self._seen) > MAX_TESTS:
+            return name
         self._seen[name] += 1
         return name if self._seen[name] == 1 else f"{name} ({self._seen[name]})"
 

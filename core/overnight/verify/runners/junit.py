@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from defusedxml import ElementTree  # type: ignore[import-untyped]
 
@@ -11,7 +12,10 @@ from overnight.verify.runners.types import Outcome
 
 MAX_REPORTS = 5000
 MAX_BYTES = 64 * 1024 * 1024
+MAX_ELEMENTS = 1_000_000
+MAX_DEPTH = 100
 
+_MARKS: dict[str, Outcome] = {"skipped": "skipped", "failure": "failed", "error": "failed"}
 _SEARCH_SECONDS = 120
 # By content, since a report that is only touched, copied or unpacked is new by its dates.
 _SEARCH = r"""
@@ -58,16 +62,48 @@ def read(reports: Mapping[str, bytes | None], found: Findings) -> None:
         found.totals.clear()
     ids = Namesakes()
     for data in reports.values():
+        parser = ElementTree.XMLParser(target=(report := _Report()))
         try:
-            root = ElementTree.fromstring(data or b"")
+            parser.feed(data or b"")
+            parser.close()
         except (ElementTree.ParseError, ValueError, LookupError):
             found.complete = False
             continue
-        if root.tag not in ("testsuite", "testsuites"):
-            continue
-        found.named = True
-        for case in root.iter("testcase"):
-            marks = {child.tag for child in case}
-            outcome: Outcome = "skipped" if "skipped" in marks else "passed"
-            name = ".".join(filter(None, (case.get("classname"), case.get("name")))) or "unnamed"
-            found.add(ids.id(name), "failed" if marks & {"failure", "error"} else outcome, case.get("file", ""))
+        if report.root in ("testsuite", "testsuites"):
+            found.named = True
+            for case in report.cases:
+                found.add(ids.id(case.name), case.outcome, case.file)
+
+
+@dataclass(slots=True)
+class _Case:
+    name: str
+    file: str
+    outcome: Outcome = "passed"
+
+
+class _Report:
+    """Takes the parser's events. A tree would need thirty times the report's size."""
+
+    def __init__(self) -> None:
+        self.root = ""
+        self.cases: list[_Case] = []
+        self._open: list[_Case | None] = []
+        self._elements = 0
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.root, self._elements, case = self.root or tag, self._elements + 1, None
+        if len(self._open) >= MAX_DEPTH or self._elements > MAX_ELEMENTS:
+            raise ValueError("too large")
+        if tag == "testcase":
+            name = ".".join(filter(None, (attributes.get("classname"), attributes.get("name")))) or "unnamed"
+            self.cases.append(case := _Case(name, attributes.get("file", "")))
+        elif self._open and (parent := self._open[-1]) and parent.outcome != "failed":
+            parent.outcome = _MARKS.get(tag, parent.outcome)
+        self._open.append(case)
+
+    def end(self, tag: str) -> None:
+        self._open.pop()
+
+    def close(self) -> None:
+        pass

@@ -1,13 +1,15 @@
 """What a detector is given, and what it returns."""
 
 import json
-import tomllib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from overnight import documents
 from overnight.text import from_document
 from overnight.workspace.mirror import Read
+
+MAX_BYTES = 2 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,12 @@ class Tree:
         return any(name in self.paths for name in names)
 
     def text(self, path: str) -> str:
-        return from_document(self.read(path) or b"") if path in self.paths else ""
+        return from_document((self.read(path) or b"")[:MAX_BYTES]) if path in self.paths else ""
 
     def data(self, path: str) -> dict[str, Any]:
         """A JSON or TOML file."""
         try:
-            return table(json.loads(self.text(path)) if path.endswith(".json") else tomllib.loads(self.text(path)))
+            return table((json.loads if path.endswith(".json") else documents.parse_toml)(self.text(path)))
         except (ValueError, RecursionError):
             return {}
 

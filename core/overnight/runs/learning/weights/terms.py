@@ -32,8 +32,10 @@ def template(settings: Settings) -> str | None:
     if not (path := settings.weights_template):
         return None
     try:
-        if path.stat().st_size <= MAX_TEMPLATE_BYTES:
-            return path.read_text("utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(MAX_TEMPLATE_BYTES + 1)
+        if len(data) <= MAX_TEMPLATE_BYTES:
+            return data.decode("utf-8-sig").replace("\r\n", "\n")
         cause = "it is over 1 MB"
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", "it is not UTF-8")
