@@ -130,7 +130,7 @@ class Bubblewrap(OwnedSandboxes):
                 self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
                 user = launch.choose_user()
                 seen = await asyncio.to_thread(view.survey, self._settings, self._environ, ripgrep, user.id)
-                runner = await asyncio.to_thread(launch.compile_runner, self._root / "runner")
+                runner = await asyncio.to_thread(launch.compile_runner, self._settings.home / "runner")
                 self._machine = Machine(bwrap, seen, user, runner)
             return self._machine
 
