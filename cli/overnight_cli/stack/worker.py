@@ -1,6 +1,7 @@
 """The Temporal worker, and the relay that carries wake-ups from SQL to it."""
 
 import asyncio
+import resource
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -45,6 +46,7 @@ from overnight_workflows.schedule import ScheduleWorkflow
 # The contracts hold no state, and would otherwise be imported anew for every workflow.
 _WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("overnight.contracts"))
 _CONNECT_SECONDS = 30
+_DESCRIPTORS = 65_536
 _TRAINING_HOURS = 168
 """The most that OVERNIGHT_WEIGHTS_HOURS allows. The trainer enforces that."""
 
@@ -54,6 +56,7 @@ async def work(
 ) -> None:
     """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes up work unasked."""
     settings = platform.settings
+    _allow_many_descriptors()
     client = await connect(settings, address)
     worker = Worker(
         client,
@@ -132,6 +135,15 @@ async def connect(settings: Settings, address: str) -> Client:
             pause = min(pause * 1.3, 2) if settings.temporal_address else pause
         else:
             return client
+
+
+def _allow_many_descriptors() -> None:
+    """Each agent at work holds several, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):  # macOS refuses more than its kernel's own limit.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _options(settings: Settings) -> dict[str, Any]:

@@ -22,17 +22,23 @@ class LiveText:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._pieces: list[tuple[Literal["assistant", "thinking"], str]] = []
+        self._has_pieces = asyncio.Event()
 
     def add(self, kind: Literal["assistant", "thinking"], text: str) -> None:
         if text:
             self._pieces.append((kind, text))
+            self._has_pieces.set()
 
     async def during(self, reply: Awaitable[T]) -> T:
         """Await a reply. What is left over is for `flush`, in the transaction that stores the reply."""
         task = asyncio.ensure_future(reply)
+        task.add_done_callback(lambda _: self._has_pieces.set())
         try:
-            while not (await asyncio.wait([task], timeout=FLUSH_SECONDS))[0]:
-                if self._pieces:
+            # A model may be silent for minutes, and hundreds of agents should not wake to find that out.
+            while not task.done():
+                await self._has_pieces.wait()
+                if not task.done() and not (await asyncio.wait([task], timeout=FLUSH_SECONDS))[0]:
+                    self._has_pieces.clear()
                     await self._ledger.write(self.flush)
             return task.result()
         finally:

@@ -183,7 +183,6 @@ async def _stopped(job: Job) -> None:
     database = job.platform.database
     with database.bus.listen(stop_topic(job.run.id)) as listener:
         while True:
-            run = await database.read(lambda session: session.get_one(Run, job.run.id))
-            if run.intent != Intent.GO or run.epoch != job.ledger.epoch:
+            if not await job.ledger.may_go_on():
                 return
             await listener.wait(_CHECK_SECONDS)

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from overnight.contracts import Stage
+from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
 from overnight.states import RESTING, SWEEPERS, Group, Phase, Status, Trade
@@ -41,6 +41,7 @@ _LOCKED = select(Agent).with_for_update(key_share=True).execution_options(popula
 _AGENT = _LOCKED.where(Agent.id == bindparam("id"))
 _OWNER_OF_RUN = _LOCKED.where(Agent.id == select(Run.agent_id).where(Run.id == bindparam("id")).scalar_subquery())
 _RUN = select(Run).where(Run.id == bindparam("id")).execution_options(populate_existing=True)
+_ORDERS = select(Run.intent, Run.epoch).where(Run.id == bindparam("id"))
 
 
 def stop_topic(run_id: str) -> str:
@@ -158,6 +159,11 @@ class Ledger:
         tx, result = await self.database.write(fenced)
         self.agent, self.run = tx.agent, tx.run
         return result
+
+    async def may_go_on(self) -> bool:
+        """Nobody has asked the run to stop, and no later attempt has claimed it."""
+        intent, epoch = await self.database.read(lambda s: s.exec(_ORDERS, params={"id": self.run.id}).one())
+        return intent == Intent.GO and epoch == self.epoch
 
     async def emit(self, type: EventType, **data: Any) -> None:
         await self.write(lambda tx: tx.emit(type, **data))
