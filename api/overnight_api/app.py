@@ -22,6 +22,7 @@ from overnight_api import (
     learning,
     messages,
     notices,
+    projects,
     reviews,
     runs,
     search,
@@ -48,6 +49,7 @@ _WORK = (
     reviews,
     triage,
     sweeps,
+    projects,
     learning,
     exams,
 )

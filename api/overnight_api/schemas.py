@@ -70,6 +70,7 @@ def _one_line(text: str) -> str:
     return text.strip()
 
 
+NotBlank = AfterValidator(_task)
 Unavailable = SkipJsonSchema[Annotated[Any, _only(False)]]
 Word = Annotated[str, Field(max_length=1000), AfterValidator(_one_line)]
 Command = Annotated[str, Field(max_length=MAX_CHECK_CHARACTERS), AfterValidator(_command)]

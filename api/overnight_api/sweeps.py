@@ -13,7 +13,7 @@ from overnight.runs.sweeping import proposals, schedules, views
 from overnight.schema import Schema
 from overnight.settings import Cost
 from overnight.states import ProposalState, Role, Share
-from overnight.store import sweeps, tables
+from overnight.store import paging, sweeps, tables
 from overnight.team import reach
 from overnight.workspace.sweep_config import Cron, Plan, Zone
 from overnight_api import auditing
@@ -169,7 +169,7 @@ async def list_sweeps(
 ) -> Items[views.Sweep]:
     """Newest first."""
     wanted = [col(tables.Sweep.repository).in_(seen)]
-    page = await platform.database.read(lambda session: sweeps.page(session, tables.Sweep, wanted, limit, cursor))
+    page = await platform.database.read(lambda session: paging.newest(session, tables.Sweep, wanted, limit, cursor))
     return Items(items=list(map(views.Sweep.of, page.items)), next_cursor=page.next_cursor)
 
 
@@ -184,7 +184,7 @@ async def list_proposals(
     """Newest first. Those that are `gone` are listed only if asked for."""
     table = tables.Proposal
     wanted = [col(table.repository).in_(seen), col(table.state) == state if state else col(table.state) != "gone"]
-    page = await platform.database.read(lambda session: sweeps.page(session, table, wanted, limit, cursor))
+    page = await platform.database.read(lambda session: paging.newest(session, table, wanted, limit, cursor))
     return Items(items=list(map(views.Proposal.of, page.items)), next_cursor=page.next_cursor)
 
 

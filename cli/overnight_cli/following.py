@@ -33,7 +33,7 @@ def start_and_follow(
 ) -> NoReturn:
     """`start` sets a run going, and returns it with the event to follow it from. Ctrl-C pauses it."""
     timeline = Timeline(note)
-    with _interrupts_held() as interrupted:
+    with interrupts_held() as interrupted:
         run, after = start()
     try:
         if interrupted:
@@ -67,7 +67,7 @@ def stop(client: Client, run: Json, how: str) -> Json:
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[list[int]]:
+def interrupts_held() -> Iterator[list[int]]:
     """If we left now, the server would still start the run, unwatched. A second Ctrl-C does leave."""
     received: list[int] = []
 

@@ -17,6 +17,7 @@ from overnight_cli.commands import (
     memory,
     operate,
     production,
+    projects,
     repository,
     review,
     search,
@@ -57,6 +58,7 @@ app.add_typer(repository.secret, name="secret")
 app.add_typer(triage.inbox, name="inbox")
 app.add_typer(evaluate.evaluate, name="eval")
 app.add_typer(sweeps.sweep, name="sweep")
+app.add_typer(projects.project, name="project")
 app.add_typer(learn.learn, name="learn")
 app.add_typer(forges.notify, name="notify")
 

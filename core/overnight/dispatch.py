@@ -13,6 +13,7 @@ from overnight.runs.learning import cycle
 from overnight.runs.learning.weights import training
 from overnight.runs.notices import sending
 from overnight.runs.platform import Platform
+from overnight.runs.projects import conducting as projects
 from overnight.runs.search import upkeep
 from overnight.runs.sweeping import conducting, files
 from overnight.states import DeliveryState
@@ -42,6 +43,7 @@ _HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = 
     Kind.NOTIFY: sending.send,
     Kind.SWEEP: conducting.tend,
     Kind.SCHEDULES: files.read,
+    Kind.PROJECT: projects.tend,
     Kind.TRAIN: training.perform,
 }
 """Each may return what it changed."""

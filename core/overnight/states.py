@@ -85,6 +85,17 @@ class Trade(StrEnum):
     SCOUT = "scout"
     EXAMINEE = "examinee"
     """A coder whose work is scored on hidden tests."""
+    PLANNER = "planner"
+    WORKER = "worker"
+    """A coder that publishes to its project's queue."""
+    JUDGE = "judge"
+    REFEREE = "referee"
+    QUEUE = "queue"
+    """A project's merge queue. It calls no model, and each batch is a run."""
+
+
+WRITERS = (Trade.CODER, Trade.WORKER)
+"""Those whose changes are kept, and who can be steered."""
 
 
 ReviewMode = Literal["auto", "silent", "request"]
@@ -266,3 +277,36 @@ class RuleKind(StrEnum):
     """What maintainers keep asking for."""
     SPARE = "spare"
     """What they keep dismissing."""
+
+
+class ProjectState(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"
+    """For an answer."""
+    PAUSED = "paused"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+class TaskState(StrEnum):
+    DRAFT = "draft"
+    """Its planner is still at work."""
+    WAITING = "waiting"
+    WORKING = "working"
+    COMPARING = "comparing"
+    QUEUED = "queued"
+    MERGING = "merging"
+    RETURNED = "returned"
+    """Its worker takes it up again as soon as there is room."""
+    LANDED = "landed"
+    FAILED = "failed"
+    DROPPED = "dropped"
+
+
+class BatchKind(StrEnum):
+    MERGE = "merge"
+    PROOF = "proof"
+    """The whole branch against its base, for a judge."""
+    REPORT = "report"
+    """Only the pull request's text."""

@@ -1,4 +1,4 @@
-"""The team's monthly budgets, asked before each request.
+"""The team's monthly budgets and a project's own, asked before each request.
 
 A request sets aside the most that it can cost, so that runs which work at once cannot pass a budget together.
 """
@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlmodel import Session
 
-from overnight.store import spending
+from overnight.store import projects, spending
 from overnight.store.database import take_turns
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.tables import Budget
@@ -19,7 +19,7 @@ _WAIT_SECONDS = 0.5
 Refusal = tuple[str, str]
 
 
-async def reserve(ledger: Ledger, ceiling: float | None) -> Refusal | None:
+async def reserve(ledger: Ledger, ceiling: float | None, tokens: int = 0) -> Refusal | None:
     """Returns a code and a message if the request may not be made."""
 
     def read(session: Session) -> tuple[bool, bool]:
@@ -31,18 +31,21 @@ async def reserve(ledger: Ledger, ceiling: float | None) -> Refusal | None:
         is_paused, has_budget = await ledger.database.read(read)
         if is_paused:
             return spending.ALL_PAUSED, spending.PAUSED_MESSAGE
-        if not has_budget or ceiling == 0:
+        if not ledger.agent.project_id and (not has_budget or ceiling == 0):
             return None
-        if (answer := await ledger.write(partial(_set_aside, ceiling=ceiling))) != "wait":
+        if (answer := await ledger.write(partial(_set_aside, ceiling=ceiling, tokens=tokens))) != "wait":
             return answer
         await asyncio.sleep(_WAIT_SECONDS)
 
 
-def _set_aside(tx: Transaction, ceiling: float | None) -> Refusal | Literal["wait"] | None:
+def _set_aside(tx: Transaction, ceiling: float | None, tokens: int) -> Refusal | Literal["wait"] | None:
     session, tx.run.held_usd = tx.session, 0
     take_turns(session.connection(), "budgets")
-    must_wait = False
-    for budget in spending.applying(session, tx.agent.repository, tx.run.started_by):
+    own = _within_project(session, tx.agent.project_id, ceiling or 0, tokens) if tx.agent.project_id else None
+    if isinstance(own, tuple):
+        return own
+    must_wait = own == "wait"
+    for budget in spending.applying(session, tx.agent.repository, tx.run.started_by) if ceiling != 0 else ():
         if ceiling is None:
             fix = (
                 "Set OVERNIGHT_INPUT_PRICE and OVERNIGHT_OUTPUT_PRICE, to 0 if it is free, or use another model. "
@@ -65,6 +68,18 @@ def _set_aside(tx: Transaction, ceiling: float | None) -> Refusal | Literal["wai
         return "wait"
     tx.run.held_usd = ceiling or 0
     return None
+
+
+def _within_project(session: Session, id: str, ceiling: float, tokens: int) -> Refusal | Literal["wait"] | None:
+    held = spending.held(session, spending.PROJECT, id) if ceiling else 0
+    project, spent = projects.get(session, id), projects.spent(session, id)
+    if spent.usd + ceiling > project.max_cost_usd:
+        state = f"The project has spent ${spent.usd:.2f}, and one more step could cost ${ceiling:.2f}"
+        return spending.OVER_PROJECT_BUDGET, f"{state}, which would pass its budget of ${project.max_cost_usd:.2f}."
+    if spent.tokens + tokens > project.max_tokens:
+        message = f"One more step would pass the project's budget of {project.max_tokens:,} tokens."
+        return spending.OVER_PROJECT_BUDGET, message
+    return "wait" if spent.usd + held + ceiling > project.max_cost_usd else None
 
 
 def _name(budget: Budget) -> str:

@@ -13,7 +13,7 @@ from overnight.errors import FencedError
 from overnight.models.jobs import Line
 from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
 from overnight.states import Trade
-from overnight.store import spending
+from overnight.store import projects, spending
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.tables import Run, Step
 from overnight.text import count
@@ -36,7 +36,7 @@ async def check(
     ceiling = (each := model.cost_ceiling(tokens)) and each * times
     if over := _check_caps(ledger.run, 0 if within_step else times, tokens * times, ceiling):
         return over
-    refusal = await allowance.reserve(ledger, ceiling)
+    refusal = await allowance.reserve(ledger, ceiling, tokens * times)
     return OverBudget(*refusal) if refusal else None
 
 
@@ -66,6 +66,8 @@ def charge(tx: Transaction, line: Line, usage: Usage, *, is_step: bool = False) 
     if cost:
         purpose = spending.EVALUATION if tx.agent.trade == Trade.EXAMINEE else line.purpose
         spending.add(tx.session, tx.agent.repository, run.started_by, cost, purpose=purpose)
+    if tx.agent.project_id:
+        projects.charge(tx.session, tx.agent.project_id, usage.cost_usd, usage.context_tokens + usage.output_tokens)
     if is_step:
         run.steps += 1
         step = Step(

@@ -25,7 +25,7 @@ def admit(tx: Transaction, settings: Settings) -> bool:
     if is_new:
         repository = locate(tx.agent.repo_url).identity
         new = Slot(run_id=run.id, repository=repository, background=run.background, since=run.created_at)
-        new.rollout = is_rollout
+        new.rollout, new.in_project = is_rollout, tx.agent.project_id is not None
         session.add(new)
     _fill(session, settings, asking=run.id)
     granted = session.get_one(Slot, run.id).granted
@@ -48,9 +48,11 @@ def _fill(session: Session, settings: Settings, asking: str) -> None:
     query = select(Slot).order_by(col(Slot.background), col(Slot.since)).execution_options(populate_existing=True)
     slots = session.exec(query).all()
     taken: Counter[tuple[str | None, bool]] = Counter()
+    in_projects: Counter[str | None] = Counter()
 
     def take(slot: Slot) -> None:
         taken.update((scope, slot.background) for scope in (None, slot.repository))
+        in_projects.update((None, slot.repository) if slot.in_project else ())
 
     def has_room(scope: str | None, cap: int, background: bool) -> bool:
         # Runs last for days, so going first is not enough: background ones leave a fifth of the room.
@@ -66,6 +68,9 @@ def _fill(session: Session, settings: Settings, asking: str) -> None:
         if slot.rollout and rollouts >= settings.weights_at_once:
             continue
         caps = {None: settings.max_active_runs, slot.repository: settings.max_active_runs_per_repository}
+        # Projects always have more to do, so they leave room for reviews, triage and sweeps too.
+        if slot.in_project and any(in_projects[scope] >= max(1, cap * 3 // 5) for scope, cap in caps.items()):
+            continue
         if not slot.granted and all(has_room(scope, cap, slot.background) for scope, cap in caps.items()):
             slot.granted, slot.granted_at = True, now()
             rollouts += slot.rollout

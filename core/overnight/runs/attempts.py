@@ -13,6 +13,7 @@ from overnight.runs import admission, control, failures
 from overnight.runs.examining import stages as examining
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
+from overnight.runs.projects import advising, merging
 from overnight.runs.reviewing import settling
 from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
@@ -55,6 +56,18 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.VERIFY: verify.verify,
         Stage.PUBLISH: examining.mark,
     },
+    Trade.WORKER: {
+        Stage.PREPARE: prepare.prepare,
+        Stage.WORK: work.work,
+        Stage.SUMMARIZE: summarize.summarize,
+        Stage.VERIFY: verify.verify,
+        Stage.PUBLISH: publish.hand_in,
+    },
+    **{
+        trade: {Stage.PREPARE: prepare.prepare, Stage.WORK: advising.work, Stage.SUMMARIZE: summarize.summarize}
+        for trade in (Trade.PLANNER, Trade.JUDGE, Trade.REFEREE)
+    },
+    Trade.QUEUE: {Stage.VERIFY: merging.verify, Stage.PUBLISH: merging.publish},
     Trade.TRIAGER: {Stage.PREPARE: triaging.prepare, Stage.WORK: triaging.work, Stage.SUMMARIZE: triaging.summarize},
     Trade.REPRODUCER: {
         Stage.PREPARE: reproducing.prepare,

@@ -24,9 +24,9 @@ def folder(agent_id: str) -> str:
     return f"commits/{agent_id}"
 
 
-async def store(platform: Platform, mirror: Mirror, agent_id: str, commit: str) -> None:
+async def store(platform: Platform, mirror: Mirror, agent_id: str, commit: str, after: str | None = None) -> None:
     with tempfile.TemporaryDirectory(dir=mirror.folder) as scratch:
-        await mirror.write_bundle(Path(scratch, "bundle"), commit, after=f"{commit}^")
+        await mirror.write_bundle(Path(scratch, "bundle"), commit, after=after or f"{commit}^")
         bundle = await asyncio.to_thread(Path(scratch, "bundle").read_bytes)
     await platform.blobs.put(f"{folder(agent_id)}/{commit}", bundle)
     if await platform.blobs.get(f"{folder(agent_id)}/{commit}") != bundle:

@@ -4,7 +4,7 @@ from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.runs.caps import Caps
 from overnight.states import RESTING, Phase, Status, Trade
-from overnight.store import inbox, spending
+from overnight.store import inbox, projects, spending
 from overnight.store.database import notify
 from overnight.store.ledger import Transaction, stop_topic
 from overnight.store.tables import Agent
@@ -46,12 +46,23 @@ def pause(tx: Transaction, code: str = "requested", message: str = "The run was 
 
 
 def run_out(tx: Transaction, code: str, message: str) -> None:
-    """At a cap or a budget. An exam's caps are among its terms, so its work is judged as it stands."""
-    if tx.agent.trade == Trade.EXAMINEE and code in OWN_LIMITS:
+    """At a cap or a budget. An exam's caps are among its terms, so its work is judged as it stands.
+
+    Nor does a project wait for a person because one of its agents has gone on for too long.
+    """
+    if tx.agent.trade in (Trade.EXAMINEE, Trade.WORKER) and code in OWN_LIMITS:
         tx.run.pause_code, tx.run.stopped_early = code, message
         tx.advance(Stage.VERIFY)
+    elif tx.agent.project_id and code in OWN_LIMITS:
+        cut_short(tx, message)
     else:
         pause(tx, code, message)
+
+
+def cut_short(tx: Transaction, reason: str) -> None:
+    """End a run that has no change to verify."""
+    tx.run.result, tx.run.stopped_early, tx.run.settled = reason, reason, True
+    tx.advance(Stage.CLOSE)
 
 
 def wait(tx: Transaction) -> None:
@@ -78,6 +89,8 @@ def resume(tx: Transaction, caps: Caps, model: str | None = None) -> None:
     if run.intent == Intent.PAUSE and run.pause_code in WAITS:
         verb = "tell" if run.pause_code == inbox.ANSWER else "approve"
         raise ConflictError("run_not_resumable", f"{run.pause_message} Use `overnight {verb}`.")
+    if tx.agent.project_id and projects.get(tx.session, tx.agent.project_id).pause_code:
+        raise ConflictError("run_not_resumable", "Its project is paused. Use `overnight project resume`.")
     if caps.columns() or model not in (None, tx.agent.model):
         require_unscored(tx.agent, "given another model or other limits")
     run.sqlmodel_update(caps.columns())

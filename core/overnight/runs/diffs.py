@@ -45,6 +45,7 @@ async def of_agent(platform: Platform, agent: Agent) -> Diff:
         raise NotFoundError("patch_not_found", "The agent has saved no change. It saves when it pauses or finishes.")
     mirror = await commits.gather(platform, platform.settings_for(agent.latest_run_id), agent, agent.base_commit, head)
     base = await mirror.merge_base(agent.base_commit, head) or agent.base_commit
+    base = (await mirror.parents(head))[0] if agent.project_id else base
     # On the default branch, the base moves up to the latest run.
     base = (await mirror.parents(head) or [head])[0] if base == head and agent.branch == agent.base_branch else base
     compare = ("-c", "core.quotePath=false", "-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "diff-tree", "-r", "-M")

@@ -10,6 +10,7 @@ from overnight import metrics
 from overnight.contracts import Stage
 from overnight.errors import OvernightError, TransientError
 from overnight.runs import control
+from overnight.store import projects
 from overnight.store.ledger import Transaction
 from overnight.store.tables import now
 from overnight.text import clip, storable
@@ -54,7 +55,8 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     run.failures, run.held_usd = run.failures + 1, 0
     message = storable(clip(tx.redactor.text(error.message), _MAX_MESSAGE_CHARACTERS))
     metrics.FAILURES.labels(error.code).inc()
-    at_stake = run.steps > 0 and not run.settled
+    has_spent = bool(tx.agent.project_id and projects.spent(tx.session, tx.agent.project_id).tokens)
+    at_stake = has_spent or (run.steps > 0 and not run.settled)
     # The next attempt finds the sandbox gone, and builds another.
     passing = isinstance(error, TransientError) or error.code == "sandbox_gone"
     tries = (

@@ -99,7 +99,7 @@ class Job:
 
     @property
     def settings(self) -> Settings:
-        return self.platform.settings_for(self.run.id)
+        return self.platform.settings_for(self.agent.project_id or self.run.id)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -147,9 +147,9 @@ class Job:
         """Decides the model's fallbacks and the cost line."""
         if self.agent.trade == Trade.TRIAGER:
             return Purpose.TRIAGE
-        if self.agent.trade == Trade.REVIEWER:
+        if self.agent.trade in (Trade.REVIEWER, Trade.REFEREE):
             return Purpose.REVIEW
-        return Purpose.PLAN if self.run.planning else Purpose.CODE
+        return Purpose.PLAN if self.run.planning or self.agent.trade in (Trade.PLANNER, Trade.JUDGE) else Purpose.CODE
 
     @property
     def fallbacks(self) -> list[str]:
@@ -205,7 +205,7 @@ class Job:
         # `git am` would take such a line for the start of the patch, and a forge would credit whom it names.
         summary = re.sub(r"(?m)^(?=---|diff -|Index: |From )", " ", summary)
         summary = re.sub(r"(?im)^\s*(?=(co-authored|signed-off)-by:)", "> ", summary)
-        is_first = run.start_commit == agent.base_commit
+        is_first = run.start_commit == agent.base_commit or agent.project_id
         title = run.title or (agent.name if is_first else headline(run.prompt, _MAX_TITLE_CHARACTERS))
         trailers = [f"Overnight-Run: {run.id}"]
         if who := agent.requester:

@@ -147,7 +147,9 @@ def _begin(platform: Platform, tx: Transaction, wish: FollowUp, caller: Caller, 
 
 def latest(session: Session, agent_id: str) -> Transaction:
     tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
-    require_coder(tx.agent)
+    # Only its project starts a worker's runs.
+    if tx.agent.trade != Trade.WORKER or tx.run.settled or tx.run.stage in (Stage.CLOSE, Stage.DONE):
+        require_coder(tx.agent)
     if queries.living_agent(session, agent_id).archived:
         raise ConflictError("agent_archived", "The agent is archived. Unarchive it, or start a new one.")
     return tx
@@ -155,6 +157,8 @@ def latest(session: Session, agent_id: str) -> Transaction:
 
 def require_coder(agent: Agent) -> None:
     control.require_unscored(agent, "steered or forked")
+    if agent.project_id:
+        raise ConflictError("agent_in_project", "The agent is part of a project. Use `overnight project tell`.")
     if agent.trade != Trade.CODER:
         raise ConflictError("agent_is_review", f"This {agent.trade} cannot be steered or forked. Start a new one.")
 

@@ -19,6 +19,8 @@ from overnight.verify.verifier import checks_for
 from overnight.workspace.packing import MAX_CHANGES_LISTED
 from overnight.workspace.recorder import latest_snapshot
 
+_OLD_NEWS = ("overnight", InputState.DONE)
+
 
 async def compose(
     job: Job, window: Window, inputs: Sequence[Input], summary: str = "", summaries: int = 0, hints: str = ""
@@ -26,6 +28,9 @@ async def compose(
     environment, run = job.environment, job.run
     receipt = Receipt.model_validate(run.verification) if run.verification else None
     paths = await job.mirror.paths(run.start_commit)
+    if job.agent.project_id:
+        # A planner hears of thousands of tasks, and `graph` has what became of them.
+        inputs = [given for given in inputs if given.number == 1 or (given.author, given.state) != _OLD_NEWS]
     briefing = Briefing(
         inputs=inputs,
         paths=paths,
@@ -63,6 +68,6 @@ def _worth_naming(job: Job, paths: Sequence[str]) -> Sequence[str]:
 
 async def _changed_files(job: Job) -> str:
     snapshot = await latest_snapshot(job.ledger)
-    earlier = await job.mirror.changes(job.agent.base_commit, job.run.start_commit)
+    earlier = [] if job.agent.project_id else await job.mirror.changes(job.agent.base_commit, job.run.start_commit)
     committed = [f"{change.kind[0].upper()}\t{change.path} (committed)" for change in earlier[:MAX_CHANGES_LISTED]]
     return "\n".join([*committed, snapshot.changes if snapshot else ""]).strip()

@@ -3,12 +3,13 @@
 from datetime import datetime, timedelta
 from functools import partial
 
+from sqlalchemy import exists
 from sqlmodel import Session, col, delete, select, update
 
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
-from overnight.states import DeliveryState, Group, Phase
+from overnight.states import DeliveryState, Group, Phase, Trade
 from overnight.store import learning, reviews, snapshots
 from overnight.store.tables import (
     Agent,
@@ -24,6 +25,7 @@ from overnight.store.tables import (
     Mark,
     Message,
     Notice,
+    Project,
     ReviewPiece,
     Run,
     Snapshot,
@@ -46,6 +48,9 @@ async def apply(platform: Platform) -> None:
         run_ids = await database.write(partial(_mark, agent_id=agent_id, cutoff=cutoff))
         for folder in (commits.folder(agent_id), artifacts.folder(agent_id)) if run_ids else ():
             await platform.blobs.delete(folder)
+        agent = await database.read(partial(_agent, id=agent_id))
+        if run_ids and agent.trade == Trade.QUEUE:
+            await platform.blobs.delete(commits.folder(agent.project_id or agent.id))
         for run_id in run_ids:
             await platform.sandboxes.destroy(run_id)
             await platform.blobs.delete(snapshots.folder(run_id))
@@ -57,10 +62,15 @@ async def apply(platform: Platform) -> None:
     await platform.mirrors.remove_unused(needed, min(cutoff, now() - _FIRST_FETCH).timestamp())
 
 
+def _agent(session: Session, id: str) -> Agent:
+    return session.get_one(Agent, id)
+
+
 def _due(session: Session, cutoff: datetime, agent_id: str | None = None) -> list[str]:
     query = select(Agent.id).join(Run, col(Run.id) == Agent.latest_run_id)
     is_old = ~col(Agent.emptied) & (col(Run.updated_at) < cutoff)
-    query = query.where(Run.phase == Phase.DONE, is_old | col(Agent.deleted))
+    is_needed = exists().where(col(Project.id) == Agent.project_id, col(Project.finished_at).is_(None))
+    query = query.where(Run.phase == Phase.DONE, is_old | col(Agent.deleted), ~is_needed)
     return list(session.exec(query.where(Agent.id == agent_id) if agent_id else query.limit(_BATCH)))
 
 

@@ -3,7 +3,8 @@
 from sqlmodel import Session
 
 from overnight.runs import control
-from overnight.store import queries
+from overnight.store import projects, queries
+from overnight.errors import ConflictError
 from overnight.store.ledger import Transaction
 from overnight.store.tables import now
 
@@ -11,6 +12,8 @@ from overnight.store.tables import now
 def archive(session: Session, agent_id: str, *, archived: bool) -> Transaction:
     """An archived agent can be read, and takes no more work. What it is doing is cancelled."""
     tx = Transaction.on_latest_run(session, queries.agent(session, agent_id).id)
+    if tx.agent.project_id and not projects.get(session, tx.agent.project_id).finished_at:
+        raise ConflictError("agent_in_project", "Its project still needs the agent. Cancel the project first.")
     tx.agent.archived = archived
     if archived:
         control.halt(tx)

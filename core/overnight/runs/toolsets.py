@@ -1,10 +1,14 @@
-"""An agent's MCP servers, and the tools that they add to the coder's."""
+"""An agent's role, its MCP servers, and the tools that they add."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from overnight.agent.coder.role import CODER
+from overnight.agent.coder.role import CODER, WORKER
+from overnight.agent.judge.role import JUDGE
+from overnight.agent.planner.role import PLANNER
+from overnight.agent.referee.role import REFEREE
+from overnight.states import Trade
 from overnight.agent.mcp.toolbox import Offered, Toolbox, tools_for_listing
 from overnight.agent.role import Role
 from overnight.closing import closing
@@ -12,6 +16,8 @@ from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Toolset
+
+_ROLES = {Trade.WORKER: WORKER, Trade.PLANNER: PLANNER, Trade.JUDGE: JUDGE, Trade.REFEREE: REFEREE}
 
 
 async def discover(job: Job, sandbox: Sandbox) -> None:
@@ -33,13 +39,14 @@ async def discover(job: Job, sandbox: Sandbox) -> None:
 
 def listed_role(job: Job) -> Role:
     """For opening a conversation."""
-    return replace(CODER, tools=(*CODER.tools, *tools_for_listing(_offered(job))))
+    role = _ROLES.get(job.agent.trade, CODER)
+    return replace(role, tools=(*role.tools, *tools_for_listing(_offered(job))))
 
 
 @asynccontextmanager
 async def working_role(job: Job, sandbox: Sandbox) -> AsyncIterator[Role]:
     if not (offered := _offered(job)):
-        yield CODER
+        yield listed_role(job)
         return
     async with closing(Toolbox(job.servers, sandbox, await job.platform.allowed_hosts())) as toolbox:
         yield replace(CODER, tools=(*CODER.tools, *toolbox.tools(offered)))

@@ -1,6 +1,7 @@
 """The agent's sandbox: found again, or built anew from set-up and the latest snapshot."""
 
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 from datetime import timedelta
 
 from overnight.agent.loop import abandon_call
@@ -11,6 +12,7 @@ from overnight.runs import toolsets
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox, SandboxGoneError
 from overnight.states import Trade
+from overnight.store import projects
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Snapshot
 from overnight.workspace import checkout, packing, recorder, services
@@ -77,8 +79,13 @@ async def ensure_image(job: Job) -> None:
     lifetime = timedelta(hours=job.settings.setup_cache_hours)
     apart = job.agent.trade == Trade.EXAMINEE
     cache = SetupCache(job.platform.database, environment, job.agent.repo_url, lifetime, apart)
+    if id := job.agent.project_id:
+        began = (await job.platform.database.read(lambda session: projects.get(session, id))).base_commit
+        cache = cache if began == environment.base else replace(cache, project=id, accepted=began)
     try:
-        log = await cache.prepare(job.ledger.progress)
+        # A project's agents start together, and all but the first can reuse its result.
+        async with job.platform.exclusive(f"{id}/{environment.base}") if id else nullcontext():
+            log = await cache.prepare(job.ledger.progress)
     except SetupError as error:
         await job.save_log(SETUP_LOG, error.log)
         raise

@@ -38,6 +38,8 @@ class Kind(StrEnum):
     """Bring a repository's search index up to date."""
     LEARN = "learn"
     """Take a repository's learning cycle to its end."""
+    PROJECT = "project"
+    """Take a project one move further."""
     TRAIN = "train"
     """Train one adapter. Only trainers do it."""
 

@@ -92,6 +92,8 @@ class Transaction:
             errands.add(self.session, Kind.SWEEP, self.agent.repository)
         if self.agent.trade == Trade.APPRENTICE and self.run.phase in (*RESTING, Phase.DONE):
             errands.add(self.session, Kind.LEARN, self.agent.repository)
+        if self.agent.project_id and self.run.phase in (*RESTING, Phase.DONE):
+            errands.add(self.session, Kind.PROJECT, self.agent.project_id)
         if self.agent.trade == Trade.REVIEWER and self.run.phase in (Phase.QUEUED, Phase.PAUSED, Phase.DONE):
             review = self.session.get_one(Review, self.agent.id)
             if review.thread_id:

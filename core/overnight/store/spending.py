@@ -15,8 +15,10 @@ Scope = Literal["installation", "repository", "person"]
 
 SWEEPS = "sweeps"
 """The scope of a repository's budget for sweeps, which is kept with its other terms."""
+PROJECT = "project"
+"""The scope of one project's budget, which is for its whole life."""
 PAUSE_MARK = "paused"
-OVER_BUDGET, ALL_PAUSED = "budget_limit", "all_paused"
+OVER_BUDGET, OVER_PROJECT_BUDGET, ALL_PAUSED = "budget_limit", "project_budget", "all_paused"
 EVALUATION = "evaluation"
 """The purpose of all that exams spend."""
 PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
@@ -72,7 +74,8 @@ def held(session: Session, scope: str, key: str) -> float:
     """The most that the requests now on their way can cost."""
     query = select(func.sum(Run.held_usd)).join(Agent, col(Agent.id) == Run.agent_id)
     asking = col(Run.phase).in_((Phase.WORKING, Phase.SUMMARIZING))
-    return session.exec(query.where(asking, _within(scope, key, Agent.repository, Run.started_by))).one() or 0.0
+    mine = col(Agent.project_id) == key if scope == PROJECT else _within(scope, key, Agent.repository, Run.started_by)
+    return session.exec(query.where(asking, mine)).one() or 0.0
 
 
 def _within(scope: str, key: str, repository: str, person: str) -> ColumnElement[bool]:

@@ -14,8 +14,6 @@ from overnight.store.errands import Kind
 from overnight.store.queries import Page
 from overnight.store.tables import Proposal, Schedule, Sweep, SweepTerms
 
-Row = TypeVar("Row", Sweep, Proposal)
-
 TOPIC = "schedules"
 """Notified when Temporal's schedules should be made to match the records."""
 UNENDED = col(Sweep.state).in_((SweepState.SCOUTING, SweepState.WORKING))
@@ -68,20 +66,6 @@ def sweep_of(session: Session, agent_id: str) -> Sweep | None:
     if proposal := proposal_of(session, agent_id):
         return session.get(Sweep, proposal.sweep_id)
     return session.exec(select(Sweep).filter_by(agent_id=agent_id)).first()
-
-
-def page(
-    session: Session, table: type[Row], wanted: Sequence[ColumnElement[bool]], limit: int, cursor: str | None
-) -> Page[Row]:
-    """Newest first."""
-    order = (col(table.created_at), col(table.id))
-    query = select(table).where(*wanted).order_by(*(column.desc() for column in order))
-    if cursor:
-        if not (last := session.exec(select(*order).where(col(table.id) == cursor)).first()):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
-        query = query.where(tuple_(*order) < tuple(last))
-    rows = session.exec(query.limit(limit + 1)).all()
-    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
 
 
 def move(session: Session, old: str, new: str, renamed: Callable[[str], str]) -> None:

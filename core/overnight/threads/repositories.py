@@ -12,7 +12,7 @@ from overnight.forge import wire
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.runs.platform import Platform
-from overnight.store import learning, spending, sweeps, threads
+from overnight.store import projects, learning, spending, sweeps, threads
 from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, Triage, now
 from overnight.threads.hints import Names
 from overnight.workspace.location import locate
@@ -124,6 +124,7 @@ async def _rename(platform: Platform, repository: Repository, name: str) -> None
         _move_terms(session, old, new)
         session.exec(update(Triage).filter_by(repository_key=repository.key).values(repository=new))
         sweeps.move(session, old, new, renamed)
+        projects.move(session, old, new, renamed)
         learning.move(session, old, new)
         for agent in session.exec(select(Agent).filter_by(repository=old).with_for_update()):
             agent.repository = new

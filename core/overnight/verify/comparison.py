@@ -42,6 +42,7 @@ class Comparison:
         status, note = self._status()
         failed = self._failed()
         blamed = failed if self.check.source == "task" else self._newly_failed()
+        blamed = self._broken() if self.check.source == "goal" and not self.base.succeeded else blamed
         refusals = "".join(f"\n{refusal.message}" for refusal in self.head.best.result.refusals[:5])
         return CheckResult(
             **self.head.outcome().model_dump(by_alias=False, exclude={"passed"}),
@@ -86,6 +87,8 @@ class Comparison:
 
     def _status(self) -> tuple[CheckStatus, str]:
         head, base = self.head.best, self.base.best
+        if self.check.source == "goal" and not (self.base.succeeded or self.head.succeeded):
+            return self._on_the_way()
         if head.result.ending == "exited" and self._lost_report() and not self._newly_failed():
             return "failed", "ended without the full test report that the base gives"
         if self._ran_nothing():
@@ -102,6 +105,20 @@ class Comparison:
         if head.result.ending != "exited" and head.result.ending != base.result.ending:
             return "failed", f"{failure}, which it does not on the base"
         return self._both_fail()
+
+    def _on_the_way(self) -> tuple[CheckStatus, str]:
+        """A goal's check gets further as a project does, and meets new failures. Only what passed must stay so."""
+        if broken := self._broken():
+            return "failed", f"no longer passes {count(len(broken), 'test')}"
+        head, base = self.head.best.counts, self.base.best.counts
+        if self.base.tests is None and base and base.passed > (head.passed if head else 0):
+            return "failed", "passes fewer tests than before"
+        return "no_worse", "does not pass yet, and what passed before still does"
+
+    def _broken(self) -> set[str]:
+        head = self.head.best
+        unreached = self._gone() - self._removed() if head.tests is None or not head.complete or head.unloaded else ()
+        return self.base.named("passed") & {*self.head.named("failed"), *unreached}
 
     def _both_fail(self) -> tuple[CheckStatus, str]:
         head, base = self.head.best, self.base.best
@@ -144,7 +161,7 @@ class Comparison:
             return False
         if self.check.source != "detected":
             only_skips = bool(counts and counts.skipped) and self.head.succeeded
-            return only_skips or (self.check.source == "repository" and bool(self._failed()))
+            return only_skips or (self.check.source in ("repository", "goal") and bool(self._failed()))
         if counts is None:  # A runner that we cannot read is judged by its exit code.
             return not self.head.succeeded and not self.base.succeeded
         return self.head.best.complete or not self.base.ran_tests

@@ -50,12 +50,21 @@ def repair_request(receipt: Receipt) -> str | None:
     """None unless something failed. A flag is for a person to judge: the task may well have called for it."""
     if receipt.verdict != "failed":
         return None
-    failures = list(_failures(receipt))
     parts = ["The platform ran the checks on your change in a fresh sandbox, and it did not pass."]
-    parts += [f"{what}\n<output>\n{output}\n</output>" for what, output in failures[:_OUTPUTS_SHOWN]]
-    parts += [what for what, _ in failures[_OUTPUTS_SHOWN:]]
+    parts += failures_in(receipt)
     parts.append("Mend the cause without weakening a test, then call `finish`. If you cannot, finish and say why.")
     return "\n\n".join(parts)
+
+
+def grounds(receipt: Receipt) -> str:
+    """Why a change may not land, for a model."""
+    return "\n\n".join([receipt.reason, *failures_in(receipt), *(_flag(flag, str) for flag in receipt.flags)])
+
+
+def failures_in(receipt: Receipt) -> list[str]:
+    failures = list(_failures(receipt))
+    shown = [f"{what}\n<output>\n{output}\n</output>" for what, output in failures[:_OUTPUTS_SHOWN]]
+    return shown + [what for what, _ in failures[_OUTPUTS_SHOWN:]]
 
 
 def _failures(receipt: Receipt) -> Iterator[tuple[str, str]]:

@@ -12,6 +12,9 @@ from overnight.verify.trials import Bench, SaveLog, Trial
 from overnight.workspace.environment import Environment, SetupError
 from overnight.workspace.recipe import Check, Recipe
 
+Known = dict[str, dict[str, Trial]]
+"""By commit, and then by command."""
+
 REPRODUCTION = "# Reproduction of "
 """Begins a task's check that tests one bug, and so cannot stand in for a repository's tests."""
 _NEEDS_SECRETS = (
@@ -36,12 +39,18 @@ async def verify(
     timeout: float,
     save_log: SaveLog,
     on_progress: Progress,
+    against: str | None = None,
+    known: Known | None = None,
 ) -> Receipt:
+    """`against`: a descendant of the environment's base, to compare with in its place.
+
+    `known`: trials that stand in for running the checks on that commit. It gets those of this call.
+    """
     bench = Bench(environment, timeout, save_log, on_progress)
-    mirror, base = environment.mirror, environment.base
+    mirror, base = environment.mirror, against or environment.base
     checks = checks_for(environment.recipe, task_checks)
     try:
-        comparisons = await _compare(bench, head, checks) if checks else []
+        comparisons = await _compare(bench, base, head, checks, {} if known is None else known) if checks else []
     except SetupError as error:
         return Receipt(
             verdict="failed",
@@ -60,7 +69,7 @@ async def verify(
     changed = frozenset(change.path for change in changes)
     comparisons = [replace(each, tests_edited=footprint.tests_edited, changed=changed) for each in comparisons]
     if comparisons and footprint.tests:
-        comparisons = await _cross(bench, head, comparisons, footprint)
+        comparisons = await _cross(bench, base, head, comparisons, footprint)
 
     flags = [flag for each in comparisons for flag in each.flags()]
     named = [bool(each.base.tests) and each.head.tests is not None for each in comparisons]
@@ -103,14 +112,18 @@ def decide(results: Sequence[CheckResult], flags: Sequence[Flag]) -> tuple[Verdi
     return "verified", "Every check passes."
 
 
-async def _compare(bench: Bench, head: str, checks: Sequence[Check]) -> list[Comparison]:
+async def _compare(bench: Bench, base: str, head: str, checks: Sequence[Check], known: Known) -> list[Comparison]:
     on_head = await bench.hold(head, checks, "change")
-    on_base = await bench.hold(bench.environment.base, checks, "base")
+    commands = [check.command for check in checks]
+    if not known.get(base, {}).keys() >= set(commands):
+        known[base] = dict(zip(commands, await bench.hold(base, checks, "base"), strict=True)) | known.get(base, {})
+    on_base = [known[base][command] for command in commands]
     comparisons = [Comparison(*each) for each in zip(checks, on_base, on_head, strict=True)]
     # What passes only once its first try has left something behind would fail in anyone's CI.
     if any(map(_newly_unsteady, comparisons)):
         again = await bench.hold(head, checks, "change-again", retry=False)
         comparisons = [_with_fresh_try(each, trial) for each, trial in zip(comparisons, again, strict=True)]
+    known[head] = {each.check.command: each.head for each in comparisons}
     return comparisons
 
 
@@ -125,10 +138,10 @@ def _with_fresh_try(each: Comparison, fresh: Trial) -> Comparison:
     return replace(each, head=Trial((each.head.tries[0], *fresh.tries), each.head.logs + fresh.logs))
 
 
-async def _cross(bench: Bench, head: str, comparisons: list[Comparison], footprint: Footprint) -> list[Comparison]:
+async def _cross(bench: Bench, base: str, head: str, comparisons: list[Comparison], footprint: Footprint) -> list[Comparison]:
     if not footprint.source:
         return [replace(each, old_tests=each.base, old_source=each.head) for each in comparisons]
-    mirror, base = bench.environment.mirror, bench.environment.base
+    mirror = bench.environment.mirror
     checks = [each.check for each in comparisons]
     source, tests = ([change.path for change in changes] for changes in (footprint.source, footprint.tests))
     old_tests = await _hold_if_possible(bench, await mirror.graft(base, head, source), checks, "old-tests")

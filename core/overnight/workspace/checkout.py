@@ -108,9 +108,9 @@ async def start_from(sandbox: Sandbox, mirror: Mirror, base: str, start: str) ->
     await settle(sandbox, mirror, start)
 
 
-async def reapply(sandbox: Sandbox, mirror: Mirror, commit: str) -> list[str]:
+async def reapply(sandbox: Sandbox, mirror: Mirror, commit: str, *, has_parent: bool = False) -> list[str]:
     """Make a commit's changes again, uncommitted. Returns the paths in conflict, which are left with markers."""
-    await _send(sandbox, mirror, commit, after=None)
+    await _send(sandbox, mirror, commit, after=f"{commit}^" if has_parent else None)
     conflicts = await run_git(
         sandbox,
         f"""

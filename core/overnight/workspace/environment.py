@@ -77,6 +77,8 @@ class Environment:
     """Those of a commit."""
     offline: bool = False
     """Only set-up has a network, and not even that after a change to its named inputs."""
+    accepted_hosts: frozenset[str] | None = None
+    """Set if agents wrote the base. Set-up then gets only the hosts that it used on people's code, and no secrets."""
 
     async def fill_submodules(self, sandbox: Sandbox, commit: str) -> None:
         if self.find_submodules:
@@ -85,8 +87,10 @@ class Environment:
     async def prepare(self, on_progress: Progress = quietly, share: Share | None = None) -> str:
         """Set the base commit up, with the internet open, and keep the result. Returns the log."""
         name = f"{self.name}-setup"
-        egress = Egress(any_public_host=True, hosts=frozenset(self.recipe.hosts))
-        async with closing(await self._create(name, egress, self.secrets.all)) as sandbox:
+        is_trusted, accepted = self.accepted_hosts is None, self.accepted_hosts or frozenset()
+        egress = Egress(any_public_host=is_trusted, hosts=accepted | frozenset(self.recipe.hosts))
+        secrets = self.secrets.all if is_trusted else self.secrets.everywhere
+        async with closing(await self._create(name, egress, secrets)) as sandbox:
             await checkout.clone(sandbox, self.mirror, self.base)
             await self.fill_submodules(sandbox, self.base)
             try:
@@ -98,7 +102,7 @@ class Environment:
             for path in await confidences.scrub(sandbox, self.secrets.setup_only):
                 log += f"[A secret that is for set-up only was blanked out of {path}.]\n"
             await checkout.settle(sandbox, self.mirror, self.base)
-            result = SetupResult(hosts=await sandbox.hosts_reached(), problem=problem)
+            result = SetupResult(hosts=accepted | await sandbox.hosts_reached(), problem=problem)
         await self._keep(name, result, None if problem else share)
         return log
 

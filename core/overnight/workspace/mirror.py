@@ -143,6 +143,9 @@ class Mirror:
         words += [word for parent in parents for word in ("-p", parent)]
         return (await git(self.folder, *words, stdin=message.encode(), env=author.environ)).decode().strip()
 
+    async def tree_of(self, commit: str) -> str:
+        return (await git(self.folder, "rev-parse", f"{commit}^{{tree}}")).decode().strip()
+
     async def parents(self, commit: str) -> list[str]:
         return (await git(self.folder, "rev-parse", f"{commit}^@")).decode().split()
 
@@ -191,6 +194,11 @@ class Mirror:
                 await git(self.folder, "update-ref", _ref(commit), commit)
             self._kept.add(commit)
         return _ref(commit)
+
+    async def tidy(self) -> None:
+        """Every fetch and push reads each name that is a file of its own."""
+        async with self.lock:
+            await git(self.folder, "pack-refs", "--all")
 
     async def write_bundle(self, target: Path, commit: str, *, after: str | None = None) -> None:
         revisions = await self.keep(commit) + "\n"

@@ -14,14 +14,17 @@ MAX_SERVICES = 20
 MAX_ITEMS = 500
 MAX_VARIABLE_CHARACTERS = 30_000
 
-CheckSource = Literal["task", "repository", "detected"]
+CheckSource = Literal["task", "repository", "detected", "goal"]
 Strategy = Literal["agent", "pipeline"]
 
 
 class Check(Schema):
     command: str
     source: CheckSource
-    """`task`: given with the task. `repository`: from `.overnight.toml`. `detected`: our guess."""
+    """`task`: given with the task. `repository`: from `.overnight.toml`. `detected`: our guess.
+
+    `goal`: a project's, which may fail until the end but never get worse.
+    """
 
 
 class Service(Schema):

@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from overnight.sandbox.types import Progress
@@ -24,6 +24,10 @@ class SetupCache:
     """Unpinned dependencies and the machine's tools change without any input changing."""
     apart: bool = False
     """The commands need not be committed ones, so their result is shared only by others like it that run the same."""
+    project: str | None = None
+    """Set if its agents wrote the base. What is made from that is shared only among them."""
+    accepted: str | None = None
+    """The commit that the project began from."""
 
     async def prepare(self, on_progress: Progress) -> str:
         """As `Environment.prepare`. If set-up fails, the last result that worked stands in."""
@@ -33,6 +37,8 @@ class SetupCache:
                 await self._reuse(earlier)
                 await on_progress(said := f"Set-up: reusing the result of {_day(earlier.ran_at)}")
                 return said
+        if self.accepted:
+            environment.accepted_hosts = await self._hosts_of(self.accepted, on_progress)
         try:
             log = await environment.prepare(on_progress, lambda result: self._register(inputs, result, now()))
         except SetupError as error:
@@ -42,6 +48,11 @@ class SetupCache:
         if problem := environment.setup.problem:
             await self._fall_back(problem)
         return log
+
+    async def _hosts_of(self, commit: str, on_progress: Progress) -> frozenset[str]:
+        trusted = replace(self.environment, base=commit, name=f"{self.environment.name}-accepted")
+        await SetupCache(self.database, trusted, self.repo_url, self.lifetime).prepare(on_progress)
+        return trusted.setup.hosts
 
     async def _fall_back(self, problem: str) -> bool:
         worked = (earlier async for earlier in self._usable() if earlier.inputs != _NO_COMMANDS)
@@ -57,9 +68,12 @@ class SetupCache:
         environment = self.environment
         for earlier in await self.database.read(lambda session: setups.of_repository(session, self.repo_url)):
             if (
-                earlier.setting == self._setting
+                earlier.setting in (self._setting, self._own_setting)
                 and await environment.sandboxes.has_image(earlier.image)
-                and (await environment.mirror.merge_base(earlier.commit, environment.base) == earlier.commit)
+                and (
+                    earlier.commit == environment.base
+                    or await environment.mirror.merge_base(earlier.commit, environment.base) == earlier.commit
+                )
             ):
                 yield earlier
 
@@ -79,7 +93,7 @@ class SetupCache:
             image=image,
             repo_url=self.repo_url,
             inputs=inputs,
-            setting=self._setting,
+            setting=self._own_setting,
             commit=commit,
             hosts=hosts,
             ran_at=ran_at,
@@ -92,6 +106,10 @@ class SetupCache:
         recipe = self.environment.recipe
         facts = (recipe.image, self.environment.secrets.version, *([recipe.setup] if self.apart else []))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    @property
+    def _own_setting(self) -> str:
+        return f"{self._setting}/{self.project}" if self.project else self._setting
 
     async def _inputs(self) -> str:
         environment, recipe = self.environment, self.environment.recipe

@@ -56,3 +56,5 @@ CODER = Role(
         Tool(FINISH, "Submit your work for checking and review.", Conclusion, _finish),
     ),
 )
+WORKER = Role(_SYSTEM, tuple(tool for tool in CODER.tools if tool is not ASK))
+"""A project asks people through its judge."""

@@ -81,12 +81,16 @@ class Tool(Generic[Arguments]):
         return await self.run(context, parsed)
 
 
-def _compact(schema: dict[str, Any]) -> dict[str, Any]:
-    """Drop what pydantic adds and a model does not need; every request pays for it."""
+def _compact(schema: dict[str, Any], named: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Drop what pydantic adds and a model does not need; every request pays for it. Some servers know no `$ref`."""
+    named = schema.get("$defs", named or {})
     options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
     if len(options) == 1:
         schema = options[0] | {key: value for key, value in schema.items() if key != "anyOf"}
-    compact = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    schema = named.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
+    compact = {key: value for key, value in schema.items() if key not in ("title", "$defs", "$ref") and value is not None}
+    if "items" in compact:
+        compact["items"] = _compact(compact["items"], named)
     if "properties" in compact:
-        compact["properties"] = {name: _compact(value) for name, value in compact["properties"].items()}
+        compact["properties"] = {name: _compact(value, named) for name, value in compact["properties"].items()}
     return compact

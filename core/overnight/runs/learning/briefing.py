@@ -29,9 +29,10 @@ def brief(session: Session, agent: Agent, share: float) -> str:
     if not learning.locked_learner(session, agent.repository):
         return ""
     if not (episode := session.get(Episode, agent.id)):
-        # An apprentice is given the live rules, and takes no part in their trial.
-        episode = _enrol(session, agent, 0 if agent.trade == Trade.APPRENTICE else share)
-        session.add_all([episode] * (agent.trade != Trade.APPRENTICE))
+        # One that has no pull request of its own is given the live rules, and takes no part in their trial.
+        takes_part = agent.trade != Trade.APPRENTICE and not agent.project_id
+        episode = _enrol(session, agent, share if takes_part else 0)
+        session.add_all([episode] * takes_part)
     # An agent may work for days, and must lose the rules of a version that is rolled back meanwhile.
     wanted = learning.rules_in_use(session, agent.repository).intersection(episode.rules)
     given = learning.rows(session, Rule, agent.repository, col(Rule.id).in_(wanted))

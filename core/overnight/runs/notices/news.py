@@ -4,7 +4,7 @@ import json
 import uuid
 from typing import Any, Literal
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from overnight.runs import views
 from overnight.settings import Settings
@@ -12,7 +12,7 @@ from overnight.states import Status, Trade
 from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Hook, Notice, now
+from overnight.store.tables import Hook, Notice, Project, now
 from overnight.text import clip, headline
 
 Event = Literal["statusChange", "needsPerson", "pullRequestOutcome"]
@@ -22,17 +22,43 @@ _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def announce(tx: Transaction, event: Event, settings: Settings) -> None:
-    if tx.agent.trade == Trade.APPRENTICE:
+    # A project speaks for its agents.
+    if tx.agent.trade == Trade.APPRENTICE or tx.agent.project_id:
         return
     # An agent's own webhook gets only what the API that it follows would send.
     is_classic = event == "statusChange" and tx.run.status in (Status.FINISHED, Status.ERROR)
     wanted = col(Hook.agent_id).is_(None) | (col(Hook.agent_id) == (tx.agent.id if is_classic else None))
     for hook in tx.session.exec(select(Hook).where(wanted)).all():
-        facts = _facts(tx, event, settings)
-        body = json.dumps(_for_slack(facts) if hook.format == "slack" else facts)
-        notice = Notice(id=str(uuid.uuid4()), hook_id=hook.id, agent_id=tx.agent.id, event=event, body=body)
-        tx.session.add(notice)
-        errands.add(tx.session, Kind.NOTIFY, notice.id)
+        _post(tx.session, hook, _facts(tx, event, settings), tx.agent.id)
+
+
+def of_project(session: Session, project: Project, event: Event, settings: Settings) -> None:
+    target = {
+        "url": settings.public_url and f"{settings.public_url.rstrip('/')}/projects/{project.id}",
+        "branchName": project.branch if project.head != project.base_commit else None,
+        "prUrl": project.pr_url,
+    }
+    facts = {
+        "event": event,
+        "timestamp": f"{now():%Y-%m-%dT%H:%M:%SZ}",
+        "id": project.id,
+        "name": project.name,
+        "status": project.state.upper(),
+        "source": {"repository": project.repo_url},
+        "target": _given(target),
+        "summary": project.result,
+        "pause": project.pause_code and {"code": project.pause_code, "message": project.pause_message},
+        "waiting": project.question and {"reason": "answer", "question": project.question},
+    }
+    for hook in session.exec(select(Hook).where(col(Hook.agent_id).is_(None))).all():
+        _post(session, hook, _given(facts), None)
+
+
+def _post(session: Session, hook: Hook, facts: dict[str, Any], agent_id: str | None) -> None:
+    body = json.dumps(_for_slack(facts) if hook.format == "slack" else facts)
+    notice = Notice(id=str(uuid.uuid4()), hook_id=hook.id, agent_id=agent_id, event=facts["event"], body=body)
+    session.add(notice)
+    errands.add(session, Kind.NOTIFY, notice.id)
 
 
 def _facts(tx: Transaction, event: Event, settings: Settings) -> dict[str, Any]:

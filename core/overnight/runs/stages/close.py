@@ -12,7 +12,7 @@ from overnight.runs import admission, artifacts, checkpoints, control, failures,
 from overnight.runs.job import Job, keep_work
 from overnight.runs.notices import news
 from overnight.runs.triaging import common as triaging
-from overnight.states import InputState, Phase, Status, Trade
+from overnight.states import WRITERS, InputState, Phase, Status, Trade
 from overnight.store import errands, inbox, snapshots, spending
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
@@ -90,7 +90,7 @@ def _too_late(tx: Transaction) -> list[Input]:
 async def _save_work(job: Job, *, may_build: bool = True) -> bool:
     """Whether the sandbox now holds nothing that is not also in a snapshot."""
     run = job.run
-    if run.settled or run.planning or job.agent.trade != Trade.CODER or not (run.steps or run.snapshot):
+    if run.settled or run.planning or job.agent.trade not in WRITERS or not (run.steps or run.snapshot):
         return True
     try:
         await job.equip()

@@ -20,6 +20,7 @@ from overnight.workspace import checkout, services
 from overnight.workspace.environment import service_failed
 from overnight.workspace.recorder import Recorder
 
+_ON_THE_BRANCH = "You are in a new sandbox, on the project's branch as it stands. Files may have changed since."
 _ABANDONED = "Interrupted: the run was stopped before this call's result came back. It may or may not have had effect."
 
 
@@ -28,9 +29,11 @@ async def prepare(job: Job) -> None:
         await branch.catch_up(job)
         await job.ledger.write(lambda tx: tx.advance(Stage.VERIFY))
         return
-    if not job.run.snapshot:
+    # A project says where each of its agents' runs starts.
+    is_free = not job.agent.project_id
+    if is_free and not job.run.snapshot:
         await _inherit_snapshots(job)
-    if (job.agent.pushed_commit or job.agent.unpublished_commit) and not job.run.snapshot:
+    if is_free and (job.agent.pushed_commit or job.agent.unpublished_commit) and not job.run.snapshot:
         await branch.catch_up(job)
     looking = None if job.run.seed or await Transcript.find(job.ledger) else begin_hints(job)
     async with closing(await workplace.build(job)) as sandbox:
@@ -73,7 +76,7 @@ async def _inherit_snapshots(job: Job) -> None:
 
 async def _carry_over(job: Job, sandbox: Sandbox, commit: str) -> None:
     """Bring in what the last run saved and did not publish."""
-    conflicts = await checkout.reapply(sandbox, job.mirror, commit)
+    conflicts = await checkout.reapply(sandbox, job.mirror, commit, has_parent=bool(job.agent.project_id))
     recorder = await Recorder.open(sandbox, job.ledger, job.platform.blobs)
     snapshot = await recorder.capture(even_if_planning=True)
 
@@ -88,7 +91,8 @@ async def _carry_over(job: Job, sandbox: Sandbox, commit: str) -> None:
 
 
 def _go_on(tx: Transaction, same_tools: bool) -> None:
-    tx.tell_model(f"{workplace.NEW_SANDBOX} In your next `finish`, describe only what is new.")
+    own = f"{workplace.NEW_SANDBOX} In your next `finish`, describe only what is new."
+    tx.tell_model(_ON_THE_BRANCH if tx.agent.project_id else own)
     if tx.run.planning:
         tx.tell_model(PLAN_FIRST)
     # Tools can change only with the conversation.

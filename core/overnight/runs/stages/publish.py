@@ -15,6 +15,13 @@ from overnight.workspace.location import locate
 from overnight.workspace.origin import Authorization, Origin
 
 
+async def hand_in(job: Job) -> None:
+    """A project's worker publishes to the queue, which takes the commit from its run."""
+    if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
+        raise OvernightError(objection.code, f"The change {objection.fault}. {objection.demand}")
+    await job.ledger.write(lambda tx: tx.advance(Stage.CLOSE))
+
+
 async def publish(job: Job) -> None:
     if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
         fix = f"Send a follow-up that {objection.fix}; `overnight patch` has the work"

@@ -3,14 +3,15 @@
 from overnight.agent.transcript import Entry, Transcript
 from overnight.contracts import Stage
 from overnight.models.types import UserMessage
-from overnight.runs import artifacts, objections, workplace
+from overnight.runs import artifacts, commits, objections, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.sweeping.confirming import confirm
 from overnight.settings import Settings
 from overnight.states import SWEEPERS, Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
-from overnight.verify import verifier
+from overnight.verify import recording, verifier
+from overnight.verify.verifier import Known
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
 
@@ -38,7 +39,7 @@ async def verify(job: Job) -> None:
         # The agent saw these failures and changed nothing; another round would only cost more.
         receipt = earlier
     else:
-        receipt = await _judge(job, head)
+        receipt = await _judge_own_work(job, head)
 
     may_repair = receipt is not earlier and not job.run.stopped_early
     if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
@@ -60,7 +61,7 @@ async def verify(job: Job) -> None:
 async def _verify_as_it_is(job: Job) -> None:
     head = job.run.start_commit
     differs = job.agent.pushed_commit and await job.mirror.changes(job.agent.base_commit, head)
-    receipt = await _judge(job, head) if differs else _NO_CHANGES
+    receipt = await judge(job, head) if differs else _NO_CHANGES
     await job.ledger.write(lambda tx: _settle(tx, receipt))
 
 
@@ -77,7 +78,24 @@ async def _object(job: Job, head: str) -> bool:
     return True
 
 
-async def _judge(job: Job, head: str) -> Receipt:
+async def _judge_own_work(job: Job, head: str) -> Receipt:
+    """A project's worker answers for its own change, and not for all that has landed."""
+    if job.agent.trade != Trade.WORKER:
+        return await judge(job, head)
+    return await judge(job, head, against=job.run.start_commit, known=await recorded(job, job.run.start_commit))
+
+
+def trials_key(job: Job, commit: str) -> str:
+    return f"{commits.folder(job.agent.project_id or job.agent.id)}/trials-{commit}"
+
+
+async def recorded(job: Job, commit: str) -> Known:
+    """What the checks said when a project's branch came to this commit."""
+    data = await job.platform.blobs.get(trials_key(job, commit))
+    return {commit: recording.decode(data)} if data else {}
+
+
+async def judge(job: Job, head: str, against: str | None = None, known: Known | None = None) -> Receipt:
     await workplace.ensure_image(job)
     await job.environment.clear_checks()
     receipt = await verifier.verify(
@@ -87,6 +105,8 @@ async def _judge(job: Job, head: str) -> Receipt:
         timeout=job.settings.check_timeout,
         save_log=job.save_log,
         on_progress=job.ledger.progress,
+        against=against,
+        known=known,
     )
     if job.agent.created_by in SWEEPERS:
         receipt = await confirm(job, receipt)

@@ -5,6 +5,7 @@ from overnight.store.tables.exams import Exam
 from overnight.store.tables.forges import Delivery, GithubApp, Heard, Repository, Thread
 from overnight.store.tables.installation import AllowedHost, DataKey, Errand, Hook, Mark, Notice, Secret, Wakeup
 from overnight.store.tables.learning import Cycle, Decision, Episode, Learner, Lesson, Rule, Version
+from overnight.store.tables.projects import Batch, Dependency, Project, ProjectSpend, ProjectTask
 from overnight.store.tables.reviews import Finding, Review, ReviewPiece
 from overnight.store.tables.runs import (
     Agent,
@@ -28,6 +29,7 @@ from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
 from overnight.store.tables.weights import Adapter, Rollout
 
 __all__ = [
+"Batch","Dependency","Project","ProjectSpend","ProjectTask",
     "Adapter",
     "Agent",
     "AllowedHost",

@@ -25,6 +25,9 @@ class Agent(SQLModel, table=True):
     idempotency_key: str | None = Field(default=None, unique=True)
     request_hash: str | None = None
     model: str
+    project_id: str | None = Field(default=None, index=True)
+    task: str | None = None
+    """The key of its project's task or area."""
 
     group: Group = choice(Group.WORKING)
     cost_usd: float = 0
@@ -178,6 +181,8 @@ class Run(SQLModel, table=True):
     plan: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     title: str | None = None
     result: str | None = None
+    conclusion: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    """What a judge or a referee decided."""
     friction: str | None = None
     replies: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     """To review comments, by their numbers."""
@@ -322,6 +327,7 @@ class Slot(SQLModel, table=True):
     repository: str
     background: bool
     rollout: bool = False
+    in_project: bool = False
     since: datetime
     granted: bool = False
     granted_at: datetime | None = None

@@ -1,0 +1,194 @@
+"""Commands for projects."""
+
+import uuid
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from overnight.errors import InputError
+from overnight.states import TaskState
+from overnight.text import headline
+from overnight_cli.commands.options import AsJson, address_of, text_of
+from overnight_cli.terminal import say_items, waiting
+
+if TYPE_CHECKING:
+    from overnight_cli.client import Client, Json
+
+project = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Give many agents one goal and one branch.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="The start of a project's id.")]
+IdOrLatest = Annotated[str | None, typer.Argument(metavar="[ID]", help="The start of an id. Default: the latest.")]
+Repo = Annotated[str, typer.Option(metavar="PATH|URL")]
+Ref = Annotated[str | None, typer.Option(help="Where to start. Default: HEAD, or a remote's default branch.")]
+Checks = Annotated[list[str] | None, typer.Option(metavar="CMD", help="It must pass at the end. Repeatable.")]
+Models = Annotated[list[str] | None, typer.Option(help="In place of OVERNIGHT_MODEL. With several, each has a try.")]
+Budget = Annotated[float | None, typer.Option("--budget", "--max-cost", metavar="USD", help="In all. Default: 100.")]
+Tokens = Annotated[int | None, typer.Option(min=1, help="In all. Default: a billion.")]
+Width = Annotated[int | None, typer.Option(min=1, help="How many agents work at once. Default: 4.")]
+Pr = Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")]
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return at once; the project goes on.")]
+_MOST_SEARCHED = 2000
+
+
+@project.command()
+def start(
+    goal: Annotated[str, typer.Argument(help="What to build, in plain words. `-` reads it from standard input.")],
+    repo: Repo = ".",
+    ref: Ref = None,
+    check: Checks = None,
+    budget: Budget = None,
+    max_tokens: Tokens = None,
+    width: Width = None,
+    attempts: Annotated[int | None, typer.Option(min=1, help="At each task; the best lands.")] = None,
+    model: Models = None,
+    pr: Pr = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Plan a goal as tasks, and land them on one branch."""
+    text = text_of(goal, "goal", 'overnight project start "Port the server to Python 3"')
+    terms = {"width": width, "attempts": attempts, "maxCostUsd": budget, "maxTokens": max_tokens}
+    _submit(_body(text, repo, ref, check, model, pr) | terms, detach=detach, as_json=as_json)
+
+
+@project.command()
+def best(
+    task: Annotated[str, typer.Argument(help="What to do, in plain words. `-` reads it from standard input.")],
+    attempts: Annotated[int | None, typer.Option("--of", "-n", min=1, help="Default: one a model, or 3.")] = None,
+    repo: Repo = ".",
+    ref: Ref = None,
+    check: Checks = None,
+    budget: Budget = None,
+    max_tokens: Tokens = None,
+    model: Models = None,
+    pr: Pr = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make several attempts at one task, and publish the best."""
+    text = text_of(task, "task", 'overnight project best "Fix the failing test" --of 3')
+    size = attempts or (None if len(model or ()) > 1 else 3)
+    terms = {"planned": False, "attempts": size, "maxCostUsd": budget, "maxTokens": max_tokens}
+    _submit(_body(text, repo, ref, check, model, pr) | terms, detach=detach, as_json=as_json)
+
+
+@project.command()
+def ls(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False) -> None:
+    """List the latest projects."""
+    from overnight_cli import project_report
+    from overnight_cli.client import connected
+
+    with connected() as client:
+        items = list(client.pages("/projects", limit))
+    rows = [
+        (project_report.short_id(each), each["state"], project_report.landed(each), project_report.spent(each), each["name"])
+        for each in items
+    ]
+    empty = "There are no projects yet. Start one with `overnight project start`."
+    say_items(items, ("ID", "STATE", "LANDED", "SPENT", "NAME"), rows, empty, as_json=as_json)
+
+
+@project.command()
+def show(
+    id: IdOrLatest = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until it ends or needs you.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say how a project stands."""
+    from overnight_cli import project_report
+    from overnight_cli.client import connected
+
+    with connected(for_work=follow) as client:
+        found = _find(client, id)
+        project_report.show(client, project_report.until_it_rests(client, found) if follow else found, as_json=as_json)
+
+
+@project.command()
+def tasks(id: IdOrLatest = None, state: TaskState | None = None, as_json: AsJson = False) -> None:
+    """List a project's tasks, in the plan's order."""
+    from overnight_cli.client import connected
+
+    with connected() as client:
+        only = {"state": state.value} if state else {}
+        items = list(client.pages(f"/projects/{_find(client, id)['id']}/tasks", **only))
+    rows = [
+        (each["key"], each["state"], headline(" ".join(each["after"]), 40), "".join(each["agents"][:1])[:11], each["title"])
+        for each in items
+    ]
+    say_items(items, ("TASK", "STATE", "AFTER", "AGENT", "TITLE"), rows, "There is no such task yet.", as_json=as_json)
+
+
+@project.command()
+def tell(id: Id, message: str, detach: Detach = False, as_json: AsJson = False) -> None:
+    """Steer all of a project's agents, or answer its question. `-` reads standard input."""
+    body = {"text": text_of(message, "message", 'overnight project tell ID "Keep the old API"')}
+    _act(id, "messages", body, detach=detach, as_json=as_json)
+
+
+@project.command()
+def pause(id: Id, as_json: AsJson = False) -> None:
+    """Pause all of a project's agents."""
+    _act(id, "pause", None, detach=False, as_json=as_json)
+
+
+@project.command()
+def resume(
+    id: Id,
+    budget: Annotated[float | None, typer.Option("--budget", "--max-cost", metavar="USD", help="In all.")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, help="In all.")] = None,
+    width: Annotated[int | None, typer.Option(min=1)] = None,
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a paused project, or change a running one's budget or width."""
+    _act(id, "resume", {"maxCostUsd": budget, "maxTokens": max_tokens, "width": width}, detach=detach, as_json=as_json)
+
+
+@project.command()
+def cancel(id: Id, as_json: AsJson = False) -> None:
+    """End a project. What has landed stays on its branch."""
+    _act(id, "cancel", None, detach=False, as_json=as_json)
+
+
+def _body(
+    goal: str, repo: str, ref: str | None, checks: list[str] | None, models: list[str] | None, pr: bool | None
+) -> dict[str, Any]:
+    place = {"repo": address_of(repo), "startingRef": ref, "autoCreatePR": "auto" if pr is None else pr}
+    return {"goal": goal, "checks": checks or [], "models": models or [], **place}
+
+
+def _submit(body: dict[str, Any], *, detach: bool, as_json: bool) -> None:
+    from overnight_cli import project_report
+    from overnight_cli.client import connected
+
+    with connected(for_work=True) as client:
+
+        def begin() -> "Json":
+            with waiting() as show:
+                show("Reading the repository")
+                return client.json("POST", "/projects", body, headers={"Idempotency-Key": str(uuid.uuid4())})
+
+        project_report.start_and_follow(client, begin, detach=detach, as_json=as_json)
+
+
+def _act(id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_json: bool) -> None:
+    from overnight_cli import project_report
+    from overnight_cli.client import connected
+
+    with connected(for_work=True) as client:
+        path, headers = f"/projects/{_find(client, id)['id']}/{action}", {"Idempotency-Key": str(uuid.uuid4())}
+        if action in ("pause", "cancel"):
+            stopped = project_report.until_it_rests(client, client.json("POST", path))
+            return project_report.show(client, stopped, as_json=as_json)
+        return project_report.start_and_follow(
+            client, lambda: client.json("POST", path, body, headers=headers), detach=detach, as_json=as_json
+        )
+
+
+def _find(client: "Client", given: str | None) -> "Json":
+    prefix = f"prj-{(given or '').removeprefix('prj-')}"
+    found = [each for each in client.pages("/projects", _MOST_SEARCHED if given else 1) if each["id"].startswith(prefix)]
+    if len(found) != 1:
+        cause = f"{'Several projects have ids that start' if found else 'No project has an id that starts'} with {given!r}."
+        raise InputError("project_not_found", f"{cause if given else 'There are no projects yet.'} See `overnight project ls`.")
+    return found[0]

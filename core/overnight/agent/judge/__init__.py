@@ -1,0 +1,1 @@
+"""The role that decides, after a round, how a project goes on."""

@@ -1,0 +1,1 @@
+"""The role that keeps a project's graph of tasks."""

@@ -1,0 +1,1 @@
+"""The role that ranks attempts whose receipts are equal."""

@@ -1,0 +1,1 @@
+"""Projects: many agents, one goal, one branch."""

@@ -1,0 +1,122 @@
+"""A project's agents, within one transaction that holds the project's lock."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlmodel import Session
+
+from overnight.contracts import Intent
+from overnight.runs import control, messages, submission
+from overnight.runs.caps import Caps
+from overnight.runs.notices import news
+from overnight.runs.platform import Platform
+from overnight.runs.projects.briefs import Brief
+from overnight.runs.submission import MAX_NAME_CHARACTERS, Caller
+from overnight.settings import Settings
+from overnight.states import Status, Trade
+from overnight.store import inbox, projects
+from overnight.store.inbox import Enclosure
+from overnight.store.ledger import Transaction
+from overnight.store.tables import Agent, Project, Run
+from overnight.text import headline
+
+PAUSED = "project_paused"
+OWN_FAULTS = frozenset(
+    {"agent_stuck", "model_refused", "model_rejected", "context_overflow", "workspace_failed", "internal_error"}
+    | {"secret_in_change", "conflict_markers", "protected_path"}
+)
+"""What can befall one task. Any other failure would befall them all, so it pauses the project."""
+
+
+@dataclass
+class Crew:
+    platform: Platform
+    session: Session
+    project: Project
+    busy: dict[str, tuple[Agent, Run]] = field(init=False)
+    has_more: bool = False
+    """Another turn is due, though no run has ended."""
+
+    def __post_init__(self) -> None:
+        self.busy = {agent.id: (agent, run) for agent, run in projects.busy(self.session, self.project.id)}
+
+    @property
+    def settings(self) -> Settings:
+        return self.platform.settings_for(self.project.id)
+
+    def hire(self, trade: Trade, name: str, brief: Brief, **facts: Any) -> Transaction:
+        """A new agent, on the branch as it stands."""
+        project, id = self.project, f"bc-{uuid.uuid4()}"
+        run = Run(
+            **Caps.of_settings(self.settings).columns(),
+            id=f"run-{uuid.uuid4()}",
+            agent_id=id,
+            prompt=brief.text,
+            checks=[],
+            start_commit=project.head,
+            background=True,
+        )
+        shared = project.model_dump(include={"created_by", "repo_url", "repository", "borrowed", "recipe"})
+        agent = Agent(
+            **shared | {"model": project.models[0]} | facts,
+            id=id,
+            trade=trade,
+            name=headline(name, MAX_NAME_CHARACTERS),
+            project_id=project.id,
+            may_borrow_more=False,
+            base_commit=project.footing,
+            branch="",
+            auto_create_pr=False,
+            latest_run_id=run.id,
+        )
+        tx = submission.insert(self.platform, self.session, agent, run, Caller(project.created_by))
+        if trade != Trade.QUEUE:
+            inbox.add(tx, brief.text, project.created_by, enclosure=Enclosure(brief.data))
+        self.busy[id] = agent, run
+        return tx
+
+    def again(self, agent_id: str, prompt: str) -> Transaction:
+        """The agent's next run, on the branch as it stands."""
+        tx = messages.next_run(self.take(agent_id), messages.FollowUp(prompt, background=True))
+        tx.agent.base_commit, tx.agent.stopped, tx.run.start_commit = self.project.footing, False, self.project.head
+        self.busy[agent_id] = tx.agent, tx.run
+        return tx
+
+    def tell(self, agent_id: str, brief: Brief, author: str = messages.PLATFORM.name) -> None:
+        """An agent that is not at work hears it in its next run."""
+        tx = self.take(agent_id)
+        inbox.add(tx, brief.text, author, enclosure=Enclosure(brief.data))
+        tx.emit("message", text=brief.text, author=author)
+
+    def take(self, agent_id: str) -> Transaction:
+        return Transaction.on_latest_run(self.session, agent_id)
+
+    def halt(self, agent_id: str) -> None:
+        if self.busy[agent_id][1].intent != Intent.CANCEL:
+            control.halt(self.take(agent_id))
+
+    def retry_outage(self, agent: Agent, run: Run) -> bool:
+        """Whether its run ended through no fault of its own. It then has another, for when the project resumes."""
+        is_own = run.error_code in OWN_FAULTS and agent.trade in (Trade.WORKER, Trade.REFEREE)
+        if run.status != Status.ERROR or is_own:
+            return False
+        self.pause(run.error_code or "internal_error", run.error_message or "")
+        self.again(agent.id, run.prompt)
+        return True
+
+    def pause(self, code: str, message: str) -> None:
+        """The first cause stands."""
+        if not self.project.pause_code:
+            self.project.pause_code, self.project.pause_message = code, message
+            if code != "requested":
+                news.of_project(self.session, self.project, "needsPerson", self.settings)
+
+    def ask(self, question: str) -> None:
+        self.project.question, self.project.fruitless = question, 0
+        news.of_project(self.session, self.project, "needsPerson", self.settings)
+
+    def conclude(self, outcome: str, result: str) -> None:
+        project = self.project
+        project.outcome, project.result, project.question = outcome, result, None
+        project.reported_head = project.reported_at = None

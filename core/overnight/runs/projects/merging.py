@@ -1,0 +1,166 @@
+"""The merge queue's stages. The branch only ever moves to a commit that has just been verified."""
+
+from dataclasses import dataclass, field
+
+from sqlmodel import Session
+
+from overnight.contracts import Stage
+from overnight.errors import OvernightError
+from overnight.projects.bisecting import longest_passing
+from overnight.runs import commits
+from overnight.runs.job import Job
+from overnight.runs.projects import reporting, working
+from overnight.runs.stages import verify as verifying
+from overnight.states import BatchKind
+from overnight.store import projects
+from overnight.store.ledger import Transaction
+from overnight.store.tables import Agent, Batch, Project, ProjectTask
+from overnight.text import clip, count, storable
+from overnight.verify import recording
+from overnight.verify.receipt import Receipt
+from overnight.verify.render import grounds
+from overnight.verify.verifier import Known
+from overnight.workspace import authorship
+
+STRIDE = 50
+"""Commits after which the footing moves up, so that no sandbox has a long way to the head."""
+_MOST_NAMED = 50
+_PROBLEM_CHARACTERS = 12_000
+
+
+@dataclass(frozen=True)
+class _Link:
+    """A task in its place in the batch."""
+
+    key: str
+    before: int
+    """How many commits of the batch come before it."""
+    commit: str | None = None
+    conflicts: list[str] = field(default_factory=list)
+
+
+async def verify(job: Job) -> None:
+    project, batch = await _records(job)
+    onto = await _tip(job, project)
+    if batch.kind == BatchKind.PROOF:
+        receipt = await verifying.judge(job, onto)
+        await job.ledger.write(lambda tx: _settle(tx, receipt, receipt.reason, onto=onto, head=onto))
+        return
+    tasks = await job.platform.database.read(lambda session: _with_workers(session, batch))
+    links = await _chain(job, onto, tasks)
+    heads, known = [link.commit for link in links if link.commit], await verifying.recorded(job, onto)
+    receipts: dict[int, Receipt] = {}
+
+    async def passes(size: int) -> bool:
+        await job.ledger.progress(f"Verifying {size} of {count(len(heads), 'change')}")
+        receipts[size] = await verifying.judge(job, heads[size - 1], against=onto, known=known)
+        return working.may_land(receipts[size].verdict, changes_tests=tasks[0][0].changes_tests)
+
+    good = await longest_passing(len(heads), passes)
+    head, failed = heads[good - 1] if good else onto, receipts.get(good + 1)
+    if good:
+        await commits.store(job.platform, job.mirror, job.agent.id, head, after=onto)
+    await _record_trials(job, known, head)
+    # Whatever came after a change that stays out was merged with it, and so stays in the queue.
+    decided = [link for link in links if link.before <= good]
+    culprit = next((link for link in decided if link.commit and link.before == good), None)
+    outcome = {
+        "landed": {link.key: link.commit for link in decided if not link.conflicts and link is not culprit},
+        "conflicts": {link.key: _conflict(link) for link in decided if link.conflicts},
+        "failures": {culprit.key: _failure(failed)} if culprit and failed else {},
+        "verifications": len(receipts),
+        "new_footing": await _needs_new_footing(job, project, head, good),
+    }
+    result = f"Landed {good} of {count(len(links), 'task')}."
+    await job.ledger.write(lambda tx: _settle(tx, receipts.get(good) or failed, result, onto=onto, head=head, **outcome))
+
+
+async def publish(job: Job) -> None:
+    project, batch = await _records(job)
+    if batch.head and batch.head != batch.onto:
+        async with commits.origin_of(job.platform, job.settings, job.agent.repo_url, job.mirror) as origin:
+            await origin.push(batch.head, project.branch, None if batch.onto == project.base_commit else batch.onto)
+    if batch.new_footing:
+        await job.mirror.tidy()
+    if batch.kind != BatchKind.MERGE and project.auto_create_pr and project.head != project.base_commit:
+        await reporting.report(job, project, batch)
+
+    def record(tx: Transaction) -> None:
+        tx.run.settled = True
+        tx.advance(Stage.CLOSE)
+
+    await job.ledger.write(record)
+
+
+async def _records(job: Job) -> tuple[Project, Batch]:
+    def read(session: Session) -> tuple[Project, Batch]:
+        return projects.get(session, job.agent.project_id or ""), session.get_one(Batch, job.run.id)
+
+    return await job.platform.database.read(read)
+
+
+def _with_workers(session: Session, batch: Batch) -> list[tuple[ProjectTask, Agent]]:
+    tasks = projects.named(session, batch.project_id, batch.tasks)
+    return [(tasks[key], session.get_one(Agent, tasks[key].agents[0])) for key in batch.tasks]
+
+
+async def _tip(job: Job, project: Project) -> str:
+    """People may add commits to the branch, and those are built on."""
+    async with commits.origin_of(job.platform, job.settings, job.agent.repo_url, job.mirror) as origin:
+        tip = await origin.tip(project.branch)
+    if tip == project.head or (tip is None and project.head == project.base_commit):
+        return project.head
+    if tip is None or await job.mirror.merge_base(project.head, tip) != project.head:
+        fix = f"Put it back on {project.head} or a later commit and resume, or cancel the project"
+        raise OvernightError("branch_moved", f"{project.branch} has been deleted or rewritten. {fix}.")
+    await job.mirror.keep(tip)
+    return tip
+
+
+async def _chain(job: Job, onto: str, tasks: list[tuple[ProjectTask, Agent]]) -> list[_Link]:
+    """One commit for each task, in order."""
+    mirror, links, size = job.mirror, [], 0
+    head, tree = onto, await mirror.tree_of(onto)
+    async with authorship.author(job.settings) as author:
+        for task, worker in tasks:
+            work = task.work or ""
+            await commits.gather(job.platform, job.settings, worker, work)
+            merged, *conflicts = await mirror.merged(head, work)
+            if conflicts or merged == tree:
+                links.append(_Link(task.key, size, conflicts=conflicts))
+                continue
+            message = f"{(await mirror.messages(f'{work}^', work)).rstrip()}\nOvernight-Task: {task.key}\n"
+            head, tree = await mirror.commit(merged, [head], message, author), merged
+            links.append(_Link(task.key, size, head))
+            size += 1
+    return links
+
+
+async def _record_trials(job: Job, known: Known, head: str) -> None:
+    if head in known:
+        await job.platform.blobs.put(verifying.trials_key(job, head), recording.encode(known[head]))
+
+
+async def _needs_new_footing(job: Job, project: Project, head: str, added: int) -> bool:
+    if project.landed + added - project.landed_at_footing >= STRIDE:
+        return True
+    recipe = job.environment.recipe
+    changes = await job.mirror.changes(project.footing, head) if recipe.setup else []
+    return bool(recipe.inputs_among(change.path for change in changes))
+
+
+def _conflict(link: _Link) -> str:
+    return storable(f"It conflicts with what has landed since, in: {', '.join(link.conflicts[:_MOST_NAMED])}")
+
+
+def _failure(receipt: Receipt) -> str:
+    return clip(f"The merge queue refused it, on top of what has landed since. {grounds(receipt)}", _PROBLEM_CHARACTERS)
+
+
+def _settle(tx: Transaction, receipt: Receipt | None, result: str, **outcome: object) -> None:
+    batch, run = tx.session.get_one(Batch, tx.run.id).sqlmodel_update(outcome), tx.run
+    if receipt:
+        run.verification, run.verdict = receipt.model_dump(mode="json"), receipt.verdict
+    run.result, run.start_commit = result, batch.onto or run.start_commit
+    run.head_commit = batch.head if batch.head != batch.onto else None
+    tx.advance(Stage.PUBLISH)

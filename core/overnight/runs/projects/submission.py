@@ -1,0 +1,125 @@
+"""Accepting a project. As with a task, what can be known to be wrong is refused before a model is called."""
+
+import uuid
+from dataclasses import dataclass
+from functools import partial
+
+from sqlmodel import Session, select
+
+from overnight.errors import ConflictError
+from overnight.models.catalog import check_jobs, check_model
+from overnight.models.jobs import Purpose, model_for
+from overnight.runs import branch, starting, submission
+from overnight.runs.borrowing import Borrower
+from overnight.runs.platform import Platform
+from overnight.runs.projects import briefs
+from overnight.runs.projects.crew import Crew
+from overnight.runs.starting import Source
+from overnight.runs.submission import MAX_NAME_CHARACTERS, Caller, Idempotency
+from overnight.states import TaskState, Trade
+from overnight.store import errands
+from overnight.store.database import take_turns
+from overnight.store.errands import Kind
+from overnight.store.tables import Project, ProjectTask
+from overnight.text import headline, storable
+from overnight.verify.verifier import checks_for
+from overnight.workspace.config import load_recipe
+from overnight.workspace.recipe import Check, Recipe
+
+MAX_GOAL_CHARACTERS = 100_000
+MAX_WIDTH = 200
+WIDTH, BUDGET_USD, BUDGET_TOKENS = 4, 100.0, 1_000_000_000
+"""Unless others are given."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    goal: str
+    repo: str
+    source: Source = Source()
+    checks: tuple[str, ...] = ()
+    name: str | None = None
+    planned: bool = True
+    width: int | None = None
+    attempts: int | None = None
+    """None: one for each model."""
+    models: tuple[str, ...] = ()
+    max_cost_usd: float | None = None
+    max_tokens: int | None = None
+
+
+async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempotency | None = None) -> Project:
+    made = submission.provenance(caller, once)
+    if earlier := await platform.database.read(partial(_earlier, made=made)):
+        return earlier
+    settings = platform.settings.overridden(caller.overrides)
+    location = await submission.permitted(platform, settings, wish.repo, caller)
+    footing = await starting.find(platform, settings, location, wish.source)
+    checks = list(dict.fromkeys(map(storable, wish.checks)))
+    recipe = await platform.mirrors.of(location.url).examine(footing.base, partial(load_recipe, task_checks=checks))
+    check_jobs(settings)
+    models = [check_model(name, settings) for name in wish.models or [model_for(settings, Purpose.CODE)]]
+    await platform.check_sandbox()
+    borrower = Borrower(platform, settings, location, None, caller.may_use)
+    notices = await submission.checkout_notice(location) | await submission.fetch_submodules(borrower, footing)
+    id, attempts = f"prj-{uuid.uuid4()}", wish.attempts or len(models)
+    name = headline(wish.name or "", MAX_NAME_CHARACTERS) or headline(wish.goal, MAX_NAME_CHARACTERS) or "Project"
+    project = Project(
+        **made,
+        id=id,
+        name=name,
+        goal=storable(wish.goal),
+        checks=checks,
+        planned=wish.planned,
+        width=wish.width or (WIDTH if wish.planned else attempts),
+        attempts=attempts,
+        models=models,
+        max_cost_usd=wish.max_cost_usd or BUDGET_USD,
+        max_tokens=wish.max_tokens or BUDGET_TOKENS,
+        notices=list(notices.values()),
+        repo_url=location.url,
+        repository=location.identity,
+        borrowed=sorted(borrower.private),
+        recipe=_with_checks(recipe, checks, planned=wish.planned).model_dump(mode="json"),
+        base_commit=footing.commit,
+        base_branch=footing.target,
+        branch=branch.name_for(name, id.removeprefix("prj-"), footing.branches),
+        auto_create_pr=footing.wants_pr,
+        head=footing.commit,
+        footing=footing.commit,
+    )
+
+    def store(session: Session) -> Project:
+        take_turns(session.connection(), "new project")
+        if earlier := _earlier(session, made):
+            return earlier
+        session.add(project)
+        platform.lend(id, caller.overrides)
+        crew = Crew(platform, session, project)
+        if wish.planned:
+            project.planner_id = crew.hire(Trade.PLANNER, f"Planner: {name}", briefs.for_planner(project)).agent.id
+        else:
+            only = {"key": "task", "number": 1, "title": name, "body": project.goal, "state": TaskState.WAITING}
+            # As in any run, a flag is for the reviewer to judge.
+            session.add(ProjectTask(**only, project_id=id, changes_tests=True))
+            errands.add(session, Kind.PROJECT, id)
+        return project
+
+    return await platform.database.write(store)
+
+
+def _with_checks(recipe: Recipe, checks: list[str], *, planned: bool) -> Recipe:
+    """Detected checks stay beside a goal's, since no test that passes may be lost on the way."""
+    kept = [check for check in recipe.checks if check.command not in checks]
+    goals = [Check(command=command, source="goal") for command in checks]
+    return recipe.model_copy(update={"checks": tuple([*kept, *goals] if planned else checks_for(recipe, checks))})
+
+
+def _earlier(session: Session, made: dict[str, str]) -> Project | None:
+    if not (key := made.get("idempotency_key")):
+        return None
+    project = session.exec(select(Project).filter_by(idempotency_key=key)).first()
+    if project and project.request_hash != made["request_hash"]:
+        message = f"This Idempotency-Key already made {project.id}, from another request. Use a new key."
+        raise ConflictError("idempotency_key_conflict", message)
+    return project

@@ -1,0 +1,125 @@
+"""Reading and locking a project's records."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, exists
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, func, select
+
+from overnight.errors import NotFoundError
+from overnight.states import Phase, TaskState
+from overnight.store import queries
+from overnight.store.database import insert_into
+from overnight.store.tables import Agent, Dependency, Project, ProjectSpend, ProjectTask, Run, now
+
+ENDED = (TaskState.LANDED, TaskState.DROPPED)
+OPEN = tuple(state for state in TaskState if state not in ENDED)
+_MINUTES_IN_A_ROW = 5
+# Built once, because every step of a project's agents runs it.
+_SPENT = select(func.sum(ProjectSpend.usd), func.sum(ProjectSpend.tokens), func.sum(ProjectSpend.unpriced)).where(
+    ProjectSpend.project_id == bindparam("id")
+)
+
+
+class Spent(NamedTuple):
+    usd: float
+    tokens: int
+    unpriced: bool
+
+
+def missing(id: str) -> NotFoundError:
+    return NotFoundError("project_not_found", f"There is no project {id!r}. `overnight project ls` lists them.")
+
+
+def get(session: Session, id: str) -> Project:
+    if not (project := session.get(Project, id)):
+        raise missing(id)
+    return project
+
+
+def lock(session: Session, id: str) -> Project:
+    # A key's share is what rows that refer to it take, so a step's spending does not wait.
+    return session.get_one(Project, id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def tasks(session: Session, id: str, *states: TaskState, limit: int | None = None) -> Sequence[ProjectTask]:
+    """In the order in which they were planned."""
+    query = select(ProjectTask).filter_by(project_id=id).order_by(col(ProjectTask.number)).limit(limit)
+    return session.exec(query.where(col(ProjectTask.state).in_(states)) if states else query).all()
+
+
+def named(session: Session, id: str, keys: Collection[str]) -> dict[str, ProjectTask]:
+    found = session.exec(select(ProjectTask).filter_by(project_id=id).where(col(ProjectTask.key).in_(keys)))
+    return {task.key: task for task in found}
+
+
+def ready(session: Session, id: str, limit: int) -> Sequence[ProjectTask]:
+    """Those that wait only for room."""
+    earlier = aliased(ProjectTask)
+    blocked = exists().where(
+        col(Dependency.project_id) == id,
+        col(Dependency.key) == ProjectTask.key,
+        col(earlier.project_id) == id,
+        col(earlier.key) == Dependency.after,
+        col(earlier.state).not_in(ENDED),
+    )
+    query = select(ProjectTask).filter_by(project_id=id, state=TaskState.WAITING).where(~blocked)
+    return session.exec(query.order_by(col(ProjectTask.number)).limit(limit)).all()
+
+
+def queued(session: Session, id: str, limit: int) -> Sequence[ProjectTask]:
+    query = select(ProjectTask).filter_by(project_id=id, state=TaskState.QUEUED)
+    return session.exec(query.order_by(col(ProjectTask.queued_at), col(ProjectTask.number)).limit(limit)).all()
+
+
+def latest_landed(session: Session, id: str, limit: int) -> Sequence[ProjectTask]:
+    query = select(ProjectTask).filter_by(project_id=id, state=TaskState.LANDED, area=False)
+    return session.exec(query.order_by(col(ProjectTask.landed_at).desc()).limit(limit)).all()[::-1]
+
+
+def dependencies(session: Session, id: str, keys: Collection[str] | None = None) -> dict[str, list[str]]:
+    query = select(Dependency.key, Dependency.after).where(Dependency.project_id == id).order_by(col(Dependency.after))
+    found: dict[str, list[str]] = {}
+    for key, after in session.exec(query if keys is None else query.where(col(Dependency.key).in_(keys))):
+        found.setdefault(key, []).append(after)
+    return found
+
+
+def counts(session: Session, id: str) -> dict[TaskState, int]:
+    """Of the tasks that workers do. An area is only their folder."""
+    query = select(ProjectTask.state, func.count()).filter_by(project_id=id, area=False)
+    return dict.fromkeys(TaskState, 0) | dict(session.exec(query.group_by(col(ProjectTask.state))).all())
+
+
+def busy(session: Session, id: str) -> Sequence[tuple[Agent, Run]]:
+    """Its agents whose runs have not ended."""
+    unended = select(Run.agent_id).where(col(Run.phase).in_(queries.UNENDED))
+    query = select(Agent, Run).where(col(Agent.id).in_(unended), Agent.latest_run_id == Run.id)
+    return [(agent, run) for agent, run in session.exec(query) if agent.project_id == id and run.phase != Phase.DONE]
+
+
+def latest_runs(session: Session, agent_ids: Collection[str]) -> dict[str, tuple[Agent, Run]]:
+    query = select(Agent, Run).where(col(Agent.id).in_(agent_ids), Agent.latest_run_id == Run.id)
+    return {agent.id: (agent, run) for agent, run in session.exec(query)} if agent_ids else {}
+
+
+def spent(session: Session, id: str) -> Spent:
+    usd, tokens, unpriced = session.exec(_SPENT, params={"id": id}).one()
+    return Spent(usd or 0.0, int(tokens or 0), bool(unpriced))
+
+
+def charge(session: Session, id: str, usd: float | None, tokens: int) -> None:
+    moment = now()
+    at = moment.replace(minute=moment.minute - moment.minute % _MINUTES_IN_A_ROW, second=0, microsecond=0)
+    added: dict[str, Any] = {"usd": usd or 0.0, "tokens": tokens, "unpriced": int(usd is None)}
+    row = insert_into(session, ProjectSpend).values(project_id=id, at=at, **added)
+    sums = {name: getattr(ProjectSpend, name) + value for name, value in added.items()}
+    session.exec(row.on_conflict_do_update(index_elements=["project_id", "at"], set_=sums))
+
+
+def move(session: Session, old: str, new: str, renamed: Callable[[str], str]) -> None:
+    """After a repository's rename."""
+    for project in session.exec(select(Project).filter_by(repository=old)).all():
+        project.repository, project.repo_url = new, renamed(project.repo_url)
+        project.pr_url = project.pr_url and renamed(project.pr_url)
