@@ -83,7 +83,11 @@ async def _change(request: Request, platform: ThePlatform, id: str, change: Call
 
 @router.post("/projects", status_code=201)
 async def create_project(
-    body: CreateProject, request: Request, platform: ThePlatform, caller: TheCaller, idempotency_key: IdempotencyKey = None
+    body: CreateProject,
+    request: Request,
+    platform: ThePlatform,
+    caller: TheCaller,
+    idempotency_key: IdempotencyKey = None,
 ) -> views.Project:
     """A repeat with the same `Idempotency-Key` returns the same project."""
     once = idempotency(idempotency_key, ascii(body.model_dump(exclude_defaults=True)))
@@ -179,10 +183,10 @@ async def pause_project(project: TheProject, request: Request, platform: ThePlat
 
 @router.post(f"{PROJECT}/resume")
 async def resume_project(
-    project: TheProject, request: Request, platform: ThePlatform, caller: TheCaller, body: ProjectTerms = ProjectTerms()
+    project: TheProject, request: Request, platform: ThePlatform, caller: TheCaller, body: ProjectTerms | None = None
 ) -> views.Project:
     """Go on, under new terms if any are given. A project that is not paused just gets the terms."""
-    terms = body.model_dump(by_alias=False)
+    terms = (body or ProjectTerms()).model_dump(by_alias=False)
     auditing.note(request, project.id, **{name: value for name, value in terms.items() if value})
     return await _change(request, platform, project.id, lambda crew: steering.resume(crew, caller, **terms))
 

@@ -81,7 +81,13 @@ def ls(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False)
     with connected() as client:
         items = list(client.pages("/projects", limit))
     rows = [
-        (project_report.short_id(each), each["state"], project_report.landed(each), project_report.spent(each), each["name"])
+        (
+            project_report.short_id(each),
+            each["state"],
+            project_report.landed(each),
+            project_report.spent(each),
+            each["name"],
+        )
         for each in items
     ]
     empty = "There are no projects yet. Start one with `overnight project start`."
@@ -112,7 +118,13 @@ def tasks(id: IdOrLatest = None, state: TaskState | None = None, as_json: AsJson
         only = {"state": state.value} if state else {}
         items = list(client.pages(f"/projects/{_find(client, id)['id']}/tasks", **only))
     rows = [
-        (each["key"], each["state"], headline(" ".join(each["after"]), 40), "".join(each["agents"][:1])[:11], each["title"])
+        (
+            each["key"],
+            each["state"],
+            headline(" ".join(each["after"]), 40),
+            "".join(each["agents"][:1])[:11],
+            each["title"],
+        )
         for each in items
     ]
     say_items(items, ("TASK", "STATE", "AFTER", "AGENT", "TITLE"), rows, "There is no such task yet.", as_json=as_json)
@@ -187,8 +199,12 @@ def _act(id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_
 
 def _find(client: "Client", given: str | None) -> "Json":
     prefix = f"prj-{(given or '').removeprefix('prj-')}"
-    found = [each for each in client.pages("/projects", _MOST_SEARCHED if given else 1) if each["id"].startswith(prefix)]
-    if len(found) != 1:
-        cause = f"{'Several projects have ids that start' if found else 'No project has an id that starts'} with {given!r}."
-        raise InputError("project_not_found", f"{cause if given else 'There are no projects yet.'} See `overnight project ls`.")
+    found = [
+        each for each in client.pages("/projects", _MOST_SEARCHED if given else 1) if each["id"].startswith(prefix)
+    ]
+    if len(found) > 1:
+        raise InputError("project_not_found", f"Several ids start with {given!r}. Give more of it.")
+    if not found:
+        cause = f"No project's id starts with {given!r}. `overnight project ls` lists them."
+        raise InputError("project_not_found", cause if given else "There are no projects yet.")
     return found[0]

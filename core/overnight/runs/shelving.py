@@ -2,9 +2,9 @@
 
 from sqlmodel import Session
 
+from overnight.errors import ConflictError
 from overnight.runs import control
 from overnight.store import projects, queries
-from overnight.errors import ConflictError
 from overnight.store.ledger import Transaction
 from overnight.store.tables import now
 

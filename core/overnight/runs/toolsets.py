@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from overnight.agent.coder.role import CODER, WORKER
 from overnight.agent.judge.role import JUDGE
+from overnight.agent.mcp.toolbox import Offered, Toolbox, tools_for_listing
 from overnight.agent.planner.role import PLANNER
 from overnight.agent.referee.role import REFEREE
-from overnight.states import Trade
-from overnight.agent.mcp.toolbox import Offered, Toolbox, tools_for_listing
 from overnight.agent.role import Role
 from overnight.closing import closing
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox
+from overnight.states import Trade
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Toolset
 

@@ -24,5 +24,3 @@ def newest(
         query = query.where(tuple_(*order) < tuple(last))
     rows = session.exec(query.limit(limit + 1)).all()
     return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
-
-

@@ -1,17 +1,13 @@
 """Reading schedules, sweeps and proposals."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
-from sqlalchemy import ColumnElement, tuple_
 from sqlmodel import Session, col, delete, select, update
 
-from overnight.errors import InputError
 from overnight.states import SweepState
 from overnight.store import errands
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
-from overnight.store.queries import Page
 from overnight.store.tables import Proposal, Schedule, Sweep, SweepTerms
 
 TOPIC = "schedules"

@@ -138,7 +138,9 @@ def _with_fresh_try(each: Comparison, fresh: Trial) -> Comparison:
     return replace(each, head=Trial((each.head.tries[0], *fresh.tries), each.head.logs + fresh.logs))
 
 
-async def _cross(bench: Bench, base: str, head: str, comparisons: list[Comparison], footprint: Footprint) -> list[Comparison]:
+async def _cross(
+    bench: Bench, base: str, head: str, comparisons: list[Comparison], footprint: Footprint
+) -> list[Comparison]:
     if not footprint.source:
         return [replace(each, old_tests=each.base, old_source=each.head) for each in comparisons]
     mirror = bench.environment.mirror

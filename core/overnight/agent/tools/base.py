@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -68,7 +69,7 @@ class Tool(Generic[Arguments]):
     """The schema that the model sees, where `arguments` does not describe it."""
 
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, self.parameters or _compact(self.arguments.model_json_schema()))
+        return ToolSpec(self.name, self.description, self.parameters or _schema(self.arguments))
 
     async def call(self, context: ToolContext, arguments: dict[str, Any]) -> ToolOutput:
         try:
@@ -81,6 +82,11 @@ class Tool(Generic[Arguments]):
         return await self.run(context, parsed)
 
 
+@lru_cache(maxsize=64)
+def _schema(arguments: type[BaseModel]) -> dict[str, Any]:
+    return _compact(arguments.model_json_schema())
+
+
 def _compact(schema: dict[str, Any], named: dict[str, Any] | None = None) -> dict[str, Any]:
     """Drop what pydantic adds and a model does not need; every request pays for it. Some servers know no `$ref`."""
     named = schema.get("$defs", named or {})
@@ -88,7 +94,9 @@ def _compact(schema: dict[str, Any], named: dict[str, Any] | None = None) -> dic
     if len(options) == 1:
         schema = options[0] | {key: value for key, value in schema.items() if key != "anyOf"}
     schema = named.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
-    compact = {key: value for key, value in schema.items() if key not in ("title", "$defs", "$ref") and value is not None}
+    compact = {
+        key: value for key, value in schema.items() if key not in ("title", "$defs", "$ref") and value is not None
+    }
     if "items" in compact:
         compact["items"] = _compact(compact["items"], named)
     if "properties" in compact:

@@ -21,7 +21,9 @@ _AMONG_OTHERS = (
     "Other agents do the other parts at the same time, so change only what your task needs. Nobody can answer a "
     "question. Your summary is the note that later tasks get: in a few lines, name what they can use."
 )
-_KEEP_TESTS = "Add tests freely. A change that removes tests, or alters what they expect or how they run, will not land."
+_KEEP_TESTS = (
+    "Add tests freely. A change that removes tests, or alters what they expect or how they run, will not land."
+)
 _MAY_CHANGE_TESTS = "Where the task calls for it, you may remove or alter tests."
 
 

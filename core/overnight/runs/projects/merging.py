@@ -72,7 +72,9 @@ async def verify(job: Job) -> None:
         "new_footing": await _needs_new_footing(job, project, head, good),
     }
     result = f"Landed {good} of {count(len(links), 'task')}."
-    await job.ledger.write(lambda tx: _settle(tx, receipts.get(good) or failed, result, onto=onto, head=head, **outcome))
+    await job.ledger.write(
+        lambda tx: _settle(tx, receipts.get(good) or failed, result, onto=onto, head=head, **outcome)
+    )
 
 
 async def publish(job: Job) -> None:

@@ -42,7 +42,9 @@ def begin(crew: Crew, kind: BatchKind, tasks: Sequence[ProjectTask] = ()) -> Non
     tx.agent.recipe = project.recipe
     if kind == BatchKind.PROOF:
         recipe = Recipe.model_validate(project.recipe)
-        musts = tuple(each.model_copy(update={"source": "task"}) if each.source == "goal" else each for each in recipe.checks)
+        musts = tuple(
+            each.model_copy(update={"source": "task"}) if each.source == "goal" else each for each in recipe.checks
+        )
         tx.agent.base_commit = project.base_commit
         tx.agent.recipe = recipe.model_copy(update={"checks": musts}).model_dump(mode="json")
     if kind != BatchKind.MERGE:
@@ -56,7 +58,7 @@ def begin(crew: Crew, kind: BatchKind, tasks: Sequence[ProjectTask] = ()) -> Non
 def settle(crew: Crew) -> None:
     session, project = crew.session, crew.project
     if not project.batch_id or project.queue_id in crew.busy:
-        return
+        return None
     batch, run = session.get_one(Batch, project.batch_id), session.get_one(Run, project.batch_id)
     tasks, project.batch_id = projects.named(session, project.id, batch.tasks), None
     for task in tasks.values():
@@ -76,7 +78,11 @@ def settle(crew: Crew) -> None:
         project.pr_url, project.draft = batch.pr_url, batch.draft
     if batch.pr_state not in (None, "open") and not project.outcome:
         project.reported_head = project.reported_at = None
-        fix = "Reopen it and resume, or cancel the project" if batch.pr_state == "closed" else "Cancel the project, and start another"
+        fix = (
+            "Reopen it and resume, or cancel the project"
+            if batch.pr_state == "closed"
+            else "Cancel the project, and start another"
+        )
         crew.pause("pull_request_closed", f"The project's pull request is {batch.pr_state}. {fix}.")
     # A goal that is its own task has been held to the base, and to all its checks, already.
     is_whole = not project.planned and batch.landed and batch.onto == project.base_commit

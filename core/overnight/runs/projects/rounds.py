@@ -5,7 +5,7 @@ from overnight.runs.projects import briefs
 from overnight.runs.projects.crew import Crew
 from overnight.states import ProjectState, TaskState, Trade
 from overnight.store import projects
-from overnight.store.tables import Project, Run
+from overnight.store.tables import Project
 
 MOST_FRUITLESS = 8
 _SHORTEST_ROUND, _TASKS_FOR_EACH_WORKER = 25, 10

@@ -172,7 +172,9 @@ class Batch(Schema):
 
     @classmethod
     def of(cls, row: tables.Batch, run: tables.Run) -> "Batch":
-        outcomes = {name: list(getattr(row, name)) if run.settled else [] for name in ("landed", "conflicts", "failures")}
+        outcomes = {
+            name: list(getattr(row, name)) if run.settled else [] for name in ("landed", "conflicts", "failures")
+        }
         own = {"phase": run.phase, "verdict": run.verdict, "head": run.head_commit if run.settled else None}
         problem = headline(run.error_message or "", 400) or None
         return cls.model_validate(row.model_dump() | outcomes | own | {"problem": problem})
@@ -197,7 +199,10 @@ class ProjectProgress(Schema):
             return min(_POINTS, max(1, -((start - (moment or start)) // step)))
 
         landed = select(task.landed_at).filter_by(project_id=row.id).where(col(task.commit).is_not(None))
-        commits, point = Counter(map(place, session.exec(landed))), ProgressPoint(at=start, commits=0, cost_usd=0, total_tokens=0)
+        commits, point = (
+            Counter(map(place, session.exec(landed))),
+            ProgressPoint(at=start, commits=0, cost_usd=0, total_tokens=0),
+        )
         spending: dict[int, list[tables.ProjectSpend]] = {}
         for each in session.exec(select(tables.ProjectSpend).filter_by(project_id=row.id)):
             spending.setdefault(place(each.at), []).append(each)

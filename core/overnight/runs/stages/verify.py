@@ -11,9 +11,9 @@ from overnight.states import SWEEPERS, Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
 from overnight.verify import recording, verifier
-from overnight.verify.verifier import Known
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
+from overnight.verify.verifier import Known
 
 _FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole change in it."
 _UNPUBLISHABLE = "The change holds a secret or touches a protected file, so it could not be published."

@@ -29,7 +29,6 @@ from overnight.store.tables.triage import Backlog, Issue, Triage, TriageAction
 from overnight.store.tables.weights import Adapter, Rollout
 
 __all__ = [
-"Batch","Dependency","Project","ProjectSpend","ProjectTask",
     "Adapter",
     "Agent",
     "AllowedHost",
@@ -37,6 +36,7 @@ __all__ = [
     "Artifact",
     "Audit",
     "Backlog",
+    "Batch",
     "Budget",
     "Checkpoint",
     "Conversation",
@@ -44,6 +44,7 @@ __all__ = [
     "DataKey",
     "Decision",
     "Delivery",
+    "Dependency",
     "Episode",
     "Errand",
     "Event",
@@ -63,6 +64,9 @@ __all__ = [
     "Member",
     "Message",
     "Notice",
+    "Project",
+    "ProjectSpend",
+    "ProjectTask",
     "Proposal",
     "Repository",
     "Review",
