@@ -63,3 +63,18 @@ def test_no_cap_is_passed_and_no_interactive_run_waits_while_there_is_room(wishe
     assert sum(slot.granted and slot.background for slot in slots) <= max(1, overall * 0.8)
     for slot in slots:
         assert slot.granted or slot.background or len(working) == overall or working.count(slot.repository) == each
+
+
+def test_projects_leave_room_for_other_background_runs_and_for_people():
+    engine, start = create_engine("sqlite://"), now()
+    SQLModel.metadata.create_all(engine, [SQLModel.metadata.tables[name] for name in ("slot", "wakeup")])
+    caps = SimpleNamespace(max_active_runs=10, max_active_runs_per_repository=10)
+    with Session(engine) as session:
+        for number, kind in enumerate(["worker"] * 20 + ["review"] * 5 + ["person"] * 5):
+            facts = {"background": kind != "person", "in_project": kind == "worker"}
+            session.add(
+                Slot(run_id=f"{kind}-{number}", repository="a", since=start + timedelta(seconds=number), **facts)
+            )
+            admission._fill(session, caps, asking="")
+        working = [slot.run_id.partition("-")[0] for slot in session.exec(select(Slot)) if slot.granted]
+    assert [working.count(kind) for kind in ("worker", "review", "person")] == [6, 2, 2]

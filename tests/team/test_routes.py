@@ -25,13 +25,15 @@ LEAST = {
         list_reviews get_review list_findings get_review_insights search_code get_exam
         list_triage get_triage list_backlogs list_schedules preview_schedule list_sweeps list_proposals
         list_sweep_budgets list_learners list_cycles list_versions list_decisions list_episodes list_rules
-        list_rollouts""",
+        list_rollouts list_projects get_project list_project_tasks get_project_graph list_project_batches
+        get_project_progress""",
     "member": """
         create_agent archive_agent unarchive_agent delete_agent cancel_run pause_run resume_run publish_run create_run
         approve_plan correct_checkpoint fork_checkpoint create_review fix_findings dismiss_finding
         triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue fix_issue
         put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal
-        run_cycles show_decision change_rule create_exam""",
+        run_cycles show_decision change_rule create_exam
+        create_project tell_project pause_project resume_project cancel_project""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository
         begin_github_app list_deliveries get_delivery replay_delivery add_webhook list_webhooks remove_webhook
@@ -100,6 +102,10 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
     office.api.post("/v1/learning/cycles")
     wait_for(lambda: "finishedAt" in office.api.get("/v1/learning/cycles").json()["items"][0])
     values["decisionId"] = values["proposalId"]
+    office.model.script(turn(FINISH, output_tokens=100))
+    project = office.api.post("/v1/projects", json={"goal": "Go", "repo": str(calculator), "planned": False}).json()
+    wait_for(lambda: "finishedAt" in office.api.get(f"/v1/projects/{project['id']}").json())
+    values["projectId"] = project["id"]
     inside, outside = office.member("member", [calculator]), office.member("member", [other, "*"])
     key = inside.post("/v1/keys", json={"name": "narrow", "repositories": [str(other)]}).json()["key"]
     narrow, shown = office.browser(Authorization=f"Bearer {key}"), set()
@@ -108,7 +114,7 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         if LEAST_ROLE[name] in ("viewer", "member") and "{agentId}" in path:
             assert [code(send(client, method, path, values)) for client in (outside, narrow)] == ["agent_not_found"] * 2
             assert method != "get" or code(send(inside, method, path, values)) != "agent_not_found"
-        elif found := re.search(r"\{(schedule|proposal|decision)Id}", path):
+        elif found := re.search(r"\{(schedule|proposal|decision|project)Id}", path):
             refusals = [code(send(client, method, path, values)) for client in (outside, narrow)]
             assert refusals == [f"{found[1]}_not_found"] * 2
         elif LEAST_ROLE[name] == "viewer" and method == "get":
@@ -118,6 +124,7 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
             shown |= {name} if re.search(f"{values['agentId']}|{calculator}", inside.get(path).text) else set()
 
     assert shown == {
+        "list_projects",
         "list_agents",
         "list_all_runs",
         "get_insights",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from overnight.errors import InputError
+from overnight.projects.graph import MAX_TASKS
 from overnight.states import TaskState
 from overnight.text import headline
 from overnight_cli.commands.options import AsJson, address_of, text_of
@@ -116,7 +117,7 @@ def tasks(id: IdOrLatest = None, state: TaskState | None = None, as_json: AsJson
 
     with connected() as client:
         only = {"state": state.value} if state else {}
-        items = list(client.pages(f"/projects/{_find(client, id)['id']}/tasks", **only))
+        items = list(client.pages(f"/projects/{_find(client, id)['id']}/tasks", MAX_TASKS, **only))
     rows = [
         (
             each["key"],
@@ -191,8 +192,9 @@ def _act(id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_
         path, headers = f"/projects/{_find(client, id)['id']}/{action}", {"Idempotency-Key": str(uuid.uuid4())}
         if action in ("pause", "cancel"):
             stopped = project_report.until_it_rests(client, client.json("POST", path))
-            return project_report.show(client, stopped, as_json=as_json)
-        return project_report.start_and_follow(
+            project_report.show(client, stopped, as_json=as_json)
+            return
+        project_report.start_and_follow(
             client, lambda: client.json("POST", path, body, headers=headers), detach=detach, as_json=as_json
         )
 

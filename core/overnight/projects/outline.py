@@ -16,6 +16,5 @@ def tally(counts: Mapping[TaskState, int]) -> str:
 def line(task: ProjectTask, after: Sequence[str] = ()) -> str:
     remark = task.problem if task.state == TaskState.FAILED else task.note if task.state == TaskState.LANDED else None
     facts = ", ".join(filter(None, ("area" * task.area, task.state, f"after {' '.join(after)}" * bool(after))))
-    return f"- {task.key} ({facts}): {task.title}" + (
-        f"\n  {headline(' '.join(remark.split()), _REMARK_CHARACTERS)}" if remark else ""
-    )
+    below = f"\n  {headline(' '.join(remark.split()), _REMARK_CHARACTERS)}" if remark else ""
+    return f"- {task.key} ({facts}): {task.title}{below}"

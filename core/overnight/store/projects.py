@@ -89,7 +89,8 @@ def dependencies(session: Session, id: str, keys: Collection[str] | None = None)
 def counts(session: Session, id: str) -> dict[TaskState, int]:
     """Of the tasks that workers do. An area is only their folder."""
     query = select(ProjectTask.state, func.count()).filter_by(project_id=id, area=False)
-    return dict.fromkeys(TaskState, 0) | dict(session.exec(query.group_by(col(ProjectTask.state))).all())
+    found = dict(session.exec(query.group_by(col(ProjectTask.state))).all())
+    return {state: found.get(state, 0) for state in TaskState}
 
 
 def busy(session: Session, id: str) -> Sequence[tuple[Agent, Run]]:

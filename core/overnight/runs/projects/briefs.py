@@ -56,7 +56,8 @@ def for_referee(project: Project, task: ProjectTask, size: int) -> Brief:
 
 def for_judge(session: Session, project: Project) -> Brief:
     receipt, id = Receipt.model_validate(project.receipt), project.id
-    facts = f"Judge round {len(project.rounds) + 1} of this project. Its tasks: {outline.tally(projects.counts(session, id))}."
+    tally = outline.tally(projects.counts(session, id))
+    facts = f"Judge round {len(project.rounds) + 1} of this project. Its tasks: {tally}."
     lists = {
         "Failed": projects.tasks(session, id, TaskState.FAILED, limit=_MOST_LISTED),
         "Yet to start": projects.tasks(session, id, TaskState.WAITING, limit=_MOST_LISTED),

@@ -58,8 +58,9 @@ class Crew:
             background=True,
         )
         shared = project.model_dump(include={"created_by", "repo_url", "repository", "borrowed", "recipe"})
+        facts.setdefault("model", project.models[0])
         agent = Agent(
-            **shared | {"model": project.models[0]} | facts,
+            **shared | facts,
             id=id,
             trade=trade,
             name=headline(name, MAX_NAME_CHARACTERS),

@@ -99,9 +99,10 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
         if wish.planned:
             project.planner_id = crew.hire(Trade.PLANNER, f"Planner: {name}", briefs.for_planner(project)).agent.id
         else:
-            only = {"key": "task", "number": 1, "title": name, "body": project.goal, "state": TaskState.WAITING}
+            only = ProjectTask(project_id=id, key="task", number=1, title=name, body="", state=TaskState.WAITING)
             # As in any run, a flag is for the reviewer to judge.
-            session.add(ProjectTask(**only, project_id=id, changes_tests=True))
+            only.changes_tests = True
+            session.add(only)
             errands.add(session, Kind.PROJECT, id)
         return project
 
