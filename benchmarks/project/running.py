@@ -105,7 +105,7 @@ def _broken(repo, heads):
 
 
 def _miscounted(repo, branch, landed, tasks):
-    lines = Counter(map(int, git(repo, "grep", "-hx", "[0-9]*", branch, "--", "modules").split()))
+    lines = Counter(map(int, git(repo, "grep", "-hE", "^[0-9]+$", branch, "--", "modules").split()))
     commits = Counter(int(re.sub(r".*/t", "", key)) for key in landed)
     for number in range(tasks):
         if (lines[number], commits[number]) != (1, 1):

@@ -56,7 +56,7 @@ def test_workers_together_never_pass_the_budget_and_a_question_waits_for_its_ans
 
 
 def test_a_task_that_keeps_loosening_tests_goes_back_to_the_planner_who_may_allow_it(begin, cast, make_repo):
-    files = FILES | {"calc.py": "def add(a, b):\n    return a + b\n"}
+    files = FILES | {"calc.py": FILES["calc.py"].replace("a - b", "a + b")}
     cast["planner"] = [plan(task("prune")), plan(task("prune", changes_tests=True))]
     cast["prune"] = [work("sed -i 's/def test_add/def off_add/' test_calc.py"), FINISH, FINISH]
     cast["prune"] = [work("sed -i 's/def test_add/def test_sum/' test_calc.py")]

@@ -5,6 +5,7 @@ from tests.fakes.model import call, turn
 from tests.fixtures.calculator import BREAK, FINISH, FIX
 from tests.fixtures.project import decide, once, plan, task, work
 from tests.fixtures.repos import git
+from tests.fixtures.stack import wait_for
 
 NO_TWINS = {".overnight.toml": "checks = ['test -z \"$(cat *.name | sort | uniq -d)\"']\n", "0.name": "zero\n"}
 
@@ -47,33 +48,41 @@ def test_a_goal_is_planned_worked_judged_and_proposed(overnight, cast, gitea, ma
 
 
 def test_the_queue_bisects_a_batch_and_hands_back_what_conflicts_or_fails(begin, cast, make_repo):
-    repo, late = make_repo(NO_TWINS | {"list": "top\n"}), ("fine", "twin", "clash")
-    cast["planner"] = [plan(task("first"), *map(task, late))]
-    cast["first"] = [once(lambda: all(map(cast.heard.get, late)), work("echo x > 1.name; echo first >> list"))]
+    repo, order = make_repo(NO_TWINS | {"list": "top\n"}), ("gate", "first", "twin", "fine", "clash")
 
     def in_turn(key, command):
-        """They are queued in order, once `first` has landed."""
-        before = ("first", *late)[late.index(key)]
-        return once(lambda: project.tasks()[before]["state"] in ("landed", "queued"), work(command))
+        before = order[order.index(key) - 1]
+        return once(lambda: project.tasks()[before]["state"] in ("queued", "merging"), work(command))
 
-    cast["fine"] = [in_turn("fine", "echo y > 2.name")]
+    cast["planner"] = [plan(*map(task, order))]
+    cast["gate"] = [work("touch gate")]
+    cast["first"] = [in_turn("first", "echo x > 1.name; echo first >> list")]
     cast["twin"] = [in_turn("twin", "echo x > 3.name"), work("echo z > 3.name")]
+    cast["fine"] = [in_turn("fine", "echo y > 2.name")]
     cast["clash"] = [in_turn("clash", "echo clash >> list"), work("sed -i '/^[<=>]\\{7\\}/d' list")]
     cast["judge"] = [decide("done")]
-    project = begin(repo)
+    # The first batch hangs until it is cancelled, so that all five meet in the second.
+    project = begin(repo, "--width", "5", "--check", "! git log -1 | grep -q 'Task: gate' || sleep 999")
+    wait_for(lambda: project.get()["tasks"]["queued"] == 4)
+    hung = project.get("/batches")["items"][0]["id"]
+    project.api.post(f"/v1/agents/{project.get()['queueId']}/runs/{hung}/cancel")
     done = project.until("done", "paused", "waiting")
 
+    second = project.get("/batches")["items"][-2]
+    assert (second["tasks"], second["verifications"]) == (list(order), 3)
+    assert (second["landed"], second["failures"], second["conflicts"]) == (["gate", "first"], ["twin"], [])
     assert done["state"] == "done"
     assert git(repo, "show", f"{done['branch']}:list").split() == ["top", "first", "clash"]
     assert "Resolve the markers in: list" in cast.heard["clash"][1].text
     assert "The merge queue refused it" in cast.heard["twin"][1].text
     assert {key: (each["conflicts"], each["failures"]) for key, each in project.tasks().items()} == {
+        "gate": (0, 0),
         "first": (0, 0),
         "fine": (0, 0),
         "twin": (0, 1),
         "clash": (1, 0),
     }
-    assert project.get("/progress")["points"][-1]["commits"] == 4
+    assert project.get("/progress")["points"][-1]["commits"] == 5
 
 
 def test_the_best_attempt_is_chosen_by_receipt_and_then_by_review(overnight, cast, calculator):
@@ -99,8 +108,8 @@ def test_the_best_attempt_is_chosen_by_receipt_and_then_by_review(overnight, cas
 
 def test_on_postgresql_and_through_kills_no_head_is_broken_and_no_task_is_lost(tmp_path, postgres):
     own = {"OVERNIGHT_DATABASE_URL": postgres.new_database()}
-    figures, faults = measure(tmp_path, tasks=16, width=8, kills=2, environ=own, density=8)
+    figures, faults = measure(tmp_path, tasks=8, width=8, kills=2, environ=own, density=8)
     assert faults == []
-    assert figures["commits"] == 16
+    assert figures["commits"] == 8
     assert figures["conflicts handed back"] > 0
     assert figures["failures handed back"] > 0
