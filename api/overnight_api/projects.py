@@ -52,6 +52,17 @@ class CreateProject(ProjectTerms):
         return submission.Wish(**same, source=source, checks=tuple(self.checks), models=tuple(self.models))
 
 
+class ResumeProject(ProjectTerms):
+    checks: list[Command] | None = Field(default=None, max_length=MAX_CHECKS, description="In place of the goal's.")
+    accept: StrictBool = Field(
+        default=False, description="Trust the branch as the base is trusted: take its set-up, checks and rules."
+    )
+
+
+class DropTask(Body):
+    key: Word
+
+
 class TellProject(Body):
     text: Annotated[str, Field(max_length=steering.MAX_MESSAGES_CHARACTERS), NotBlank]
 
@@ -183,15 +194,23 @@ async def pause_project(project: TheProject, request: Request, platform: ThePlat
 
 @router.post(f"{PROJECT}/resume")
 async def resume_project(
-    project: TheProject, request: Request, platform: ThePlatform, caller: TheCaller, body: ProjectTerms | None = None
+    project: TheProject, request: Request, platform: ThePlatform, caller: TheCaller, body: ResumeProject | None = None
 ) -> views.Project:
     """Go on, under new terms if any are given. A project that is not paused just gets the terms."""
-    terms = (body or ProjectTerms()).model_dump(by_alias=False)
-    auditing.note(request, project.id, **{name: value for name, value in terms.items() if value})
-    return await _change(request, platform, project.id, lambda crew: steering.resume(crew, caller, **terms))
+    terms = (body or ResumeProject()).model_dump(by_alias=False)
+    auditing.note(request, project.id, **{name: value for name, value in terms.items() if value and name != "checks"})
+    return await _change(request, platform, project.id, lambda crew: steering.resume(crew, caller, steering.Terms(**terms)))
 
 
 @router.post(f"{PROJECT}/cancel")
 async def cancel_project(project: TheProject, request: Request, platform: ThePlatform) -> views.Project:
     """What has landed stays on the branch."""
     return await _change(request, platform, project.id, steering.cancel)
+
+
+@router.post(f"{PROJECT}/drop")
+async def drop_project_task(
+    project: TheProject, body: DropTask, request: Request, platform: ThePlatform, caller: TheCaller
+) -> views.Project:
+    """Its workers are stopped, and the planner is told."""
+    return await _change(request, platform, project.id, lambda crew: steering.drop(crew, body.key, caller))

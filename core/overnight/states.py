@@ -308,5 +308,7 @@ class BatchKind(StrEnum):
     MERGE = "merge"
     PROOF = "proof"
     """The whole branch against its base, for a judge."""
+    ACCEPT = "accept"
+    """Reading set-up and checks from the branch, at a person's word."""
     REPORT = "report"
     """Only the pull request's text."""

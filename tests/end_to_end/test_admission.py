@@ -71,7 +71,7 @@ def test_projects_leave_room_for_other_background_runs_and_for_people():
     caps = SimpleNamespace(max_active_runs=10, max_active_runs_per_repository=10)
     with Session(engine) as session:
         for number, kind in enumerate(["worker"] * 20 + ["review"] * 5 + ["person"] * 5):
-            facts = {"background": kind != "person", "in_project": kind == "worker"}
+            facts = {"background": kind != "person", "project": "p" if kind == "worker" else None}
             session.add(
                 Slot(run_id=f"{kind}-{number}", repository="a", since=start + timedelta(seconds=number), **facts)
             )

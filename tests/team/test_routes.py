@@ -33,7 +33,7 @@ LEAST = {
         triage_issue triage_backlog correct_triage accept_triage undo_triage reproduce_issue fix_issue
         put_schedule read_schedules change_schedule delete_schedule run_schedule approve_proposal dismiss_proposal
         run_cycles show_decision change_rule create_exam
-        create_project tell_project pause_project resume_project cancel_project""",
+        create_project tell_project pause_project resume_project cancel_project drop_project_task""",
     "admin": """
         list_secrets put_secret delete_secret list_hosts allow_host disallow_host watch_repository unwatch_repository
         begin_github_app list_deliveries get_delivery replay_delivery add_webhook list_webhooks remove_webhook

@@ -1,12 +1,12 @@
 """Commands for projects."""
 
+import sys
 import uuid
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from overnight.errors import InputError
-from overnight.projects.graph import MAX_TASKS
 from overnight.states import TaskState
 from overnight.text import headline
 from overnight_cli.commands.options import AsJson, address_of, text_of
@@ -117,7 +117,7 @@ def tasks(id: IdOrLatest = None, state: TaskState | None = None, as_json: AsJson
 
     with connected() as client:
         only = {"state": state.value} if state else {}
-        items = list(client.pages(f"/projects/{_find(client, id)['id']}/tasks", MAX_TASKS, **only))
+        items = list(client.pages(f"/projects/{_find(client, id)['id']}/tasks", sys.maxsize, **only))
     rows = [
         (
             each["key"],
@@ -150,11 +150,20 @@ def resume(
     budget: Annotated[float | None, typer.Option("--budget", "--max-cost", metavar="USD", help="In all.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, help="In all.")] = None,
     width: Annotated[int | None, typer.Option(min=1)] = None,
+    check: Annotated[list[str] | None, typer.Option(metavar="CMD", help="In place of the goal's. Repeatable.")] = None,
+    accept: Annotated[bool, typer.Option("--accept", help="Trust the branch: take its set-up, checks and rules.")] = False,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
-    """Go on with a paused project, or change a running one's budget or width."""
-    _act(id, "resume", {"maxCostUsd": budget, "maxTokens": max_tokens, "width": width}, detach=detach, as_json=as_json)
+    """Go on with a paused project, or change a running one's terms."""
+    terms = {"maxCostUsd": budget, "maxTokens": max_tokens, "width": width, "checks": check or None, "accept": accept}
+    _act(id, "resume", terms, detach=detach, as_json=as_json)
+
+
+@project.command()
+def drop(id: Id, task: str, as_json: AsJson = False) -> None:
+    """Give one task up. The planner is told."""
+    _act(id, "drop", {"key": task}, detach=True, as_json=as_json)
 
 
 @project.command()

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
+from sqlmodel import Session
+
 from overnight.errors import InputError
 from overnight.states import TaskState
+from overnight.store import projects
 from overnight.text import headline
 
 MAX_TASKS = 20_000
@@ -43,6 +46,10 @@ class PlanError(InputError):
         super().__init__("plan_refused", cause)
 
 
+def load(session: Session, id: str) -> Graph:
+    return {key: Node(state, after, area) for key, state, after, area in projects.graph(session, id)}
+
+
 def parent_of(key: str) -> str:
     return key.rpartition("/")[0]
 
@@ -74,7 +81,7 @@ def drop(graph: Graph, area: str, ids: Sequence[str]) -> list[str]:
     doomed: dict[str, None] = {}
     for key in (_own_key(graph, area, id) for id in ids):
         if key not in graph:
-            raise PlanError(f"There is no task {key}. `graph` lists them.")
+            raise PlanError(f"There is no task {key}.")
         if graph[key].state in _PAST_DROPPING:
             raise PlanError(f"{key} is {graph[key].state}, so it cannot be dropped. Add a task that undoes it.")
         inside = (each for each in graph if each.startswith(f"{key}/") and graph[each].state not in _PAST_DROPPING)

@@ -44,14 +44,15 @@ def standing(session: Session, project: Project) -> Standing:
     under_way = any(task.state not in (TaskState.WAITING, TaskState.FAILED) and not task.area for task in unfinished)
     planners = any(agent.trade == Trade.PLANNER for agent, _ in projects.busy(session, project.id))
     return Standing(
-        checks_pass=goal_is_met(receipt),
+        checks_pass=goal_is_met(project),
         has_moved=receipt.get("commit") != project.head,
         open_tasks=len(unfinished),
         can_move=under_way or planners or bool(projects.ready(session, project.id, 1)),
     )
 
 
-def goal_is_met(receipt: Mapping[str, Any]) -> bool:
-    """A check of the goal that ran no test has not passed."""
-    own = [check for check in receipt.get("checks", ()) if check["source"] == "task"]
-    return receipt.get("verdict", "failed") != "failed" and all(check["passed"] for check in own)
+def goal_is_met(project: Project) -> bool:
+    """A check of the goal that ran no test, or was added since the receipt, has not passed."""
+    receipt = project.receipt or {}
+    passed = {check["command"] for check in receipt.get("checks", ()) if check["passed"]}
+    return receipt.get("verdict", "failed") != "failed" and passed >= set(project.checks)

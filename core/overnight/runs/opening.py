@@ -28,13 +28,15 @@ async def compose(
     environment, run = job.environment, job.run
     receipt = Receipt.model_validate(run.verification) if run.verification else None
     paths = await job.mirror.paths(run.start_commit)
-    if job.agent.project_id:
+    if job.agent.project_id and inputs:
         # A planner hears of thousands of tasks, and `graph` has what became of them.
-        inputs = [given for given in inputs if given.number == 1 or (given.author, given.state) != _OLD_NEWS]
+        later = [given for given in inputs[1:] if (given.author, given.state) != _OLD_NEWS]
+        # Its task stands until it has landed, and a goal until the project ends.
+        inputs = [Input.model_validate(inputs[0], update={"state": InputState.OPEN}), *later]
     briefing = Briefing(
         inputs=inputs,
         paths=paths,
-        rules=await job.mirror.examine(environment.base, load_rules),
+        rules=await job.mirror.examine(job.trusted_commit, load_rules),
         recipe=environment.recipe,
         checks=[check.command for check in checks_for(environment.recipe, run.checks)],
         setup_problem=environment.setup.problem,

@@ -12,7 +12,6 @@ from overnight.runs import toolsets
 from overnight.runs.job import Job
 from overnight.sandbox.types import Sandbox, SandboxGoneError
 from overnight.states import Trade
-from overnight.store import projects
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Snapshot
 from overnight.workspace import checkout, packing, recorder, services
@@ -79,9 +78,8 @@ async def ensure_image(job: Job) -> None:
     lifetime = timedelta(hours=job.settings.setup_cache_hours)
     apart = job.agent.trade == Trade.EXAMINEE
     cache = SetupCache(job.platform.database, environment, job.agent.repo_url, lifetime, apart)
-    if id := job.agent.project_id:
-        began = (await job.platform.database.read(lambda session: projects.get(session, id))).base_commit
-        cache = cache if began == environment.base else replace(cache, project=id, accepted=began)
+    if (id := job.agent.project_id) and job.trusted_commit != environment.base:
+        cache = replace(cache, project=id, accepted=job.trusted_commit)
     try:
         # A project's agents start together, and all but the first can reuse its result.
         async with job.platform.exclusive(f"{id}/{environment.base}") if id else nullcontext():

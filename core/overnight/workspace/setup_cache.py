@@ -27,7 +27,7 @@ class SetupCache:
     project: str | None = None
     """Set if its agents wrote the base. What is made from that is shared only among them."""
     accepted: str | None = None
-    """The commit that the project began from."""
+    """The project's latest commit that people have accepted."""
 
     async def prepare(self, on_progress: Progress) -> str:
         """As `Environment.prepare`. If set-up fails, the last result that worked stands in."""

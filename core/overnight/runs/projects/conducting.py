@@ -10,9 +10,9 @@ from functools import partial
 
 from sqlmodel import Session
 
-from overnight.contracts import Intent
-from overnight.errors import ConflictError
-from overnight.runs import control
+from overnight.contracts import Intent, Stage
+from overnight.errors import ConflictError, TransientError, UnavailableError
+from overnight.runs import control, failures
 from overnight.runs.notices import news
 from overnight.runs.platform import Platform
 from overnight.runs.projects import planning, queue, rounds, working
@@ -20,16 +20,28 @@ from overnight.runs.projects.crew import OWN_FAULTS, PAUSED, Crew
 from overnight.states import BatchKind, ProjectState, TaskState, Trade
 from overnight.store import errands, projects, spending
 from overnight.store.errands import Kind
-from overnight.store.tables import ProjectTask, now
+from overnight.store.tables import Batch, Project, ProjectTask, now
 
 _SELF_HEALING = ("requested", PAUSED, spending.ALL_PAUSED, spending.OVER_BUDGET)
 """Pauses that whoever caused them will end."""
+_RETRIES = 2
 
 
 async def tend(platform: Platform, id: str) -> None:
     await platform.refresh(if_older_than=2)
-    if await platform.database.write(partial(_turn, platform=platform, id=id)):
-        platform.take_back(id)
+    try:
+        if await platform.database.write(partial(_turn, platform=platform, id=id)):
+            platform.take_back(id)
+    except UnavailableError:
+        raise
+    except Exception as error:
+        failure = failures.explain(error)
+        if await platform.database.read(lambda session: errands.failures(session, Kind.PROJECT, id)) < _RETRIES:
+            raise TransientError(failure.code, failure.message) from None
+        # The errand would be dropped, and the project would seem to work for ever.
+        await platform.database.write(
+            lambda session: Crew(platform, session, projects.lock(session, id)).pause(failure.code, failure.message)
+        )
 
 
 def _turn(session: Session, platform: Platform, id: str) -> bool:
@@ -50,6 +62,8 @@ def _turn(session: Session, platform: Platform, id: str) -> bool:
         planners = planning.settle(crew, [task for task in under_way if task.area])
         if not project.pause_code:
             _go_on(crew, planners)
+        elif _lets_queue_on(crew) and not project.batch_id and (tasks := queue.next_tasks(crew)):
+            queue.begin(crew, BatchKind.MERGE, tasks)
     if project.pause_code:
         _pause_all(crew)
     if crew.has_more:
@@ -66,6 +80,12 @@ def _dismiss_strays(crew: Crew, under_way: Sequence[ProjectTask]) -> None:
 
 
 def _heed_pauses(crew: Crew) -> None:
+    project, paused = crew.project, [run for _, run in crew.busy.values() if run.intent == Intent.PAUSE]
+    held = next((run for run in paused if run.pause_code == spending.OVER_BUDGET), None)
+    if held and not project.held_up:
+        shown = Project.model_validate(project, update=held.model_dump(include={"pause_code", "pause_message"}))
+        news.of_project(crew.session, shown, "needsPerson", crew.settings)
+    project.held_up = held is not None
     for agent, run in crew.busy.values():
         if run.intent != Intent.PAUSE or run.pause_code in _SELF_HEALING:
             continue
@@ -79,7 +99,7 @@ def _go_on(crew: Crew, planners: list[str]) -> None:
     project = crew.project
     if project.fruitless >= rounds.MOST_FRUITLESS:
         crew.ask(rounds.GOING_NOWHERE)
-    if not project.question:
+    if not (project.question or project.must_accept or _is_accepting(crew)):
         for planner in planners:
             planning.call_again(crew, planner)
         working.start(crew)
@@ -87,7 +107,9 @@ def _go_on(crew: Crew, planners: list[str]) -> None:
         return
     tasks, may_judge = queue.next_tasks(crew), not (project.question or project.judge_id)
     is_idle = not (crew.busy or tasks or crew.has_more)
-    if is_idle and rounds.end_without_work(crew):
+    if project.must_accept:
+        queue.begin(crew, BatchKind.ACCEPT)
+    elif is_idle and rounds.end_without_work(crew):
         _wind_up(crew)
     elif may_judge and (is_idle or rounds.is_long(project)):
         queue.begin(crew, BatchKind.PROOF)
@@ -97,17 +119,29 @@ def _go_on(crew: Crew, planners: list[str]) -> None:
         queue.begin(crew, BatchKind.MERGE, tasks)
 
 
+def _is_accepting(crew: Crew) -> bool:
+    id = crew.project.batch_id
+    return id is not None and crew.session.get_one(Batch, id).kind == BatchKind.ACCEPT
+
+
+def _lets_queue_on(crew: Crew) -> bool:
+    """It costs nothing, and lands what has been paid for."""
+    return crew.project.pause_code == spending.OVER_PROJECT_BUDGET
+
+
 def _pause_all(crew: Crew) -> None:
     for agent, run in crew.busy.values():
-        if run.intent == Intent.GO:
+        if run.intent == Intent.GO and not (agent.trade == Trade.QUEUE and _lets_queue_on(crew)):
             with suppress(ConflictError):  # It is ending.
                 control.pause(crew.take(agent.id), PAUSED, f"Its project is paused. {crew.project.pause_message}")
 
 
 def _wind_up(crew: Crew) -> None:
     project, is_cancelled = crew.project, crew.project.outcome == ProjectState.CANCELLED
-    for id in crew.busy:
-        if is_cancelled or id != project.queue_id:
+    for id, (_, run) in crew.busy.items():
+        # The records would not know of a push that went through.
+        is_pushing = (run.stage, run.intent, run.failures) == (Stage.PUBLISH, Intent.GO, 0)
+        if id != project.queue_id or (is_cancelled and not is_pushing):
             crew.halt(id)
     if not is_cancelled:
         _heed_pauses(crew)

@@ -15,7 +15,7 @@ from overnight.runs.projects.briefs import Brief
 from overnight.runs.submission import MAX_NAME_CHARACTERS, Caller
 from overnight.settings import Settings
 from overnight.states import Status, Trade
-from overnight.store import inbox, projects
+from overnight.store import inbox, projects, spending
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Project, Run
@@ -71,7 +71,7 @@ class Crew:
             auto_create_pr=False,
             latest_run_id=run.id,
         )
-        tx = submission.insert(self.platform, self.session, agent, run, Caller(project.created_by))
+        tx = submission.insert(self.platform, self.session, agent, run, Caller(project.payer))
         if trade != Trade.QUEUE:
             inbox.add(tx, brief.text, project.created_by, enclosure=Enclosure(brief.data))
         self.busy[id] = agent, run
@@ -81,8 +81,15 @@ class Crew:
         """The agent's next run, on the branch as it stands."""
         tx = messages.next_run(self.take(agent_id), messages.FollowUp(prompt, background=True))
         tx.agent.base_commit, tx.agent.stopped, tx.run.start_commit = self.project.footing, False, self.project.head
+        own = [check for check in tx.agent.recipe["checks"] if check["source"] == "task" and self.project.planned]
+        tx.agent.recipe, tx.run.started_by = self.recipe_with(own), self.project.payer
         self.busy[agent_id] = tx.agent, tx.run
         return tx
+
+    def recipe_with(self, own: list[dict[str, str]]) -> dict[str, Any]:
+        """The project's, with a task's own checks."""
+        recipe, commands = self.project.recipe, {check["command"] for check in own}
+        return recipe | {"checks": [*(check for check in recipe["checks"] if check["command"] not in commands), *own]}
 
     def tell(self, agent_id: str, brief: Brief, author: str = messages.PLATFORM.name) -> None:
         """An agent that is not at work hears it in its next run."""
@@ -107,8 +114,8 @@ class Crew:
         return True
 
     def pause(self, code: str, message: str) -> None:
-        """The first cause stands."""
-        if not self.project.pause_code:
+        """The first cause stands, unless it is the one that lets the queue go on."""
+        if self.project.pause_code != code and self.project.pause_code in (None, spending.OVER_PROJECT_BUDGET):
             self.project.pause_code, self.project.pause_message = code, message
             if code != "requested":
                 news.of_project(self.session, self.project, "needsPerson", self.settings)

@@ -6,8 +6,9 @@ from sqlmodel import col, select, update
 
 from overnight.projects import outline
 from overnight.runs.projects import briefs
+from overnight.runs.projects.briefs import Brief
 from overnight.runs.projects.crew import Crew
-from overnight.states import TaskState, Trade
+from overnight.states import Status, TaskState, Trade
 from overnight.store import projects
 from overnight.store.tables import ProjectTask, now
 from overnight.text import clip
@@ -34,15 +35,21 @@ def settle(crew: Crew, areas: Sequence[ProjectTask]) -> list[str]:
     planners = [*filter(None, [project.planner_id]), *(area.agents[0] for area in areas)]
     idle = projects.latest_runs(session, [id for id in planners if id not in crew.busy])
     idle = {id: ended for id, ended in idle.items() if not crew.retry_outage(*ended)}
+    for id, (agent, run) in idle.items():
+        if (run.stopped_early or run.status == Status.CANCELLED) and not agent.unread:
+            crew.tell(id, Brief(briefs.CUT_SHORT))
+            if run.status == Status.CANCELLED:
+                crew.pause("planner_cancelled", "A planner was cancelled. Resume to call it again.")
+    due = [id for id, (agent, _) in idle.items() if agent.unread]
     drafts = update(ProjectTask).filter_by(project_id=project.id, state=TaskState.DRAFT)
-    session.exec(drafts.where(col(ProjectTask.author).not_in(crew.busy)).values(state=TaskState.WAITING))
+    session.exec(drafts.where(col(ProjectTask.author).not_in([*crew.busy, *due])).values(state=TaskState.WAITING))
     if areas:
         unfinished = select(ProjectTask.parent).filter_by(project_id=project.id).distinct()
         parents = set(session.exec(unfinished.where(col(ProjectTask.state).in_(projects.OPEN))))
         for area in areas:
             if area.key not in parents and (ended := idle.get(area.agents[0])) and not ended[0].unread:
                 _close(crew, area, ended[1].result)
-    return [id for id, (agent, _) in idle.items() if agent.unread]
+    return due
 
 
 def _close(crew: Crew, area: ProjectTask, note: str | None) -> None:

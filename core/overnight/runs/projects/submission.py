@@ -24,12 +24,18 @@ from overnight.store.tables import Project, ProjectTask
 from overnight.text import headline, storable
 from overnight.verify.verifier import checks_for
 from overnight.workspace.config import load_recipe
-from overnight.workspace.recipe import Check, Recipe
+from overnight.workspace.recipe import Check
+from overnight.workspace.mirror import Mirror
+from typing import Any
 
 MAX_GOAL_CHARACTERS = 100_000
 MAX_WIDTH = 200
 WIDTH, BUDGET_USD, BUDGET_TOKENS = 4, 100.0, 1_000_000_000
 """Unless others are given."""
+_NO_CHECKS = (
+    "The repository has no check that Overnight knows of, so nothing guards the branch. Add one with "
+    "`overnight project resume --check CMD`."
+)
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,13 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
     location = await submission.permitted(platform, settings, wish.repo, caller)
     footing = await starting.find(platform, settings, location, wish.source)
     checks = list(dict.fromkeys(map(storable, wish.checks)))
-    recipe = await platform.mirrors.of(location.url).examine(footing.base, partial(load_recipe, task_checks=checks))
+    recipe = await recipe_of(platform.mirrors.of(location.url), footing.base, checks, planned=wish.planned)
     check_jobs(settings)
     models = [check_model(name, settings) for name in wish.models or [model_for(settings, Purpose.CODE)]]
     await platform.check_sandbox()
     borrower = Borrower(platform, settings, location, None, caller.may_use)
     notices = await submission.checkout_notice(location) | await submission.fetch_submodules(borrower, footing)
+    notices |= {} if recipe["checks"] else {"no_checks": _NO_CHECKS}
     id, attempts = f"prj-{uuid.uuid4()}", wish.attempts or len(models)
     name = headline(wish.name or "", MAX_NAME_CHARACTERS) or headline(wish.goal, MAX_NAME_CHARACTERS) or "Project"
     project = Project(
@@ -80,11 +87,13 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
         repo_url=location.url,
         repository=location.identity,
         borrowed=sorted(borrower.private),
-        recipe=_with_checks(recipe, checks, planned=wish.planned).model_dump(mode="json"),
+        recipe=recipe,
         base_commit=footing.commit,
         base_branch=footing.target,
         branch=branch.name_for(name, id.removeprefix("prj-"), footing.branches),
         auto_create_pr=footing.wants_pr,
+        accepted=footing.commit,
+        payer=caller.name,
         head=footing.commit,
         footing=footing.commit,
     )
@@ -109,11 +118,12 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
     return await platform.database.write(store)
 
 
-def _with_checks(recipe: Recipe, checks: list[str], *, planned: bool) -> Recipe:
+async def recipe_of(mirror: Mirror, commit: str, checks: list[str], *, planned: bool) -> dict[str, Any]:
     """Detected checks stay beside a goal's, since no test that passes may be lost on the way."""
+    recipe = await mirror.examine(commit, partial(load_recipe, task_checks=checks))
     kept = [check for check in recipe.checks if check.command not in checks]
     goals = [Check(command=command, source="goal") for command in checks]
-    return recipe.model_copy(update={"checks": tuple([*kept, *goals] if planned else checks_for(recipe, checks))})
+    return recipe.model_copy(update={"checks": tuple([*kept, *goals] if planned else checks_for(recipe, checks))}).model_dump(mode="json")
 
 
 def _earlier(session: Session, made: dict[str, str]) -> Project | None:

@@ -5,7 +5,8 @@ from overnight.contracts import Stage
 from overnight.models.types import UserMessage
 from overnight.runs import artifacts, commits, objections, workplace
 from overnight.runs.job import Job, keep_work
-from overnight.runs.sweeping.confirming import confirm
+from overnight.runs.projects import ratchet
+from overnight.runs.receipts import judge
 from overnight.settings import Settings
 from overnight.states import SWEEPERS, Trade
 from overnight.store import inbox
@@ -39,7 +40,7 @@ async def verify(job: Job) -> None:
         # The agent saw these failures and changed nothing; another round would only cost more.
         receipt = earlier
     else:
-        receipt = await _judge_own_work(job, head)
+        receipt = await (ratchet.judge_work if job.agent.trade == Trade.WORKER else judge)(job, head)
 
     may_repair = receipt is not earlier and not job.run.stopped_early
     if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
@@ -76,42 +77,6 @@ async def _object(job: Job, head: str) -> bool:
     reason = f"The change {objection.fault}."
     await transcript.append(Entry(UserMessage(demand)), lambda tx: _hand_back(tx, reason, job.settings))
     return True
-
-
-async def _judge_own_work(job: Job, head: str) -> Receipt:
-    """A project's worker answers for its own change, and not for all that has landed."""
-    if job.agent.trade != Trade.WORKER:
-        return await judge(job, head)
-    return await judge(job, head, against=job.run.start_commit, known=await recorded(job, job.run.start_commit))
-
-
-def trials_key(job: Job, commit: str) -> str:
-    return f"{commits.folder(job.agent.project_id or job.agent.id)}/trials-{commit}"
-
-
-async def recorded(job: Job, commit: str) -> Known:
-    """What the checks said when a project's branch came to this commit."""
-    data = await job.platform.blobs.get(trials_key(job, commit))
-    return {commit: recording.decode(data)} if data else {}
-
-
-async def judge(job: Job, head: str, against: str | None = None, known: Known | None = None) -> Receipt:
-    await workplace.ensure_image(job)
-    await job.environment.clear_checks()
-    receipt = await verifier.verify(
-        job.environment,
-        head,
-        job.run.checks,
-        timeout=job.settings.check_timeout,
-        save_log=job.save_log,
-        on_progress=job.ledger.progress,
-        against=against,
-        known=known,
-    )
-    if job.agent.created_by in SWEEPERS:
-        receipt = await confirm(job, receipt)
-    # Tests' names and messages come from report files, which no command printed.
-    return Receipt.model_validate(job.ledger.redactor.within(receipt.model_dump(mode="json")))
 
 
 def _keep(tx: Transaction, receipt: Receipt) -> None:

@@ -327,7 +327,7 @@ class Slot(SQLModel, table=True):
     repository: str
     background: bool
     rollout: bool = False
-    in_project: bool = False
+    project: str | None = None
     since: datetime
     granted: bool = False
     granted_at: datetime | None = None
