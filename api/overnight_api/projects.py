@@ -199,7 +199,9 @@ async def resume_project(
     """Go on, under new terms if any are given. A project that is not paused just gets the terms."""
     terms = (body or ResumeProject()).model_dump(by_alias=False)
     auditing.note(request, project.id, **{name: value for name, value in terms.items() if value and name != "checks"})
-    return await _change(request, platform, project.id, lambda crew: steering.resume(crew, caller, steering.Terms(**terms)))
+    return await _change(
+        request, platform, project.id, lambda crew: steering.resume(crew, caller, steering.Terms(**terms))
+    )
 
 
 @router.post(f"{PROJECT}/cancel")

@@ -1,7 +1,7 @@
 """From a goal to a pull request."""
 
 from benchmarks.project.running import measure
-from tests.fakes.model import call, turn
+from tests.fakes.model import call, stall, turn
 from tests.fixtures.calculator import BREAK, FINISH, FIX
 from tests.fixtures.project import decide, once, plan, task, work
 from tests.fixtures.repos import git
@@ -83,6 +83,19 @@ def test_the_queue_bisects_a_batch_and_hands_back_what_conflicts_or_fails(begin,
         "clash": (1, 0),
     }
     assert project.get("/progress")["points"][-1]["commits"] == 5
+
+
+def test_while_the_goal_fails_a_new_test_that_another_task_breaks_does_not_land(begin, cast, calculator):
+    test = "import calc, unittest\nclass T(unittest.TestCase):\n    def test_new(self): assert calc.double.__doc__ is None\n"
+    documented = work("""echo 'double.__doc__ = "Twice."' >> calc.py""")
+    cast["planner"] = [plan(task("docs"), task("test"))]
+    cast["docs"] = [once(lambda: cast.heard["test"], documented)]
+    added = turn(call("write", path="test_new.py", content=test), FINISH)
+    cast["test"] = [once(lambda: project.get()["tasks"]["landed"], added), stall()]
+    project = begin(calculator, "--check", "python3 -m unittest")
+    wait_for(lambda: len(cast.heard["test"]) == 2)
+
+    assert "These tests passed before, and now fail: test_new.T.test_new" in cast.heard["test"][1].text
 
 
 def test_the_best_attempt_is_chosen_by_receipt_and_then_by_review(overnight, cast, calculator):

@@ -151,7 +151,9 @@ def resume(
     max_tokens: Annotated[int | None, typer.Option(min=1, help="In all.")] = None,
     width: Annotated[int | None, typer.Option(min=1)] = None,
     check: Annotated[list[str] | None, typer.Option(metavar="CMD", help="In place of the goal's. Repeatable.")] = None,
-    accept: Annotated[bool, typer.Option("--accept", help="Trust the branch: take its set-up, checks and rules.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Trust the branch: take its set-up, checks and rules.")
+    ] = False,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:

@@ -1,8 +1,7 @@
 """What a judge may decide. It gives an opinion, and the facts bound it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from sqlmodel import Session
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, func, select, update
 
 from overnight.errors import NotFoundError
-from overnight.states import Phase, TaskState
+from overnight.states import TaskState
 from overnight.store import queries
 from overnight.store.database import insert_into
 from overnight.store.tables import Agent, Batch, Dependency, Project, ProjectSpend, ProjectTask, Run, now
@@ -124,7 +124,9 @@ def charge(session: Session, id: str, usd: float | None, tokens: int) -> None:
 def graph(session: Session, id: str) -> Iterator[tuple[str, TaskState, frozenset[str], bool]]:
     """Each task's key, state and dependencies, and whether it is an area."""
     after = dependencies(session, id)
-    for key, state, area in session.exec(select(ProjectTask.key, ProjectTask.state, ProjectTask.area).filter_by(project_id=id)):
+    for key, state, area in session.exec(
+        select(ProjectTask.key, ProjectTask.state, ProjectTask.area).filter_by(project_id=id)
+    ):
         yield key, TaskState(state), frozenset(after.get(key, ())), area
 
 

@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0006"
-down_revision = "0005"
+revision = "0007"
+down_revision = "0006"
 
 
 def upgrade() -> None:
@@ -20,10 +20,13 @@ def upgrade() -> None:
         sa.Column("models", sa.JSON(), nullable=False),
         sa.Column("max_cost_usd", sa.Float(), nullable=False),
         sa.Column("max_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("needs_price", sa.Boolean(), nullable=False),
         sa.Column("messages", sa.JSON(), nullable=False),
+        sa.Column("questions", sa.JSON(), nullable=False),
         sa.Column("message_keys", sa.JSON(), nullable=False),
         sa.Column("notices", sa.JSON(), nullable=False),
         sa.Column("created_by", sa.String(), nullable=False),
+        sa.Column("payer", sa.String(), nullable=False),
         sa.Column("idempotency_key", sa.String(), nullable=True),
         sa.Column("request_hash", sa.String(), nullable=True),
         sa.Column("repo_url", sa.String(), nullable=False),
@@ -34,6 +37,8 @@ def upgrade() -> None:
         sa.Column("base_branch", sa.String(), nullable=True),
         sa.Column("branch", sa.String(), nullable=False),
         sa.Column("auto_create_pr", sa.Boolean(), nullable=False),
+        sa.Column("accepted", sa.String(), nullable=False),
+        sa.Column("must_accept", sa.Boolean(), nullable=False),
         sa.Column("head", sa.String(), nullable=False),
         sa.Column("footing", sa.String(), nullable=False),
         sa.Column("landed", sa.Integer(), nullable=False),
@@ -51,6 +56,7 @@ def upgrade() -> None:
         sa.Column("rounds", sa.JSON(), nullable=False),
         sa.Column("fruitless", sa.Integer(), nullable=False),
         sa.Column("refused_pushes", sa.Integer(), nullable=False),
+        sa.Column("held_up", sa.Boolean(), nullable=False),
         sa.Column("question", sa.String(), nullable=True),
         sa.Column("pause_code", sa.String(), nullable=True),
         sa.Column("pause_message", sa.String(), nullable=True),
@@ -70,7 +76,9 @@ def upgrade() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("project_id", sa.String(), nullable=False),
         sa.Column(
-            "kind", sa.Enum("merge", "proof", "report", name="batchkind", native_enum=False, length=32), nullable=False
+            "kind",
+            sa.Enum("merge", "proof", "accept", "report", name="batchkind", native_enum=False, length=32),
+            nullable=False,
         ),
         sa.Column("tasks", sa.JSON(), nullable=False),
         sa.Column("onto", sa.String(), nullable=True),
@@ -80,6 +88,7 @@ def upgrade() -> None:
         sa.Column("failures", sa.JSON(), nullable=False),
         sa.Column("verifications", sa.Integer(), nullable=False),
         sa.Column("new_footing", sa.Boolean(), nullable=False),
+        sa.Column("recipe", sa.JSON(), nullable=True),
         sa.Column("pr_url", sa.String(), nullable=True),
         sa.Column("pr_state", sa.String(), nullable=True),
         sa.Column("draft", sa.Boolean(), nullable=True),
@@ -171,4 +180,4 @@ def upgrade() -> None:
         batch_op.add_column(sa.Column("conclusion", sa.JSON(), nullable=True))
 
     with op.batch_alter_table("slot", schema=None) as batch_op:
-        batch_op.add_column(sa.Column("in_project", sa.Boolean(), nullable=False, server_default=sa.false()))
+        batch_op.add_column(sa.Column("project", sa.String(), nullable=True))
