@@ -4,7 +4,7 @@ import base64
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Query
-from pydantic import AfterValidator, ConfigDict, Field, StrictBool
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticCustomError
 
@@ -27,6 +27,7 @@ from overnight.text import storable
 
 MAX_PROMPT_CHARACTERS = 1_000_000
 MAX_SUMMARY_CHARACTERS = 20_000
+MAX_ENTRIES = 10_000
 MAX_CHECKS = 50
 MAX_CHECK_CHARACTERS = 20_000
 
@@ -84,6 +85,15 @@ PageLimit = Annotated[int, Query(ge=1, le=100)]
 
 class Body(Schema):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_entries(cls, given: object) -> object:
+        """Each wrong entry would get an error of its own, a hundred times its size."""
+        parts = [given, *given.values()] if isinstance(given, dict) else []
+        if any(isinstance(part, dict | list) and len(part) > MAX_ENTRIES for part in parts):
+            raise InputError("validation_error", f"An object or list in the body has over {MAX_ENTRIES:,} entries.")
+        return given
 
 
 class Image(Body):

@@ -32,6 +32,7 @@ from overnight.triage import exports
 from overnight.verify.runners import tap
 from overnight.verify.runners.findings import Findings
 from overnight_api.body_limit import BodyLimit
+from overnight_api.schemas import CreateAgent
 from overnight_cli.commands import options
 from tests.limits.parsers import FILES, PARSERS
 
@@ -137,6 +138,7 @@ def readers(folder):
         "backup": lambda: asyncio.run(endless_backup(folder)),
         "body": lambda: asyncio.run(endless_body("/v1/reviews", b"   ")),
         "tiny values": lambda: asyncio.run(endless_body("/v1/reviews", b"[],")),
+        "unknown fields": lambda: CreateAgent.model_validate(dict.fromkeys(map(str, range(10**6)))),
         "delivery": lambda: asyncio.run(endless_body("/webhooks/github", b"[],")),
         "model": lambda: asyncio.run(flooded_model(folder / "home")),
     }

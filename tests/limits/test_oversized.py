@@ -38,6 +38,7 @@ SAYS = {
     "backup": "The backup has a blob of over 4 GB",
     "body": "413: the body is over 16 MB",
     "tiny values": "413: the body has over 2,000,000 commas",
+    "unknown fields": "has over 10,000 entries",
     "delivery": "413: the body is over 25 MB",
     "model": "its answer is over 32 MB",
 }
