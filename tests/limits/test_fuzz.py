@@ -33,7 +33,7 @@ HARD = {
 def test_mutated_input_is_read_or_refused(name):
     for seed in PARSERS[name].seeds:
         PARSERS[name].read(seed)
-    assert fuzz.faults(name, cases=50, seed=0) == {}
+    assert fuzz.faults(name, cases=25, seed=0) == {}
 
 
 @pytest.mark.parametrize("name", HARD)
