@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -135,13 +135,12 @@ class RunnerSandbox(ABC):
         id: str | None = None,
         env: Mapping[str, str] | None = None,
         keep: int = 64 * 1024,
-        chore: bool = False,
     ) -> CommandResult:
         if not timeout > 0:
             raise InputError("invalid_timeout", f"A command's time limit must be above 0 seconds, not {timeout}.")
         id = uuid.uuid4().hex if id is None else id
         keep = max(0, min(keep, frames.MAX_PAYLOAD // 2))
-        arguments = {"id": id, "env": dict(env or {}), "timeout": timeout, "keep": keep, "chore": chore}
+        arguments = {"id": id, "env": dict(env or {}), "timeout": timeout, "keep": keep}
         reply, output = await self._ask("run", _script(command), wait=timeout, **arguments)
         try:
             ran = _Ran.model_validate(reply)
@@ -168,6 +167,17 @@ class RunnerSandbox(ABC):
     async def has_done(self, id: str) -> bool:
         reply, _ = await self._ask("has_done", id=id)
         return reply.get("done") is True
+
+    async def watch(self, skipped: Sequence[str]) -> bool:
+        try:
+            reply, _ = await self._ask("watch", skipped=list(skipped))
+        except FileError:  # A pod may have outlived an upgrade, with a runner that cannot.
+            return False
+        return reply.get("watching") is True
+
+    async def changes(self) -> list[str] | None:
+        paths = (await self._ask("changes"))[0].get("paths")
+        return paths if isinstance(paths, list) and all(isinstance(path, str) for path in paths) else None
 
     async def upload(self, source: Path, path: str) -> None:
         upload = uuid.uuid4().hex
