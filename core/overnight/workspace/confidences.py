@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,10 +33,9 @@ class Confided:
         id: str | None = None,
         env: Mapping[str, str] | None = None,
         keep: int = 64 * 1024,
-        chore: bool = False,
     ) -> CommandResult:
         result = await self._sandbox.run(
-            command, timeout=timeout, id=id, env=self._secrets | dict(env or {}), keep=keep, chore=chore
+            command, timeout=timeout, id=id, env=self._secrets | dict(env or {}), keep=keep
         )
         if not self._redactor:
             return result
@@ -59,6 +58,12 @@ class Confided:
 
     async def has_done(self, id: str) -> bool:
         return await self._sandbox.has_done(id)
+
+    async def watch(self, skipped: Sequence[str]) -> bool:
+        return await self._sandbox.watch(skipped)
+
+    async def changes(self) -> list[str] | None:
+        return await self._sandbox.changes()
 
     async def upload(self, source: Path, path: str) -> None:
         await self._sandbox.upload(source, path)
