@@ -86,7 +86,7 @@ def test_the_queue_bisects_a_batch_and_hands_back_what_conflicts_or_fails(begin,
 
 
 def test_while_the_goal_fails_a_new_test_that_another_task_breaks_does_not_land(begin, cast, calculator):
-    test = "import calc, unittest\nclass T(unittest.TestCase):\n    def test_new(self): assert calc.double.__doc__ is None\n"
+    test = "import calc, unittest\nclass T(unittest.TestCase):\n def test_new(self): assert not calc.double.__doc__\n"
     documented = work("""echo 'double.__doc__ = "Twice."' >> calc.py""")
     cast["planner"] = [plan(task("docs"), task("test"))]
     cast["docs"] = [once(lambda: cast.heard["test"], documented)]

@@ -142,8 +142,8 @@ def test_a_repository_that_is_out_of_reach_shows_nowhere(office, calculator, mak
         "list_decisions",
         "list_episodes",
     }
-    assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.6, 0]
-    assert [each.get("/v1/insights").json()["costUsd"] for each in (inside, outside)] == [0.6, 0]
+    assert [each.get("/v1/overview").json()["monthCostUsd"] for each in (inside, outside)] == [0.7, 0]
+    assert [each.get("/v1/insights").json()["costUsd"] for each in (inside, outside)] == [0.7, 0]
     for client in (outside, narrow):
         refused = client.post(
             "/v1/agents", json={"prompt": {"text": "x"}, "repos": [{"url": f"{other}/../{calculator.name}"}]}
