@@ -104,6 +104,7 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
     verdicts = session.execute(
         runs.add_columns(col(Run.verdict))
         .where(col(Run.settled), ~col(Run.verify_only), col(Run.verdict).is_not(None))
+        .where(col(Agent.project_id).is_(None))
         .group_by(col(Run.verdict))
     )
     return Insights(

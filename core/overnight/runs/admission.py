@@ -6,7 +6,7 @@ from sqlmodel import Session, col, select
 
 from overnight.settings import Settings
 from overnight.states import Trade
-from overnight.store import outbox
+from overnight.store import outbox, projects
 from overnight.store.database import take_turns
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Slot, now
@@ -25,7 +25,10 @@ def admit(tx: Transaction, settings: Settings) -> bool:
     if is_new:
         repository = locate(tx.agent.repo_url).identity
         new = Slot(run_id=run.id, repository=repository, background=run.background, since=run.created_at)
-        new.rollout = is_rollout
+        new.rollout, new.project = is_rollout, tx.agent.project_id
+        if new.project and tx.agent.trade != Trade.WORKER:
+            # Finished work would go stale while the queue waited behind more workers.
+            new.since = projects.get(session, new.project).created_at
         session.add(new)
     _fill(session, settings, asking=run.id)
     granted = session.get_one(Slot, run.id).granted
@@ -44,13 +47,15 @@ def release(tx: Transaction, settings: Settings) -> None:
 
 
 def _fill(session: Session, settings: Settings, asking: str) -> None:
-    """Interactive runs first, and then by age."""
+    """Interactive runs first, then those of the project that has least, and then by age."""
     query = select(Slot).order_by(col(Slot.background), col(Slot.since)).execution_options(populate_existing=True)
     slots = session.exec(query).all()
     taken: Counter[tuple[str | None, bool]] = Counter()
+    in_projects: Counter[str | None] = Counter()
 
     def take(slot: Slot) -> None:
         taken.update((scope, slot.background) for scope in (None, slot.repository))
+        in_projects.update((None, slot.repository) if slot.project else ())
 
     def has_room(scope: str | None, cap: int, background: bool) -> bool:
         # Runs last for days, so going first is not enough: background ones leave a fifth of the room.
@@ -61,11 +66,15 @@ def _fill(session: Session, settings: Settings, asking: str) -> None:
         if slot.granted:
             take(slot)
     rollouts = sum(slot.granted and slot.rollout for slot in slots)
-    for slot in slots:
+    held = Counter(slot.project for slot in slots if slot.granted and slot.project)
+    for slot in sorted(slots, key=lambda slot: (slot.background, held[slot.project or ""])):
         # They share the model server with people's runs, and it knows no priority.
         if slot.rollout and rollouts >= settings.weights_at_once:
             continue
         caps = {None: settings.max_active_runs, slot.repository: settings.max_active_runs_per_repository}
+        # Projects always have more to do, so they leave room for reviews, triage and sweeps too.
+        if slot.project and any(in_projects[scope] >= max(1, cap * 3 // 5) for scope, cap in caps.items()):
+            continue
         if not slot.granted and all(has_room(scope, cap, slot.background) for scope, cap in caps.items()):
             slot.granted, slot.granted_at = True, now()
             rollouts += slot.rollout

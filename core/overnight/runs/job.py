@@ -25,7 +25,7 @@ from overnight.states import SWEEPERS, Trade
 from overnight.store import sweeps
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
-from overnight.store.tables import Agent, Exam, Run, Toolset, now
+from overnight.store.tables import Agent, Exam, Project, Run, Toolset, now
 from overnight.sweeps import committed
 from overnight.text import clip, headline, storable
 from overnight.workspace import authorship, checkout, submodules
@@ -48,6 +48,7 @@ class Job:
     toolset: Toolset | None = None
     servers: list[McpServer] = field(default_factory=list)
     offline: bool = False
+    project: Project | None = None
 
     async def equip(self) -> None:
         """Get what this process may lack: the repository's secrets, and the run's commits."""
@@ -55,6 +56,8 @@ class Job:
         await self.platform.refresh()
         secrets = await self.platform.vault.of(locate(agent.repo_url).identity)
         self.secrets = Secrets() if agent.untrusted else secrets
+        if agent.project_id:
+            self.project = await self.platform.database.read(lambda session: session.get(Project, agent.project_id))
         if agent.trade == Trade.APPRENTICE:
             # Nobody asked for the task again, so what its commands did with a secret must not be done again.
             self.secrets = secrets.for_setup_only()
@@ -70,6 +73,7 @@ class Job:
         judged = (run.verification or {}).get("commit")
         needed = (
             agent.base_commit,
+            self.trusted_commit,
             run.start_commit,
             run.head_commit,
             agent.unpublished_commit,
@@ -98,8 +102,13 @@ class Job:
         return self.ledger.agent
 
     @property
+    def trusted_commit(self) -> str:
+        """Whose rules and submodules count. In a project, the base is agents' work."""
+        return self.project.accepted if self.project else self.agent.base_commit
+
+    @property
     def settings(self) -> Settings:
-        return self.platform.settings_for(self.run.id)
+        return self.platform.settings_for(self.agent.project_id or self.run.id)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -135,7 +144,7 @@ class Job:
         return Borrower(self.platform, self.settings, locate(self.agent.repo_url), login, limit)
 
     async def _submodules(self, commit: str) -> list[Submodule]:
-        url, base = self.agent.repo_url, self.agent.base_commit
+        url, base = self.agent.repo_url, self.trusted_commit
         return await submodules.gather(self.mirror, url, base, commit, self._borrower.fetch)
 
     @property
@@ -147,9 +156,9 @@ class Job:
         """Decides the model's fallbacks and the cost line."""
         if self.agent.trade == Trade.TRIAGER:
             return Purpose.TRIAGE
-        if self.agent.trade == Trade.REVIEWER:
+        if self.agent.trade in (Trade.REVIEWER, Trade.REFEREE):
             return Purpose.REVIEW
-        return Purpose.PLAN if self.run.planning else Purpose.CODE
+        return Purpose.PLAN if self.run.planning or self.agent.trade in (Trade.PLANNER, Trade.JUDGE) else Purpose.CODE
 
     @property
     def fallbacks(self) -> list[str]:
@@ -205,7 +214,7 @@ class Job:
         # `git am` would take such a line for the start of the patch, and a forge would credit whom it names.
         summary = re.sub(r"(?m)^(?=---|diff -|Index: |From )", " ", summary)
         summary = re.sub(r"(?im)^[^\S\n]*(?=(co-authored|signed-off)-by:)", "> ", summary)
-        is_first = run.start_commit == agent.base_commit
+        is_first = run.start_commit == agent.base_commit or agent.project_id
         title = run.title or (agent.name if is_first else headline(run.prompt, _MAX_TITLE_CHARACTERS))
         trailers = [f"Overnight-Run: {run.id}"]
         if who := agent.requester:

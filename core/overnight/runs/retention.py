@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
-from sqlalchemy import false, true
+from sqlalchemy import exists, false, true
 from sqlmodel import Session, col, delete, select, update
 
 from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
-from overnight.states import DeliveryState, Group, Phase
-from overnight.store import learning, outlays, queries, reviews, snapshots
+from overnight.states import DeliveryState, Group, Phase, Trade
+from overnight.store import learning, outlays, projects, queries, reviews, snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -26,6 +26,7 @@ from overnight.store.tables import (
     Mark,
     Message,
     Notice,
+    Project,
     ReviewPiece,
     Run,
     Snapshot,
@@ -48,6 +49,9 @@ async def apply(platform: Platform) -> None:
         run_ids = await database.write(partial(_mark, agent_id=agent_id, cutoff=cutoff))
         for folder in (commits.folder(agent_id), artifacts.folder(agent_id)) if run_ids else ():
             await platform.blobs.delete(folder)
+        agent = await database.read(partial(_agent, id=agent_id))
+        if run_ids and agent.trade == Trade.QUEUE:
+            await platform.blobs.delete(commits.folder(agent.project_id or agent.id))
         for run_id in run_ids:
             await platform.sandboxes.destroy(run_id)
             await platform.blobs.delete(snapshots.folder(run_id))
@@ -58,8 +62,13 @@ async def apply(platform: Platform) -> None:
     await platform.mirrors.remove_unused(needed, min(cutoff, now() - _FIRST_FETCH).timestamp())
 
 
+def _agent(session: Session, id: str) -> Agent:
+    return session.get_one(Agent, id)
+
+
 def _due(session: Session, cutoff: datetime, agent_id: str | None = None) -> list[str]:
     query = select(Agent.id).join(Run, col(Run.id) == Agent.latest_run_id).where(Run.phase == Phase.DONE)
+    query = query.where(~exists().where(col(Project.id) == Agent.project_id, col(Project.finished_at).is_(None)))
     query = query.where(Agent.id == agent_id) if agent_id else query.order_by(col(Agent.created_at)).limit(_BATCH)
     # The agent's own age adds no condition, but with it each of these reads a short stretch of one index.
     is_old = (col(Agent.emptied) == false()) & (col(Agent.created_at) < cutoff) & (col(Run.updated_at) < cutoff)
@@ -102,6 +111,8 @@ def _empty(session: Session, agent_id: str) -> None:
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
     session.exec(update(Run).filter_by(agent_id=agent_id).values(head_commit=None, snapshot=None, seed=None))
     agent.notes, agent.notices, agent.emptied = [], [], True
+    if agent.trade == Trade.QUEUE:
+        projects.forget(session, agent.project_id or "")
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))

@@ -5,12 +5,12 @@ from overnight.contracts import Stage
 from overnight.models.types import UserMessage
 from overnight.runs import artifacts, objections, workplace
 from overnight.runs.job import Job, keep_work
-from overnight.runs.sweeping.confirming import confirm
+from overnight.runs.projects import ratchet
+from overnight.runs.receipts import judge
 from overnight.settings import Settings
-from overnight.states import SWEEPERS, Trade
+from overnight.states import Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
-from overnight.verify import verifier
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
 
@@ -38,7 +38,7 @@ async def verify(job: Job) -> None:
         # The agent saw these failures and changed nothing; another round would only cost more.
         receipt = earlier
     else:
-        receipt = await _judge(job, head)
+        receipt = await (ratchet.judge_work if job.agent.trade == Trade.WORKER else judge)(job, head)
 
     may_repair = receipt is not earlier and not job.run.stopped_early
     if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
@@ -60,7 +60,7 @@ async def verify(job: Job) -> None:
 async def _verify_as_it_is(job: Job) -> None:
     head = job.run.start_commit
     differs = job.agent.pushed_commit and await job.mirror.changes(job.agent.base_commit, head)
-    receipt = await _judge(job, head) if differs else _NO_CHANGES
+    receipt = await judge(job, head) if differs else _NO_CHANGES
     await job.ledger.write(lambda tx: _settle(tx, receipt))
 
 
@@ -75,23 +75,6 @@ async def _object(job: Job, head: str) -> bool:
     reason = f"The change {objection.fault}."
     await transcript.append(Entry(UserMessage(demand)), lambda tx: _hand_back(tx, reason, job.settings))
     return True
-
-
-async def _judge(job: Job, head: str) -> Receipt:
-    await workplace.ensure_image(job)
-    await job.environment.clear_checks()
-    receipt = await verifier.verify(
-        job.environment,
-        head,
-        job.run.checks,
-        timeout=job.settings.check_timeout,
-        save_log=job.save_log,
-        on_progress=job.ledger.progress,
-    )
-    if job.agent.created_by in SWEEPERS:
-        receipt = await confirm(job, receipt)
-    # Tests' names and messages come from report files, which no command printed.
-    return Receipt.model_validate(job.ledger.redactor.within(receipt.model_dump(mode="json")))
 
 
 def _keep(tx: Transaction, receipt: Receipt) -> None:

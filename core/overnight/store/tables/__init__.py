@@ -5,6 +5,7 @@ from overnight.store.tables.exams import Exam
 from overnight.store.tables.forges import Delivery, GithubApp, Heard, Repository, Thread
 from overnight.store.tables.installation import AllowedHost, DataKey, Errand, Hook, Mark, Notice, Secret, Wakeup
 from overnight.store.tables.learning import Cycle, Decision, Episode, Learner, Lesson, Rule, Version
+from overnight.store.tables.projects import Batch, Dependency, Project, ProjectSpend, ProjectTask
 from overnight.store.tables.reviews import Finding, Review, ReviewPiece
 from overnight.store.tables.runs import (
     Agent,
@@ -46,6 +47,7 @@ __all__ = [
     "Artifact",
     "Audit",
     "Backlog",
+    "Batch",
     "Budget",
     "Checkpoint",
     "Conversation",
@@ -53,6 +55,7 @@ __all__ = [
     "DataKey",
     "Decision",
     "Delivery",
+    "Dependency",
     "Episode",
     "Errand",
     "Event",
@@ -73,6 +76,9 @@ __all__ = [
     "Message",
     "Notice",
     "Outlay",
+    "Project",
+    "ProjectSpend",
+    "ProjectTask",
     "Proposal",
     "Repository",
     "Review",
