@@ -19,6 +19,7 @@ def site(shared_site):
     shared_site.settle()
     refusals = shared_site.model.refusals[:]
     shared_site.model.forget()
+    shared_site.model.respond_with(None)
     assert not refusals
     assert "Traceback" not in shared_site.stack.log()[logged:], shared_site.stack.log()[logged:]
 

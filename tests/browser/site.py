@@ -79,6 +79,8 @@ class Site:
     def settle(self):
         """No run of one test may take the next one's replies."""
         self.stack.api.put("/v1/pause", json={"paused": False})
+        for project in self.stack.api.get("/v1/projects").json()["items"]:
+            self.stack.api.post(f"/v1/projects/{project['id']}/cancel")
         for run in self.stack.api.get("/v1/runs", params={"active": True}).json()["items"]:
             self.stack.api.post(f"{Handle(self.stack, run).path}/cancel")
         wait_for(lambda: not self.stack.api.get("/v1/runs", params={"active": True}).json()["items"])

@@ -196,6 +196,7 @@ class Agent(Schema):
     id: str
     name: str
     role: Trade
+    project_id: str | None = Field(description="Of the project that it works for.")
     status: Literal["ACTIVE", "IDLE", "ARCHIVED"]
     env: Env = Env()
     model: ModelChoice
@@ -223,6 +224,7 @@ class Agent(Schema):
             id=agent.id,
             name=agent.name,
             role=agent.trade,
+            project_id=agent.project_id,
             status="ARCHIVED" if agent.archived else "IDLE" if latest.phase == Phase.DONE else "ACTIVE",
             model=ModelChoice(id=agent.model),
             repos=[Repo(url=agent.repo_url, starting_ref=agent.starting_ref, starting_commit=agent.base_commit)],

@@ -31,10 +31,12 @@ const TABS = {
 };
 
 const ONLY_FOR: Record<string, Agent["role"][]> = {
-  changes: ["coder", "examinee"],
-  checkpoints: ["coder"],
-  artifacts: ["coder", "examinee"],
+  changes: ["coder", "examinee", "worker"],
+  checkpoints: ["coder", "worker", "planner"],
+  artifacts: ["coder", "examinee", "worker"],
 };
+
+const NOT_FOR: Record<string, Agent["role"][]> = { receipt: ["planner", "judge", "referee"], usage: ["queue"] };
 
 export function AgentPage({ id, tab }: { id: string; tab: string }) {
   const [, navigate] = useLocation();
@@ -100,7 +102,7 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
         {agent.role === "examinee" && <Exam agent={agent} run={run} />}
         <nav className="tabs" aria-label="Agent">
           {Object.entries(TABS)
-            .filter(([name]) => ONLY_FOR[name]?.includes(agent.role) ?? true)
+            .filter(([name]) => (ONLY_FOR[name]?.includes(agent.role) ?? true) && !NOT_FOR[name]?.includes(agent.role))
             .map(([name, label]) => (
               <Tab
                 key={name}
@@ -121,7 +123,7 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
           <div className={tab === "changes" ? "stack" : "stack column"}>
             <Suspense fallback={<Loading />}>
               {tab === "changes" && <Changes agent={agent} run={run} />}
-              {tab === "receipt" && <ReceiptTab runs={runs} />}
+              {tab === "receipt" && <ReceiptTab agent={agent} runs={runs} />}
               {tab === "checkpoints" && <Checkpoints agent={agent} />}
               {tab === "usage" && <Usage agent={agent} run={run} />}
               {tab === "artifacts" && <Artifacts agent={agent} />}

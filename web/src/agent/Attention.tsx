@@ -47,8 +47,17 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
     );
   }
   if (run.phase === "paused") {
+    // These pause the whole project, which is resumed as one.
+    const together = agent.projectId && !["requested", "all_paused", "budget_limit"].includes(run.pause?.code ?? "");
+    const actions = together ? (
+      <Link className="button" href={`/projects/${agent.projectId}`}>
+        Resume on the project's page
+      </Link>
+    ) : (
+      <Resume run={run} />
+    );
     return (
-      <Callout tone="warn" title="The run is paused, and its work is kept" actions={<Resume run={run} />}>
+      <Callout tone="warn" title="The run is paused, and its work is kept" actions={actions}>
         <p>
           <Sentence text={run.pause?.message ?? ""} />
         </p>
@@ -56,7 +65,7 @@ export function Attention({ agent, run }: { agent: Agent; run: Run }) {
     );
   }
   if (!run.error) return null;
-  if (run.status === "FINISHED") return <Unpublished run={run} error={run.error} />;
+  if (run.status === "FINISHED" && !agent.projectId) return <Unpublished run={run} error={run.error} />;
   return (
     <Callout
       tone="bad"
@@ -106,7 +115,7 @@ function Unpublished({ run, error }: { run: Run; error: NonNullable<Run["error"]
   );
 }
 
-function Callout({
+export function Callout({
   tone,
   title,
   actions,

@@ -26,7 +26,8 @@ export function Checkpoints({ agent }: { agent: Agent }) {
             items.map((item) => <Card key={item.number} agent={agent} checkpoint={item} />)
           ) : (
             <Empty icon={BookmarkIcon} title="No checkpoints yet">
-              One is made at each summary and at the end of each run. You can correct it, or fork a new agent from it.
+              One is made at each summary and at the end of each run. You can correct it
+              {!agent.projectId && ", or fork a new agent from it"}.
             </Empty>
           )
         }
@@ -87,24 +88,26 @@ function Card({ agent, checkpoint }: { agent: Agent; checkpoint: Checkpoint }) {
                 defaultValue={checkpoint.summary}
               />
             </FormButton>
-            <FormButton
-              label={
-                <>
-                  <RepoForkedIcon />
-                  Fork
-                </>
-              }
-              title={`Fork from checkpoint ${number}`}
-              about="A new agent starts from these files and this summary, on a branch of its own."
-              submit="Start the fork"
-              act={fork}
-            >
-              <TextField label="What should it do?" name="prompt" placeholder="Go on with the task" />
-              <div className="pairs">
-                <ModelField placeholder={agent.model.id} />
-                <BudgetField />
-              </div>
-            </FormButton>
+            {!agent.projectId && (
+              <FormButton
+                label={
+                  <>
+                    <RepoForkedIcon />
+                    Fork
+                  </>
+                }
+                title={`Fork from checkpoint ${number}`}
+                about="A new agent starts from these files and this summary, on a branch of its own."
+                submit="Start the fork"
+                act={fork}
+              >
+                <TextField label="What should it do?" name="prompt" placeholder="Go on with the task" />
+                <div className="pairs">
+                  <ModelField placeholder={agent.model.id} />
+                  <BudgetField />
+                </div>
+              </FormButton>
+            )}
           </div>
         )}
       </header>

@@ -13,7 +13,9 @@ function wording(run: Run): [submit: string, placeholder: string] {
 
 export function Composer({ agent, run, onSent }: { agent: Agent; run: Run; onSent: () => void }) {
   const { mayWork } = useMe();
-  if (!mayWork || agent.expiredAt) return null;
+  // Only its project starts a worker's runs, so one that has handed in its work takes no message.
+  const isOpen = agent.role === "coder" || (agent.role === "worker" && !["publishing", "done"].includes(run.phase));
+  if (!mayWork || !isOpen || agent.expiredAt) return null;
   if (agent.status === "ARCHIVED")
     return <p className="banner plain">This agent is marked done. Reopen it to ask for more.</p>;
   const [submit, placeholder] = wording(run);

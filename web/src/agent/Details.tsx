@@ -2,7 +2,7 @@ import { CheckCircleFillIcon, CircleIcon } from "@primer/octicons-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Agent, PlanStep, Run } from "../api/types";
-import { money, repositoryName, whole } from "../lib/format";
+import { money, repositoryName, sentence, whole } from "../lib/format";
 import { Time } from "../ui/Text";
 
 export function Plan({ steps }: { steps: PlanStep[] }) {
@@ -21,7 +21,7 @@ export function Plan({ steps }: { steps: PlanStep[] }) {
   );
 }
 
-function Fact({ name, children }: { name: string; children: ReactNode }) {
+export function Fact({ name, children }: { name: string; children: ReactNode }) {
   return children ? (
     <div>
       <dt>{name}</dt>
@@ -55,6 +55,7 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
               {repositoryName(agent.repository)}
             </Link>
           </Fact>
+          <Fact name="Role">{agent.projectId && sentence(agent.role)}</Fact>
           <Fact name="From">{start && <code>{start.startingRef ?? start.startingCommit.slice(0, 7)}</code>}</Fact>
           <Fact name="Branch">{branch && <span className="mono">{branch}</span>}</Fact>
           <Fact name="Fork of">

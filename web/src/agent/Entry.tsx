@@ -30,10 +30,10 @@ export function Said({ title, at, text }: { title: string; at: string; text: str
   );
 }
 
-type Props = { entry: AgentEvent; run?: Run; live: boolean };
+type Props = { entry: AgentEvent; run?: Run; live: boolean; hasDiff: boolean };
 
 export const Entry = memo(
-  function Entry({ entry, run, live }: Props) {
+  function Entry({ entry, run, live, hasDiff }: Props) {
     switch (entry.type) {
       case "assistant":
         return (
@@ -97,7 +97,7 @@ export const Entry = memo(
         );
       case "result":
         return entry.data.status === "FINISHED" ? (
-          <Result text={entry.data.text} run={run} />
+          <Result hasDiff={hasDiff} text={entry.data.text} run={run} />
         ) : (
           <p className="divider">{entry.data.status === "ERROR" ? "Ended with an error" : "Cancelled"}</p>
         );
@@ -108,7 +108,7 @@ export const Entry = memo(
   (a, b) => a.entry.data === b.entry.data && a.run === b.run && a.live === b.live,
 );
 
-function Result({ text, run }: { text?: string; run?: Run }) {
+function Result({ text, run, hasDiff }: { text?: string; run?: Run; hasDiff: boolean }) {
   const receipt = run?.verification;
   return (
     <article className="card padded stack result" aria-label="Result">
@@ -130,9 +130,11 @@ function Result({ text, run }: { text?: string; run?: Run }) {
           <Link className="button" href={`/agents/${run.agentId}/receipt?run=${run.id}`}>
             Read the receipt
           </Link>
-          <Link className="button" href={`/agents/${run.agentId}/changes`}>
-            Review the changes
-          </Link>
+          {hasDiff && (
+            <Link className="button" href={`/agents/${run.agentId}/changes`}>
+              Review the changes
+            </Link>
+          )}
         </footer>
       )}
     </article>

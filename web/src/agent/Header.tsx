@@ -1,4 +1,4 @@
-import { CheckIcon, GitPullRequestIcon, KebabHorizontalIcon, PauseIcon } from "@primer/octicons-react";
+import { CheckIcon, GitPullRequestIcon, KebabHorizontalIcon, PauseIcon, WorkflowIcon } from "@primer/octicons-react";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
 import { api } from "../api/client";
@@ -10,6 +10,11 @@ import { ActionButton } from "../ui/Fields";
 import { Item, Menu } from "../ui/Menu";
 import { lookOf, StatusBadge } from "../ui/Status";
 import { Outside } from "../ui/Text";
+
+const AFTER_CANCELLING: Partial<Record<Agent["role"], string>> = {
+  coder: "What it has changed is kept, and a follow-up can go on from there.",
+  worker: "Unless another attempt succeeds, its task fails.",
+};
 
 export function Header({ agent, run }: { agent: Agent; run: Run }) {
   const { mayWork } = useMe();
@@ -31,6 +36,12 @@ export function Header({ agent, run }: { agent: Agent; run: Run }) {
         {agent.role === "reviewer" && (
           <Link href={`/reviews/${agent.id}`} className="button">
             Findings
+          </Link>
+        )}
+        {agent.projectId && (
+          <Link href={`/projects/${agent.projectId}`} className="button">
+            <WorkflowIcon />
+            Project
           </Link>
         )}
         {mayWork && <Controls agent={agent} run={run} />}
@@ -59,7 +70,7 @@ function Controls({ agent, run }: { agent: Agent; run: Run }) {
         <FormButton
           label="Cancel run"
           title="Cancel this run?"
-          about={`It stops at once. ${agent.role === "coder" ? "What it has changed is kept, and a follow-up can go on from there." : ""}`}
+          about={`It stops at once. ${AFTER_CANCELLING[agent.role] ?? ""}`}
           submit="Cancel run"
           danger
           act={() => api.POST("/v1/agents/{agentId}/runs/{runId}/cancel", ofRun(run))}
@@ -75,18 +86,22 @@ function Controls({ agent, run }: { agent: Agent; run: Run }) {
             Mark done
           </ActionButton>
         ))}
-      <Menu label="More actions" face={<KebabHorizontalIcon />}>
-        {run.hasPatch && (
-          <Item asChild>
-            <a href={`/v1/agents/${agent.id}/runs/${run.id}/patch`} download="overnight.patch">
-              Download the patch
-            </a>
-          </Item>
-        )}
-        <Item className="ink bad" onSelect={() => setDeleting(true)}>
-          Delete the agent
-        </Item>
-      </Menu>
+      {(run.hasPatch || !agent.projectId) && (
+        <Menu label="More actions" face={<KebabHorizontalIcon />}>
+          {run.hasPatch && (
+            <Item asChild>
+              <a href={`/v1/agents/${agent.id}/runs/${run.id}/patch`} download="overnight.patch">
+                Download the patch
+              </a>
+            </Item>
+          )}
+          {!agent.projectId && (
+            <Item className="ink bad" onSelect={() => setDeleting(true)}>
+              Delete the agent
+            </Item>
+          )}
+        </Menu>
+      )}
       {deleting && (
         <FormDialog
           title="Delete this agent?"

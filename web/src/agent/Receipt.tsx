@@ -1,13 +1,13 @@
 import { AlertIcon, CheckIcon, DashIcon, ShieldCheckIcon, XIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
 import { ofRun, useGet } from "../api/queries";
-import type { Receipt, Run } from "../api/types";
+import type { Agent, Receipt, Run } from "../api/types";
 import { count, duration, sentence, whole } from "../lib/format";
 import { useParameter } from "../lib/page";
 import { LogButton } from "../ui/Log";
 import { Empty, Loaded } from "../ui/States";
 import { StatusIcon, VERDICTS } from "../ui/Status";
-import { Output, Sentence } from "../ui/Text";
+import { Badge, Output, Sentence } from "../ui/Text";
 
 type Check = NonNullable<Receipt["checks"]>[number];
 
@@ -18,7 +18,7 @@ const MARKS = {
   unchecked: { label: "Unchecked", tone: "plain", icon: DashIcon },
 } as const;
 
-export function ReceiptTab({ runs }: { runs: Run[] }) {
+export function ReceiptTab({ agent, runs }: { agent: Agent; runs: Run[] }) {
   const [chosen, choose] = useParameter("run");
   const run = runs.find((each) => each.id === chosen) ?? runs[0];
   if (!run) return null;
@@ -38,7 +38,7 @@ export function ReceiptTab({ runs }: { runs: Run[] }) {
       ) : (
         <Empty icon={ShieldCheckIcon} title={run.phase === "done" ? "This run has no receipt" : "No receipt yet"}>
           {run.phase === "done"
-            ? "It ended before its work was checked. Send a follow-up to finish it."
+            ? `It ended before its work was checked. ${agent.role === "coder" ? "Send a follow-up to finish it." : ""}`
             : "When the agent finishes, Overnight runs the checks on its commit in a fresh sandbox."}
         </Empty>
       )}
@@ -47,7 +47,7 @@ export function ReceiptTab({ runs }: { runs: Run[] }) {
   );
 }
 
-function Proof({ receipt }: { receipt: Receipt }) {
+export function Proof({ receipt }: { receipt: Receipt }) {
   const look = VERDICTS[receipt.verdict];
   const { checks = [], flags = [], flagsTotal = 0 } = receipt;
   return (
@@ -101,12 +101,16 @@ function CheckCard({ check }: { check: Check }) {
         <h2 className="check-title">
           <StatusIcon look={look} />
           <span className="mono verbatim grow">{check.command}</span>
+          {check.source === "goal" && <Badge>Goal</Badge>}
           <span className={`ink ${look.tone}`}>{look.label}</span>
         </h2>
         {check.note && check.note !== "passed" && (
           <p className="muted">
             It <Sentence text={check.note} />.
           </p>
+        )}
+        {check.source === "goal" && check.status !== "passed" && (
+          <p className="muted">A check of the project's goal may fail until the end, but never get worse.</p>
         )}
       </div>
       <dl className="pairs outcomes">

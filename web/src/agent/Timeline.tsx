@@ -79,6 +79,7 @@ export function Timeline({ agent, run, runs, events }: Props) {
                     <Entry
                       entry={entry}
                       run={entry.type === "result" ? runOf(entry.runId) : undefined}
+                      hasDiff={agent.role !== "queue"}
                       live={busy && entry.runId === run.id}
                     />
                   </Fragment>
@@ -111,7 +112,7 @@ export function Timeline({ agent, run, runs, events }: Props) {
               Reconnecting. Nothing is lost: the timeline goes on where it stopped.
             </p>
           )}
-          {agent.role === "coder" && <Composer agent={agent} run={run} onSent={toEnd} />}
+          <Composer agent={agent} run={run} onSent={toEnd} />
         </div>
       </div>
     </div>

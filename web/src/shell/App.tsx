@@ -14,6 +14,8 @@ import { PausedBanner, TopBar } from "./TopBar";
 
 const Insights = lazy(() => import("../insights/Insights"));
 const Learning = lazy(() => import("../learning/Learning"));
+const Projects = lazy(() => import("../projects/Projects"));
+const ProjectPage = lazy(() => import("../projects/ProjectPage"));
 const Reviews = lazy(() => import("../reviews/Reviews"));
 const ReviewPage = lazy(() => import("../reviews/ReviewPage"));
 const Inbox = lazy(() => import("../triage/Inbox"));
@@ -99,6 +101,9 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
                 <Home />
               </Route>
               <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentPage key={id} id={id} tab={tab ?? ""} />}</Route>
+              <Route path="/projects/:id?/:tab?">
+                {({ id, tab }) => (id ? <ProjectPage key={id} id={id} tab={tab ?? ""} /> : <Projects />)}
+              </Route>
               <Route path="/reviews/:id?">{({ id }) => (id ? <ReviewPage key={id} id={id} /> : <Reviews />)}</Route>
               <Route path="/triage/:id?">{({ id }) => (id ? <TriagePage key={id} id={id} /> : <Inbox />)}</Route>
               <Route path="/search">

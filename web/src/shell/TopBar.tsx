@@ -37,8 +37,9 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
   const current =
-    ["/reviews", "/triage", "/sweeps", "/search", "/insights", "/settings"].find((start) => path.startsWith(start)) ??
-    "/";
+    ["/projects", "/reviews", "/triage", "/sweeps", "/search", "/insights", "/settings"].find((start) =>
+      path.startsWith(start),
+    ) ?? "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">
@@ -49,6 +50,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
       <nav aria-label="Main" className="grow">
         {Object.entries({
           "/": "Agents",
+          "/projects": "Projects",
           "/reviews": "Reviews",
           "/triage": "Triage",
           "/sweeps": "Sweeps",

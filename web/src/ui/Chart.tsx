@@ -1,4 +1,4 @@
-import { type PointerEvent, useState } from "react";
+import { type PointerEvent, type ReactNode, useState } from "react";
 
 export type Point = { x: number; y: number };
 
@@ -89,13 +89,24 @@ export function Chart({ title, points, formatX, formatY, bars, marks = [] }: Pro
   );
 }
 
-export function Figure({ name, value, note }: { name: string; value: string; note?: string }) {
+export function Figure({
+  name,
+  value,
+  note,
+  children,
+}: {
+  name: string;
+  value: string;
+  note?: string;
+  children?: ReactNode;
+}) {
   return (
     <div>
       <dt>{name}</dt>
       <dd>
         <strong>{value}</strong>
         {note && <small>{note}</small>}
+        {children}
       </dd>
     </div>
   );

@@ -44,6 +44,7 @@ export function lookOf({ latestRun: run, pullRequest, role }: Agent): Look {
   if (run.status === "ERROR") return { label: "Error", tone: "bad", icon: XCircleIcon };
   if (run.status === "CANCELLED") return { label: "Cancelled", tone: "plain", icon: CircleSlashIcon };
   if (role === "reviewer") return { label: "Reviewed", tone: "plain", icon: CheckCircleIcon };
+  if ((role === "worker" || role === "queue") && run.verdict) return VERDICTS[run.verdict];
   if (role !== "coder") return { label: "Finished", tone: "plain", icon: CheckCircleIcon };
   return VERDICTS[run.verdict ?? "unchecked"];
 }

@@ -25,7 +25,7 @@ export default function Changes({ agent, run }: { agent: Agent; run: Run }) {
     return (
       <Empty icon={FileDiffIcon} title={run.phase === "done" ? "Nothing was changed" : "No changes saved yet"}>
         {run.phase === "done"
-          ? "The timeline says why. A follow-up can ask for a change."
+          ? `The timeline says why. ${agent.role === "coder" ? "A follow-up can ask for a change." : ""}`
           : "The diff appears when the agent finishes or pauses. Until then, its edits are in the timeline."}
       </Empty>
     );
