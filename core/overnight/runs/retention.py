@@ -10,7 +10,7 @@ from overnight.runs import artifacts, commits
 from overnight.runs.job import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Group, Phase, Trade
-from overnight.store import learning, reviews, snapshots
+from overnight.store import learning, projects, reviews, snapshots
 from overnight.store.tables import (
     Agent,
     Artifact,
@@ -105,6 +105,8 @@ def _empty(session: Session, agent_id: str) -> None:
     session.exec(delete(Snapshot).where(col(Snapshot.run_id).in_(runs)))
     session.exec(update(Run).filter_by(agent_id=agent_id).values(head_commit=None, snapshot=None, seed=None))
     agent.notes, agent.notices, agent.emptied = [], [], True
+    if agent.trade == Trade.QUEUE:
+        projects.forget(session, agent.project_id or "")
     if agent.deleted:
         session.exec(update(Thread).filter_by(agent_id=agent_id).values(agent_id=None))
         session.exec(delete(Friction).filter_by(agent_id=agent_id))

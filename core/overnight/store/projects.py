@@ -1,20 +1,21 @@
 """Reading and locking a project's records."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, exists
 from sqlalchemy.orm import aliased
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, delete, func, select, update
 
 from overnight.errors import NotFoundError
 from overnight.states import Phase, TaskState
 from overnight.store import queries
 from overnight.store.database import insert_into
-from overnight.store.tables import Agent, Dependency, Project, ProjectSpend, ProjectTask, Run, now
+from overnight.store.tables import Agent, Batch, Dependency, Project, ProjectSpend, ProjectTask, Run, now
 
 ENDED = (TaskState.LANDED, TaskState.DROPPED)
 OPEN = tuple(state for state in TaskState if state not in ENDED)
+_UNBEGUN = (TaskState.DRAFT, TaskState.WAITING)
 _MINUTES_IN_A_ROW = 5
 # Built once, because every step of a project's agents runs it.
 _SPENT = select(func.sum(ProjectSpend.usd), func.sum(ProjectSpend.tokens), func.sum(ProjectSpend.unpriced)).where(
@@ -95,9 +96,10 @@ def counts(session: Session, id: str) -> dict[TaskState, int]:
 
 def busy(session: Session, id: str) -> Sequence[tuple[Agent, Run]]:
     """Its agents whose runs have not ended."""
-    unended = select(Run.agent_id).where(col(Run.phase).in_(queries.UNENDED))
-    query = select(Agent, Run).where(col(Agent.id).in_(unended), Agent.latest_run_id == Run.id)
-    return [(agent, run) for agent, run in session.exec(query) if agent.project_id == id and run.phase != Phase.DONE]
+    # Not by the index of projects: few of a project's thousands of agents are at work.
+    own = col(Agent.project_id).concat("") == id
+    query = select(Agent, Run).where(own, Agent.id == Run.agent_id, col(Run.phase).in_(queries.UNENDED))
+    return [(agent, run) for agent, run in session.exec(query)]
 
 
 def latest_runs(session: Session, agent_ids: Collection[str]) -> dict[str, tuple[Agent, Run]]:
@@ -117,6 +119,31 @@ def charge(session: Session, id: str, usd: float | None, tokens: int) -> None:
     row = insert_into(session, ProjectSpend).values(project_id=id, at=at, **added)
     sums = {name: getattr(ProjectSpend, name) + value for name, value in added.items()}
     session.exec(row.on_conflict_do_update(index_elements=["project_id", "at"], set_=sums))
+
+
+def graph(session: Session, id: str) -> Iterator[tuple[str, TaskState, frozenset[str], bool]]:
+    """Each task's key, state and dependencies, and whether it is an area."""
+    after = dependencies(session, id)
+    for key, state, area in session.exec(select(ProjectTask.key, ProjectTask.state, ProjectTask.area).filter_by(project_id=id)):
+        yield key, TaskState(state), frozenset(after.get(key, ())), area
+
+
+def drop(session: Session, id: str, keys: Collection[str], planner: str | None) -> list[str]:
+    """Returns the tasks that waited for them. Those start only once `planner` has had its say."""
+    for task in named(session, id, keys).values():
+        task.state = TaskState.DROPPED
+    later = select(Dependency.key).filter_by(project_id=id).where(col(Dependency.after).in_(keys))
+    freed = [task for task in named(session, id, session.exec(later).all()).values() if task.state in _UNBEGUN]
+    for task in freed:
+        task.state, task.author = TaskState.DRAFT, planner
+    return [task.key for task in freed]
+
+
+def forget(session: Session, id: str) -> None:
+    """Like a run, it keeps its goal, result and receipt."""
+    session.exec(update(Project).filter_by(id=id).values(messages=[], questions=[]))
+    session.exec(update(ProjectTask).filter_by(project_id=id).values(body="", problem=None))
+    session.exec(delete(Batch).filter_by(project_id=id))
 
 
 def move(session: Session, old: str, new: str, renamed: Callable[[str], str]) -> None:

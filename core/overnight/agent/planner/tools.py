@@ -10,7 +10,7 @@ from sqlmodel import Session, col, delete, func, select
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.errors import FencedError
 from overnight.projects import graph, outline
-from overnight.projects.graph import Graph, Node, PlanError, Wish
+from overnight.projects.graph import Graph, PlanError, Wish
 from overnight.states import TaskState
 from overnight.store import errands, projects
 from overnight.store.errands import Kind
@@ -32,7 +32,7 @@ class Step(BaseModel):
     title: str = Field(pattern=r"\S", max_length=1000, description="The commit's subject.")
     body: str = Field(default="", max_length=MAX_BODY_CHARACTERS, description="All that the worker must know.")
     after: list[Id] = Field(default=[], max_length=MAX_AT_ONCE, description="Ids of tasks that must land first.")
-    check: str | None = Field(default=None, max_length=8000, description="A command that passes once it is done.")
+    check: str | None = Field(default=None, max_length=8000, description="A command that must pass for it to land.")
     area: bool = False
     changes_tests: bool = False
     attempts: int | None = Field(default=None, ge=1, le=MAX_ATTEMPTS, description="For a hard task: the best lands.")
@@ -95,12 +95,9 @@ async def _plan(context: ToolContext, arguments: PlanArguments) -> ToolOutput:
 async def _drop(context: ToolContext, arguments: DropArguments) -> ToolOutput:
     def change(tx: Transaction, id: str, known: Graph) -> str:
         keys = graph.drop(known, tx.agent.task or "", arguments.ids)
-        for task in projects.named(tx.session, id, keys).values():
-            task.state = TaskState.DROPPED
+        freed = projects.drop(tx.session, id, keys, tx.agent.id)
         errands.add(tx.session, Kind.PROJECT, id)
-        freed = [key for key, node in known.items() if node.state not in projects.ENDED and node.after & set(keys)]
-        freed = [key for key in freed if key not in keys]
-        warning = f" These no longer wait for it, so check their `after`: {clip(', '.join(freed), 2000)}."
+        warning = f" These came after it, and start at your `finish` unless you plan them again: {clip(', '.join(freed), 2000)}."
         return f"Dropped {clip(', '.join(keys), 2000)}.{warning * bool(freed)}"
 
     return await _change(context, change)
@@ -114,9 +111,7 @@ async def _change(context: ToolContext, change: Callable[[Transaction, str, Grap
         projects.lock(session, id)
         if (tx := Transaction.on(session, ledger.run.id)).run.epoch != ledger.epoch:
             raise FencedError("fenced", "A later attempt has taken this run over.")
-        after = projects.dependencies(session, id)
-        rows = session.exec(select(ProjectTask.key, ProjectTask.state, ProjectTask.area).filter_by(project_id=id))
-        known = {key: Node(TaskState(state), frozenset(after.get(key, ())), area) for key, state, area in rows}
+        known = graph.load(session, id)
         if tx.agent.task and known[tx.agent.task].state != TaskState.WORKING:
             raise PlanError("Your area has been dropped. Call `finish`.")
         return change(tx, id, known)

@@ -21,6 +21,8 @@ _AMONG_OTHERS = (
     "Other agents do the other parts at the same time, so change only what your task needs. Nobody can answer a "
     "question. Your summary is the note that later tasks get: in a few lines, name what they can use."
 )
+OVERTAKEN = "A person has spoken since it was handed in. See that it keeps to their words."
+CUT_SHORT = "Your last run was stopped before you called `finish`, so nothing new has started. Complete the plan."
 _KEEP_TESTS = (
     "Add tests freely. A change that removes tests, or alters what they expect or how they run, will not land."
 )
@@ -38,7 +40,7 @@ def for_planner(project: Project) -> Brief:
 
 def for_area(session: Session, project: Project, area: ProjectTask) -> Brief:
     opening = f"Plan the area `{area.key}` of a project, and only that: {area.title}"
-    return Brief(_join(opening, area.body, _goal(project)), _notes(session, area))
+    return Brief(_join(opening, area.body, _goal(project)), _join(asked(project), _notes(session, area)))
 
 
 def for_worker(session: Session, project: Project, task: ProjectTask) -> Brief:
@@ -46,7 +48,7 @@ def for_worker(session: Session, project: Project, task: ProjectTask) -> Brief:
         return Brief(_join(project.goal, _steering(project), "Nobody can answer a question."))
     rules = f"{_AMONG_OTHERS} {_MAY_CHANGE_TESTS if task.changes_tests else _KEEP_TESTS}"
     opening = f"Your task, which is one part of a project: {task.title}"
-    return Brief(_join(opening, task.body, _goal(project), rules), _notes(session, task))
+    return Brief(_join(opening, task.body, _goal(project), rules), _join(asked(project), _notes(session, task)))
 
 
 def for_referee(project: Project, task: ProjectTask, size: int) -> Brief:
@@ -65,7 +67,7 @@ def for_judge(session: Session, project: Project) -> Brief:
     }
     shown = [f"{name}:\n" + "\n".join(map(outline.line, tasks)) for name, tasks in lists.items() if tasks]
     checks = "\n".join(["The platform's checks on the branch, beside its base:", *as_lines(receipt)])
-    return Brief(_join(facts, _goal(project)), inert(_join(checks, *failures_in(receipt), *shown)))
+    return Brief(_join(facts, _goal(project)), inert(_join(asked(project), checks, *failures_in(receipt), *shown)))
 
 
 def of_failure(task: ProjectTask) -> Brief:
@@ -83,6 +85,11 @@ def of_return(task: ProjectTask) -> Brief:
         "is in the way, keeping what others have landed, and `finish` with a summary of the whole change."
     )
     return Brief(text, inert(task.problem or ""))
+
+
+def asked(project: Project, latest: int = _MOST_NOTES) -> str:
+    numbered = list(enumerate(project.questions, 1))[-latest:]
+    return inert(_join(*(f"Question {number}, which the project asked: {text}" for number, text in numbered)))
 
 
 def _goal(project: Project) -> str:

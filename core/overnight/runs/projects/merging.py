@@ -9,15 +9,16 @@ from overnight.errors import OvernightError
 from overnight.projects.bisecting import longest_passing
 from overnight.runs import commits
 from overnight.runs.job import Job
-from overnight.runs.projects import reporting, working
-from overnight.runs.stages import verify as verifying
+from overnight.runs.projects import queue, ratchet, reporting, submission, working
+from overnight.runs.receipts import judge
+from overnight.workspace.recipe import Check
 from overnight.states import BatchKind
 from overnight.store import projects
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Batch, Project, ProjectTask
 from overnight.text import clip, count, storable
 from overnight.verify import recording
-from overnight.verify.receipt import Receipt
+from overnight.verify.receipt import Names, Receipt
 from overnight.verify.render import grounds
 from overnight.verify.verifier import Known
 from overnight.workspace import authorship
@@ -32,7 +33,7 @@ _PROBLEM_CHARACTERS = 12_000
 class _Link:
     """A task in its place in the batch."""
 
-    key: str
+    task: ProjectTask
     before: int
     """How many commits of the batch come before it."""
     commit: str | None = None
@@ -42,39 +43,57 @@ class _Link:
 async def verify(job: Job) -> None:
     project, batch = await _records(job)
     onto = await _tip(job, project)
-    if batch.kind == BatchKind.PROOF:
-        receipt = await verifying.judge(job, onto)
-        await job.ledger.write(lambda tx: _settle(tx, receipt, receipt.reason, onto=onto, head=onto))
+    if batch.kind == BatchKind.ACCEPT:
+        await ratchet.record(job, {}, onto)
+        recipe = await submission.recipe_of(job.mirror, onto, project.checks, planned=project.planned)
+        await job.ledger.write(lambda tx: _settle(tx, None, f"Read {onto[:12]}.", onto=onto, head=onto, recipe=recipe))
         return
+    if onto != project.head:
+        await ratchet.take_over(job, project.head, onto)
+    if batch.kind == BatchKind.PROOF:
+        receipt = await judge(job, onto)
+        await job.ledger.write(lambda tx: _settle(tx, receipt, receipt.reason, onto=onto, head=onto))
+    else:
+        await _merge(job, project, batch, onto)
+
+
+async def _merge(job: Job, project: Project, batch: Batch, onto: str) -> None:
     tasks = await job.platform.database.read(lambda session: _with_workers(session, batch))
-    links = await _chain(job, onto, tasks)
-    heads, known = [link.commit for link in links if link.commit], await verifying.recorded(job, onto)
+    links, known = await _chain(job, onto, tasks), await ratchet.recall(job, onto)
+    chain = [link for link in links if link.commit]
     receipts: dict[int, Receipt] = {}
+    faults: dict[int, str] = {}
 
     async def passes(size: int) -> bool:
-        await job.ledger.progress(f"Verifying {size} of {count(len(heads), 'change')}")
-        receipts[size] = await verifying.judge(job, heads[size - 1], against=onto, known=known)
-        return working.may_land(receipts[size].verdict, changes_tests=tasks[0][0].changes_tests)
+        await job.ledger.progress(f"Verifying {size} of {count(len(chain), 'change')}")
+        head, within = chain[size - 1].commit or "", [link.task for link in chain[:size]]
+        own = [Check(command=each, source="task") for each in dict.fromkeys(task.check for task in within) if each]
+        receipts[size] = receipt = await judge(job, head, against=onto, known=known, also=own)
+        if not working.may_land(receipt.verdict, changes_tests=within[0].changes_tests):
+            faults[size] = grounds(receipt)
+        elif lost := await ratchet.lost_tests(job, (task.work or "" for task in within), known, head):
+            faults[size] = f"These tests passed before, and now fail: {', '.join(Names.of(lost).names)}"
+        return size not in faults
 
-    good = await longest_passing(len(heads), passes)
-    head, failed = heads[good - 1] if good else onto, receipts.get(good + 1)
+    good = await longest_passing(len(chain), passes)
+    head = chain[good - 1].commit or "" if good else onto
     if good:
         await commits.store(job.platform, job.mirror, job.agent.id, head, after=onto)
-    await _record_trials(job, known, head)
+        await ratchet.record(job, known, head)
+    elif chain:
+        await ratchet.require_sound(job, onto, receipts[1])
     # Whatever came after a change that stays out was merged with it, and so stays in the queue.
-    decided = [link for link in links if link.before <= good]
-    culprit = next((link for link in decided if link.commit and link.before == good), None)
     outcome = {
-        "landed": {link.key: link.commit for link in decided if not link.conflicts and link is not culprit},
-        "conflicts": {link.key: _conflict(link) for link in decided if link.conflicts},
-        "failures": {culprit.key: _failure(failed)} if culprit and failed else {},
+        "landed": {
+            link.task.key: link.commit for link in links if not link.conflicts and link.before + bool(link.commit) <= good
+        },
+        "conflicts": {link.task.key: _conflict(link) for link in links if link.conflicts and link.before <= good},
+        "failures": {link.task.key: _failure(faults[good + 1]) for link in chain[good : good + 1]},
         "verifications": len(receipts),
         "new_footing": await _needs_new_footing(job, project, head, good),
     }
     result = f"Landed {good} of {count(len(links), 'task')}."
-    await job.ledger.write(
-        lambda tx: _settle(tx, receipts.get(good) or failed, result, onto=onto, head=head, **outcome)
-    )
+    await job.ledger.write(lambda tx: _settle(tx, receipts.get(good or 1), result, onto=onto, head=head, **outcome))
 
 
 async def publish(job: Job) -> None:
@@ -84,7 +103,7 @@ async def publish(job: Job) -> None:
             await origin.push(batch.head, project.branch, None if batch.onto == project.base_commit else batch.onto)
     if batch.new_footing:
         await job.mirror.tidy()
-    if batch.kind != BatchKind.MERGE and project.auto_create_pr and project.head != project.base_commit:
+    if batch.kind in queue.REPORTING and project.auto_create_pr and project.head != project.base_commit:
         await reporting.report(job, project, batch)
 
     def record(tx: Transaction) -> None:
@@ -129,18 +148,13 @@ async def _chain(job: Job, onto: str, tasks: list[tuple[ProjectTask, Agent]]) ->
             await commits.gather(job.platform, job.settings, worker, work)
             merged, *conflicts = await mirror.merged(head, work)
             if conflicts or merged == tree:
-                links.append(_Link(task.key, size, conflicts=conflicts))
+                links.append(_Link(task, size, conflicts=conflicts))
                 continue
             message = f"{(await mirror.messages(f'{work}^', work)).rstrip()}\nOvernight-Task: {task.key}\n"
             head, tree = await mirror.commit(merged, [head], message, author), merged
-            links.append(_Link(task.key, size, head))
+            links.append(_Link(task, size, head))
             size += 1
     return links
-
-
-async def _record_trials(job: Job, known: Known, head: str) -> None:
-    if head in known:
-        await job.platform.blobs.put(verifying.trials_key(job, head), recording.encode(known[head]))
 
 
 async def _needs_new_footing(job: Job, project: Project, head: str, added: int) -> bool:
@@ -155,8 +169,8 @@ def _conflict(link: _Link) -> str:
     return storable(f"It conflicts with what has landed since, in: {', '.join(link.conflicts[:_MOST_NAMED])}")
 
 
-def _failure(receipt: Receipt) -> str:
-    return clip(f"The merge queue refused it, on top of what has landed since. {grounds(receipt)}", _PROBLEM_CHARACTERS)
+def _failure(fault: str) -> str:
+    return clip(f"The merge queue refused it, on top of what has landed since. {fault}", _PROBLEM_CHARACTERS)
 
 
 def _settle(tx: Transaction, receipt: Receipt | None, result: str, **outcome: object) -> None:

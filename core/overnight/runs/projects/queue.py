@@ -18,7 +18,8 @@ MAX_BATCH = 32
 REPORT_EVERY = timedelta(minutes=10)
 _MOST_REFUSED_PUSHES = 3
 """One is no more than a person's commit that came between the batch's start and its push."""
-_TITLES = {BatchKind.PROOF: "Check the whole branch.", BatchKind.REPORT: "Bring the pull request up to date."}
+REPORTING = (BatchKind.PROOF, BatchKind.REPORT)
+_TITLES = {BatchKind.ACCEPT: "Read set-up and checks from the branch.", BatchKind.PROOF: "Check the whole branch.", BatchKind.REPORT: "Bring the pull request up to date."}
 
 
 def owes_report(project: Project) -> bool:
@@ -45,10 +46,11 @@ def begin(crew: Crew, kind: BatchKind, tasks: Sequence[ProjectTask] = ()) -> Non
         musts = tuple(
             each.model_copy(update={"source": "task"}) if each.source == "goal" else each for each in recipe.checks
         )
-        tx.agent.base_commit = project.base_commit
+        tx.agent.base_commit = project.accepted
         tx.agent.recipe = recipe.model_copy(update={"checks": musts}).model_dump(mode="json")
-    if kind != BatchKind.MERGE:
+    if kind in REPORTING:
         project.reported_head, project.reported_at = project.head, now()
+    project.must_accept &= kind != BatchKind.ACCEPT
     for task in tasks:
         task.state = TaskState.MERGING
     crew.session.add(Batch(id=tx.run.id, project_id=project.id, kind=kind, tasks=[task.key for task in tasks]))
@@ -72,7 +74,9 @@ def settle(crew: Crew) -> None:
         project.landed, project.fruitless = project.landed + 1, 0
     for key, problem in (batch.conflicts | batch.failures).items():
         working.give_back(crew, tasks[key], problem, conflict=key in batch.conflicts)
-    if batch.new_footing:
+    if batch.recipe:
+        project.recipe, project.accepted, project.receipt = batch.recipe, project.head, None
+    if batch.new_footing or batch.recipe:
         project.footing, project.landed_at_footing = project.head, project.landed
     if batch.pr_url:
         project.pr_url, project.draft = batch.pr_url, batch.draft
@@ -85,7 +89,7 @@ def settle(crew: Crew) -> None:
         )
         crew.pause("pull_request_closed", f"The project's pull request is {batch.pr_state}. {fix}.")
     # A goal that is its own task has been held to the base, and to all its checks, already.
-    is_whole = not project.planned and batch.landed and batch.onto == project.base_commit
+    is_whole = not project.planned and batch.landed and batch.onto == project.accepted
     if (batch.kind == BatchKind.PROOF or is_whole) and not project.outcome:
         project.receipt = run.verification
         rounds.after_proof(crew)
@@ -95,8 +99,9 @@ def settle(crew: Crew) -> None:
 def _void(crew: Crew, batch: Batch, run: Run) -> None:
     """If it did push, the next batch finds that on the branch, and lands nothing twice."""
     project = crew.project
-    if batch.kind != BatchKind.MERGE:
+    if batch.kind in REPORTING:
         project.reported_head = project.reported_at = None
+    project.must_accept |= batch.kind == BatchKind.ACCEPT
     project.refused_pushes += run.error_code == "push_refused"
     may_pass = run.error_code == "push_refused" and project.refused_pushes < _MOST_REFUSED_PUSHES
     if run.error_code not in (None, "client_cancelled") and not (may_pass or project.outcome == "cancelled"):

@@ -28,7 +28,7 @@ def after_proof(crew: Crew) -> None:
         name = f"Judge of round {len(project.rounds) + 1}: {project.name}"
         project.judge_id = crew.hire(Trade.JUDGE, name, briefs.for_judge(crew.session, project)).agent.id
     else:
-        is_met = judging.goal_is_met(project.receipt or {})
+        is_met = judging.goal_is_met(project)
         said = projects.tasks(crew.session, project.id)[0].note or ""
         crew.conclude(ProjectState.DONE if is_met else ProjectState.FAILED, said)
 

@@ -46,11 +46,8 @@ def start(crew: Crew) -> None:
 
 
 def _hire(crew: Crew, task: ProjectTask, size: int) -> list[str]:
-    brief, recipe = briefs.for_worker(crew.session, crew.project, task), Recipe.model_validate(crew.project.recipe)
-    if task.check:
-        others = (check for check in recipe.checks if check.command != task.check)
-        recipe = recipe.model_copy(update={"checks": (*others, Check(command=task.check, source="task"))})
-    facts = {"task": task.key, "recipe": recipe.model_dump(mode="json")}
+    brief = briefs.for_worker(crew.session, crew.project, task)
+    facts = {"task": task.key, "recipe": crew.recipe_with([{"command": task.check, "source": "task"}] if task.check else [])}
     models = islice(cycle(crew.project.models), size)
     return [crew.hire(Trade.WORKER, task.title, brief, model=model, **facts).agent.id for model in models]
 
@@ -113,7 +110,9 @@ def may_land(verdict: str | None, *, changes_tests: bool) -> bool:
 
 def _hand_in(crew: Crew, task: ProjectTask, agent: Agent, run: Run) -> None:
     task.agents, task.note = [agent.id], clip(run.result, NOTE_CHARACTERS) if run.result else task.note
-    if _attempt(task, run).acceptable:
+    if agent.unread and run.status == Status.FINISHED:
+        task.state, task.problem = TaskState.RETURNED, briefs.OVERTAKEN
+    elif _attempt(task, run).acceptable:
         task.state, task.work, task.queued_at = TaskState.QUEUED, run.head_commit, now()
     elif run.status == Status.CANCELLED:
         own = run.pause_message if run.pause_code in OWN_FAULTS else None

@@ -19,7 +19,7 @@ _SEARCH_SECONDS = 120
 _TASK_CHARACTERS = 20_000
 _HINT_LINES = 3
 _HINT_CHARACTERS = 500
-_TAG = re.compile(r"(?m)^</?\w+[^>\n]*>$")
+_TAG = re.compile(r"(?m)^</?\w[^>\n]*>$")
 
 log = structlog.get_logger(__name__)
 
@@ -37,7 +37,7 @@ async def search(job: Job, sandbox: Sandbox | None, query: str, under: str, limi
         encoders = Encoders()
     start = await trees.of_commit(job.mirror.folder, job.run.start_commit)
     tree = await overlay.with_edits(sandbox, start, job.ledger.redactor) if sandbox else start
-    tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit))
+    tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.trusted_commit))
     index = library.of(job.agent.repository)
     # It goes on, so that a later search finds the index ready.
     searching = job.platform.in_background(index.search(tree, query, encoders, limit=limit, under=under))
@@ -73,7 +73,7 @@ async def _hints(job: Job) -> str:
         encoders = replace(encoders_for(job.settings, meter, job.ledger.redactor), rerankers=())
         task = job.ledger.redactor.text(await _task(job))[:_TASK_CHARACTERS]
         tree = await trees.of_commit(job.mirror.folder, job.run.start_commit)
-        tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.agent.base_commit))
+        tree = tree.ruled_by(await trees.of_commit(job.mirror.folder, job.trusted_commit))
         found = await library.of(job.agent.repository).search(tree, task, encoders, limit=count)
         await _note_use(job, is_behind=False)
         hits = found.hits if found.has_words else []

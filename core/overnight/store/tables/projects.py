@@ -29,9 +29,13 @@ class Project(SQLModel, table=True):
     max_tokens: int = Field(sa_type=BigInteger)
     messages: list[str] = Field(default_factory=list, sa_type=JSON)
     """What people have told it since it began."""
+    questions: list[str] = Field(default_factory=list, sa_type=JSON)
+    """That messages answer. They are a model's words, so they are kept apart."""
     message_keys: list[str] = Field(default_factory=list, sa_type=JSON)
     notices: list[str] = Field(default_factory=list, sa_type=JSON)
     created_by: str
+    payer: str
+    """Whoever last set its budget."""
     idempotency_key: str | None = Field(default=None, unique=True)
     request_hash: str | None = None
 
@@ -43,6 +47,9 @@ class Project(SQLModel, table=True):
     base_branch: str | None
     branch: str
     auto_create_pr: bool
+    accepted: str
+    """The base, or a later commit that a person has vouched for. Set-up, checks and rules are its."""
+    must_accept: bool = False
     head: str
     footing: str
     """The commit whose set-up its agents start from. It follows the head, in strides."""
@@ -67,6 +74,8 @@ class Project(SQLModel, table=True):
     fruitless: int = 0
     """Plans and judgements since a task last landed or a person spoke."""
     refused_pushes: int = 0
+    held_up: bool = False
+    """People have been told that a monthly budget stops its agents."""
 
     question: str | None = None
     pause_code: str | None = None
@@ -149,6 +158,7 @@ class Batch(SQLModel, table=True):
     failures: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     verifications: int = 0
     new_footing: bool = False
+    recipe: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     pr_url: str | None = None
     pr_state: str | None = None
     draft: bool | None = None
