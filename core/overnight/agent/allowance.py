@@ -41,7 +41,7 @@ async def reserve(ledger: Ledger, ceiling: float | None, tokens: int = 0) -> Ref
 def _set_aside(tx: Transaction, ceiling: float | None, tokens: int) -> Refusal | Literal["wait"] | None:
     session, tx.run.held_usd = tx.session, 0
     take_turns(session.connection(), "budgets")
-    own = _within_project(session, tx.agent.project_id, ceiling or 0, tokens) if tx.agent.project_id else None
+    own = _within_project(session, tx.agent.project_id, ceiling, tokens) if tx.agent.project_id else None
     if isinstance(own, tuple):
         return own
     must_wait = own == "wait"
@@ -70,9 +70,13 @@ def _set_aside(tx: Transaction, ceiling: float | None, tokens: int) -> Refusal |
     return None
 
 
-def _within_project(session: Session, id: str, ceiling: float, tokens: int) -> Refusal | Literal["wait"] | None:
+def _within_project(session: Session, id: str, ceiling: float | None, tokens: int) -> Refusal | Literal["wait"] | None:
     held = spending.held(session, spending.PROJECT, id) if ceiling else 0
     project, spent = projects.get(session, id), projects.spent(session, id)
+    if ceiling is None and project.needs_price:
+        fix = "Set OVERNIGHT_INPUT_PRICE and OVERNIGHT_OUTPUT_PRICE, or give a budget in tokens"
+        return spending.OVER_PROJECT_BUDGET, f"The model's price is unknown, so the budget cannot be kept. {fix}."
+    ceiling = ceiling or 0
     if spent.usd + ceiling > project.max_cost_usd:
         state = f"The project has spent ${spent.usd:.2f}, and one more step could cost ${ceiling:.2f}"
         return spending.OVER_PROJECT_BUDGET, f"{state}, which would pass its budget of ${project.max_cost_usd:.2f}."

@@ -13,7 +13,9 @@ from overnight.verify.verifier import Known
 from overnight.workspace.recipe import Check
 
 
-async def judge(job: Job, head: str, against: str | None = None, known: Known | None = None, also: Sequence[Check] = ()) -> Receipt:
+async def judge(
+    job: Job, head: str, against: str | None = None, known: Known | None = None, also: Sequence[Check] = ()
+) -> Receipt:
     await workplace.ensure_image(job)
     await job.environment.clear_checks()
     environment = job.environment
@@ -34,5 +36,3 @@ async def judge(job: Job, head: str, against: str | None = None, known: Known | 
         receipt = await confirm(job, receipt)
     # Tests' names and messages come from report files, which no command printed.
     return Receipt.model_validate(job.ledger.redactor.within(receipt.model_dump(mode="json")))
-
-

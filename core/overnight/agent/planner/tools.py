@@ -97,7 +97,7 @@ async def _drop(context: ToolContext, arguments: DropArguments) -> ToolOutput:
         keys = graph.drop(known, tx.agent.task or "", arguments.ids)
         freed = projects.drop(tx.session, id, keys, tx.agent.id)
         errands.add(tx.session, Kind.PROJECT, id)
-        warning = f" These came after it, and start at your `finish` unless you plan them again: {clip(', '.join(freed), 2000)}."
+        warning = f" These came after it, and start unless you plan them again: {clip(', '.join(freed), 2000)}."
         return f"Dropped {clip(', '.join(keys), 2000)}.{warning * bool(freed)}"
 
     return await _change(context, change)

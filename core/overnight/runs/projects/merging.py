@@ -11,17 +11,15 @@ from overnight.runs import commits
 from overnight.runs.job import Job
 from overnight.runs.projects import queue, ratchet, reporting, submission, working
 from overnight.runs.receipts import judge
-from overnight.workspace.recipe import Check
 from overnight.states import BatchKind
 from overnight.store import projects
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Batch, Project, ProjectTask
 from overnight.text import clip, count, storable
-from overnight.verify import recording
 from overnight.verify.receipt import Names, Receipt
 from overnight.verify.render import grounds
-from overnight.verify.verifier import Known
 from overnight.workspace import authorship
+from overnight.workspace.recipe import Check
 
 STRIDE = 50
 """Commits after which the footing moves up, so that no sandbox has a long way to the head."""
@@ -85,7 +83,9 @@ async def _merge(job: Job, project: Project, batch: Batch, onto: str) -> None:
     # Whatever came after a change that stays out was merged with it, and so stays in the queue.
     outcome = {
         "landed": {
-            link.task.key: link.commit for link in links if not link.conflicts and link.before + bool(link.commit) <= good
+            link.task.key: link.commit
+            for link in links
+            if not link.conflicts and link.before + bool(link.commit) <= good
         },
         "conflicts": {link.task.key: _conflict(link) for link in links if link.conflicts and link.before <= good},
         "failures": {link.task.key: _failure(faults[good + 1]) for link in chain[good : good + 1]},

@@ -19,7 +19,11 @@ REPORT_EVERY = timedelta(minutes=10)
 _MOST_REFUSED_PUSHES = 3
 """One is no more than a person's commit that came between the batch's start and its push."""
 REPORTING = (BatchKind.PROOF, BatchKind.REPORT)
-_TITLES = {BatchKind.ACCEPT: "Read set-up and checks from the branch.", BatchKind.PROOF: "Check the whole branch.", BatchKind.REPORT: "Bring the pull request up to date."}
+_TITLES = {
+    BatchKind.ACCEPT: "Read set-up and checks from the branch.",
+    BatchKind.PROOF: "Check the whole branch.",
+    BatchKind.REPORT: "Bring the pull request up to date.",
+}
 
 
 def owes_report(project: Project) -> bool:

@@ -1,14 +1,17 @@
 """What a person can do to a project. Each reaches all its agents."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from sqlmodel import Session
 
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError, InputError
+from overnight.projects import graph
 from overnight.runs import control
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
+from overnight.runs.projects import briefs
 from overnight.runs.projects.briefs import Brief
 from overnight.runs.projects.crew import Crew
 from overnight.runs.submission import Caller
@@ -16,9 +19,6 @@ from overnight.states import ProjectState, TaskState, Trade
 from overnight.store import errands, projects
 from overnight.store.errands import Kind
 from overnight.text import clip, storable
-from dataclasses import dataclass
-from overnight.projects import graph
-from overnight.runs.projects import briefs
 
 MAX_MESSAGES_CHARACTERS = 50_000
 """All of them are in every new agent's first prompt."""
@@ -99,7 +99,7 @@ def resume(crew: Crew, caller: Caller, terms: Terms) -> None:
     project = crew.project
     crew.platform.lend(project.id, caller.overrides)
     if terms.max_cost_usd or terms.max_tokens:
-        project.payer = caller.name
+        project.payer, project.needs_price = caller.name, project.needs_price and not terms.max_tokens
     project.sqlmodel_update({name: getattr(terms, name) or getattr(project, name) for name in _NUMBERS})
     if terms.checks is not None:
         kept = [check for check in project.recipe["checks"] if check["command"] not in (*project.checks, *terms.checks)]

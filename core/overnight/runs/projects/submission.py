@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from sqlmodel import Session, select
 
@@ -24,9 +25,8 @@ from overnight.store.tables import Project, ProjectTask
 from overnight.text import headline, storable
 from overnight.verify.verifier import checks_for
 from overnight.workspace.config import load_recipe
-from overnight.workspace.recipe import Check
 from overnight.workspace.mirror import Mirror
-from typing import Any
+from overnight.workspace.recipe import Check
 
 MAX_GOAL_CHARACTERS = 100_000
 MAX_WIDTH = 200
@@ -83,6 +83,7 @@ async def submit(platform: Platform, wish: Wish, caller: Caller, once: Idempoten
         models=models,
         max_cost_usd=wish.max_cost_usd or BUDGET_USD,
         max_tokens=wish.max_tokens or BUDGET_TOKENS,
+        needs_price=bool(wish.max_cost_usd and not wish.max_tokens),
         notices=list(notices.values()),
         repo_url=location.url,
         repository=location.identity,
@@ -123,7 +124,9 @@ async def recipe_of(mirror: Mirror, commit: str, checks: list[str], *, planned: 
     recipe = await mirror.examine(commit, partial(load_recipe, task_checks=checks))
     kept = [check for check in recipe.checks if check.command not in checks]
     goals = [Check(command=command, source="goal") for command in checks]
-    return recipe.model_copy(update={"checks": tuple([*kept, *goals] if planned else checks_for(recipe, checks))}).model_dump(mode="json")
+    return recipe.model_copy(
+        update={"checks": tuple([*kept, *goals] if planned else checks_for(recipe, checks))}
+    ).model_dump(mode="json")
 
 
 def _earlier(session: Session, made: dict[str, str]) -> Project | None:

@@ -15,7 +15,6 @@ from overnight.store.tables import Agent, ProjectTask, Run, now
 from overnight.text import clip
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import grounds
-from overnight.workspace.recipe import Check, Recipe
 
 MOST_FAILURES = 3
 MOST_CONFLICTS = 6
@@ -47,7 +46,10 @@ def start(crew: Crew) -> None:
 
 def _hire(crew: Crew, task: ProjectTask, size: int) -> list[str]:
     brief = briefs.for_worker(crew.session, crew.project, task)
-    facts = {"task": task.key, "recipe": crew.recipe_with([{"command": task.check, "source": "task"}] if task.check else [])}
+    facts = {
+        "task": task.key,
+        "recipe": crew.recipe_with([{"command": task.check, "source": "task"}] if task.check else []),
+    }
     models = islice(cycle(crew.project.models), size)
     return [crew.hire(Trade.WORKER, task.title, brief, model=model, **facts).agent.id for model in models]
 

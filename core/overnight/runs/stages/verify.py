@@ -3,18 +3,16 @@
 from overnight.agent.transcript import Entry, Transcript
 from overnight.contracts import Stage
 from overnight.models.types import UserMessage
-from overnight.runs import artifacts, commits, objections, workplace
+from overnight.runs import artifacts, objections, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.projects import ratchet
 from overnight.runs.receipts import judge
 from overnight.settings import Settings
-from overnight.states import SWEEPERS, Trade
+from overnight.states import Trade
 from overnight.store import inbox
 from overnight.store.ledger import Transaction
-from overnight.verify import recording, verifier
 from overnight.verify.receipt import Receipt
 from overnight.verify.render import repair_request
-from overnight.verify.verifier import Known
 
 _FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole change in it."
 _UNPUBLISHABLE = "The change holds a secret or touches a protected file, so it could not be published."

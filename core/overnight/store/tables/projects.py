@@ -27,6 +27,8 @@ class Project(SQLModel, table=True):
     """A task's attempts take them in turn. The first also plans and judges."""
     max_cost_usd: float
     max_tokens: int = Field(sa_type=BigInteger)
+    needs_price: bool = False
+    """Its one budget that a person chose is in dollars."""
     messages: list[str] = Field(default_factory=list, sa_type=JSON)
     """What people have told it since it began."""
     questions: list[str] = Field(default_factory=list, sa_type=JSON)
