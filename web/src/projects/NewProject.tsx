@@ -32,13 +32,7 @@ export function NewProject() {
         <RepositoryField />
         <Field label="Branch" name="branch" placeholder="Default" />
       </div>
-      <TextField
-        label="Checks"
-        name="checks"
-        rows={2}
-        spellCheck={false}
-        hint="One command a line. The project is done only when they pass."
-      />
+      <ChecksField />
       <Manner />
     </FormButton>
   );
@@ -78,4 +72,17 @@ function Manner() {
 
 export function WidthField(input: ComponentProps<"input">) {
   return <Field label="Width" name="width" type="number" min={1} hint="How many agents work at once." {...input} />;
+}
+
+export function ChecksField(area: ComponentProps<"textarea">) {
+  return (
+    <TextField
+      label="Checks"
+      name="checks"
+      rows={2}
+      spellCheck={false}
+      hint="One command a line. The project is done only when they pass."
+      {...area}
+    />
+  );
 }

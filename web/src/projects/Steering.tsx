@@ -3,16 +3,17 @@ import { Link } from "wouter";
 import { Callout } from "../agent/Attention";
 import { api } from "../api/client";
 import { useAction } from "../api/queries";
+import type { Fields } from "../lib/forms";
 import { submitOnModEnter } from "../lib/keyboard";
 import { useMe } from "../lib/page";
 import { useStored } from "../lib/stored";
 import { FormButton } from "../ui/Dialog";
-import { ActionButton, BudgetField, Field, TextField } from "../ui/Fields";
+import { ActionButton, BudgetField, Check, Field, TextField } from "../ui/Fields";
 import { Markdown } from "../ui/Markdown";
 import { Problem } from "../ui/States";
 import { Sentence } from "../ui/Text";
 import { PROJECTS } from "./looks";
-import { WidthField } from "./NewProject";
+import { ChecksField, WidthField } from "./NewProject";
 import { ofProject, type Project, tellProject } from "./queries";
 
 const RESUME = "/v1/projects/{projectId}/resume";
@@ -37,7 +38,7 @@ export function Controls({ project }: Props) {
       )}
       {state !== "paused" && (
         <>
-          <Terms project={project} label="Budget and width" submit="Save" />
+          <Terms project={project} label="Change terms" submit="Save" />
           <ActionButton act={() => api.POST("/v1/projects/{projectId}/pause", ofProject(id))}>
             <PauseIcon />
             Pause
@@ -136,28 +137,35 @@ function Resume({ project }: Props) {
       <ActionButton look="primary" act={() => api.POST(RESUME, ofProject(project.id))}>
         Resume
       </ActionButton>
-      <Terms project={project} label="Change budget or width" submit="Resume" />
+      <Terms project={project} label="Change terms" submit="Resume" />
     </>
   );
 }
 
 function Terms({ project, label, submit, spent }: Props & { label: string; submit: string; spent?: boolean }) {
-  // The cap that is nearer is the one that was hit, and it is offered doubled.
-  const byTokens = project.totalTokens / project.maxTokens > (project.costUsd ?? 0) / project.maxCostUsd;
+  // The cap that was hit is offered doubled. Both have one code, and only the message tells them apart.
+  const byTokens = Boolean(project.pause?.message.includes("tokens"));
   const raised = (cap: number, hit: boolean) => (spent && hit ? cap * 2 : cap);
+  function save(form: Fields) {
+    // Whoever sets a budget pays from then on, so what was left as it is must not be sent.
+    const changed = <T,>(now: T, before: T) => (JSON.stringify(now) === JSON.stringify(before) ? undefined : now);
+    const body = {
+      maxCostUsd: changed(form.number("budget"), project.maxCostUsd),
+      maxTokens: changed(form.number("tokens"), project.maxTokens),
+      width: changed(form.number("width"), project.width),
+      checks: changed(form.lines("checks"), project.checks),
+      accept: form.checked("accept"),
+    };
+    return api.POST(RESUME, { ...ofProject(project.id), body });
+  }
   return (
     <FormButton
       label={label}
       look={spent ? "primary" : ""}
-      title="Budget and width"
+      title="The project's terms"
       about="The budget is for the project's whole life, with what it has spent."
       submit={submit}
-      act={(form) =>
-        api.POST(RESUME, {
-          ...ofProject(project.id),
-          body: { maxCostUsd: form.number("budget"), maxTokens: form.number("tokens"), width: form.number("width") },
-        })
-      }
+      act={save}
     >
       <div className="pairs">
         <BudgetField required defaultValue={raised(project.maxCostUsd, !byTokens)} />
@@ -171,6 +179,13 @@ function Terms({ project, label, submit, spent }: Props & { label: string; submi
         />
         <WidthField required defaultValue={project.width} />
       </div>
+      <ChecksField defaultValue={project.checks.join("\n")} />
+      {project.branch && (
+        <Check
+          name="accept"
+          label="I have read the branch. Take its set-up, checks and rules in place of the base's."
+        />
+      )}
     </FormButton>
   );
 }

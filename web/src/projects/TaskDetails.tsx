@@ -4,17 +4,18 @@ import { Fact } from "../agent/Details";
 import { api } from "../api/client";
 import { useGet } from "../api/queries";
 import { count, whole } from "../lib/format";
-import { useParameter } from "../lib/page";
-import { Dialog } from "../ui/Dialog";
+import { useMe, useParameter } from "../lib/page";
+import { Dialog, Remove } from "../ui/Dialog";
 import { Markdown } from "../ui/Markdown";
 import { Row } from "../ui/Section";
 import { Loaded } from "../ui/States";
 import { StatusBadge, VERDICTS } from "../ui/Status";
 import { Badge, Output, Time } from "../ui/Text";
 import { modelName, TASKS } from "./looks";
-import { type Node, type Project, partKey, type Task, whileLive } from "./queries";
+import { type Node, ofProject, type Project, partKey, type Task, whileLive } from "./queries";
 
 const MOST_NAMES = 12;
+const PAST_DROPPING: Task["state"][] = ["merging", "landed", "dropped"];
 
 /** Keys that open their tasks. */
 export function TaskNames({ title, keys, most = MOST_NAMES }: { title?: string; keys: string[]; most?: number }) {
@@ -48,14 +49,19 @@ export function TaskDetails({ project, taskKey: key, nodes, onClose }: Props) {
     <Dialog wide title={nodes.find((node) => node.key === key)?.title ?? "Task"} onClose={onClose}>
       <Loaded query={found} what="the task">
         {({ items: [task] }) =>
-          task ? <About task={task} later={later} /> : <p className="muted">The project has no such task.</p>
+          task ? (
+            <About project={project} task={task} later={later} />
+          ) : (
+            <p className="muted">The project has no such task.</p>
+          )
         }
       </Loaded>
     </Dialog>
   );
 }
 
-function About({ task, later }: { task: Task; later: string[] }) {
+function About({ project, task, later }: { project: Project; task: Task; later: string[] }) {
+  const mayDrop = useMe().mayWork && project.planned && !project.finishedAt && !PAST_DROPPING.includes(task.state);
   const role = task.area ? "Planner" : task.state === "comparing" ? "Referee" : "Worker";
   const returns = [
     task.conflicts && count(task.conflicts, "conflict"),
@@ -67,7 +73,15 @@ function About({ task, later }: { task: Task; later: string[] }) {
         <StatusBadge look={TASKS[task.state]} />
         {task.area && <Badge>Area</Badge>}
         {task.changesTests && <Badge>May change tests</Badge>}
-        <span className="mono muted">{task.key}</span>
+        <span className="mono muted grow">{task.key}</span>
+        {mayDrop && (
+          <Remove
+            verb="Drop"
+            name={task.key}
+            about={`${task.area ? "Its unfinished tasks go with it. " : ""}Its agents are stopped, and the planner is told.`}
+            act={() => api.POST("/v1/projects/{projectId}/drop", { ...ofProject(project.id), body: { key: task.key } })}
+          />
+        )}
       </div>
       {task.body && <Markdown text={task.body} />}
       <dl className="facts">
