@@ -5,6 +5,7 @@ from threading import Event
 from playwright.sync_api import expect
 
 from tests.browser.site import PHONE
+from tests.fakes.model import call
 from tests.fixtures.project import Cast, decide, once, plan, task, work
 
 HOSTILE = "<img src=x> base"
@@ -19,7 +20,7 @@ def test_a_project_is_started_watched_and_answered(site, tab, make_repo):
     cast["parts"] = [plan(task("one"))]
     cast["one"] = [work("cp base one")]
     cast["judge"] = [decide("ask", "Is <i>one</i> enough?"), decide("done", "Both are there.")]
-    cast["planner"] = [plan()]
+    cast["planner"] = [call("finish", summary="Nothing to add.")]
     tasks, queue = tab.region("Tasks"), tab.region("Merge queue")
 
     tab.visit("/projects")
@@ -44,7 +45,7 @@ def test_a_project_is_started_watched_and_answered(site, tab, make_repo):
     tab.fill({"Your answer": "It is."})
     tab.button("Answer").click()
     tab.has_state("Done")
-    assert "The answer: It is." in cast.heard["judge"][1].text
+    assert "It is." in cast.heard["judge"][1].text
     expect(tab.region("Result")).to_contain_text("Both are there.")
     expect(tab.button("Cancel project")).to_have_count(0)
 

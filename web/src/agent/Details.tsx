@@ -33,6 +33,7 @@ export function Fact({ name, children }: { name: string; children: ReactNode }) 
 export function Details({ agent, run }: { agent: Agent; run: Run }) {
   const [parent, checkpoint] = agent.forkedFrom?.split("/") ?? [];
   const branch = run.git?.branches[0]?.branch;
+  const callsModel = agent.role !== "queue";
   const start = agent.repos[0];
   return (
     <>
@@ -61,10 +62,12 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
           <Fact name="Fork of">
             {parent && <Link href={`/agents/${parent}/checkpoints`}>Checkpoint {checkpoint}</Link>}
           </Fact>
-          <Fact name="Model">
-            {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
-            {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
-          </Fact>
+          {callsModel && (
+            <Fact name="Model">
+              {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
+              {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
+            </Fact>
+          )}
           {run.weights?.adapter && (
             <Fact name="Weights">{run.weights.version ? `Version ${run.weights.version}` : run.weights.adapter}</Fact>
           )}
@@ -72,10 +75,12 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
           <Fact name="Started">
             <Time at={agent.createdAt} />
           </Fact>
-          <Fact name="Cost">{money(agent.costUsd)}</Fact>
-          <Fact name="This run">
-            {whole(run.usage.steps)} of {whole(run.limits.maxSteps)} steps, up to {money(run.limits.maxCostUsd)}
-          </Fact>
+          <Fact name="Cost">{callsModel && money(agent.costUsd)}</Fact>
+          {callsModel && (
+            <Fact name="This run">
+              {whole(run.usage.steps)} of {whole(run.limits.maxSteps)} steps, up to {money(run.limits.maxCostUsd)}
+            </Fact>
+          )}
         </dl>
       </section>
       {agent.notes.length > 0 && (

@@ -20,12 +20,25 @@ const MARKS = {
 
 export function ReceiptTab({ agent, runs }: { agent: Agent; runs: Run[] }) {
   const [chosen, choose] = useParameter("run");
-  const run = runs.find((each) => each.id === chosen) ?? runs[0];
-  if (!run) return null;
+  const listed = chosen ? runs.find((each) => each.id === chosen) : runs[0];
+  // A merge queue has far more runs than are listed.
+  const older = useGet(
+    ["agent", agent.id, "run", chosen],
+    () => api.GET("/v1/agents/{agentId}/runs/{runId}", ofRun({ agentId: agent.id, id: chosen })),
+    { enabled: !listed },
+  );
+  const run = listed ?? older.data;
+  if (!run)
+    return (
+      <Loaded query={older} what="that run">
+        {() => null}
+      </Loaded>
+    );
   return (
     <>
       {runs.length > 1 && (
         <select aria-label="Run" value={run.id} onChange={(event) => choose(event.target.value)}>
+          {!listed && <option value={run.id}>An earlier run: {run.prompt.slice(0, 70)}</option>}
           {runs.map((each, index) => (
             <option key={each.id} value={each.id}>
               Run {runs.length - index}: {each.prompt.slice(0, 70)}

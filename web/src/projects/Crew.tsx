@@ -8,7 +8,7 @@ import { Badge } from "../ui/Text";
 import { DECISIONS } from "./looks";
 import type { Project } from "./queries";
 
-const AGENTS = 8;
+const AGENTS = 6;
 const ROUNDS = 3;
 
 /** The first few, and a button for the rest. */
@@ -36,7 +36,9 @@ export function Agents({ project }: { project: Project }) {
             <Row
               key={id}
               title={<Link href={`/agents/${id}`}>{name}</Link>}
-              note={[sentence(role), task, role !== "queue" && count(steps, "step")].filter(Boolean).join(" · ")}
+              note={[sentence(role), project.planned && task, role !== "queue" && count(steps, "step")]
+                .filter(Boolean)
+                .join(" · ")}
             >
               <Badge tone={phase === "paused" ? "warn" : phase === "queued" ? "plain" : "accent"}>
                 {sentence(phase)}

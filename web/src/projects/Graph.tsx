@@ -7,9 +7,10 @@ import { arrange, BOX } from "./layout";
 import { TASKS } from "./looks";
 
 export function tallyOf({ tally }: Member) {
-  if (!tally?.total) return "";
-  return `${whole(tally.landed)} of ${whole(tally.total)}${tally.failed ? `, ${whole(tally.failed)} failed` : ""}`;
+  return tally?.total ? `${whole(tally.landed)} of ${whole(tally.total)}` : "";
 }
+
+export const failuresOf = ({ tally }: Member) => (tally?.failed ? `${whole(tally.failed)} failed` : "");
 
 export function Graph({ members, open }: { members: Member[]; open: (member: Member) => void }) {
   const [pointed, setPointed] = useState<string>();
@@ -37,6 +38,7 @@ export function Graph({ members, open }: { members: Member[]; open: (member: Mem
         <strong>
           {member.area && <FileDirectoryIcon size={14} aria-label="Area" />}
           <span className="clip">{member.title}</span>
+          {failuresOf(member) && <span className="ink bad">{failuresOf(member)}</span>}
         </strong>
         <small>
           <StatusIcon look={look} />

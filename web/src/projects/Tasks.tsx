@@ -8,7 +8,7 @@ import { Row, Section } from "../ui/Section";
 import { Empty, Loaded } from "../ui/States";
 import { StatusBadge } from "../ui/Status";
 import { hasEnded, type Member, memberFor, membersOf } from "./areas";
-import { Graph, tallyOf } from "./Graph";
+import { failuresOf, Graph, tallyOf } from "./Graph";
 import { TASKS } from "./looks";
 import { type Node, type Project, useGraph } from "./queries";
 import { TaskDetails } from "./TaskDetails";
@@ -25,7 +25,9 @@ export function Tasks({ project }: { project: Project }) {
       <div className="card">
         <Loaded query={graph} what="the tasks">
           {({ nodes }) =>
-            nodes.length ? (
+            !project.planned ? (
+              <List members={nodes} open={({ key }) => setTask(key)} />
+            ) : nodes.length ? (
               <Browser nodes={nodes} />
             ) : (
               <Empty icon={WorkflowIcon} title={project.finishedAt ? "No task was planned" : "No tasks yet"}>
@@ -161,7 +163,7 @@ function List({ members, open }: { members: Member[]; open: (member: Member) => 
                 {member.area && <FileDirectoryIcon size={14} aria-label="Area" />} {member.title}
               </button>
             }
-            note={[member.key, tallyOf(member), after(member)].filter(Boolean).join(" · ")}
+            note={[member.key, tallyOf(member), failuresOf(member), after(member)].filter(Boolean).join(" · ")}
           >
             <StatusBadge look={TASKS[member.state]} />
           </Row>

@@ -5,7 +5,7 @@ export type Link = [before: string, after: string];
 export type Member = Node & { tally?: { total: number; landed: number; failed: number } };
 
 /** Laying out more would hold the page up, and nobody could read it. */
-const MOST_DRAWN = 60;
+const MOST_DRAWN = 40;
 const MOST_LINKS = 200;
 
 const URGENCY: Record<TaskState, number> = {

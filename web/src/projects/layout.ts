@@ -1,12 +1,12 @@
 import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel, type Point } from "@dagrejs/dagre";
 import type { Link } from "./areas";
 
-export const BOX = { width: 196, height: 52 };
+export const BOX = { width: 186, height: 52 };
 
 /** Places for the linked tasks, from left to right, and a curve for each link. */
 export function arrange(links: Link[]) {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
-  graph.setGraph({ rankdir: "LR", nodesep: 10, edgesep: 8, ranksep: 52 });
+  graph.setGraph({ rankdir: "LR", nodesep: 10, edgesep: 8, ranksep: 48, marginy: 8 });
   // dagre keeps nodes in plain objects, where a task called "constructor" would be found before it is added.
   const id = (key: string) => `:${key}`;
   const keys = [...new Set(links.flat())];
