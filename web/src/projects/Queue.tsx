@@ -12,7 +12,11 @@ import { type Batch, type Project, partKey, useGraph, whileLive } from "./querie
 import { TaskNames } from "./TaskDetails";
 
 const PAGE = 5;
-const TITLES = { proof: "Check of the whole branch", report: "Update of the pull request" };
+const TITLES = {
+  proof: "Check of the whole branch",
+  report: "Update of the pull request",
+  accept: "Taking the branch as the base",
+};
 
 export function Queue({ project }: { project: Project }) {
   const queued = (useGraph(project).data?.nodes ?? []).filter((node) => node.state === "queued");
@@ -89,7 +93,7 @@ function lookOfBatch({ phase, problem, kind, verdict, landed, tasks, conflicts, 
   if (phase === "paused") return { label: "Paused", tone: "warn", icon: PauseIcon };
   if (phase !== "done") return { label: sentence(phase), tone: "accent" };
   if (problem) return TASKS.failed;
-  if (kind === "report") return { ...TASKS.landed, label: "Finished", tone: "plain" };
+  if (kind === "report" || kind === "accept") return { ...TASKS.landed, label: "Finished", tone: "plain" };
   if (kind === "proof" && verdict) return VERDICTS[verdict];
   if (landed.length === 0) {
     return conflicts.length + failures.length
