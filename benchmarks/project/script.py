@@ -19,7 +19,7 @@ FNR == 1 { last = -1 }
 /^[0-9]+$/ { if ($1 <= last) { print FILENAME ": " $1 " is out of order"; bad = 1 }; last = $1 }
 END { exit bad }
 """
-_MODULES, _MODULES_IN_AN_AREA, _PLANNED_AT_ONCE = 96, 16, 100
+_MODULES, _MODULES_IN_AN_AREA, _PLANNED_AT_ONCE = 64, 16, 100
 
 
 @dataclass(frozen=True)

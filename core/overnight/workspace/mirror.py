@@ -224,9 +224,11 @@ class Mirror:
         return _ref(commit)
 
     async def tidy(self) -> None:
-        """Every fetch and push reads each name that is a file of its own."""
+        """Each bundle leaves a pack, and each kept commit a file, that every later command would open."""
         async with self.lock:
             await git(self.folder, "pack-refs", "--all")
+            # Unlike the other kinds, this one keeps objects that have no name yet.
+            await git(self.folder, "repack", "-qdn", "--geometric=2", "--no-write-bitmap-index")
 
     async def write_bundle(self, target: Path, commit: str, *, after: str | None = None) -> None:
         revisions = await self.keep(commit) + "\n"

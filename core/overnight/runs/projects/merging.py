@@ -1,5 +1,6 @@
 """The merge queue's stages. The branch only ever moves to a commit that has just been verified."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlmodel import Session
@@ -19,6 +20,7 @@ from overnight.text import clip, count, storable
 from overnight.verify.receipt import Names, Receipt
 from overnight.verify.render import grounds
 from overnight.workspace import authorship
+from overnight.workspace.git import GitError
 from overnight.workspace.recipe import Check
 
 STRIDE = 50
@@ -102,7 +104,8 @@ async def publish(job: Job) -> None:
         async with commits.origin_of(job.platform, job.settings, job.agent.repo_url, job.mirror) as origin:
             await origin.push(batch.head, project.branch, None if batch.onto == project.base_commit else batch.onto)
     if batch.new_footing:
-        await job.mirror.tidy()
+        with suppress(GitError):  # Only speed is at stake.
+            await job.mirror.tidy()
     if batch.kind in queue.REPORTING and project.auto_create_pr and project.head != project.base_commit:
         await reporting.report(job, project, batch)
 
