@@ -2,7 +2,7 @@ import { CheckCircleFillIcon, CircleIcon } from "@primer/octicons-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Agent, PlanStep, Run } from "../api/types";
-import { money, repositoryName, whole } from "../lib/format";
+import { money, repositoryName, sentence, whole } from "../lib/format";
 import { Time } from "../ui/Text";
 
 export function Plan({ steps }: { steps: PlanStep[] }) {
@@ -21,7 +21,7 @@ export function Plan({ steps }: { steps: PlanStep[] }) {
   );
 }
 
-function Fact({ name, children }: { name: string; children: ReactNode }) {
+export function Fact({ name, children }: { name: string; children: ReactNode }) {
   return children ? (
     <div>
       <dt>{name}</dt>
@@ -33,6 +33,7 @@ function Fact({ name, children }: { name: string; children: ReactNode }) {
 export function Details({ agent, run }: { agent: Agent; run: Run }) {
   const [parent, checkpoint] = agent.forkedFrom?.split("/") ?? [];
   const branch = run.git?.branches[0]?.branch;
+  const callsModel = agent.role !== "queue";
   const start = agent.repos[0];
   return (
     <>
@@ -55,15 +56,18 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
               {repositoryName(agent.repository)}
             </Link>
           </Fact>
+          <Fact name="Role">{agent.projectId && sentence(agent.role)}</Fact>
           <Fact name="From">{start && <code>{start.startingRef ?? start.startingCommit.slice(0, 7)}</code>}</Fact>
           <Fact name="Branch">{branch && <span className="mono">{branch}</span>}</Fact>
           <Fact name="Fork of">
             {parent && <Link href={`/agents/${parent}/checkpoints`}>Checkpoint {checkpoint}</Link>}
           </Fact>
-          <Fact name="Model">
-            {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
-            {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
-          </Fact>
+          {callsModel && (
+            <Fact name="Model">
+              {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
+              {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
+            </Fact>
+          )}
           {run.weights?.adapter && (
             <Fact name="Weights">{run.weights.version ? `Version ${run.weights.version}` : run.weights.adapter}</Fact>
           )}
@@ -71,10 +75,12 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
           <Fact name="Started">
             <Time at={agent.createdAt} />
           </Fact>
-          <Fact name="Cost">{money(agent.costUsd)}</Fact>
-          <Fact name="This run">
-            {whole(run.usage.steps)} of {whole(run.limits.maxSteps)} steps, up to {money(run.limits.maxCostUsd)}
-          </Fact>
+          <Fact name="Cost">{callsModel && money(agent.costUsd)}</Fact>
+          {callsModel && (
+            <Fact name="This run">
+              {whole(run.usage.steps)} of {whole(run.limits.maxSteps)} steps, up to {money(run.limits.maxCostUsd)}
+            </Fact>
+          )}
         </dl>
       </section>
       {agent.notes.length > 0 && (
