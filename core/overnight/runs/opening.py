@@ -33,12 +33,14 @@ async def compose(
         later = [given for given in inputs[1:] if (given.author, given.state) != _OLD_NEWS]
         # Its task stands until it has landed, and a goal until the project ends.
         inputs = [Input.model_validate(inputs[0], update={"state": InputState.OPEN}), *later]
+    checks = checks_for(environment.recipe, run.checks)
     briefing = Briefing(
         inputs=inputs,
         paths=paths,
         rules=await job.mirror.examine(job.trusted_commit, load_rules),
         recipe=environment.recipe,
-        checks=[check.command for check in checks_for(environment.recipe, run.checks)],
+        checks=[check.command for check in checks if check.source != "goal"],
+        goals=[check.command for check in checks if check.source == "goal"],
         setup_problem=environment.setup.problem,
         secrets=list(job.secrets.everywhere),
         planning=run.planning,

@@ -16,7 +16,6 @@ from overnight.store.tables import Agent, Batch, Dependency, Project, ProjectSpe
 ENDED = (TaskState.LANDED, TaskState.DROPPED)
 OPEN = tuple(state for state in TaskState if state not in ENDED)
 _UNBEGUN = (TaskState.DRAFT, TaskState.WAITING)
-_MINUTES_IN_A_ROW = 5
 # Built once, because every step of a project's agents runs it.
 _SPENT = select(func.sum(ProjectSpend.usd), func.sum(ProjectSpend.tokens), func.sum(ProjectSpend.unpriced)).where(
     ProjectSpend.project_id == bindparam("id")
@@ -113,8 +112,7 @@ def spent(session: Session, id: str) -> Spent:
 
 
 def charge(session: Session, id: str, usd: float | None, tokens: int) -> None:
-    moment = now()
-    at = moment.replace(minute=moment.minute - moment.minute % _MINUTES_IN_A_ROW, second=0, microsecond=0)
+    at = now().replace(second=0, microsecond=0)
     added: dict[str, Any] = {"usd": usd or 0.0, "tokens": tokens, "unpriced": int(usd is None)}
     row = insert_into(session, ProjectSpend).values(project_id=id, at=at, **added)
     sums = {name: getattr(ProjectSpend, name) + value for name, value in added.items()}

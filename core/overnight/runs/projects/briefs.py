@@ -19,7 +19,8 @@ _MOST_NOTES = 20
 _MOST_LISTED = 40
 _AMONG_OTHERS = (
     "Other agents do the other parts at the same time, so change only what your task needs. Nobody can answer a "
-    "question. Your summary is the note that later tasks get: in a few lines, name what they can use."
+    "question. Your summary is the commit's message, and the note that later tasks get: in a few lines, "
+    "name what they can use."
 )
 OVERTAKEN = "A person has spoken since it was handed in. See that it keeps to their words."
 CUT_SHORT = "Your last run was stopped before you called `finish`, so nothing new has started. Complete the plan."
@@ -93,9 +94,7 @@ def asked(project: Project, latest: int = _MOST_NOTES) -> str:
 
 
 def _goal(project: Project) -> str:
-    checks = "".join(f"\n$ {clip(command, 1000)}" for command in project.checks)
-    ending = f"The project is done only once these pass. Until then they may fail, but never get worse:{checks}"
-    return _join(f"The project's goal:\n\n{project.goal}", ending if checks else "", _steering(project))
+    return _join(f"The project's goal:\n\n{project.goal}", _steering(project))
 
 
 def _steering(project: Project) -> str:

@@ -188,7 +188,7 @@ class ProgressPoint(Schema):
 
 
 class ProjectProgress(Schema):
-    points: list[ProgressPoint] = Field(description="Running totals. Spending is known to five minutes.")
+    points: list[ProgressPoint] = Field(description="Running totals. Spending is known to the minute.")
 
     @classmethod
     def of(cls, session: Session, row: tables.Project) -> "ProjectProgress":
