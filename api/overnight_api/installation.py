@@ -17,7 +17,8 @@ from overnight.runs import connection, views
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Task, submit
 from overnight.schema import Schema
-from overnight.settings import Price, variable
+from overnight.setting_types import Price
+from overnight.settings import variable
 from overnight.states import Role
 from overnight.store import queries, spending, tables
 from overnight_api import auditing, auth

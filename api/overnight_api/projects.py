@@ -14,7 +14,7 @@ from overnight.runs.projects.crew import Crew
 from overnight.runs.projects.submission import MAX_GOAL_CHARACTERS, MAX_WIDTH
 from overnight.runs.starting import Source
 from overnight.runs.submission import MAX_NAME_CHARACTERS
-from overnight.settings import Cost, Tokens
+from overnight.setting_types import Cost, Tokens
 from overnight.states import TaskState
 from overnight.store import paging, projects, tables
 from overnight_api import auditing, auth

@@ -13,7 +13,7 @@ from overnight.runs import views as run_views
 from overnight.runs.caps import Caps
 from overnight.runs.reviewing import fixing, submission, views
 from overnight.runs.submission import made_before
-from overnight.settings import Cost
+from overnight.setting_types import Cost
 from overnight.states import FindingState, Trade
 from overnight.store import queries, reviews
 from overnight.workspace.recipe import Strategy

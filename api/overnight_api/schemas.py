@@ -20,7 +20,7 @@ from overnight.runs.platform import Platform
 from overnight.runs.starting import Source
 from overnight.runs.submission import MAX_NAME_CHARACTERS, Task
 from overnight.schema import Schema
-from overnight.settings import Cost, Hours, Steps, Tokens
+from overnight.setting_types import Cost, Hours, Steps, Tokens
 from overnight.store.inbox import Enclosure
 from overnight.team import reach
 from overnight.text import storable

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from overnight.errors import NotFoundError
 from overnight.runs.sweeping import proposals, schedules, views
 from overnight.schema import Schema
-from overnight.settings import Cost
+from overnight.setting_types import Cost
 from overnight.states import ProposalState, Role, Share
 from overnight.store import paging, sweeps, tables
 from overnight.team import reach

@@ -1,10 +1,8 @@
 """An installation's settings: `OVERNIGHT_*` variables, over the same keys in the home's `settings.toml`."""
 
 import difflib
-import json
 import math
 import os
-import re
 import shutil
 import sys
 from collections.abc import Mapping
@@ -12,9 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     FilePath,
@@ -27,157 +23,46 @@ from pydantic import (
 from overnight import documents
 from overnight.errors import InputError
 from overnight.redaction import has_login
+from overnight.setting_types import (
+    ANY_CASE,
+    AS_JSON,
+    AS_TEXT,
+    AT_COMMAS,
+    BlobAddress,
+    Cost,
+    DatabaseAddress,
+    Deeds,
+    Handle,
+    HostAndPort,
+    Hours,
+    Image,
+    Key,
+    LongKey,
+    ModelSource,
+    Names,
+    Pairs,
+    Paths,
+    Place,
+    Price,
+    PrivateKey,
+    RedisAddress,
+    Seconds,
+    Steps,
+    Tokens,
+    WebAddress,
+    Words,
+)
 from overnight.states import Deed, ReviewMode, Role, TriageMode
 from overnight.text import from_document
 
 PREFIX = "OVERNIGHT_"
 FILE_NAME = "settings.toml"
 MAX_FILE_BYTES = 1024 * 1024
-MIN_KEY_CHARACTERS = 32
 MAX_MODELS_FOR_A_JOB = 5
 MAX_DESCRIBED_MODELS = 40
 _SHORTEST_REAL_KEY = 20
-# A second @ means a password that was not escaped, and its end would be shown as the host's name.
-_POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://([^@/?\s]*@)?([^@:/\s]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][^@\s]*)?")
 
-
-def _split(value: object) -> object:
-    return tuple(filter(None, re.split(r"[,;\s]+", value))) if isinstance(value, str) else value
-
-
-def _split_at_commas(value: object) -> object:
-    """A group's name may have spaces."""
-    return tuple(filter(None, map(str.strip, re.split(r"[,;\n]", value)))) if isinstance(value, str) else value
-
-
-def _lower(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
-
-
-def _deeds(value: object) -> object:
-    return () if _lower(value) == "none" else _split(_lower(value))
-
-
-def _web_address(value: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]\S*", value, re.IGNORECASE):
-        raise ValueError("must be an address that starts with http:// or https://")
-    return value.rstrip("/")
-
-
-def _header_safe(value: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"[!-~]+", value.get_secret_value()):
-        raise ValueError("must be ASCII without spaces; copy it again")
-    return value
-
-
-def _database_address(value: SecretStr) -> SecretStr:
-    if not _POSTGRESQL.fullmatch(value.get_secret_value()):
-        raise ValueError("must look like postgresql://user:password@host:5432/database, with %40 for an @ in a part")
-    return value
-
-
-def _blob_address(value: str) -> str:
-    if not re.fullmatch(r"s3://[A-Za-z0-9._-]+(/[^?#]*)?|file:///.+", value):
-        raise ValueError("must look like s3://bucket/prefix or file:///folder")
-    return value
-
-
-def _redis_address(value: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"rediss?://([^@/?\s]*@)?[^@/?\s:]+(:\d{1,5})?([/?][^@\s]*)?", value.get_secret_value()):
-        raise ValueError("must look like redis://:password@host:6379/0, or rediss:// for TLS")
-    return value
-
-
-def _long_keys(value: SecretStr) -> SecretStr:
-    if any(len(key.strip()) < MIN_KEY_CHARACTERS for key in value.get_secret_value().split(",")):
-        raise ValueError(f"must have at least {MIN_KEY_CHARACTERS} characters, as from `openssl rand -hex 32`")
-    return value
-
-
-def _json(value: object) -> object:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        raise ValueError("must be JSON") from None
-
-
-def _pairs(value: object) -> object:
-    if not isinstance(value, str) or value.startswith("{"):
-        return _json(value)
-    if not all("=" in pair for pair in value.split(",")):
-        raise ValueError("must look like label=value,other=value")
-    return {label.strip(): text.strip() for label, _, text in (pair.partition("=") for pair in value.split(","))}
-
-
-def container_image(value: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@-]{0,511}", value):
-        raise ValueError("must name a container image, as in python:3.13-bookworm")
-    return value
-
-
-def _host_and_port(value: str) -> str:
-    if not re.fullmatch(r"([A-Za-z0-9.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}", value):
-        raise ValueError("must look like host:port")
-    return value
-
-
-def _key_text(value: object) -> object:
-    """A private key, or the path of its file. Settings pages often turn its line ends into `\\n` or spaces."""
-    if not isinstance(value, str):
-        return value
-    if "-----BEGIN" not in value:
-        try:
-            with Path(value).expanduser().open("rb") as file:
-                value = from_document(file.read(MAX_FILE_BYTES))
-        except (OSError, ValueError, RuntimeError):
-            raise ValueError("must be a private key's text, or the path of a file that can be read") from None
-    found = re.search(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)((?:[^-]|-(?!-))+)(-----END [A-Z ]+-----)", value)
-    if not found:
-        raise ValueError("must be a whole private key, from its BEGIN line to its END line")
-    return "\n".join([found[1], *found[2].replace("\\r", " ").replace("\\n", " ").split(), found[3], ""])
-
-
-def _handle(value: object) -> object:
-    if not isinstance(value, str) or not re.fullmatch(r"@?[A-Za-z0-9][A-Za-z0-9_.-]{0,49}", value):
-        raise ValueError("must be a login, such as overnight")
-    return value.removeprefix("@").lower()
-
-
-def _text(value: object) -> object:
-    return str(value) if isinstance(value, int) else value
-
-
-def _place(path: Path) -> Path:
-    """Other processes read it too, and they have other working folders."""
-    if not (place := Path(os.path.expanduser(path))).is_absolute() or not str(place).isprintable():
-        raise ValueError("must be an absolute path")
-    return place
-
-
-def _model_source(value: str) -> str:
-    if value.startswith(("/", "~")):
-        return str(_place(Path(value)))
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", value):
-        raise ValueError("must be a model's name on the Hugging Face Hub, as OWNER/NAME, or a folder's absolute path")
-    return value
-
-
-Place = Annotated[Path, AfterValidator(_place)]
-PrivateKey = Annotated[SecretStr, BeforeValidator(_key_text)]
-Image = Annotated[str, AfterValidator(container_image)]
-LongKey = Annotated[SecretStr, AfterValidator(_long_keys)]
-Pairs = Annotated[dict[str, str], BeforeValidator(_pairs)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas)]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
-Key = Annotated[SecretStr, AfterValidator(_header_safe)]
-Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Seconds = Annotated[float, Field(gt=0, le=7 * 24 * 3600)]
-Steps = Annotated[int, Field(ge=1, le=10_000_000)]
-Tokens = Annotated[int, Field(ge=1, le=10**13)]
-Hours = Annotated[float, Field(gt=0, le=100_000)]
-Cost = Annotated[float, Field(gt=0, le=1_000_000)]
-Models = Annotated[tuple[str, ...], Field(max_length=MAX_MODELS_FOR_A_JOB), BeforeValidator(_split_at_commas)]
+Models = Annotated[tuple[str, ...], Field(max_length=MAX_MODELS_FOR_A_JOB), AT_COMMAS]
 
 
 class ModelFacts(BaseModel):
@@ -223,7 +108,7 @@ class RunSettings(Connections):
     apply_model: Models = ()
     rerank_model: Models = ()
     embed_model: Models = ()
-    models: Annotated[dict[str, ModelFacts], Field(max_length=MAX_DESCRIBED_MODELS), BeforeValidator(_json)] = {}
+    models: Annotated[dict[str, ModelFacts], Field(max_length=MAX_DESCRIBED_MODELS), AS_JSON] = {}
     summarize_at: int | None = Field(default=None, ge=100)
     context_window: int | None = Field(default=None, ge=1024)
     max_output_tokens: int | None = Field(default=None, ge=16)
@@ -252,8 +137,8 @@ class Settings(RunSettings):
     cache: Path
     url: WebAddress | None = None
     api_key: Key | None = None
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
-    log_format: Annotated[Literal["text", "json"], BeforeValidator(_lower)] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], ANY_CASE] = "info"
+    log_format: Annotated[Literal["text", "json"], ANY_CASE] = "text"
     public_url: WebAddress | None = None
     secret_key: LongKey | None = None
     temporal_address: str | None = None
@@ -263,9 +148,9 @@ class Settings(RunSettings):
     temporal_tls_ca: FilePath | None = None
     temporal_tls_cert: FilePath | None = None
     temporal_tls_key: FilePath | None = None
-    redis_url: Annotated[SecretStr, AfterValidator(_redis_address)] | None = None
-    database_url: Annotated[SecretStr, AfterValidator(_database_address)] | None = None
-    blob_url: Annotated[str, AfterValidator(_blob_address)] | None = None
+    redis_url: RedisAddress | None = None
+    database_url: DatabaseAddress | None = None
+    blob_url: BlobAddress | None = None
     blob_endpoint: WebAddress | None = None
     index_seconds: float = Field(default=300, ge=0, le=7 * 24 * 3600)
     reap_interval: Seconds = 60
@@ -276,17 +161,17 @@ class Settings(RunSettings):
     worker_runs: int = Field(default=500, ge=1, le=100_000)
     drain_seconds: float = Field(default=60, ge=0, le=86_400)
 
-    github_app_id: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$"), BeforeValidator(_text)] | None = None
+    github_app_id: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$"), AS_TEXT] | None = None
     github_app_key: PrivateKey | None = None
     github_webhook_secret: SecretStr | None = None
     gitea_webhook_secret: SecretStr | None = None
     github_write_seconds: float = Field(default=1, ge=0, le=60)
     poll_seconds: float | None = Field(default=None, ge=0, le=86_400)
-    handle: Annotated[str, BeforeValidator(_handle)] = "overnight"
+    handle: Handle = "overnight"
     label: str = Field(default="overnight", max_length=100)
-    review: Annotated[ReviewMode, BeforeValidator(_lower)] = "auto"
-    triage: Annotated[TriageMode, BeforeValidator(_lower)] = "request"
-    triage_may_apply: Annotated[tuple[Deed, ...], BeforeValidator(_deeds)] = tuple(Deed)
+    review: Annotated[ReviewMode, ANY_CASE] = "auto"
+    triage: Annotated[TriageMode, ANY_CASE] = "request"
+    triage_may_apply: Deeds = tuple(Deed)
     triage_max_cost: Cost = 2
     triage_outsiders_a_day: int = Field(default=20, ge=0, le=100_000)
     learn_hours: float = Field(default=5, ge=0.0002, le=10_000)
@@ -296,8 +181,8 @@ class Settings(RunSettings):
     learn_exploration: float = Field(default=0.02, ge=0, le=1)
     learn_share: float = Field(default=0.5, gt=0, lt=1)
     learn_minimum: int = Field(default=20, ge=4, le=2000)
-    weights_base: Annotated[str, Field(max_length=1000), AfterValidator(_model_source)] | None = None
-    weights_server: Annotated[Literal["llama.cpp", "vllm"], BeforeValidator(_lower)] = "llama.cpp"
+    weights_base: ModelSource | None = None
+    weights_server: Annotated[Literal["llama.cpp", "vllm"], ANY_CASE] = "llama.cpp"
     weights_folder: Place | None = None
     weights_template: Place | None = None
     weights_python: Place | None = None
@@ -318,7 +203,7 @@ class Settings(RunSettings):
     signing_key: PrivateKey | None = None
 
     oidc_issuer: WebAddress | None = None
-    oidc_client_id: Annotated[str, BeforeValidator(_text)] | None = None
+    oidc_client_id: Annotated[str, AS_TEXT] | None = None
     oidc_client_secret: SecretStr | None = None
     oidc_scopes: Words = ("openid", "email", "profile")
     oidc_groups_claim: str = "groups"
@@ -329,17 +214,17 @@ class Settings(RunSettings):
     github_client_id: str | None = None
     github_client_secret: SecretStr | None = None
     allowed_users: Words = ()
-    default_role: Annotated[Role, BeforeValidator(_lower)] = Role.MEMBER
+    default_role: Annotated[Role, ANY_CASE] = Role.MEMBER
     session_hours: Hours = 7 * 24
     rate_limit: int = Field(default=1200, ge=0)
 
-    sandbox: Annotated[Literal["bubblewrap", "bwrap", "docker", "podman", "kubernetes"], BeforeValidator(_lower)] = (
+    sandbox: Annotated[Literal["bubblewrap", "bwrap", "docker", "podman", "kubernetes"], ANY_CASE] = (
         "bubblewrap" if sys.platform == "linux" else "docker" if shutil.which("docker") else "podman"
     )
     sandbox_memory_mb: int = Field(default=8192, ge=64)
     sandbox_processes: int = Field(default=2048, ge=16)
     sandbox_output_mb: int = Field(default=256, ge=1)
-    sandbox_paths: Annotated[tuple[Path, ...], BeforeValidator(_split)] = ()
+    sandbox_paths: Paths = ()
     allowed_hosts: Words = ()
 
     sandbox_image: Image = "python:3.13-bookworm"
@@ -356,11 +241,11 @@ class Settings(RunSettings):
     sandbox_node_selector: Pairs = {}
     sandbox_pod_labels: Pairs = {}
     sandbox_pod_annotations: Pairs = {}
-    sandbox_tolerations: Annotated[tuple[dict[str, str | int], ...], BeforeValidator(_json)] = ()
+    sandbox_tolerations: Annotated[tuple[dict[str, str | int], ...], AS_JSON] = ()
     sandbox_pull_secrets: Words = ()
     sandbox_warm_pool: int = Field(default=0, ge=0, le=1000)
     sandbox_start_timeout: Seconds = 600
-    egress_proxy: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    egress_proxy: HostAndPort | None = None
     waive_network_policy: bool = False
 
     @field_validator("learn_silent", "learn_rejected")

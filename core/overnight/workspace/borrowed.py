@@ -14,7 +14,7 @@ from overnight import documents
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
 from overnight.sandbox.types import WORKSPACE
-from overnight.settings import container_image
+from overnight.setting_types import container_image
 from overnight.text import from_document, headline, storable
 from overnight.workspace.mirror import Read
 from overnight.workspace.recipe import MAX_COMMANDS, MAX_ITEMS, MAX_SERVICES, MAX_VARIABLE_CHARACTERS, Service

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from overnight import documents, globs
 from overnight.errors import InputError
 from overnight.sandbox.hosts import parse_host
-from overnight.settings import container_image
+from overnight.setting_types import container_image
 from overnight.states import Deed
 from overnight.text import from_document, headline
 from overnight.workspace import borrowed
