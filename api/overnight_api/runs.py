@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 
 from overnight.errors import NotFoundError
 from overnight.models.catalog import check_model
-from overnight.runs import commits, control, job, views
+from overnight.runs import commits, control, logs, views
 from overnight.runs.platform import Platform
 from overnight.store import queries, tables
 from overnight.store.ledger import Transaction
@@ -98,12 +98,12 @@ async def get_patch(found: TheRun, platform: ThePlatform) -> Response:
 @router.get(f"{RUN}/logs")
 async def list_logs(found: TheRun, platform: ThePlatform) -> Items[str]:
     """The names of the logs of set-up and checks."""
-    return Items(items=await job.log_names(platform, found[1].id))
+    return Items(items=await logs.names(platform, found[1].id))
 
 
 @router.get(f"{RUN}/logs/{{name}}", response_class=PlainTextResponse)
 async def get_log(found: TheRun, name: str, platform: ThePlatform) -> Response:
-    return PlainTextResponse(await job.read_log(platform, found[1].id, name), headers=_AS_TEXT)
+    return PlainTextResponse(await logs.read(platform, found[1].id, name), headers=_AS_TEXT)
 
 
 async def _change(platform: Platform, run: tables.Run, change: Callable[[Transaction], None]) -> Identified:

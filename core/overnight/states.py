@@ -94,10 +94,6 @@ class Trade(StrEnum):
     """A project's merge queue. It calls no model, and each batch is a run."""
 
 
-WRITERS = (Trade.CODER, Trade.WORKER)
-"""Those whose changes are kept, and who can be steered."""
-
-
 ReviewMode = Literal["auto", "silent", "request"]
 
 

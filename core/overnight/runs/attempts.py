@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import structlog
 
@@ -13,11 +14,13 @@ from overnight.runs import admission, control, failures
 from overnight.runs.examining import stages as examining
 from overnight.runs.job import Job
 from overnight.runs.platform import Platform
-from overnight.runs.projects import advising, merging
+from overnight.runs.projects import advising, merging, ratchet
 from overnight.runs.reviewing import settling
 from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
+from overnight.runs.sweeping import confirming
 from overnight.runs.sweeping import stages as scouting
+from overnight.runs.triaging import common as triages
 from overnight.runs.triaging import reproducing
 from overnight.runs.triaging import stages as triaging
 from overnight.states import RESTING, Phase, Status, Trade
@@ -35,32 +38,22 @@ _PHASES = {
     Stage.VERIFY: Phase.VERIFYING,
     Stage.PUBLISH: Phase.PUBLISHING,
 }
-_STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
-    Trade.CODER: {
-        Stage.PREPARE: prepare.prepare,
-        Stage.WORK: work.work,
-        Stage.SUMMARIZE: summarize.summarize,
-        Stage.VERIFY: verify.verify,
-        Stage.PUBLISH: publish.publish,
-    },
-    Trade.APPRENTICE: {
-        Stage.PREPARE: prepare.prepare,
-        Stage.WORK: work.work,
-        Stage.SUMMARIZE: summarize.summarize,
-        Stage.VERIFY: verify.verify,
-    },
-    Trade.EXAMINEE: {
-        Stage.PREPARE: examining.prepare,
-        Stage.WORK: work.work,
-        Stage.SUMMARIZE: summarize.summarize,
-        Stage.VERIFY: verify.verify,
-        Stage.PUBLISH: examining.mark,
-    },
+
+Stages = dict[Stage, Callable[[Job], Awaitable[None]]]
+
+_CODING: Stages = {
+    Stage.PREPARE: prepare.prepare,
+    Stage.WORK: work.work,
+    Stage.SUMMARIZE: summarize.summarize,
+    Stage.VERIFY: verify.verify,
+}
+_STAGES: dict[Trade, Stages] = {
+    Trade.CODER: _CODING | {Stage.PUBLISH: publish.publish},
+    Trade.APPRENTICE: _CODING,
+    Trade.EXAMINEE: _CODING | {Stage.PREPARE: examining.prepare, Stage.PUBLISH: examining.mark},
     Trade.WORKER: {
-        Stage.PREPARE: prepare.prepare,
-        Stage.WORK: work.work,
-        Stage.SUMMARIZE: summarize.summarize,
-        Stage.VERIFY: verify.verify,
+        **_CODING,
+        Stage.VERIFY: partial(verify.verify, judge=ratchet.judge_work),
         Stage.PUBLISH: publish.hand_in,
     },
     **{
@@ -82,6 +75,8 @@ _STAGES: dict[Trade, dict[Stage, Callable[[Job], Awaitable[None]]]] = {
         Stage.VERIFY: settling.settle,
     },
 }
+_IN_A_SWEEP: Stages = {**_STAGES[Trade.CODER], Stage.VERIFY: partial(verify.verify, judge=confirming.judge)}
+_ON_END = {Trade.TRIAGER: triages.ended, Trade.REPRODUCER: triages.ended}
 
 
 async def read_orders(platform: Platform, run_id: str, delay: float = 0) -> Orders:
@@ -103,7 +98,7 @@ async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
         run = job.run
         if stage == Stage.CLOSE:
             if run.stage == Stage.CLOSE or (run.intent == Intent.CANCEL and run.stage != Stage.DONE):
-                await _put_down(job, close.close)
+                await _put_down(job, partial(close.close, on_end=_ON_END.get(job.agent.trade)))
         elif run.stage == stage and run.intent == Intent.GO:
             with (
                 structlog.contextvars.bound_contextvars(run=run_id, stage=stage.value),
@@ -136,7 +131,8 @@ async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
 
 
 async def _attempt(job: Job, stage: Stage) -> float:
-    do = _STAGES[job.agent.trade][stage]
+    trade = job.agent.trade
+    do = (_IN_A_SWEEP if trade == Trade.CODER and job.agent.is_swept else _STAGES[trade])[stage]
     phase = Phase.VERIFYING if do is examining.mark else _PHASES[stage]
 
     def begin(tx: Transaction) -> float | None:

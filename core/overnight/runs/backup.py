@@ -20,8 +20,8 @@ from sqlmodel import Session, SQLModel, col, delete, select, update
 
 from overnight.errors import ConflictError, InputError
 from overnight.runs import artifacts, commits
-from overnight.runs.job import logs_folder
 from overnight.runs.learning.weights import archives
+from overnight.runs.logs import logs_folder
 from overnight.runs.platform import Platform, migrate
 from overnight.states import Phase
 from overnight.store import outbox, queries, snapshots

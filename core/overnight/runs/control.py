@@ -3,6 +3,7 @@
 from overnight.contracts import Intent, Stage
 from overnight.errors import ConflictError
 from overnight.runs.caps import Caps
+from overnight.runs.trades import TRAITS
 from overnight.states import RESTING, Phase, Status, Trade
 from overnight.store import inbox, projects, spending
 from overnight.store.database import notify
@@ -50,7 +51,7 @@ def run_out(tx: Transaction, code: str, message: str) -> None:
 
     Nor does a project wait for a person because one of its agents has gone on for too long.
     """
-    if tx.agent.trade in (Trade.EXAMINEE, Trade.WORKER) and code in OWN_LIMITS:
+    if TRAITS[tx.agent.trade].judged_at_cap and code in OWN_LIMITS:
         tx.run.pause_code, tx.run.stopped_early = code, message
         tx.advance(Stage.VERIFY)
     elif tx.agent.project_id and code in OWN_LIMITS:
@@ -109,7 +110,7 @@ def require_unscored(agent: Agent, done: str) -> None:
 def publish_again(tx: Transaction) -> None:
     run = tx.run
     require_unscored(tx.agent, "published")
-    if run.stage != Stage.DONE or not run.settled or not run.head_commit or tx.agent.trade != Trade.CODER:
+    if not (run.stage == Stage.DONE and run.settled and run.head_commit and TRAITS[tx.agent.trade].takes_follow_ups):
         raise ConflictError(
             "run_not_publishable", f"Only a run that has ended with a verdict on a change can be published: {run.id}."
         )

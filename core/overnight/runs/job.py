@@ -1,6 +1,5 @@
 """One attempt at one stage of a run, with everything that the stages share."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,25 +8,27 @@ from sqlmodel import select
 from overnight.agent.mcp import sealing
 from overnight.agent.mcp.servers import McpServer
 from overnight.agent.window import Window
-from overnight.errors import NotFoundError, OvernightError
-from overnight.forge.markdown import for_commit
+from overnight.closing import closing
+from overnight.errors import OvernightError
 from overnight.models.catalog import is_same, open_model, settings_of
 from overnight.models.jobs import Purpose, fallbacks_for, model_for
 from overnight.models.types import Model
 from overnight.redaction import Redactor
-from overnight.runs import commits
+from overnight.runs import commit_message, commits
 from overnight.runs.borrowing import Borrower
 from overnight.runs.learning.weights import serving
+from overnight.runs.logs import logs_folder
 from overnight.runs.platform import Platform
+from overnight.runs.trades import TRAITS
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
-from overnight.states import SWEEPERS, Trade
+from overnight.states import Trade
 from overnight.store import sweeps
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
 from overnight.store.tables import Agent, Exam, Project, Run, Toolset, now
 from overnight.sweeps import committed
-from overnight.text import clip, headline, storable
+from overnight.text import storable
 from overnight.workspace import authorship, checkout, submodules
 from overnight.workspace.environment import Environment, SetupResult
 from overnight.workspace.git import GitError
@@ -35,9 +36,6 @@ from overnight.workspace.location import locate
 from overnight.workspace.mirror import Mirror
 from overnight.workspace.recipe import Recipe
 from overnight.workspace.submodules import Submodule
-
-_MAX_MESSAGE_CHARACTERS = 8000
-_MAX_TITLE_CHARACTERS = 72
 
 
 @dataclass
@@ -85,7 +83,7 @@ class Job:
 
     async def _committed(self) -> dict[str, str]:
         """The secrets that a sweep found in the repository itself."""
-        if self.agent.created_by not in SWEEPERS:
+        if not self.agent.is_swept:
             return {}
         sweep = await self.platform.database.read(lambda session: sweeps.sweep_of(session, self.agent.id))
         if not (sweep and sweep.commit and sweep.secrets):
@@ -153,17 +151,12 @@ class Job:
 
     @property
     def purpose(self) -> Purpose:
-        """Decides the model's fallbacks and the cost line."""
-        if self.agent.trade == Trade.TRIAGER:
-            return Purpose.TRIAGE
-        if self.agent.trade in (Trade.REVIEWER, Trade.REFEREE):
-            return Purpose.REVIEW
-        return Purpose.PLAN if self.run.planning or self.agent.trade in (Trade.PLANNER, Trade.JUDGE) else Purpose.CODE
+        usual = TRAITS[self.agent.trade].purpose
+        return Purpose.PLAN if self.run.planning and usual == Purpose.CODE else usual
 
     @property
     def fallbacks(self) -> list[str]:
-        if self.agent.trade in (Trade.EXAMINEE, Trade.APPRENTICE):
-            # Another model's work would count as this one's.
+        if not TRAITS[self.agent.trade].falls_back:
             return []
         return [name for name in fallbacks_for(self.settings, self.purpose) if not is_same(name, self._first_choice)]
 
@@ -191,36 +184,26 @@ class Job:
         longest = self.settings.weights_tokens if self.agent.trade == Trade.APPRENTICE else None
         return Window.of(model, self.settings, self.run, longest)
 
+    async def open_window(self) -> Window:
+        """For a stage that composes a prompt and makes no request."""
+        async with closing(await self.open_model()) as model:
+            return self.window(model)
+
     async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""
         start, parents = self.run.start_commit, self.run.parents
         work = await checkout.take_work(sandbox, self.mirror, start)
         if not work and not parents:
             return None
+        message = commit_message.compose(self.agent, self.run, self.ledger.redactor)
         async with authorship.author(self.settings) as author:
             try:
-                head = await self.mirror.commit(
-                    f"{work or start}^{{tree}}", parents or [start], self._message(), author
-                )
+                head = await self.mirror.commit(f"{work or start}^{{tree}}", parents or [start], message, author)
             except GitError as error:
                 fix = "OVERNIGHT_SIGNING_KEY must be an OpenSSH key without a passphrase, and git 2.34 or newer"
                 raise OvernightError("signing_failed", f"{error.message} {fix}.") if author.signing else error from None
         await commits.store(self.platform, self.mirror, self.agent.id, head)
         return head
-
-    def _message(self) -> str:
-        run, agent = self.run, self.agent
-        summary = clip(run.result or "", _MAX_MESSAGE_CHARACTERS)
-        # `git am` would take such a line for the start of the patch, and a forge would credit whom it names.
-        summary = re.sub(r"(?m)^(?=---|diff -|Index: |From )", " ", summary)
-        summary = re.sub(r"(?im)^[^\S\n]*(?=(co-authored|signed-off)-by:)", "> ", summary)
-        is_first = run.start_commit == agent.base_commit or agent.project_id
-        title = run.title or (agent.name if is_first else headline(run.prompt, _MAX_TITLE_CHARACTERS))
-        trailers = [f"Overnight-Run: {run.id}"]
-        if who := agent.requester:
-            trailers.append(f"Co-authored-by: {headline(re.sub('[<>]', '', who['name']), 100)} <{who['email']}>")
-        words = self.ledger.redactor.text(f"{title}\n\n{summary if summary != title else ''}".strip())
-        return "\n".join([for_commit(words), "", *trailers, ""])
 
     async def save_log(self, name: str, text: str) -> None:
         await self.platform.blobs.put(
@@ -231,18 +214,3 @@ class Job:
 def keep_work(tx: Transaction, head: str | None) -> None:
     tx.run.head_commit = tx.agent.unpublished_commit = head
     tx.run.saved_snapshot = tx.run.snapshot
-
-
-async def log_names(platform: Platform, run_id: str) -> list[str]:
-    return await platform.blobs.names(logs_folder(run_id))
-
-
-async def read_log(platform: Platform, run_id: str, name: str) -> bytes:
-    names = await log_names(platform, run_id)
-    if name in names and (data := await platform.blobs.get(f"{logs_folder(run_id)}/{name}")) is not None:
-        return data
-    raise NotFoundError("log_not_found", f"The run has no log {name!r}. It has: {', '.join(names) or 'none yet'}.")
-
-
-def logs_folder(run_id: str) -> str:
-    return f"logs/{run_id}"

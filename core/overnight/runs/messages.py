@@ -16,6 +16,7 @@ from overnight.runs import control, workplace
 from overnight.runs.caps import Caps
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller
+from overnight.runs.trades import TRAITS
 from overnight.states import Trade
 from overnight.store import inbox, queries
 from overnight.store.inbox import NOTHING, Enclosure
@@ -159,7 +160,7 @@ def require_coder(agent: Agent) -> None:
     control.require_unscored(agent, "steered or forked")
     if agent.project_id:
         raise ConflictError("agent_in_project", "The agent is part of a project. Use `overnight project tell`.")
-    if agent.trade != Trade.CODER:
+    if not TRAITS[agent.trade].takes_follow_ups:
         raise ConflictError("agent_is_review", f"This {agent.trade} cannot be steered or forked. Start a new one.")
 
 

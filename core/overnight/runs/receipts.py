@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from overnight.runs import workplace
 from overnight.runs.job import Job
-from overnight.runs.sweeping.confirming import confirm
-from overnight.states import SWEEPERS
 from overnight.verify import verifier
 from overnight.verify.receipt import Receipt
 from overnight.verify.verifier import Known
@@ -32,7 +30,5 @@ async def judge(
         against=against,
         known=known,
     )
-    if job.agent.created_by in SWEEPERS:
-        receipt = await confirm(job, receipt)
     # Tests' names and messages come from report files, which no command printed.
     return Receipt.model_validate(job.ledger.redactor.within(receipt.model_dump(mode="json")))

@@ -8,7 +8,7 @@ from sqlalchemy import exists, false, true
 from sqlmodel import Session, col, delete, select, update
 
 from overnight.runs import artifacts, commits
-from overnight.runs.job import logs_folder
+from overnight.runs.logs import logs_folder
 from overnight.runs.platform import Platform
 from overnight.states import DeliveryState, Group, Phase, Trade
 from overnight.store import learning, outlays, projects, queries, reviews, snapshots

@@ -12,7 +12,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from overnight.contracts import Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
-from overnight.states import RESTING, SWEEPERS, Group, Phase, Status, Trade
+from overnight.states import RESTING, Group, Phase, Status, Trade
 from overnight.store import errands, outbox
 from overnight.store.database import Database, notify
 from overnight.store.errands import Kind
@@ -89,7 +89,7 @@ class Transaction:
             self.agent.group = _group(self.agent, self.run)
         for thread_id in self.session.exec(select(Thread.id).filter_by(agent_id=self.agent.id, has_status=True)).all():
             errands.add(self.session, Kind.REPORT, thread_id)
-        if self.agent.created_by in SWEEPERS and self.run.phase in (*RESTING, Phase.DONE):
+        if self.agent.is_swept and self.run.phase in (*RESTING, Phase.DONE):
             errands.add(self.session, Kind.SWEEP, self.agent.repository)
         if self.agent.trade == Trade.APPRENTICE and self.run.phase in (*RESTING, Phase.DONE):
             errands.add(self.session, Kind.LEARN, self.agent.repository)

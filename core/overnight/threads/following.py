@@ -11,7 +11,7 @@ from overnight.errors import InputError, TransientError
 from overnight.forge.hosts import forge_hosts
 from overnight.forge.types import Check, PullState
 from overnight.runs import messages
-from overnight.states import SWEEPERS, Share
+from overnight.states import Share
 from overnight.store import queries
 from overnight.store.inbox import Enclosure
 from overnight.store.tables import Agent, Run, now
@@ -140,7 +140,7 @@ async def _start(visit: Visit, agent: Agent, last: Run, wanted: _Round) -> None:
             wish = messages.FollowUp(wanted.task, enclosure=Enclosure(wanted.context))
             _, run = messages.deliver(visit.platform, tx, wish, messages.PLATFORM, None)
             run.merging, tx.agent.rounds = wanted.merging, tx.agent.rounds + 1
-            if tx.agent.created_by in SWEEPERS:
+            if tx.agent.is_swept:
                 run.started_by = Share.RESERVE.spender
             visit.show(session, None)
         else:

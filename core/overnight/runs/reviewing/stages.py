@@ -8,7 +8,6 @@ from overnight.agent.budget import OverBudget
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.reviewer.role import Conclusion
 from overnight.agent.window import Window
-from overnight.closing import closing
 from overnight.context.parts import Prompt
 from overnight.contracts import Stage
 from overnight.review import identity, scope
@@ -34,7 +33,7 @@ _TAKEN_BACK = (
 
 async def prepare(job: Job) -> None:
     desk = await Desk.open(job)
-    review, window = desk.review, await _window(job)
+    review, window = desk.review, await job.open_window()
     series, known = await job.platform.database.read(
         lambda session: (reviews.of_series(session, review.series), reviews.findings(session, review.series))
     )
@@ -67,7 +66,7 @@ async def prepare(job: Job) -> None:
 
 async def work(job: Job) -> None:
     desk, ending = await Desk.open(job), None
-    window, summary = await _window(job), ""
+    window, summary = await job.open_window(), ""
     if desk.terms.strategy == "pipeline":
         if not isinstance(holds := await passes.read_part(desk, window), dict):
             return await _cut_short(job, holds)
@@ -100,11 +99,6 @@ async def summarize(job: Job) -> None:
 
     if over := await summarizing.start_afresh(job, reporting.role_for(desk), compose):
         await _cut_short(job, over)
-
-
-async def _window(job: Job) -> Window:
-    async with closing(await job.open_model()) as model:
-        return job.window(model)
 
 
 async def _opening(desk: Desk, window: Window, part: int) -> Prompt | None:

@@ -1,5 +1,7 @@
 """Put a run down, for a while or for good. Its work is saved before anything is removed."""
 
+from collections.abc import Callable
+
 from sqlmodel import select
 
 from overnight import metrics
@@ -11,8 +13,8 @@ from overnight.errors import FencedError, TransientError
 from overnight.runs import admission, artifacts, checkpoints, control, failures, frictions, messages, views, workplace
 from overnight.runs.job import Job, keep_work
 from overnight.runs.notices import news
-from overnight.runs.triaging import common as triaging
-from overnight.states import WRITERS, InputState, Phase, Status, Trade
+from overnight.runs.trades import TRAITS
+from overnight.states import InputState, Phase, Status, Trade
 from overnight.store import errands, inbox, snapshots, spending
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
@@ -47,8 +49,8 @@ async def hold(job: Job) -> None:
     await job.ledger.write(rest)
 
 
-async def close(job: Job) -> None:
-    platform = job.platform
+async def close(job: Job, on_end: Callable[[Transaction], None] | None = None) -> None:
+    platform, takes_follow_ups = job.platform, TRAITS[job.agent.trade].takes_follow_ups
     if await _save_work(job):
         await platform.sandboxes.destroy(job.run.id)
     else:
@@ -63,15 +65,15 @@ async def close(job: Job) -> None:
             checkpoints.mark(tx, transcript, "\n\n".join(filter(None, parts)), checkpoints.END)
         _end(tx)
         frictions.record(tx)
-        if tx.agent.trade in (Trade.TRIAGER, Trade.REPRODUCER):
-            triaging.ended(tx)
+        if on_end:
+            on_end(tx)
         admission.release(tx, job.settings)
-        if not tx.run.verify_only and tx.agent.trade == Trade.CODER:
+        if not tx.run.verify_only and takes_follow_ups:
             news.announce(tx, "statusChange", job.settings)
         # Whatever happened on its threads while it worked has been left for now.
         for thread in tx.session.exec(select(Thread).filter_by(agent_id=tx.agent.id, is_open=True)).all():
             errands.add(tx.session, Kind.LOOK, thread.id)
-        if tx.agent.trade == Trade.CODER and (late := _too_late(tx)):
+        if takes_follow_ups and (late := _too_late(tx)):
             following = messages.next_run(tx, messages.FollowUp("\n\n".join(given.text for given in late)))
             platform.lend(following.run.id, job.settings.overrides())
 
@@ -90,7 +92,7 @@ def _too_late(tx: Transaction) -> list[Input]:
 async def _save_work(job: Job, *, may_build: bool = True) -> bool:
     """Whether the sandbox now holds nothing that is not also in a snapshot."""
     run = job.run
-    if run.settled or run.planning or job.agent.trade not in WRITERS or not (run.steps or run.snapshot):
+    if run.settled or run.planning or not TRAITS[job.agent.trade].keeps_work or not (run.steps or run.snapshot):
         return True
     try:
         await job.equip()

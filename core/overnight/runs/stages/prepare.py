@@ -104,8 +104,7 @@ async def _open_conversation(job: Job, looking: asyncio.Task[str] | None) -> Non
     read, unread = await job.platform.database.read(lambda s: (inbox.read(s, agent_id), inbox.unread(s, agent_id)))
     # A fork's own task should come after the account of the work so far, so it is left to the loop.
     new = () if seed else unread
-    async with closing(await job.open_model()) as model:
-        window = job.window(model)
+    window = await job.open_window()
     prompt = await opening.compose(job, window, [*read, *new], seed, job.agent.summaries, await hints(looking))
 
     def record(tx: Transaction) -> None:

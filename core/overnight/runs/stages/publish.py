@@ -7,7 +7,6 @@ from overnight.errors import FencedError, OvernightError, TransientError
 from overnight.forge.base import Forge
 from overnight.runs import artifacts, objections, proposal
 from overnight.runs.job import Job
-from overnight.states import SWEEPERS
 from overnight.store import queries, threads
 from overnight.store.ledger import Transaction
 from overnight.verify.receipt import Receipt
@@ -26,7 +25,7 @@ async def publish(job: Job) -> None:
     if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
         fix = f"Send a follow-up that {objection.fix}; `overnight patch` has the work"
         raise OvernightError(objection.code, f"Nothing was pushed, since the change {objection.fault}. {fix}.")
-    if job.run.head_commit and job.agent.created_by in SWEEPERS:
+    if job.run.head_commit and job.agent.is_swept:
         _require_proof(job)
     if forge := await job.platform.forges.open(job.agent.repo_url, job.settings):
         async with closing(forge):

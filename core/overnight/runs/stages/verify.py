@@ -1,12 +1,12 @@
 """Judge the agent's work, and hand failures back while repair rounds remain."""
 
+from collections.abc import Awaitable, Callable
+
 from overnight.agent.transcript import Entry, Transcript
 from overnight.contracts import Stage
 from overnight.models.types import UserMessage
-from overnight.runs import artifacts, objections, workplace
+from overnight.runs import artifacts, objections, receipts, workplace
 from overnight.runs.job import Job, keep_work
-from overnight.runs.projects import ratchet
-from overnight.runs.receipts import judge
 from overnight.settings import Settings
 from overnight.states import Trade
 from overnight.store import inbox
@@ -18,13 +18,15 @@ _FINISH_AGAIN = "Your next `finish` replaces the last one, so describe the whole
 _UNPUBLISHABLE = "The change holds a secret or touches a protected file, so it could not be published."
 _NO_CHANGES = Receipt(verdict="no_changes", reason="The run changed nothing.")
 
+Judge = Callable[[Job, str], Awaitable[Receipt]]
 
-async def verify(job: Job) -> None:
+
+async def verify(job: Job, judge: Judge = receipts.judge) -> None:
     if job.agent.unread:
         await job.ledger.write(_back_to_work)
         return
     if job.run.verify_only:
-        await _verify_as_it_is(job)
+        await _verify_as_it_is(job, judge)
         return
     async with await workplace.attach(job) as sandbox:
         head = await job.take_work(sandbox)
@@ -38,7 +40,7 @@ async def verify(job: Job) -> None:
         # The agent saw these failures and changed nothing; another round would only cost more.
         receipt = earlier
     else:
-        receipt = await (ratchet.judge_work if job.agent.trade == Trade.WORKER else judge)(job, head)
+        receipt = await judge(job, head)
 
     may_repair = receipt is not earlier and not job.run.stopped_early
     if may_repair and job.run.repair_rounds < job.settings.repair_rounds and (request := repair_request(receipt)):
@@ -57,7 +59,7 @@ async def verify(job: Job) -> None:
         await job.ledger.write(lambda tx: _settle(tx, receipt))
 
 
-async def _verify_as_it_is(job: Job) -> None:
+async def _verify_as_it_is(job: Job, judge: Judge) -> None:
     head = job.run.start_commit
     differs = job.agent.pushed_commit and await job.mirror.changes(job.agent.base_commit, head)
     receipt = await judge(job, head) if differs else _NO_CHANGES

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 
+from overnight.runs import receipts
 from overnight.runs.job import Job
 from overnight.runs.sweeping import outcomes, proposals, scouts, suite
 from overnight.states import Share
@@ -23,7 +24,11 @@ _PROSE = re.compile(r"\.(?:md|rst|adoc)$")
 _LOCK_FILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml))$")
 
 
-async def confirm(job: Job, receipt: Receipt) -> Receipt:
+async def judge(job: Job, head: str) -> Receipt:
+    return await _confirm(job, await receipts.judge(job, head))
+
+
+async def _confirm(job: Job, receipt: Receipt) -> Receipt:
     """It can fail a receipt, and never makes one better: an analyser says nothing about what the change broke."""
     proposal = await job.platform.database.read(lambda session: sweeps.proposal_of(session, job.agent.id))
     # What a person asks of an open pull request is for them to judge.

@@ -5,7 +5,6 @@ from overnight.agent.budget import OverBudget
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.scout.role import Conclusion
 from overnight.agent.window import Window
-from overnight.closing import closing
 from overnight.context.parts import Prompt
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
@@ -35,8 +34,7 @@ async def prepare(job: Job) -> None:
     wanted, prompt = await ideas.still_wanted(job, sweep), None
     if sweep.prompt:
         await workplace.ensure_image(job)
-        async with closing(await job.open_model()) as model:
-            prompt = await ideas.compose(job, sweep, job.window(model))
+        prompt = await ideas.compose(job, sweep, await job.open_window())
 
     def record(tx: Transaction) -> None:
         sweeps.lock(tx.session, sweep.repository)

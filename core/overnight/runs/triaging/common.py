@@ -7,7 +7,6 @@ from sqlmodel import Session, select
 from overnight.agent.budget import OverBudget
 from overnight.agent.moves import GiveUp
 from overnight.agent.window import Window
-from overnight.closing import closing
 from overnight.context.briefing import context_part
 from overnight.context.parts import Part
 from overnight.contracts import Stage
@@ -22,11 +21,6 @@ from overnight.triage.types import Reproduction
 
 _CANCELLED = "It was cancelled."
 _HOW_TO_GO_ON = re.compile(" Send it| The run goes on")
-
-
-async def window_of(job: Job) -> Window:
-    async with closing(await job.open_model()) as model:
-        return job.window(model)
 
 
 async def assignment(job: Job, window: Window, summary: str) -> list[Part]:

@@ -32,7 +32,7 @@ _CANNOT_RUN = (126, 127)
 async def prepare(job: Job) -> None:
     await workplace.ensure_image(job)
     await job.ledger.write(lambda tx: inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id)))
-    prompt = await _compose(job, await common.window_of(job))
+    prompt = await _compose(job, await job.open_window())
 
     def begin(tx: Transaction) -> None:
         transcript.begin(tx, _role(job), prompt)

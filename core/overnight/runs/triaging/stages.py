@@ -45,7 +45,7 @@ async def prepare(job: Job) -> None:
         inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id))
 
     await job.ledger.write(record)
-    prompt = await _compose(job, await common.window_of(job))
+    prompt = await _compose(job, await job.open_window())
 
     def begin(tx: Transaction) -> None:
         transcript.begin(tx, _role(job), prompt)

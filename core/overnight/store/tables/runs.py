@@ -7,7 +7,7 @@ from sqlalchemy import JSON, BigInteger, Index, column, true
 from sqlmodel import Field, SQLModel
 
 from overnight.contracts import Intent, Stage
-from overnight.states import Group, InputState, Phase, Status, Trade
+from overnight.states import SWEEPERS, Group, InputState, Phase, Status, Trade
 from overnight.store.tables.base import choice, now
 
 _DELETED = column("deleted") == true()
@@ -98,6 +98,11 @@ class Agent(SQLModel, table=True):
     expired_at: datetime | None = None
     """When retention began to remove all but its runs' results."""
     emptied: bool = False
+
+    @property
+    def is_swept(self) -> bool:
+        """A sweep started it, so no person asked for its work."""
+        return self.created_by in SWEEPERS
 
 
 class Run(SQLModel, table=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlmodel import Session, col, select
 
 from overnight.learning import advantages, gates, policy
-from overnight.states import SWEEPERS, Phase, Status, Trade
+from overnight.states import Phase, Status, Trade
 from overnight.store import learning
 from overnight.store.tables import Agent, Input, Run, Toolset
 
@@ -45,7 +45,7 @@ def repeatable(session: Session, repository: str) -> list[Task]:
     found: dict[str, Task] = {}
     for task in first_runs(session, repository):
         # Only a sweep's own agents have the secrets that it found in the repository hidden from them.
-        if task.agent.id in equipped or task.agent.adopted or task.agent.created_by in SWEEPERS:
+        if task.agent.id in equipped or task.agent.adopted or task.agent.is_swept:
             continue
         run = task.run
         is_provable = run.checks or (run.verification and advantages.signal_of(run.verification) == "verified")
