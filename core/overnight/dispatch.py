@@ -7,7 +7,7 @@ import structlog
 from sqlmodel import Session, update
 
 from overnight import metrics
-from overnight.errors import OvernightError, TransientError
+from overnight.errors import FORGE_DENIALS, OvernightError, TransientError
 from overnight.runs import failures
 from overnight.runs.learning import cycle
 from overnight.runs.learning.weights import training
@@ -29,7 +29,6 @@ from overnight.workspace.origin import UnreachableError
 TRIES = 300
 """About a day."""
 _TRIES_AFTER_OUR_OWN_FAULT = 3
-_MENDABLE = ("forge_unauthorized", "forge_forbidden")
 _ON_THREADS = (Kind.LOOK, Kind.REPORT, Kind.REVIEW, Kind.TRIAGE)
 _NOTHING = "Nothing has changed."
 _HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = {
@@ -66,7 +65,7 @@ async def perform(platform: Platform, name: str) -> float | None:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
         # A delivery that fails can be replayed. What a poll found would be lost.
-        waits = not asked and failure.code in _MENDABLE and errands.parse(name)[0] in _ON_THREADS
+        waits = not asked and failure.code in FORGE_DENIALS and errands.parse(name)[0] in _ON_THREADS
         delay = _delay(failure, tries, waits_for_a_person=waits)
         if delay is None or waits:
             log.warning("errand failed", errand=name, reason=failure.message)

@@ -2,6 +2,8 @@
 
 REPOSITORY_FAULTS = ("repository_", "invalid_branch", "invalid_repository")
 """How the codes start that are about one repository or ref, and so need not stop work on others."""
+FORGE_DENIALS = ("forge_unauthorized", "forge_forbidden")
+"""A person can mend these, by renewing a token or widening its rights."""
 
 
 class OvernightError(Exception):
@@ -47,3 +49,7 @@ class UnavailableError(TransientError):
 
 class FencedError(OvernightError):
     """A newer attempt has taken over; this one must stop."""
+
+
+def unknown_cursor() -> InputError:
+    return InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")

@@ -55,6 +55,9 @@ class Outcome(StrEnum):
     REVERTED = "reverted"
 
 
+STILL_MERGED = (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
+
+
 class Role(StrEnum):
     VIEWER = "viewer"
     MEMBER = "member"

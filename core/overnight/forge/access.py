@@ -24,6 +24,7 @@ from overnight.store.keyring import Keyring
 from overnight.store.tables import GithubApp
 
 DEFAULT_POLL_SECONDS = 60
+NAME_THE_FORGE = "Set GITHUB_URL, or GITEA_URL, to its forge."
 _MOST_PAGES_OF_REPOSITORIES = 20
 
 

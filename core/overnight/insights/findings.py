@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, tuple_
 from sqlmodel import Session, col, func, select
 
-from overnight.errors import InputError
+from overnight.errors import unknown_cursor
 from overnight.runs.reviewing import views
 from overnight.schema import Schema
 from overnight.states import FindingOutcome, FindingState, Trade
@@ -73,7 +73,7 @@ def page(
     query = query.where(_reviewers(repositories), *([Finding.state == state] if state else []))
     if cursor:
         if not (last := session.get(Finding, cursor)):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < (last.created_at, last.id))
     rows = session.exec(query.order_by(*(each.desc() for each in order)).limit(limit + 1)).all()
     items = [views.Finding.of(*row) for row in rows[:limit]]

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, func, select
 
 from overnight.models.jobs import Purpose
 from overnight.schema import Schema
-from overnight.states import Outcome, Phase
+from overnight.states import STILL_MERGED, Outcome, Phase
 from overnight.store import tables
 from overnight.store.queries import at_work
 from overnight.store.spending import ALL_PAUSED, EVALUATION
@@ -86,9 +86,7 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
     pulls = session.exec(query.where(col(Thread.repository_key).in_(keys))).all()
     outcomes = Counter(outcome for outcome, _, _ in pulls)
     hours = [
-        (at - began).total_seconds() / 3600
-        for outcome, at, began in pulls
-        if at and began and outcome in (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
+        (at - began).total_seconds() / 3600 for outcome, at, began in pulls if at and began and outcome in STILL_MERGED
     ]
     ended, by_day = len(pulls) - outcomes[None], _spending(session, Spend.day, since, repositories)
     by_job = Counter(_spending(session, Spend.purpose, since, repositories))

@@ -7,7 +7,7 @@ from functools import partial
 
 from overnight.runs import commits
 from overnight.runs.job import Job
-from overnight.states import Outcome
+from overnight.states import STILL_MERGED, Outcome
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent
 from overnight.text import headline, storable
@@ -16,7 +16,7 @@ from overnight.workspace.config import load_recipe
 _SLUG_CHARACTERS = 40
 _ID_CHARACTERS = 8
 _MOST_FILES_NAMED = 50
-_MERGED = (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS, Outcome.REVERTED)
+_MERGED = (*STILL_MERGED, Outcome.REVERTED)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlmodel import Session, col, func, select
 
 from overnight.agent.transcript import Transcript, latest_conversation
-from overnight.errors import InputError, NotFoundError
+from overnight.errors import NotFoundError, unknown_cursor
 from overnight.runs import control
 from overnight.store import inbox, queries
 from overnight.store.ledger import Transaction
@@ -48,7 +48,7 @@ def page(session: Session, agent_id: str, limit: int, cursor: str | None) -> que
     query = select(Checkpoint).where(Checkpoint.agent_id == queries.agent(session, agent_id).id)
     if cursor:
         if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(Checkpoint.number < int(cursor))
     rows: Sequence[Checkpoint] = session.exec(query.order_by(col(Checkpoint.number).desc()).limit(limit + 1)).all()
     return queries.Page(rows[:limit], str(rows[limit - 1].number) if len(rows) > limit else None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from overnight.closing import closing
 from overnight.errors import InputError
 from overnight.forge import wire
+from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
 from overnight.forge.hosts import split_pull_url
 from overnight.forge.types import PullState
@@ -51,7 +52,7 @@ async def find(platform: Platform, settings: Settings, location: Location, sourc
     if not (forge := await platform.forges.open(location.url, settings)):
         fix = await platform.forges.lack(location.url, settings)
         if source.pr_url or (source.auto_create_pr and fix):
-            fix = fix or "Set GITHUB_URL, or GITEA_URL, to its forge."
+            fix = fix or NAME_THE_FORGE
             raise InputError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
         return _on_ref(await Origin(location, mirror).fetch(source.ref), source, wants_pr=False)
     async with closing(forge):

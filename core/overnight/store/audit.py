@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import tuple_
 from sqlmodel import Session, col, select
 
-from overnight.errors import InputError
+from overnight.errors import unknown_cursor
 from overnight.store.queries import Page
 from overnight.store.tables import Audit
 from overnight.text import storable
@@ -27,7 +27,7 @@ def page(session: Session, limit: int, cursor: str | None, actor: str | None = N
         query = query.filter_by(actor=actor)
     if cursor:
         if not (last := session.exec(select(*order).where(Audit.id == cursor)).first()):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < tuple(last))
     rows = session.exec(query.limit(limit + 1)).all()
     return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)

@@ -6,7 +6,7 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, exists, tuple_
 from sqlmodel import Session, col, delete, select, update
 
-from overnight.errors import InputError
+from overnight.errors import unknown_cursor
 from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store import errands
 from overnight.store.database import take_turns
@@ -100,7 +100,7 @@ def page(
     query = select(table).where(*wanted).order_by(*(column.desc() for column in order))
     if cursor:
         if not (last := session.get(table, storable(cursor))):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < (last.created_at, last.id))
     found = session.exec(query.limit(limit + 1)).all()
     return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)

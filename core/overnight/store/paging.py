@@ -6,7 +6,7 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, tuple_
 from sqlmodel import Session, col, select
 
-from overnight.errors import InputError
+from overnight.errors import unknown_cursor
 from overnight.store.queries import Page
 from overnight.store.tables import Batch, Project, Proposal, Sweep
 
@@ -20,7 +20,7 @@ def newest(
     query = select(table).where(*wanted).order_by(*(column.desc() for column in order))
     if cursor:
         if not (last := session.exec(select(*order).where(col(table.id) == cursor)).first()):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < tuple(last))
     rows = session.exec(query.limit(limit + 1)).all()
     return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from sqlalchemy import ColumnElement, Select, false, func, tuple_
 from sqlmodel import Session, col, select
 
-from overnight.errors import GoneError, InputError, NotFoundError
+from overnight.errors import GoneError, NotFoundError, unknown_cursor
 from overnight.states import RESTING, Group, Phase, Trade
 from overnight.store.tables import Agent, Event, Run
 from overnight.store.words import has_word
@@ -178,7 +178,7 @@ def _page(
     if cursor:
         last = session.exec(select(*order).where(col(table.id) == cursor)).first()
         if not last:
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < tuple(last))
     rows = [(agent, run) for agent, run in session.exec(query.limit(limit + 1))]
     if len(rows) <= limit:

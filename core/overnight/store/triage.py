@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlmodel import Session, col, select, tuple_
 
 from overnight.contracts import Intent
-from overnight.errors import InputError, NotFoundError
+from overnight.errors import NotFoundError, unknown_cursor
 from overnight.states import Priority, Size, TriageState
 from overnight.store.queries import Page
 from overnight.store.spending import OVER_BUDGET
@@ -111,7 +111,7 @@ def page(session: Session, wanted: Filter, limit: int, cursor: str | None) -> Pa
     query = query.where(col(Triage.id).startswith(storable(wanted.id_prefix), autoescape=True))
     if cursor:
         if not (last := session.get(Triage, storable(cursor))):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < (last.created_at, last.id))
     rows = session.exec(query.order_by(*(column.desc() for column in order)).limit(limit + 1)).all()
     return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)

@@ -12,7 +12,7 @@ from sqlalchemy import tuple_
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, delete, select, update
 
-from overnight.errors import InputError, NotFoundError
+from overnight.errors import InputError, NotFoundError, unknown_cursor
 from overnight.states import DeliveryState
 from overnight.store.database import insert_into, notify
 from overnight.store.queries import Page
@@ -97,7 +97,7 @@ def page(session: Session, limit: int, cursor: str | None, state: DeliveryState 
         query = query.filter_by(state=state)
     if cursor:
         if not (last := session.exec(select(*order).where(Delivery.id == cursor)).first()):
-            raise InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")
+            raise unknown_cursor()
         query = query.where(tuple_(*order) < tuple(last))
     rows = session.exec(query.limit(limit + 1)).all()
     return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)

@@ -11,7 +11,7 @@ from overnight.forge.types import PullState
 from overnight.runs import control
 from overnight.runs.notices import news
 from overnight.runs.platform import Platform
-from overnight.states import Outcome
+from overnight.states import STILL_MERGED, Outcome
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Repository, Run, Thread, now
 from overnight.threads.visit import Visit
@@ -19,7 +19,6 @@ from overnight.workspace.location import locate
 from overnight.workspace.origin import Origin
 
 REVERT_WINDOW = timedelta(days=30)
-_MERGED = (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
 
 
 async def notice(visit: Visit) -> None:
@@ -50,7 +49,7 @@ async def notice(visit: Visit) -> None:
 
 async def find_reverts(platform: Platform, forge: Forge, repository: Repository) -> list[str]:
     since = now() - REVERT_WINDOW
-    query = select(Thread).where(Thread.repository_key == repository.key, col(Thread.outcome).in_(_MERGED))
+    query = select(Thread).where(Thread.repository_key == repository.key, col(Thread.outcome).in_(STILL_MERGED))
     merged = await platform.database.read(
         lambda session: session.exec(query.where(col(Thread.outcome_at) > since)).all()
     )

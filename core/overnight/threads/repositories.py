@@ -9,6 +9,7 @@ from sqlmodel import Session, col, delete, select, update
 from overnight.closing import closing
 from overnight.errors import InputError, NotFoundError
 from overnight.forge import wire
+from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.runs.platform import Platform
@@ -75,7 +76,7 @@ async def sync(platform: Platform, kind: str) -> list[str]:
 async def watch(platform: Platform, url: str) -> Repository:
     location = locate(url)
     if not (forge := await platform.forges.open(location.url)):
-        fix = await platform.forges.lack(location.url) or "Set GITHUB_URL, or GITEA_URL, to its forge."
+        fix = await platform.forges.lack(location.url) or NAME_THE_FORGE
         raise InputError("integration_not_connected", f"The server has no access to that repository's forge. {fix}")
     async with closing(forge):
         found: wire.Repository = await forge.repository()

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from overnight.agent.moves import FINISH
 from overnight.agent.role import Role
 from overnight.agent.tools.ask import ASK
-from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
+from overnight.agent.tools.base import Tool, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.edit import EDIT
 from overnight.agent.tools.note import NOTE
@@ -45,15 +45,11 @@ class Conclusion(BaseModel):
     replies: dict[str, str] | None = Field(default=None, description="To review comments, by number.")
 
 
-async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:
-    return ToolOutput("Submitted.")
-
-
 CODER = Role(
     _SYSTEM,
     (
         *(BASH, SEARCH, READ, WRITE, EDIT, SKETCH, PLAN, NOTE, RECALL, ASK),
-        Tool(FINISH, "Submit your work for checking and review.", Conclusion, _finish),
+        Tool(FINISH, "Submit your work for checking and review.", Conclusion, accept),
     ),
 )
 WORKER = Role(_SYSTEM, tuple(tool for tool in CODER.tools if tool is not ASK))

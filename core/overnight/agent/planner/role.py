@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from overnight.agent.moves import FINISH
 from overnight.agent.planner.tools import DROP, GRAPH, PLAN
 from overnight.agent.role import Role
-from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
+from overnight.agent.tools.base import Tool, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.note import NOTE
 from overnight.agent.tools.read import READ
@@ -38,11 +38,7 @@ class Conclusion(BaseModel):
     summary: str = Field(description="The plan, or what you changed in it, in a few sentences.")
 
 
-async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:
-    return ToolOutput("Submitted.")
-
-
 PLANNER = Role(
     _SYSTEM,
-    (BASH, READ, SEARCH, PLAN, DROP, GRAPH, NOTE, RECALL, Tool(FINISH, "Start the new tasks.", Conclusion, _finish)),
+    (BASH, READ, SEARCH, PLAN, DROP, GRAPH, NOTE, RECALL, Tool(FINISH, "Start the new tasks.", Conclusion, accept)),
 )

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
 from overnight.agent.role import Role
-from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
+from overnight.agent.tools.base import Tool, ToolContext, ToolOutput, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
 from overnight.agent.tools.recall import RECALL
@@ -39,11 +39,7 @@ class Conclusion(BaseModel):
     )
 
 
-async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:
-    return ToolOutput("Submitted.")
-
-
 def reviewer(report: Callable[[ToolContext, Claim], Awaitable[ToolOutput]]) -> Role:
     about = "Report one bug. To amend a report, send it again with the same path, line and title."
-    finish = Tool(FINISH, "End the review.", Conclusion, _finish)
+    finish = Tool(FINISH, "End the review.", Conclusion, accept)
     return Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool("report", about, Claim, report), finish))

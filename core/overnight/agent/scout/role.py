@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
 from overnight.agent.role import Role
-from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
+from overnight.agent.tools.base import Tool, ToolContext, ToolOutput, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
 from overnight.agent.tools.recall import RECALL
@@ -40,10 +40,6 @@ class Conclusion(BaseModel):
     summary: str = Field(description="What you looked at, in two or three sentences.")
 
 
-async def _finish(_: ToolContext, __: Conclusion) -> ToolOutput:
-    return ToolOutput("Submitted.")
-
-
 def scout(propose: Callable[[ToolContext, Idea], Awaitable[ToolOutput]]) -> Role:
-    own = Tool("propose", "Propose one piece of work.", Idea, propose), Tool(FINISH, "End.", Conclusion, _finish)
+    own = Tool("propose", "Propose one piece of work.", Idea, propose), Tool(FINISH, "End.", Conclusion, accept)
     return Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, *own))

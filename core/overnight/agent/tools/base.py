@@ -82,6 +82,11 @@ class Tool(Generic[Arguments]):
         return await self.run(context, parsed)
 
 
+async def accept(_: ToolContext, __: BaseModel) -> ToolOutput:
+    """For a `finish` that takes any result of the right shape."""
+    return ToolOutput("Submitted.")
+
+
 @lru_cache(maxsize=64)
 def _schema(arguments: type[BaseModel]) -> dict[str, Any]:
     return _compact(arguments.model_json_schema())

@@ -8,7 +8,7 @@ from typing import Any
 from overnight.agent.editing.lines import LONGEST_SHOWN, numbered
 from overnight.agent.moves import FINISH
 from overnight.agent.role import Role
-from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
+from overnight.agent.tools.base import Tool, ToolContext, ToolOutput, accept
 from overnight.agent.tools.read import ReadArguments
 from overnight.agent.tools.search import SEARCH
 from overnight.text import clip, count, from_document
@@ -57,10 +57,6 @@ async def _read(mirror: Mirror, commit: str, context: ToolContext, arguments: Re
     )
 
 
-async def _finish(_: ToolContext, __: Assessment) -> ToolOutput:
-    return ToolOutput("Submitted.")
-
-
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
     """Some model servers do not follow references."""
     if isinstance(schema, list):
@@ -71,7 +67,7 @@ def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
     return {key: _inlined(value, definitions) for key, value in schema.items() if key not in ("$ref", "$defs", "title")}
 
 
-_PLAIN = Tool(FINISH, "End the triage.", Assessment, _finish)
+_PLAIN = Tool(FINISH, "End the triage.", Assessment, accept)
 CONCLUDE = replace(_PLAIN, parameters=_inlined(_PLAIN.spec().parameters, Assessment.model_json_schema()["$defs"]))
 
 

@@ -13,12 +13,11 @@ from overnight.learning.gates import Gate
 from overnight.runs.learning import speaking
 from overnight.runs.learning.course import Trained
 from overnight.runs.platform import Platform
-from overnight.states import Outcome, RuleKind, Skill, Trade, VersionState
+from overnight.states import STILL_MERGED, RuleKind, Skill, Trade, VersionState
 from overnight.store import learning
 from overnight.store.tables import Agent, Decision, Episode, Finding, Lesson, Rule, Version, now
 from overnight.text import count
 
-_MERGED = (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
 _MOST_SOURCES = 50
 
 
@@ -153,7 +152,7 @@ class _Record:
         if episode.trade == Trade.CODER:
             if any(rules.concerns(rule.stems, text) for text in self._said[episode.id]):
                 return False
-            return True if any(each in episode.signals for each in _MERGED) else None
+            return True if any(each in episode.signals for each in STILL_MERGED) else None
         answered = self._found[episode.id]
         about = [each for each in answered if rules.concerns(rule.stems, each.title)]
         if rule.kind == RuleKind.SPARE:

@@ -9,6 +9,7 @@ from sqlmodel import Session, select
 from overnight.closing import closing
 from overnight.context.foreign import visible
 from overnight.errors import InputError
+from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.hosts import split_pull_url
 from overnight.models.catalog import check_jobs, check_model
 from overnight.models.jobs import Purpose, model_for
@@ -90,7 +91,7 @@ async def of_pull(platform: Platform, caller: Caller, url: str) -> Subject:
     location = await submission.permitted(platform, settings, address, caller)
     await starting.require_present_name(platform, settings, location)
     if not (forge := await platform.forges.open(location.url, settings)):
-        fix = await platform.forges.lack(location.url, settings) or "Set GITHUB_URL, or GITEA_URL, to its forge."
+        fix = await platform.forges.lack(location.url, settings) or NAME_THE_FORGE
         raise InputError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
     async with closing(forge):
         origin = Origin(location, platform.mirrors.of(location.url), forge.git_authorization)

@@ -6,6 +6,7 @@ from sqlmodel import Session
 
 from overnight.closing import closing
 from overnight.errors import InputError
+from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
 from overnight.forge.types import Topic
 from overnight.models.catalog import check_model
@@ -106,5 +107,5 @@ async def _open(platform: Platform, caller: Caller, repo: str) -> Forge:
     check_model(model_for(platform.settings, Purpose.TRIAGE), platform.settings)
     if forge := await platform.forges.open(location.url):
         return forge
-    fix = await platform.forges.lack(location.url) or "Set GITHUB_URL, or GITEA_URL, to its forge."
+    fix = await platform.forges.lack(location.url) or NAME_THE_FORGE
     raise InputError("integration_not_connected", f"Triage needs the server to have access to the forge. {fix}")

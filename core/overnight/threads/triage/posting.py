@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlmodel import Session, select
 
-from overnight.errors import InputError, TransientError
+from overnight.errors import FORGE_DENIALS, InputError, TransientError
 from overnight.forge.base import Forge
 from overnight.forge.rest import RefusedError
 from overnight.forge.types import Topic
@@ -22,7 +22,6 @@ from overnight.threads.triage import answering, handover, queue, words
 
 _ON_THE_FORGE = "someone on the forge"
 _OURS = (DeedState.UNDOING, DeedState.DONE)
-_MENDABLE = ("forge_unauthorized", "forge_forbidden")
 _UNSURE = "It was interrupted, and a person may have taken it back since. Accept it to have it done."
 
 
@@ -104,7 +103,7 @@ class _Issue:
                 await self._write_comment(action)
         except (InputError, RefusedError) as error:
             state = DeedState.DONE if action.state in _OURS else DeedState.REFUSED
-            if action.state == DeedState.UNDOING and isinstance(error, InputError) and error.code in _MENDABLE:
+            if action.state == DeedState.UNDOING and isinstance(error, InputError) and error.code in FORGE_DENIALS:
                 state, self.refusal = DeedState.UNDOING, error
             await self._move(action, state, error.message)
 
