@@ -85,6 +85,7 @@ def test_a_finding_becomes_one_pull_request_that_shows_no_secret_and_is_never_pr
     assert "an open pull request changes, or that hold a secret" in sweep["ending"]
     for words in ("Still there: b.py:1", "silences an analyser", "hold a secret: busy.py"):
         assert words in priced.said
+    assert {"edit", "ask"} & set(priced.model.requests[0].tools) == {"edit"}
     pull = team.pulls()[-1]
     assert ("`verified`" in pull.body, "`scout: ruff` | ✓ no longer finds it" in pull.body) == (True, True)
     shown = [pull.body, team.git("log", "-p", f"main..{pull.head}"), json.dumps(sweeper.listed("proposals"))]

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from overnight.agent.coder.role import CODER, WORKER
+from overnight.agent.coder.role import CODER, UNATTENDED
 from overnight.agent.judge.role import JUDGE
 from overnight.agent.mcp.toolbox import Offered, Toolbox, tools_for_listing
 from overnight.agent.planner.role import PLANNER
@@ -17,7 +17,7 @@ from overnight.states import Trade
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Toolset
 
-_ROLES = {Trade.WORKER: WORKER, Trade.PLANNER: PLANNER, Trade.JUDGE: JUDGE, Trade.REFEREE: REFEREE}
+_ROLES = {Trade.WORKER: UNATTENDED, Trade.PLANNER: PLANNER, Trade.JUDGE: JUDGE, Trade.REFEREE: REFEREE}
 
 
 async def discover(job: Job, sandbox: Sandbox) -> None:
@@ -39,7 +39,7 @@ async def discover(job: Job, sandbox: Sandbox) -> None:
 
 def listed_role(job: Job) -> Role:
     """For opening a conversation."""
-    role = _ROLES.get(job.agent.trade, CODER)
+    role = _role(job)
     return replace(role, tools=(*role.tools, *tools_for_listing(_offered(job))))
 
 
@@ -49,7 +49,12 @@ async def working_role(job: Job, sandbox: Sandbox) -> AsyncIterator[Role]:
         yield listed_role(job)
         return
     async with closing(Toolbox(job.servers, sandbox, await job.platform.allowed_hosts())) as toolbox:
-        yield replace(CODER, tools=(*CODER.tools, *toolbox.tools(offered)))
+        role = _role(job)
+        yield replace(role, tools=(*role.tools, *toolbox.tools(offered)))
+
+
+def _role(job: Job) -> Role:
+    return _ROLES.get(job.agent.trade, UNATTENDED if job.agent.is_swept else CODER)
 
 
 def _offered(job: Job) -> Sequence[Offered]:

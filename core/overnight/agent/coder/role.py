@@ -52,5 +52,5 @@ CODER = Role(
         Tool(FINISH, "Submit your work for checking and review.", Conclusion, accept),
     ),
 )
-WORKER = Role(_SYSTEM, tuple(tool for tool in CODER.tools if tool is not ASK))
-"""A project asks people through its judge."""
+UNATTENDED = Role(_SYSTEM, tuple(tool for tool in CODER.tools if tool is not ASK))
+"""Nobody would answer a sweep's agent, and a project asks people through its judge."""
