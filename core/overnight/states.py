@@ -55,6 +55,9 @@ class Outcome(StrEnum):
     REVERTED = "reverted"
 
 
+STILL_MERGED = (Outcome.MERGED, Outcome.MERGED_AFTER_EDITS)
+
+
 class Role(StrEnum):
     VIEWER = "viewer"
     MEMBER = "member"
@@ -92,10 +95,6 @@ class Trade(StrEnum):
     REFEREE = "referee"
     QUEUE = "queue"
     """A project's merge queue. It calls no model, and each batch is a run."""
-
-
-WRITERS = (Trade.CODER, Trade.WORKER)
-"""Those whose changes are kept, and who can be steered."""
 
 
 ReviewMode = Literal["auto", "silent", "request"]
