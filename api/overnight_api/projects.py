@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import Field, StrictBool
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
 from overnight.agent.planner.tools import MAX_ATTEMPTS
@@ -109,12 +110,20 @@ async def create_project(
 
 @router.get("/projects")
 async def list_projects(
-    request: Request, platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
+    request: Request,
+    platform: ThePlatform,
+    seen: Seen,
+    limit: PageLimit = 20,
+    cursor: str | None = None,
+    needs_you: Annotated[bool, Query(alias="needsYou", description="Only those that wait or are paused.")] = False,
 ) -> Items[views.Project]:
     """Newest first."""
 
     def read(session: Session) -> Items[views.Project]:
-        wanted = [] if seen is None else [col(tables.Project.repository).in_(seen)]
+        table = tables.Project
+        wanted: list[ColumnElement[bool]] = [] if seen is None else [col(table.repository).in_(seen)]
+        rests = col(table.question).is_not(None) | col(table.pause_code).is_not(None) | col(table.held_up)
+        wanted += [rests & col(table.finished_at).is_(None)] if needs_you else []
         page = paging.newest(session, tables.Project, wanted, limit, cursor)
         items = [views.Project.of(session, row, auth.base_url(request)) for row in page.items]
         return Items(items=items, next_cursor=page.next_cursor)

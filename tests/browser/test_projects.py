@@ -42,6 +42,8 @@ def test_a_project_is_started_watched_and_answered(site, tab, make_repo):
     expect(tasks.get_by_role("button", name="parts")).to_contain_text("Landed · 1 of 1")
     expect(queue).to_contain_text("Landed: parts/one")
     tab.is_sound()
+    tab.visit("/")
+    tab.region("Projects that need you").get_by_role("link").click()
     tab.fill({"Your answer": "It is."})
     tab.button("Answer").click()
     tab.has_state("Done")

@@ -9,6 +9,7 @@ import { Empty, Loaded, Problem } from "../ui/States";
 import { AgentGroup, GROUPS } from "./AgentGroup";
 import { Checklist } from "./Checklist";
 import { Filters, useFilters } from "./Filters";
+import { StuckProjects } from "./StuckProjects";
 import { TaskBox } from "./TaskBox";
 
 function moveFocus(by: number) {
@@ -43,6 +44,7 @@ export function Home() {
       </div>
       {installation && !installation.hasTasks && me.mayWork && <Checklist installation={installation} />}
       {me.mayWork && <TaskBox />}
+      <StuckProjects />
       {!firstUse && (
         <>
           <Filters />

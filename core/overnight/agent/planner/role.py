@@ -40,5 +40,15 @@ class Conclusion(BaseModel):
 
 PLANNER = Role(
     _SYSTEM,
-    (BASH, READ, SEARCH, PLAN, DROP, GRAPH, NOTE, RECALL, Tool(FINISH, "Start the new tasks.", Conclusion, accept)),
+    (
+        BASH,
+        READ,
+        SEARCH,
+        PLAN,
+        DROP,
+        GRAPH,
+        NOTE,
+        RECALL,
+        Tool(FINISH, "Start the new tasks, and end your turn.", Conclusion, accept),
+    ),
 )

@@ -32,7 +32,9 @@ class Step(BaseModel):
     title: str = Field(pattern=r"\S", max_length=1000, description="The commit's subject.")
     body: str = Field(default="", max_length=MAX_BODY_CHARACTERS, description="All that the worker must know.")
     after: list[Id] = Field(default=[], max_length=MAX_AT_ONCE, description="Ids of tasks that must land first.")
-    check: str | None = Field(default=None, max_length=8000, description="A command that must pass for it to land.")
+    check: str | None = Field(
+        default=None, max_length=8000, description="One more command that must pass for it to land."
+    )
     area: bool = False
     changes_tests: bool = False
     attempts: int | None = Field(default=None, ge=1, le=MAX_ATTEMPTS, description="For a hard task: the best lands.")
