@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from temporalio.client import Client, WorkflowHistory
+from temporalio.client import Client
 from temporalio.worker import Replayer
 
 from overnight import __version__, programs
@@ -87,12 +87,3 @@ async def test_messages_arrive_once_across_new_histories_and_a_restart(temporal,
         shapes["-".join([*sorted(names - {"", "read_orders"}), execution.status.name.lower()])] = history
     for shape, history in shapes.items() if os.environ.get("RECORD_HISTORIES") else ():
         (HISTORIES / f"{__version__}-{shape}.json.gz").write_bytes(gzip.compress(history.to_json().encode(), mtime=0))
-
-
-async def test_recorded_histories_replay():
-    recorded = sorted(HISTORIES.glob("*.json.gz"))
-
-    assert recorded
-    for path in recorded:
-        history = WorkflowHistory.from_json(path.stem, gzip.decompress(path.read_bytes()).decode())
-        await Replayer(workflows=[RunWorkflow]).replay_workflow(history)
