@@ -9,10 +9,10 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from overnight.contracts import Stage
+from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
-from overnight.states import RESTING, SWEEPERS, Group, Phase, Status, Trade
+from overnight.states import RESTING, Group, Phase, Status, Trade
 from overnight.store import errands, outbox
 from overnight.store.database import Database, notify
 from overnight.store.errands import Kind
@@ -41,6 +41,7 @@ _LOCKED = select(Agent).with_for_update(key_share=True).execution_options(popula
 _AGENT = _LOCKED.where(Agent.id == bindparam("id"))
 _OWNER_OF_RUN = _LOCKED.where(Agent.id == select(Run.agent_id).where(Run.id == bindparam("id")).scalar_subquery())
 _RUN = select(Run).where(Run.id == bindparam("id")).execution_options(populate_existing=True)
+_ORDERS = select(Run.intent, Run.epoch).where(Run.id == bindparam("id"))
 
 
 def stop_topic(run_id: str) -> str:
@@ -89,7 +90,7 @@ class Transaction:
             self.agent.group = _group(self.agent, self.run)
         for thread_id in self.session.exec(select(Thread.id).filter_by(agent_id=self.agent.id, has_status=True)).all():
             errands.add(self.session, Kind.REPORT, thread_id)
-        if self.agent.created_by in SWEEPERS and self.run.phase in (*RESTING, Phase.DONE):
+        if self.agent.is_swept and self.run.phase in (*RESTING, Phase.DONE):
             errands.add(self.session, Kind.SWEEP, self.agent.repository)
         if self.agent.trade == Trade.APPRENTICE and self.run.phase in (*RESTING, Phase.DONE):
             errands.add(self.session, Kind.LEARN, self.agent.repository)
@@ -160,6 +161,11 @@ class Ledger:
         tx, result = await self.database.write(fenced)
         self.agent, self.run = tx.agent, tx.run
         return result
+
+    async def may_go_on(self) -> bool:
+        """Nobody has asked the run to stop, and no later attempt has claimed it."""
+        intent, epoch = await self.database.read(lambda s: s.exec(_ORDERS, params={"id": self.run.id}).one())
+        return intent == Intent.GO and epoch == self.epoch
 
     async def emit(self, type: EventType, **data: Any) -> None:
         await self.write(lambda tx: tx.emit(type, **data))
