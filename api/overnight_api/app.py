@@ -1,5 +1,6 @@
 """The application."""
 
+import warnings
 from collections.abc import Callable
 
 from fastapi import FastAPI
@@ -36,6 +37,9 @@ from overnight_api.body_limit import BodyLimit
 from overnight_api.browsers import SameSiteOnly
 from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
+
+# FastAPI silences this while it builds a route, and another thread that imports a library can undo that.
+warnings.filterwarnings("ignore", message="The 'alias' attribute with value")
 
 _WORK = (
     agents,

@@ -137,8 +137,13 @@ class Bubblewrap(OwnedSandboxes):
     async def _launch(self, name: str, record: Record, proxy: Proxy) -> Running:
         folder, machine = self._folder(name), await self._survey()
         with await folder.claim() as lock:
-            await proxy.listen(launch.listen(folder.proxy_socket))
-            process = await launch.launch(machine, folder, lock)
+            try:
+                await proxy.listen(launch.listen(folder.proxy_socket))
+                process = await launch.launch(machine, folder, lock)
+            except FileNotFoundError:
+                if folder.exists():
+                    raise
+                raise gone(name) from None
         async with contextlib.AsyncExitStack() as on_failure:
             on_failure.push_async_callback(process.end, unreachable("it did not start"))
             try:
