@@ -85,6 +85,17 @@ def test_the_queue_bisects_a_batch_and_hands_back_what_conflicts_or_fails(begin,
     assert project.get("/progress")["points"][-1]["commits"] == 5
 
 
+def test_changes_that_conflict_in_one_file_come_back_one_at_a_time(begin, cast, make_repo):
+    cast["planner"] = [plan(*map(task, "abc"))]
+    for key in "abc":
+        cast[key] = [work(f"echo {key} >> list"), stall()]
+    project = begin(make_repo({"list": "top\n"}))
+
+    wait_for(lambda: sum(each["conflicts"] for each in project.tasks().values()) == 2)
+
+    assert sorted(each["state"] for each in project.tasks().values()) == ["landed", "returned", "working"]
+
+
 def test_while_the_goal_fails_a_new_test_that_another_task_breaks_does_not_land(begin, cast, calculator):
     test = "import calc, unittest\nclass T(unittest.TestCase):\n def test_new(self): assert not calc.double.__doc__\n"
     documented = work("""echo 'double.__doc__ = "Twice."' >> calc.py""")

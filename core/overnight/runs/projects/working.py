@@ -30,7 +30,7 @@ def start(crew: Crew) -> None:
     taken = sum(agent.trade in _WITHIN_WIDTH and agent.task is not None for agent, _ in crew.busy.values())
     if (room := project.width - taken) <= 0:
         return
-    for task in projects.tasks(session, project.id, TaskState.RETURNED, limit=room):
+    for task in _may_return(crew)[:room]:
         crew.tell(crew.again(task.agents[0], task.title).agent.id, briefs.of_return(task))
         task.state, room = TaskState.WORKING, room - 1
     # While the queue is behind, more work would only go stale in it.
@@ -42,6 +42,19 @@ def start(crew: Crew) -> None:
             return
         task.agents = [planning.hire_for_area(crew, task)] if task.area else _hire(crew, task, size)
         task.state, room = TaskState.WORKING, room - size
+
+
+def _may_return(crew: Crew) -> list[ProjectTask]:
+    """Of those that conflict in the same files only one could land, so the others wait for it."""
+    if not (returned := projects.tasks(crew.session, crew.project.id, TaskState.RETURNED)):
+        return []
+    ahead = projects.tasks(crew.session, crew.project.id, TaskState.WORKING, TaskState.QUEUED, TaskState.MERGING)
+    contested, free = {task.problem for task in ahead if task.conflicts}, []
+    for task in returned:
+        if not (task.conflicts and task.problem in contested):
+            free.append(task)
+            contested |= {task.problem} if task.conflicts else set()
+    return free
 
 
 def _hire(crew: Crew, task: ProjectTask, size: int) -> list[str]:
