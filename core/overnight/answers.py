@@ -24,11 +24,16 @@ async def cap(response: httpx2.Response) -> None:
 
 class _Capped(httpx2.AsyncByteStream):
     def __init__(self, sent: httpx2.Response) -> None:
-        self._sent = sent
+        self._sent, self._pieces = sent, self._read(sent)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        """OpenAI's library asks a second time, for the rest, and only then can the connection be used again."""
+        return self._pieces
+
+    @staticmethod
+    async def _read(sent: httpx2.Response) -> AsyncIterator[bytes]:
         size = line = 0
-        async with aclosing(self._sent.aiter_bytes()) as pieces:
+        async with aclosing(sent.aiter_bytes()) as pieces:
             async for piece in pieces:
                 size, line = size + len(piece), 0 if b"\n" in piece else line + len(piece)
                 if size > MAX_BYTES or line > MAX_LINE_BYTES:
