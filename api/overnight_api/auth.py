@@ -88,6 +88,13 @@ async def _principal(
 ThePrincipal = Annotated[Principal, Depends(_principal)]
 
 
+async def require_submodules(request: Request, principal: Principal, borrowed: list[str], owner: str) -> None:
+    """Whoever steers something could read them through it."""
+    if request.method not in READS and await principal.reach.among(borrowed) != set(borrowed):
+        message = f"The {owner} has a private submodule that you may not use. Ask an admin to grant it."
+        raise ForbiddenError("repository_access", message)
+
+
 def guard(needed: Role) -> Callable[..., Awaitable[None]]:
     async def check(request: Request, principal: ThePrincipal, platform: ThePlatform, _: TheCaller) -> None:
         if not principal.role.includes(needed):
@@ -98,9 +105,7 @@ def guard(needed: Role) -> Callable[..., Awaitable[None]]:
             agent = await platform.database.read(lambda session: queries.agent(session, id))
             if not await principal.reach.has(agent.repository):
                 raise queries.no_agent(id)
-            if request.method not in READS and await principal.reach.among(agent.borrowed) != set(agent.borrowed):
-                message = "The agent has a private submodule that you may not use. Ask an admin to grant it."
-                raise ForbiddenError("repository_access", message)
+            await require_submodules(request, principal, agent.borrowed, "agent")
         await platform.refresh(if_older_than=2 if request.method in READS else 0)
 
     return check

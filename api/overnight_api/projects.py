@@ -9,7 +9,6 @@ from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, select
 
 from overnight.agent.planner.tools import MAX_ATTEMPTS
-from overnight.errors import ForbiddenError
 from overnight.runs.projects import steering, submission, views
 from overnight.runs.projects.crew import Crew
 from overnight.runs.projects.submission import MAX_GOAL_CHARACTERS, MAX_WIDTH
@@ -19,7 +18,7 @@ from overnight.setting_types import Cost, Tokens
 from overnight.states import TaskState
 from overnight.store import paging, projects, tables
 from overnight_api import auditing, auth
-from overnight_api.auth import READS, TheCaller, ThePlatform, ThePrincipal
+from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import IdempotencyKey, Seen, idempotency, new_router
 from overnight_api.schemas import MAX_CHECKS, Body, Command, Items, NotBlank, PageLimit, Word
 
@@ -75,9 +74,7 @@ async def _project(
     project = await platform.database.read(lambda session: projects.get(session, id))
     if not await principal.reach.has(project.repository):
         raise projects.missing(id)
-    if request.method not in READS and await principal.reach.among(project.borrowed) != set(project.borrowed):
-        message = "The project has a private submodule that you may not use. Ask an admin to grant it."
-        raise ForbiddenError("repository_access", message)
+    await auth.require_submodules(request, principal, project.borrowed, "project")
     return project
 
 
