@@ -12,7 +12,7 @@ from overnight.store import queries
 from overnight_api import auditing, auth
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import AgentId, Filter, IdempotencyKey, idempotency, new_router
-from overnight_api.schemas import AgentUsage, CreateAgent, Created, Identified, Items, PageLimit, RunUsage
+from overnight_api.schemas import AgentUsage, CreateAgent, Created, Identified, Items, PageLimit, RunUsage, items_of
 
 router = new_router("agents")
 
@@ -51,8 +51,7 @@ async def list_agents(
     page = await platform.database.read(
         lambda session: queries.agents(session, limit, cursor, pr_url, wanted, group=group, archived=archived)
     )
-    items = [views.Agent.of(agent, run, auth.base_url(request)) for agent, run in page.items]
-    return Items(items=items, next_cursor=page.next_cursor)
+    return items_of(page, lambda row: views.Agent.of(*row, auth.base_url(request)))
 
 
 @router.get("/agents/{agentId}")

@@ -13,7 +13,7 @@ from overnight.store.inbox import NOTHING
 from overnight_api import auth
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import AgentId, IdempotencyKey, idempotency, new_router
-from overnight_api.schemas import Correction, Created, CreateFork, Items, PageLimit
+from overnight_api.schemas import Correction, Created, CreateFork, Items, PageLimit, items_of
 
 _LARGEST = 10**9
 Number = Annotated[int, Path(ge=1, le=_LARGEST)]
@@ -28,7 +28,7 @@ async def list_checkpoints(
 ) -> Items[views.Checkpoint]:
     """Newest first. There is one for each summary, and for the end of each run."""
     page = await platform.database.read(lambda session: checkpoints.page(session, agent_id, limit, cursor))
-    return Items(items=list(map(_view, page.items)), next_cursor=page.next_cursor)
+    return items_of(page, _view)
 
 
 @router.get(CHECKPOINT)

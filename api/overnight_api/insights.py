@@ -11,7 +11,7 @@ from overnight.schema import Schema
 from overnight.store import queries
 from overnight_api.auth import ThePlatform
 from overnight_api.routing import AgentId, Filter, Seen, new_router
-from overnight_api.schemas import Items
+from overnight_api.schemas import Items, items_of
 
 router = new_router("insights")
 
@@ -52,9 +52,7 @@ async def list_events(
 ) -> Items[Event]:
     """The latest events of all its runs, oldest first. A run's stream goes on from the last."""
     page = await platform.database.read(lambda session: queries.latest_events(session, agent_id, before, limit))
-    return Items(
-        items=[Event(**row.model_dump(), id=str(row.number)) for row in page.items], next_cursor=page.next_cursor
-    )
+    return items_of(page, lambda row: Event(**row.model_dump(), id=str(row.number)))
 
 
 @router.get("/agents/{agentId}/diff")

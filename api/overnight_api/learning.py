@@ -7,7 +7,7 @@ from fastapi import Depends, Path, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, Field, StrictBool
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, col
+from sqlmodel import Session, col, select
 
 from overnight.errors import ConflictError, ForbiddenError, NotFoundError
 from overnight.learning.rules import MAX_CHARACTERS
@@ -15,7 +15,7 @@ from overnight.runs.learning import consent, cycle, exporting, rulebook, showing
 from overnight.runs.platform import Platform
 from overnight.runs.submission import local_repository
 from overnight.states import Skill
-from overnight.store import learning, tables
+from overnight.store import learning, paging, tables
 from overnight.store.learning import Row
 from overnight.team import reach
 from overnight.team.callers import Principal
@@ -24,7 +24,7 @@ from overnight.workspace.location import locate
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import admin_router, new_router
-from overnight_api.schemas import Body, Items, PageLimit
+from overnight_api.schemas import Body, Items, PageLimit, items_of
 
 View = TypeVar("View")
 
@@ -119,8 +119,9 @@ async def _page(
     *wanted: ColumnElement[bool],
 ) -> Items[View]:
     def read(session: Session) -> Items[View]:
-        page = learning.page(session, table, [col(table.repository).in_(seen), *wanted], limit, cursor)
-        return Items(items=[view(session, row) for row in page.items], next_cursor=page.next_cursor)
+        query = select(table).where(col(table.repository).in_(seen), *wanted)
+        page = paging.newest(session, query, table.created_at, limit, cursor)
+        return items_of(page, lambda row: view(session, row))
 
     return await platform.database.read(read)
 

@@ -20,7 +20,7 @@ from overnight.store import paging, projects, tables
 from overnight_api import auditing, auth
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import IdempotencyKey, Seen, idempotency, new_router
-from overnight_api.schemas import MAX_CHECKS, Body, Command, Items, NotBlank, PageLimit, Word
+from overnight_api.schemas import MAX_CHECKS, Body, Command, Items, NotBlank, PageLimit, Word, items_of
 
 router = new_router("projects")
 
@@ -121,9 +121,8 @@ async def list_projects(
         wanted: list[ColumnElement[bool]] = [] if seen is None else [col(table.repository).in_(seen)]
         rests = col(table.question).is_not(None) | col(table.pause_code).is_not(None) | col(table.held_up)
         wanted += [rests & col(table.finished_at).is_(None)] if needs_you else []
-        page = paging.newest(session, tables.Project, wanted, limit, cursor)
-        items = [views.Project.of(session, row, auth.base_url(request)) for row in page.items]
-        return Items(items=items, next_cursor=page.next_cursor)
+        page = paging.newest(session, select(table).where(*wanted), table.created_at, limit, cursor)
+        return items_of(page, lambda row: views.Project.of(session, row, auth.base_url(request)))
 
     return await platform.database.read(read)
 
@@ -147,10 +146,9 @@ async def list_project_tasks(
     query = select(table).filter_by(project_id=project.id, **wanted).where(table.number > int(cursor or 0))
 
     def read(session: Session) -> Items[views.ProjectTask]:
-        rows = session.exec(query.order_by(col(table.number)).limit(limit + 1)).all()
-        after = projects.dependencies(session, project.id, [row.key for row in rows])
-        items = [views.ProjectTask.of(row, after.get(row.key, [])) for row in rows[:limit]]
-        return Items(items=items, next_cursor=str(items[-1].number) if len(rows) > limit else None)
+        page = paging.first(session, query.order_by(col(table.number)), limit, lambda row: row.number)
+        after = projects.dependencies(session, project.id, [row.key for row in page.items])
+        return items_of(page, lambda row: views.ProjectTask.of(row, after.get(row.key, [])))
 
     return await platform.database.read(read)
 
@@ -167,9 +165,9 @@ async def list_project_batches(
     """What the merge queue has done, newest first."""
 
     def read(session: Session) -> Items[views.Batch]:
-        page = paging.newest(session, tables.Batch, [col(tables.Batch.project_id) == project.id], limit, cursor)
-        items = [views.Batch.of(row, session.get_one(tables.Run, row.id)) for row in page.items]
-        return Items(items=items, next_cursor=page.next_cursor)
+        query = select(tables.Batch).filter_by(project_id=project.id)
+        page = paging.newest(session, query, tables.Batch.created_at, limit, cursor)
+        return items_of(page, lambda row: views.Batch.of(row, session.get_one(tables.Run, row.id)))
 
     return await platform.database.read(read)
 

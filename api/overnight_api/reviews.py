@@ -20,7 +20,7 @@ from overnight.workspace.recipe import Strategy
 from overnight_api import auditing, auth
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import AgentId, Filter, IdempotencyKey, Seen, idempotency, new_router
-from overnight_api.schemas import Body, Created, Items, ModelRequest, PageLimit, Word
+from overnight_api.schemas import Body, Created, Items, ModelRequest, PageLimit, Word, items_of
 
 router = new_router("reviews")
 
@@ -88,7 +88,7 @@ async def list_reviews(
 
     def read(session: Session) -> Items[views.Review]:
         page = queries.agents(session, limit, cursor, None, replace(wanted, trade=Trade.REVIEWER))
-        return Items(items=[_view(session, agent.id) for agent, _ in page.items], next_cursor=page.next_cursor)
+        return items_of(page, lambda row: _view(session, row[0].id))
 
     return await platform.database.read(read)
 

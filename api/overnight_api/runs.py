@@ -12,9 +12,10 @@ from overnight.runs import commits, control, logs, views
 from overnight.runs.platform import Platform
 from overnight.store import queries, tables
 from overnight.store.ledger import Transaction
+from overnight.store.paging import Page
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import RUN, AgentId, Seen, TheRun, new_router
-from overnight_api.schemas import Identified, Items, PageLimit, Resume
+from overnight_api.schemas import Identified, Items, PageLimit, Resume, items_of
 
 # What a sandbox wrote must never be taken for a page.
 _AS_TEXT = {"X-Content-Type-Options": "nosniff"}
@@ -111,5 +112,5 @@ async def _change(platform: Platform, run: tables.Run, change: Callable[[Transac
     return Identified(id=run.id)
 
 
-def _items(page: queries.Page[tuple[tables.Agent, tables.Run]]) -> Items[views.Run]:
-    return Items(items=[views.Run.of(agent, run) for agent, run in page.items], next_cursor=page.next_cursor)
+def _items(page: Page[tuple[tables.Agent, tables.Run]]) -> Items[views.Run]:
+    return items_of(page, lambda row: views.Run.of(*row))

@@ -1,6 +1,7 @@
 """Request bodies, and the envelopes of responses."""
 
 import base64
+from collections.abc import Callable
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from fastapi import Query
@@ -22,6 +23,7 @@ from overnight.runs.submission import MAX_NAME_CHARACTERS, Task
 from overnight.schema import Schema
 from overnight.setting_types import Cost, Hours, Steps, Tokens
 from overnight.store.inbox import Enclosure
+from overnight.store.paging import Page
 from overnight.team import reach
 from overnight.text import storable
 
@@ -34,6 +36,7 @@ MAX_CHECK_CHARACTERS = 20_000
 _IMAGE_CHARACTERS = pictures.MAX_BYTES * 7 // 5
 
 T = TypeVar("T")
+Row = TypeVar("Row")
 
 
 def _only(*harmless: object) -> AfterValidator:
@@ -262,6 +265,10 @@ class Created(Schema):
 class Items(Schema, Generic[T]):
     items: list[T]
     next_cursor: str | None = None
+
+
+def items_of(page: Page[Row], view: Callable[[Row], T]) -> Items[T]:
+    return Items(items=list(map(view, page.items)), next_cursor=page.next_cursor)
 
 
 class Identified(Schema):

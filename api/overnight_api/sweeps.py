@@ -19,7 +19,7 @@ from overnight.workspace.sweep_config import Cron, Plan, Zone
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
-from overnight_api.schemas import Body, Items, PageLimit
+from overnight_api.schemas import Body, Items, PageLimit, items_of
 
 router = new_router("sweeps")
 for_admins = new_router("sweeps", write=Role.ADMIN)
@@ -168,9 +168,10 @@ async def list_sweeps(
     platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
 ) -> Items[views.Sweep]:
     """Newest first."""
-    wanted = [col(tables.Sweep.repository).in_(seen)]
-    page = await platform.database.read(lambda session: paging.newest(session, tables.Sweep, wanted, limit, cursor))
-    return Items(items=list(map(views.Sweep.of, page.items)), next_cursor=page.next_cursor)
+    table = tables.Sweep
+    query = select(table).where(col(table.repository).in_(seen))
+    page = await platform.database.read(lambda session: paging.newest(session, query, table.created_at, limit, cursor))
+    return items_of(page, views.Sweep.of)
 
 
 @router.get("/proposals")
@@ -183,9 +184,10 @@ async def list_proposals(
 ) -> Items[views.Proposal]:
     """Newest first. Those that are `gone` are listed only if asked for."""
     table = tables.Proposal
-    wanted = [col(table.repository).in_(seen), col(table.state) == state if state else col(table.state) != "gone"]
-    page = await platform.database.read(lambda session: paging.newest(session, table, wanted, limit, cursor))
-    return Items(items=list(map(views.Proposal.of, page.items)), next_cursor=page.next_cursor)
+    in_state = table.state == state if state else table.state != ProposalState.GONE
+    query = select(table).where(col(table.repository).in_(seen), in_state)
+    page = await platform.database.read(lambda session: paging.newest(session, query, table.created_at, limit, cursor))
+    return items_of(page, views.Proposal.of)
 
 
 @router.post(f"{PROPOSAL}/approve")

@@ -18,7 +18,7 @@ from overnight.threads.triage import asking, handover
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
-from overnight_api.schemas import Body, Items, PageLimit, Word
+from overnight_api.schemas import Body, Items, PageLimit, Word, items_of
 
 router = new_router("triage")
 
@@ -97,7 +97,7 @@ async def list_triage(
 
     def read(session: Session) -> Items[views.Triage]:
         page = triage.page(session, wanted, limit, cursor)
-        return Items(items=[views.Triage.of(session, row) for row in page.items], next_cursor=page.next_cursor)
+        return items_of(page, lambda row: views.Triage.of(session, row))
 
     return await platform.database.read(read)
 

@@ -15,7 +15,7 @@ from overnight.threads.intake import Intake
 from overnight_api.auth import ThePlatform
 from overnight_api.errors import UnauthorizedError
 from overnight_api.routing import admin_router, public_router
-from overnight_api.schemas import Items, PageLimit
+from overnight_api.schemas import Items, PageLimit, items_of
 
 router = admin_router("deliveries")
 public = public_router("deliveries")
@@ -63,7 +63,7 @@ async def list_deliveries(
 ) -> Items[Delivery]:
     """Newest first."""
     page = await platform.database.read(lambda session: deliveries.page(session, limit, cursor, state))
-    return Items(items=list(map(_view, page.items)), next_cursor=page.next_cursor)
+    return items_of(page, _view)
 
 
 @router.get("/deliveries/{deliveryId}")

@@ -49,7 +49,3 @@ class UnavailableError(TransientError):
 
 class FencedError(OvernightError):
     """A newer attempt has taken over; this one must stop."""
-
-
-def unknown_cursor() -> InputError:
-    return InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")

@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -9,10 +10,10 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
 from overnight.errors import FencedError, InputError
-from overnight.store import hosts, outbox, queries, setups
+from overnight.store import audit, hosts, outbox, queries, setups
 from overnight.store.database import Database
 from overnight.store.ledger import Ledger, Transaction
-from overnight.store.tables import Agent, Run, Setup, Wakeup, now
+from overnight.store.tables import Agent, Audit, Run, Setup, Wakeup, now
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
@@ -198,3 +199,17 @@ def test_a_wrong_password_is_named_and_not_shown(postgres, database_url):
         Database(database_url.replace(postgres.password, "hunter2")).migrate()
 
     assert "hunter2" not in caught.value.message
+
+
+async def test_pages_hold_each_row_once_though_times_tie_and_rows_are_added(database):
+    def add(session, ids, at):
+        session.add_all(Audit(id=id, at=at, actor="x", via="x", action="x") for id in ids)
+
+    await database.write(partial(add, ids="abcd", at=now()))
+    first = await database.read(lambda session: audit.page(session, 2, None))
+    await database.write(partial(add, ids="e", at=now()))
+    last = await database.read(lambda session: audit.page(session, 2, first.next_cursor))
+
+    assert ([row.id for row in (*first.items, *last.items)], last.next_cursor) == (list("dcba"), None)
+    with pytest.raises(InputError, match="`cursor` is not from this list"):
+        await database.read(lambda session: audit.page(session, 2, "unknown\0"))

@@ -16,7 +16,7 @@ from overnight.store import audit
 from overnight_api import auditing
 from overnight_api.auth import ThePlatform
 from overnight_api.routing import admin_router
-from overnight_api.schemas import Items, PageLimit
+from overnight_api.schemas import Items, PageLimit, items_of
 
 _BATCH = 1000
 _TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
@@ -42,7 +42,7 @@ async def list_audit(
 ) -> Items[Entry]:
     """Newest first."""
     page = await platform.database.read(lambda session: audit.page(session, limit, cursor, actor))
-    return Items(items=[Entry(**row.model_dump()) for row in page.items], next_cursor=page.next_cursor)
+    return items_of(page, lambda row: Entry(**row.model_dump()))
 
 
 @router.get(

@@ -5,14 +5,15 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, tuple_
+from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, func, select
 
-from overnight.errors import unknown_cursor
 from overnight.runs.reviewing import views
 from overnight.schema import Schema
 from overnight.states import FindingOutcome, FindingState, Trade
-from overnight.store.queries import Page, visible
+from overnight.store import paging
+from overnight.store.paging import Page
+from overnight.store.queries import visible
 from overnight.store.tables import Agent, Finding, Review, now
 
 
@@ -68,16 +69,10 @@ def page(
     session: Session, repositories: Collection[str] | None, state: FindingState | None, limit: int, cursor: str | None
 ) -> Page[views.Finding]:
     """Newest first."""
-    order = (col(Finding.created_at), col(Finding.id))
     query = select(Finding, Review, Agent).where(Finding.review_id == Review.id, Review.id == Agent.id)
     query = query.where(_reviewers(repositories), *([Finding.state == state] if state else []))
-    if cursor:
-        if not (last := session.get(Finding, cursor)):
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < (last.created_at, last.id))
-    rows = session.exec(query.order_by(*(each.desc() for each in order)).limit(limit + 1)).all()
-    items = [views.Finding.of(*row) for row in rows[:limit]]
-    return Page(items, items[-1].id if len(rows) > limit else None)
+    found: Page[tuple[Finding, Review, Agent]] = paging.newest(session, query, Finding.created_at, limit, cursor)
+    return Page([views.Finding.of(*row) for row in found.items], found.next_cursor)
 
 
 def _reviewers(repositories: Collection[str] | None) -> ColumnElement[bool]:

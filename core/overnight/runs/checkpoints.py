@@ -1,13 +1,11 @@
 """Checkpoints: making, reading and correcting them."""
 
-from collections.abc import Sequence
-
 from sqlmodel import Session, col, func, select
 
 from overnight.agent.transcript import Transcript, latest_conversation
-from overnight.errors import NotFoundError, unknown_cursor
+from overnight.errors import NotFoundError
 from overnight.runs import control
-from overnight.store import inbox, queries
+from overnight.store import inbox, paging, queries
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Checkpoint
 from overnight.text import storable
@@ -43,15 +41,14 @@ def mark(tx: Transaction, transcript: Transcript, summary: str, source: str) -> 
     )
 
 
-def page(session: Session, agent_id: str, limit: int, cursor: str | None) -> queries.Page[Checkpoint]:
+def page(session: Session, agent_id: str, limit: int, cursor: str | None) -> paging.Page[Checkpoint]:
     """Newest first."""
     query = select(Checkpoint).where(Checkpoint.agent_id == queries.agent(session, agent_id).id)
     if cursor:
         if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 10):
-            raise unknown_cursor()
+            raise paging.unknown_cursor()
         query = query.where(Checkpoint.number < int(cursor))
-    rows: Sequence[Checkpoint] = session.exec(query.order_by(col(Checkpoint.number).desc()).limit(limit + 1)).all()
-    return queries.Page(rows[:limit], str(rows[limit - 1].number) if len(rows) > limit else None)
+    return paging.first(session, query.order_by(col(Checkpoint.number).desc()), limit, lambda row: row.number)
 
 
 def get(session: Session, agent_id: str, number: int) -> Checkpoint:

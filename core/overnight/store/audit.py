@@ -3,11 +3,10 @@
 import uuid
 from typing import Any
 
-from sqlalchemy import tuple_
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
-from overnight.errors import unknown_cursor
-from overnight.store.queries import Page
+from overnight.store import paging
+from overnight.store.paging import Page
 from overnight.store.tables import Audit
 from overnight.text import storable
 
@@ -21,13 +20,5 @@ def add(session: Session, actor: str, via: str, action: str, target: str = "", *
 
 def page(session: Session, limit: int, cursor: str | None, actor: str | None = None) -> Page[Audit]:
     """Newest first."""
-    order = (col(Audit.at), col(Audit.id))
-    query = select(Audit).order_by(*(column.desc() for column in order))
-    if actor:
-        query = query.filter_by(actor=actor)
-    if cursor:
-        if not (last := session.exec(select(*order).where(Audit.id == cursor)).first()):
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < tuple(last))
-    rows = session.exec(query.limit(limit + 1)).all()
-    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
+    query = select(Audit).filter_by(actor=actor) if actor else select(Audit)
+    return paging.newest(session, query, Audit.at, limit, cursor)

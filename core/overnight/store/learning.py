@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, exists, tuple_
+from sqlalchemy import ColumnElement, exists
 from sqlmodel import Session, col, delete, select, update
 
-from overnight.errors import unknown_cursor
 from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store import errands
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
-from overnight.store.queries import Page
 from overnight.store.tables import (
     Adapter,
     Agent,
@@ -25,7 +23,6 @@ from overnight.store.tables import (
     Rule,
     Version,
 )
-from overnight.text import storable
 
 Row = TypeVar("Row", Cycle, Decision, Episode, Rollout, Rule, Version)
 
@@ -90,20 +87,6 @@ def rows(session: Session, table: type[Row], repository: str, *wanted: ColumnEle
 def lessons(session: Session, repository: str) -> Sequence[Lesson]:
     query = select(Lesson).filter_by(repository=repository)
     return session.exec(query.order_by(col(Lesson.created_at), col(Lesson.id))).all()
-
-
-def page(
-    session: Session, table: type[Row], wanted: Sequence[ColumnElement[bool]], limit: int, cursor: str | None
-) -> Page[Row]:
-    """Newest first."""
-    order = (col(table.created_at), col(table.id))
-    query = select(table).where(*wanted).order_by(*(column.desc() for column in order))
-    if cursor:
-        if not (last := session.get(table, storable(cursor))):
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < (last.created_at, last.id))
-    found = session.exec(query.limit(limit + 1)).all()
-    return Page(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
 def forget_agent(session: Session, agent: Agent) -> None:

@@ -1,26 +1,48 @@
-"""Pages of records that have an id and a time."""
+"""Lists, a page at a time. A cursor names the last item, so rows that are added meanwhile shift nothing."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, tuple_
+from sqlalchemy import inspect, tuple_
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import Select, SelectOfScalar
 
-from overnight.errors import unknown_cursor
-from overnight.store.queries import Page
-from overnight.store.tables import Batch, Project, Proposal, Sweep
+from overnight.errors import InputError
+from overnight.text import storable
 
-Row = TypeVar("Row", Sweep, Proposal, Project, Batch)
+T = TypeVar("T")
+Join = Select[*tuple[Any, ...]]
+"""Only the caller knows the type of its rows."""
 
 
-def newest(
-    session: Session, table: type[Row], wanted: Sequence[ColumnElement[bool]], limit: int, cursor: str | None
-) -> Page[Row]:
-    order = (col(table.created_at), col(table.id))
-    query = select(table).where(*wanted).order_by(*(column.desc() for column in order))
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: Sequence[T]
+    next_cursor: str | None
+
+
+def first(session: Session, query: SelectOfScalar[T] | Join, limit: int, cursor_of: Callable[[T], object]) -> Page[T]:
+    """Of a query that has its order, and starts after any cursor."""
+    rows: Sequence[Any] = session.exec(query.limit(limit + 1)).all()
+    return Page(rows[:limit], str(cursor_of(rows[limit - 1])) if len(rows) > limit else None)
+
+
+def newest(session: Session, query: SelectOfScalar[T] | Join, by: datetime, limit: int, cursor: str | None) -> Page[T]:
+    """`by` is a column of one of the query's tables, whose ids are the cursors."""
+    table = inspect(col(by), raiseerr=True).class_
+    order = (col(by), col(table.id))
     if cursor:
-        if not (last := session.exec(select(*order).where(col(table.id) == cursor)).first()):
+        if not (last := session.exec(select(*order).where(table.id == storable(cursor))).first()):
             raise unknown_cursor()
         query = query.where(tuple_(*order) < tuple(last))
-    rows = session.exec(query.limit(limit + 1)).all()
-    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
+
+    def id_of(row: Any) -> object:
+        return row.id if isinstance(row, table) else getattr(row, table.__name__).id
+
+    return first(session, query.order_by(*(column.desc() for column in order)), limit, id_of)
+
+
+def unknown_cursor() -> InputError:
+    return InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")

@@ -2,26 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Select, false, func, tuple_
+from sqlalchemy import ColumnElement, Select, false, func
 from sqlmodel import Session, col, select
 
-from overnight.errors import GoneError, NotFoundError, unknown_cursor
+from overnight.errors import GoneError, NotFoundError
 from overnight.states import RESTING, Group, Phase, Trade
+from overnight.store import paging
+from overnight.store.paging import Page
 from overnight.store.tables import Agent, Event, Run
 from overnight.store.words import has_word
 
 UNENDED = [phase for phase in Phase if phase != Phase.DONE]
 _ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Page(Generic[T]):
-    items: Sequence[T]
-    next_cursor: str | None
 
 
 @dataclass(frozen=True)
@@ -119,7 +112,7 @@ def agents(
         filters.append(~col(Agent.archived))
     if pr_url:
         filters.append(col(Agent.pr_url) == pr_url)
-    return _page(session, Agent, filters, limit, cursor)
+    return paging.newest(session, select(Agent, Run).where(*filters), Agent.created_at, limit, cursor)
 
 
 def runs(
@@ -140,7 +133,7 @@ def runs(
     if id_prefix:
         starts = [col(column).startswith(id_prefix, autoescape=True) for column in (Run.id, Run.agent_id)]
         filters.append(starts[0] | starts[1])
-    return _page(session, Run, filters, limit, cursor)
+    return paging.newest(session, select(Agent, Run).where(*filters), Run.created_at, limit, cursor)
 
 
 def all_runs(session: Session, agent_id: str) -> Sequence[Run]:
@@ -165,23 +158,5 @@ def latest_events(session: Session, agent_id: str, before: int | None, limit: in
     """Oldest first. The cursor leads to earlier ones."""
     query = select(Event).where(Event.agent_id == living_agent(session, agent_id).id)
     query = query.where(Event.number < before) if before else query
-    rows = session.exec(query.order_by(col(Event.number).desc()).limit(limit + 1)).all()
-    return Page(rows[:limit][::-1], str(rows[limit - 1].number) if len(rows) > limit else None)
-
-
-def _page(
-    session: Session, table: type[Agent] | type[Run], filters: list[ColumnElement[bool]], limit: int, cursor: str | None
-) -> Page[tuple[Agent, Run]]:
-    """Newest first. The cursor is the last item's id, so rows added meanwhile shift nothing."""
-    order = (col(table.created_at), col(table.id))
-    query = select(Agent, Run).where(*filters).order_by(*(column.desc() for column in order))
-    if cursor:
-        last = session.exec(select(*order).where(col(table.id) == cursor)).first()
-        if not last:
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < tuple(last))
-    rows = [(agent, run) for agent, run in session.exec(query.limit(limit + 1))]
-    if len(rows) <= limit:
-        return Page(rows, None)
-    last_agent, last_run = rows[limit - 1]
-    return Page(rows[:limit], last_agent.id if table is Agent else last_run.id)
+    page = paging.first(session, query.order_by(col(Event.number).desc()), limit, lambda event: event.number)
+    return Page(page.items[::-1], page.next_cursor)

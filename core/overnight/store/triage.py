@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session, col, select, tuple_
+from sqlmodel import Session, col, select
 
 from overnight.contracts import Intent
-from overnight.errors import NotFoundError, unknown_cursor
+from overnight.errors import NotFoundError
 from overnight.states import Priority, Size, TriageState
-from overnight.store.queries import Page
+from overnight.store import paging
+from overnight.store.paging import Page
 from overnight.store.spending import OVER_BUDGET
 from overnight.store.tables import Run, Thread, Triage, TriageAction
 from overnight.text import storable
@@ -104,14 +105,8 @@ class Filter:
 
 
 def page(session: Session, wanted: Filter, limit: int, cursor: str | None) -> Page[Triage]:
-    order = (col(Triage.created_at), col(Triage.id))
     equal = {"state": wanted.state, "number": wanted.number, "is_open": not wanted.closed}
     query = select(Triage).filter_by(**{name: value for name, value in equal.items() if value})
     query = query.where(col(Triage.repository).in_(wanted.repositories))
     query = query.where(col(Triage.id).startswith(storable(wanted.id_prefix), autoescape=True))
-    if cursor:
-        if not (last := session.get(Triage, storable(cursor))):
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < (last.created_at, last.id))
-    rows = session.exec(query.order_by(*(column.desc() for column in order)).limit(limit + 1)).all()
-    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
+    return paging.newest(session, query, Triage.created_at, limit, cursor)

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from sqlalchemy import tuple_
 from sqlalchemy.orm import defer
 from sqlmodel import Session, col, delete, select, update
 
-from overnight.errors import InputError, NotFoundError, unknown_cursor
+from overnight.errors import InputError, NotFoundError
 from overnight.states import DeliveryState
+from overnight.store import paging
 from overnight.store.database import insert_into, notify
-from overnight.store.queries import Page
+from overnight.store.paging import Page
 from overnight.store.tables import Delivery, Heard, now
 from overnight.text import clip, storable
 
@@ -91,16 +91,8 @@ def get(session: Session, id: str) -> Delivery:
 
 def page(session: Session, limit: int, cursor: str | None, state: DeliveryState | None) -> Page[Delivery]:
     """Newest first, without their payloads."""
-    order = (col(Delivery.received_at), col(Delivery.id))
-    query = select(Delivery).options(_WITHOUT_PAYLOAD).order_by(*(column.desc() for column in order))
-    if state:
-        query = query.filter_by(state=state)
-    if cursor:
-        if not (last := session.exec(select(*order).where(Delivery.id == cursor)).first()):
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < tuple(last))
-    rows = session.exec(query.limit(limit + 1)).all()
-    return Page(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
+    query = select(Delivery).options(_WITHOUT_PAYLOAD)
+    return paging.newest(session, query.filter_by(state=state) if state else query, Delivery.received_at, limit, cursor)
 
 
 def replay(session: Session, id: str) -> Delivery:

@@ -7,13 +7,13 @@ from statistics import fmean
 from typing import Literal, Self
 
 from pydantic import Field
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
 from overnight.learning import conduct, rewards
 from overnight.learning.gates import Gate
 from overnight.schema import Schema
 from overnight.states import SPEAKING, CycleStage, RuleKind, Skill, Trade, VersionState
-from overnight.store import learning, tables
+from overnight.store import learning, paging, tables
 from overnight.store.tables import now
 
 PERIOD = timedelta(days=30)
@@ -74,7 +74,8 @@ class Learner(Schema):
 
     @classmethod
     def of(cls, session: Session, repository: str) -> Self:
-        latest = learning.page(session, tables.Cycle, [col(tables.Cycle.repository) == repository], 1, None).items
+        cycles = select(tables.Cycle).filter_by(repository=repository)
+        latest = paging.newest(session, cycles, tables.Cycle.created_at, 1, None).items
         episodes = learning.rows(session, tables.Episode, repository, tables.Episode.created_at > now() - PERIOD)
         return cls(
             repository=repository,
