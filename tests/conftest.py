@@ -43,6 +43,11 @@ os.environ |= {
 }
 
 
+def pytest_collection_finish():
+    """All that is loaded by now stays to the end, so the garbage collector need not go through it again."""
+    gc.freeze()
+
+
 @pytest.fixture
 def settings(tmp_path):
     return load(os.environ | {"OVERNIGHT_HOME": str(tmp_path / "home")})

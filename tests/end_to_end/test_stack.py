@@ -10,6 +10,7 @@ import pytest
 
 from tests.fakes.model import ModelServer, call, stall, turn
 from tests.fixtures.calculator import FINISH, FIX, branch_of
+from tests.fixtures.cases import repeat
 from tests.fixtures.repos import git
 from tests.fixtures.stack import ADMIN_KEY, processes_of, running, wait_for
 
@@ -26,6 +27,7 @@ def all_gone(processes):
     return wait_for(lambda: all(map(gone, processes)), 30)
 
 
+@pytest.mark.usefixtures("unforked")
 def test_the_demo_needs_nothing_and_leaves_nothing(fresh):
     done = fresh("demo", "--json")
 
@@ -85,7 +87,7 @@ def test_a_detached_run_finishes_alone_and_the_stack_exits(fresh, model_server, 
     assert fresh.json("show", detached[0]["id"])["verification"]["verdict"] == "verified"
 
 
-@pytest.mark.parametrize("temporal_loses_its_file", [False, True])
+@pytest.mark.parametrize("temporal_loses_its_file", [False, repeat(True)])
 def test_a_killed_supervisor_leaves_nothing_and_its_run_goes_on(
     fresh, model_server, calculator, temporal_loses_its_file
 ):
@@ -111,6 +113,7 @@ def test_a_killed_supervisor_leaves_nothing_and_its_run_goes_on(
     assert len(model_server.requests) == 2
 
 
+@pytest.mark.usefixtures("unforked")
 def test_up_serves_on_its_port_survives_temporal_and_stops_cleanly(fresh, model_server, calculator):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -133,6 +136,7 @@ def test_up_serves_on_its_port_survives_temporal_and_stops_cleanly(fresh, model_
     all_gone(family)
 
 
+@pytest.mark.usefixtures("unforked")
 def test_ctrl_c_pauses_and_says_how_to_go_on(overnight, model_server, calculator):
     model_server.script(turn(FIX, SLEEP), FINISH)
     command = overnight.start("run", "Fix add", "--repo", calculator)

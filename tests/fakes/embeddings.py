@@ -2,9 +2,10 @@
 
 import json
 import re
-import threading
 import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.fakes.listening import QuietServer
 
 MODEL, KEY = "embedder", "fake-embeddings-key-5b2e8a"
 WIDTH = 128
@@ -12,7 +13,7 @@ SYNONYMS = {"automobile": "car", "halt": "brake", "money": "invoice"}
 _MAX_INPUTS, _MAX_BYTES = 32, 8192
 
 
-class EmbeddingServer(ThreadingHTTPServer):
+class EmbeddingServer(QuietServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.texts, self.refusals = [], []
@@ -22,12 +23,11 @@ class EmbeddingServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self.start()
         return self
 
     def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        self.stop()
 
     def environ(self, **facts):
         name = f"openai-compatible:{MODEL}"

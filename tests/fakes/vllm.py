@@ -1,21 +1,21 @@
 """vLLM's routes for adapters, as its documentation describes them. They have not been compared with the real server."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
+from tests.fakes.listening import QuietServer
 
-class Vllm(ThreadingHTTPServer):
+
+class Vllm(QuietServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.models, self.allows_updates = {"base"}, True
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        self.start()
 
-    def server_close(self):
-        self.shutdown()
-        super().server_close()
+    def __exit__(self, *_):
+        self.stop()
 
 
 class _Handler(BaseHTTPRequestHandler):

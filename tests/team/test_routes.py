@@ -203,12 +203,11 @@ def test_other_sites_are_kept_out(office, headers, refusal):
     assert reply.headers["Content-Security-Policy"].startswith("default-src 'self';")
 
 
-def test_schemathesis_finds_no_server_error(tmp_path):
+def test_schemathesis_finds_no_server_error(tmp_path, every_case):
     """It makes up addresses, so it and its stack get a network that has only loopback."""
     isolated = [find_program(BWRAP), "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
-    done = subprocess.run(
-        [*isolated, sys.executable, "-m", "tests.team.fuzz", tmp_path], capture_output=True, text=True
-    )
+    fuzz = [sys.executable, "-m", "tests.team.fuzz", tmp_path, "6" if every_case else "3"]
+    done = subprocess.run([*isolated, *fuzz], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout[-20_000:] + done.stderr[-5000:]
     assert int(re.search(r"Tested: (\d+)", done.stdout)[1]) == len(LEAST_ROLE)

@@ -36,7 +36,7 @@ class Listener:
 
     def agents(self, team):
         """Oldest first."""
-        listed = self.api.get("/v1/agents", params={"limit": 100}).json()["items"]
+        listed = self.api.get("/v1/agents", params={"limit": 100, "repository": team.url}).json()["items"]
         return [agent for agent in reversed(listed) if agent["repos"][0]["url"] == team.url]
 
     def runs(self, team):

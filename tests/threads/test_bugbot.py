@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes.model import call, failure, stall, turn
+from tests.fixtures.cases import repeat
 from tests.fixtures.shop import BUGGY, DISCOUNT, DONE, SHOP, SKIPS, TOTAL, with_review
 from tests.fixtures.stack import wait_for
 from tests.threads.listener import finish
@@ -27,7 +28,7 @@ def states(review):
     return {each["title"].split()[0]: each["state"] for each in review["findings"]}
 
 
-@pytest.mark.parametrize("forge", ["gitea", "github"])
+@pytest.mark.parametrize("forge", [repeat("gitea"), "github"])
 def test_findings_are_posted_once_follow_the_code_and_are_resolved(forge, ear, make_team):
     team, script = make_team(forge, AUTO | {"BUGBOT.md": "Money is in cents."}), ear.model.script
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.fakes.model import call, turn
 from tests.fixtures.calculator import FILES, FINISH, FIX
+from tests.fixtures.cases import repeat
 from tests.fixtures.stack import wait_for
 from tests.threads.listener import finish, write
 
@@ -17,7 +18,7 @@ def answer_the_review(request):
     return finish("Documented.", replies={first: "Added a docstring.", second: "It stays: it is the public name."})
 
 
-@pytest.mark.parametrize("forge", ["gitea", "github"])
+@pytest.mark.parametrize("forge", ["gitea", repeat("github")])
 def test_a_pull_request_is_seen_through_to_its_merge(forge, ear, make_team):
     team, script = make_team(forge, FILES), ear.model.script
 
@@ -105,7 +106,3 @@ def test_a_pull_request_is_seen_through_to_its_merge(forge, ear, make_team):
     ear.after_runs(team, 6)
     ear.status(team, issue, "reverted")
     assert len(team.pulls()) == 1
-
-    if forge == "github":
-        assert {tuple(token.repositories) for token in ear.github.minted if token.repositories} >= {(team.repo.name,)}
-        assert all(token.repositories or token.permissions == {"metadata": "read"} for token in ear.github.minted)

@@ -195,6 +195,8 @@ def test_a_token_that_expires_during_the_work_is_minted_anew_and_never_seen(ear,
     assert "repositoryformatversion" in ear.said
     assert "ghs_" not in ear.said + ear.stack.log()
     assert all(token.token.startswith("ghs_") for token in github.minted)
+    assert {tuple(token.repositories) for token in github.minted if token.repositories} >= {(team.repo.name,)}
+    assert all(token.repositories or token.permissions == {"metadata": "read"} for token in github.minted)
 
 
 def test_a_rename_takes_agents_and_secrets_along_and_a_removal_is_followed(ear, make_team):

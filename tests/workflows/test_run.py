@@ -22,7 +22,6 @@ from tests.fixtures.conversation import Handle, summarizing
 from tests.fixtures.stack import wait_for
 
 HISTORIES = Path(__file__).with_name("histories")
-MESSAGES = [f"Message {number:03}." for number in range(200)]
 
 
 @pytest.fixture
@@ -34,9 +33,9 @@ async def temporal(settings, tmp_path):
     await server.stop()
 
 
-def drive(cli, model_server, repo):
-    """200 messages, with a wake-up for each, and a worker that is killed halfway through them."""
-    all_sent = threading.Event()
+def drive(cli, model_server, repo, messages):
+    """A wake-up for each message, and a worker that is killed halfway through them."""
+    all_sent, half = threading.Event(), len(messages) // 2
 
     def keep_busy():
         yield from (FIX, failure(503, retry_after=0.1))
@@ -47,8 +46,8 @@ def drive(cli, model_server, repo):
         yield turn(call("ask", question="Is that all?"), input_tokens=90_000)
         yield from (call("ask", question="Really?"), FINISH, FINISH)
 
-    def send(run, messages):
-        for text in messages:
+    def send(run, texts):
+        for text in texts:
             for _ in range(2):
                 assert run.steer(text, key=text).status_code == 202
             assert cli.api.post(f"{run.path}/resume").status_code == 200
@@ -57,25 +56,28 @@ def drive(cli, model_server, repo):
     with cli.up():
         run = Handle(cli, cli.json("run", "Fix add", "--repo", repo, "--detach"))
         wait_for(lambda: len(model_server.requests) > 3)
-        send(run, MESSAGES[:100])
+        send(run, messages[:half])
         cli.server.kill()
     with cli.up():
-        send(run, MESSAGES[90:])
+        send(run, messages[half - 10 :])
         all_sent.set()
         while run.until("waiting", "done")["phase"] == "waiting":
             run.steer("Yes")
     return run.id
 
 
-async def test_messages_arrive_once_across_new_histories_and_a_restart(temporal, fresh, model_server, calculator):
+async def test_messages_arrive_once_across_new_histories_and_a_restart(
+    temporal, fresh, model_server, calculator, every_case
+):
+    messages = [f"Message {number:03}." for number in range(200 if every_case else 40)]
     cli = fresh.with_env(model_server.environ(), OVERNIGHT_TEMPORAL_ADDRESS=temporal, OVERNIGHT_SUMMARIZE_AT="80000")
 
-    run_id = await asyncio.to_thread(drive, cli, model_server, calculator)
+    run_id = await asyncio.to_thread(drive, cli, model_server, calculator, messages)
 
     last = model_server.requests[-1].text
     assert "your_progress" in last
-    assert [last.count(text) for text in MESSAGES] == [1] * len(MESSAGES)
-    assert sorted(MESSAGES, key=last.index) == MESSAGES
+    assert [last.count(text) for text in messages] == [1] * len(messages)
+    assert sorted(messages, key=last.index) == messages
     client = await Client.connect(temporal)
     executions = [each async for each in client.list_workflows(f"WorkflowId = '{run_id}'")]
     assert "CONTINUED_AS_NEW" in {each.status.name for each in executions}

@@ -1,12 +1,13 @@
 """HTTP on a loopback port, for a function that answers requests."""
 
 import gzip
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl
+
+from tests.fakes.listening import QuietServer
 
 
 @dataclass
@@ -22,20 +23,13 @@ class Request:
         return dict(parse_qsl(self.query_string, keep_blank_values=True))
 
 
-class Listener(ThreadingHTTPServer):
+class Listener(QuietServer):
     """`answer` gives the status, headers and body, or None to hang up."""
 
     def __init__(self, answer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
         self.url = f"http://127.0.0.1:{self.server_port}"
-
-    def start(self):
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def stop(self):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

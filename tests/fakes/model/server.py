@@ -8,10 +8,11 @@ import traceback
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx2
 
+from tests.fakes.listening import QuietServer
 from tests.fakes.model import anthropic, chat, responses
 from tests.fakes.model.received import Counts, Received, Refusal, check_conversation, require
 from tests.fakes.model.script import Call, Failure, Raw, Stall, Turn, failure
@@ -45,12 +46,11 @@ class ModelServer:
         self.url = f"http://{host}:{self._http.server_port}"
 
     def __enter__(self):
-        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        self._http.start()
         return self
 
     def __exit__(self, *_):
-        self._http.shutdown()
-        self._http.server_close()
+        self._http.stop()
         for connection in list(self._http.connections):
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
@@ -144,7 +144,7 @@ def _beginnings(request):
         yield key, size // _CHARACTERS_PER_TOKEN
 
 
-class _Http(ThreadingHTTPServer):
+class _Http(QuietServer):
     request_queue_size = 128
 
     def __init__(self, model, host):
