@@ -6,6 +6,8 @@ import pytest
 
 from overnight.workspace import checkout
 from overnight.workspace.environment import SetupError
+from overnight.workspace.location import Location
+from overnight.workspace.origin import Origin
 from overnight.workspace.recipe import Recipe
 from tests.fixtures.repos import commit, git
 
@@ -131,3 +133,21 @@ async def test_a_guessed_set_up_that_fails_does_not_end_the_run(work, make_repo)
     assert "exited with 7" in environment.setup.problem
     async with environment.fresh(head) as sandbox:
         assert await output(sandbox, "cat a") == "b\n"
+
+
+async def test_work_that_conflicts_names_its_files_as_the_search_for_markers_does(make_environment, make_repo):
+    names = ["größe.txt", 'say "hi"']
+    repo = make_repo(dict.fromkeys(names, "old\n"))
+    earlier = await make_environment(repo)
+    sandbox = await earlier.start(f"{earlier.name}-work")
+    for name in names:
+        await sandbox.write_file(name, b"ours\n")
+    ours = await checkout.take_work(sandbox, earlier.mirror, earlier.base)
+    theirs = await Origin(Location(str(repo)), earlier.mirror).fetch(commit(repo, dict.fromkeys(names, "theirs\n")))
+    sandbox = await earlier.start(f"{earlier.name}-later")
+    await checkout.start_from(sandbox, earlier.mirror, earlier.base, theirs.commit)
+
+    conflicts = await checkout.reapply(sandbox, earlier.mirror, ours)
+
+    head = await checkout.take_work(sandbox, earlier.mirror, theirs.commit)
+    assert conflicts == await earlier.mirror.grep(head, "^<{7} ") == names

@@ -40,7 +40,8 @@ async def find(job: Job, head: str) -> Objection | None:
     if leaks := _in_all([await confidences.leaks(mirror, each, head, job.ledger.redactor) for each in origins]):
         demand = "Take them out, and read them from the environment instead."
         return Objection("secret_in_change", f"holds secrets: {_names(leaks)}", demand, "takes them out")
-    if agent.conflicts and (marked := _in_all([agent.conflicts, await mirror.grep(head, _MARKER)])):
+    with_markers = map(storable, await mirror.grep(head, _MARKER)) if agent.conflicts else ()
+    if marked := _in_all([agent.conflicts, list(with_markers)]):
         return Objection("conflict_markers", f"has conflict markers in {_names(marked)}", "Resolve them.", "mends that")
     if not (patterns := protected(job)):
         return None

@@ -118,7 +118,7 @@ async def reapply(sandbox: Sandbox, mirror: Mirror, commit: str, *, has_parent: 
         rm {_BUNDLE}
         git reset -q --hard
         git cherry-pick --no-commit {commit} > /dev/null 2>&1 || test -n "$(git ls-files --unmerged)"
-        git diff --name-only --diff-filter=U
+        git diff -z --name-only --diff-filter=U | while IFS= read -rd '' path; do printf '%s\\n' "$path"; done
         git reset -q
         """,
     )
