@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from overnight.errors import InputError, OvernightError, TransientError
-from overnight.forge.markdown import BODY_LIMIT, CLIPPED, TITLE_LIMIT
+from overnight.forge.markdown import BODY_LIMIT, CLIPPED, TITLE_LIMIT, mark
 from tests.fixtures.repos import git
 from tests.forge.sites import BRANCH, GiteaSite, GitHubSite, proposal
 
@@ -40,6 +40,16 @@ async def test_proposing_again_updates_the_text_and_the_draft_state_both_ways(si
 
         assert (pull.number, pull.draft) == (1, draft)
         assert site.pulls() == [(title, body, draft, "open")]
+
+
+@pytest.mark.parametrize("owner", ["agent", "project"])
+async def test_what_people_add_below_our_description_stays(site, forge, owner):
+    own = mark(f"{owner}=an-id")
+    await forge.propose(proposal(body=f"First\n\n{own}\n\nTheirs"))
+
+    await forge.propose(proposal(body=f"Second\n\n{own}", was_draft=False, owner=owner))
+
+    assert site.pulls() == [("Fix it", f"Second\n\n{own}\n\nTheirs", False, "open")]
 
 
 async def test_each_branch_finds_its_own_pull_request_among_many(site, forge):

@@ -101,7 +101,7 @@ class Forge(ABC):
         # A branch that lives long has had pull requests before.
         if not pull or (pull.state != "open" and proposal.is_guest and proposal.was_draft is None):
             pull = await self._create_once(repository, proposal)
-        added = after_mark(pull.body or "")
+        added = after_mark(pull.body or "", proposal.owner)
         if pull.state != "open" or (proposal.is_guest and added is None):
             return PullRequest(pull.number, pull.html_url, pull.standing, pull.draft)
         if proposal.was_draft is not None:

@@ -58,9 +58,9 @@ def mark(what: str) -> str:
     return f"<!-- overnight:{what} -->"
 
 
-def after_mark(description: str) -> str | None:
+def after_mark(description: str, owner: str) -> str | None:
     """What others have added below a description of ours. None if it is not ours."""
-    found = re.search(r"(?m)^<!-- overnight:agent=[\w-]+ -->", description)
+    found = re.search(rf"(?m)^<!-- overnight:{owner}=[\w-]+ -->", description)
     return description[found.end() :].rstrip() if found else None
 
 

@@ -23,6 +23,8 @@ class Proposal:
     """As it was last proposed, if it has been. Its title then stays, and so does its state unless this differs."""
     is_guest: bool = False
     """The branch is someone else's, so a pull request that lacks our marker is theirs too, and is left as it is."""
+    owner: Literal["agent", "project"] = "agent"
+    """As the marker at the end of `body` says."""
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,13 @@ def _proposal(session: Session, project: Project, receipt: Receipt | None) -> Pr
     footer = f"\n\n---\nOvernight · {' · '.join(facts)}\n\n{mark(f'project={project.id}')}"
     body = fit("\n\n".join(filter(None, parts)), BODY_LIMIT - len(footer.encode())) + footer
     return Proposal(
-        project.branch, project.base_branch or "", for_commit(project.name), body, bool(why_draft), project.draft
+        project.branch,
+        project.base_branch or "",
+        for_commit(project.name),
+        body,
+        bool(why_draft),
+        project.draft,
+        owner="project",
     )
 
 
