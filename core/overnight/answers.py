@@ -1,4 +1,4 @@
-"""A cap on what a model server or a forge sends, which the HTTP library would read without end."""
+"""A cap on what a model server, a forge or a sign-in provider sends, which the HTTP library would read without end."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing

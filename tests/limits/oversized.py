@@ -18,9 +18,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from overnight import settings
+from overnight.closing import closing
 from overnight.errors import OvernightError
 from overnight.evaluation import tasks
+from overnight.forge.access import check_token
+from overnight.forge.hosts import sites
+from overnight.index.encoders.endpoint import EndpointEmbedder
 from overnight.models.catalog import open_model
+from overnight.models.metering import Meter
 from overnight.models.types import Request as Prompt
 from overnight.models.types import UserMessage
 from overnight.review import cases
@@ -33,6 +38,7 @@ from overnight.verify.runners import tap
 from overnight.verify.runners.findings import Findings
 from overnight_api.body_limit import BodyLimit
 from overnight_api.schemas import CreateAgent
+from overnight_api.team import providers
 from overnight_cli.commands import options
 from tests.limits.parsers import FILES, PARSERS
 
@@ -43,10 +49,10 @@ ENDLESS = "/dev/zero"
 
 
 class Flood(BaseHTTPRequestHandler):
-    """A model server whose compressed stream of comments never ends."""
+    """A server whose compressed stream of comments never ends."""
 
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Content-Encoding", "deflate")
@@ -56,20 +62,36 @@ class Flood(BaseHTTPRequestHandler):
             while True:
                 self.wfile.write(packer.compress(b":" * 1024**2) + packer.flush(zlib.Z_SYNC_FLUSH))
 
+    do_GET = do_POST
+
     def log_message(self, *_):
         pass
 
 
-async def flooded_model(folder):
+def flooded(ask, home):
     with ThreadingHTTPServer(("127.0.0.1", 0), Flood) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/v1"
-        given = settings.load({"OVERNIGHT_HOME": str(folder), "OPENAI_BASE_URL": url})
-        model = await open_model("openai-compatible:any", given)
-        try:
-            await model.reply(Prompt("You help.", [], [UserMessage("Hello")], "key"), lambda *_: None)
-        finally:
-            await model.close()
+        names = ("OPENAI_BASE_URL", "GITEA_URL", "OVERNIGHT_OIDC_ISSUER")
+        environ = dict.fromkeys(names, f"http://127.0.0.1:{server.server_port}")
+        environ |= dict.fromkeys(("GITEA_TOKEN", "OVERNIGHT_OIDC_CLIENT_ID"), "any")
+        asyncio.run(ask(settings.load(environ | {"OVERNIGHT_HOME": str(home)})))
+
+
+async def ask_model(given):
+    async with closing(await open_model("openai-compatible:any", given)) as model:
+        await model.reply(Prompt("You help.", [], [UserMessage("Hello")], "key"), lambda *_: None)
+
+
+async def ask_embedder(given):
+    await EndpointEmbedder("openai-compatible:any", given).embed(["Hello"], Meter())
+
+
+async def ask_forge(given):
+    await check_token(sites(given)[-1])
+
+
+async def ask_provider(given):
+    await providers.oidc(given).begin("http://127.0.0.1/callback")
 
 
 async def endless_body(path, piece):
@@ -140,12 +162,16 @@ def readers(folder):
         "tiny values": lambda: asyncio.run(endless_body("/v1/reviews", b"[],")),
         "unknown fields": lambda: CreateAgent.model_validate(dict.fromkeys(map(str, range(10**6)))),
         "delivery": lambda: asyncio.run(endless_body("/webhooks/github", b"[],")),
-        "model": lambda: asyncio.run(flooded_model(folder / "home")),
+        "model": lambda: flooded(ask_model, folder / "home"),
+        "embedder": lambda: flooded(ask_embedder, folder / "home"),
+        "forge": lambda: flooded(ask_forge, folder / "home"),
+        "provider": lambda: flooded(ask_provider, folder / "home"),
     }
 
 
 def main(folder):
-    importlib.import_module("overnight.models.providers.chat")  # Before the cap is measured.
+    for name in ("overnight.models.providers.chat", "authlib.integrations.starlette_client"):
+        importlib.import_module(name)  # Before the cap is measured.
 
     mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (mapped + SPARE_BYTES,) * 2)
@@ -154,7 +180,14 @@ def main(folder):
     for name, read in readers(Path(folder)).items():
         try:
             said[name] = read()
-        except (OvernightError, UnreadableError, HTTPException, ValueError, MemoryError) as error:
+        except (
+            OvernightError,
+            providers.ProviderError,
+            UnreadableError,
+            HTTPException,
+            ValueError,
+            MemoryError,
+        ) as error:
             said[name] = str(error).replace(folder, "") or type(error).__name__
     print(json.dumps(said))
 

@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 import httpx2
+import pytest
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from overnight.review import diff
+from overnight.workspace import git as host
 from overnight_cli.stack.serving import serve_http
 from tests.fixtures.repos import commit, git
 
@@ -40,7 +42,7 @@ SAYS = {
     "tiny values": "413: the body has over 2,000,000 commas",
     "unknown fields": "has over 10,000 entries",
     "delivery": "413: the body is over 25 MB",
-    "model": "its answer is over 32 MB",
+    **dict.fromkeys(("model", "embedder", "forge", "provider"), "its answer is over 32 MB"),
 }
 
 
@@ -79,3 +81,13 @@ async def test_files_past_the_end_of_a_long_diff_are_listed_unread(make_repo):
     base, head = git(repo, "rev-parse", "HEAD"), commit(repo, files)
     read = [(file.path, file.changed_lines, file.is_binary) for file in await diff.read(repo, base, head)]
     assert read == [("a.py", 1, False), ("b.txt", 0, True), ("z.py", 0, True)]
+
+
+async def test_git_is_stopped_once_it_has_printed_too_much(make_repo, monkeypatch):
+    monkeypatch.setattr(host, "MAX_OUTPUT_BYTES", 1024**2)
+    repo = make_repo({"a": "a" * 1024**2})
+
+    assert len(await host.git(repo, "cat-file", "blob", "HEAD:a")) == 1024**2
+    with pytest.raises(host.GitError, match="it printed over 1 MB"):
+        # It would take hours to get to its end.
+        await host.git(repo, "cat-file", "--batch", stdin=b"HEAD:a\n" * 10**6)

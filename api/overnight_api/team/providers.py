@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from overnight import answers
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
 from overnight.team.members import Claims
@@ -12,7 +13,7 @@ from overnight.text import headline
 
 Kind = Literal["oidc", "github"]
 
-_SECONDS = 20
+_COMMON = {"code_challenge_method": "S256", "timeout": 20, "event_hooks": {"response": [answers.cap]}}
 _MAX_GROUPS = 5000
 
 
@@ -70,18 +71,23 @@ class Provider:
         return OAuth().register(self.kind, **self.options)
 
 
+def oidc(settings: Settings) -> Provider | None:
+    if not (settings.oidc_issuer and settings.oidc_client_id):
+        return None
+    issuer = settings.oidc_issuer.removesuffix("/.well-known/openid-configuration")
+    options = {
+        "client_id": settings.oidc_client_id,
+        "client_secret": settings.oidc_client_secret.get_secret_value() if settings.oidc_client_secret else None,
+        "server_metadata_url": f"{issuer}/.well-known/openid-configuration",
+        "client_kwargs": _COMMON | {"scope": " ".join(dict.fromkeys(["openid", *settings.oidc_scopes]))},
+    }
+    return Provider("oidc", issuer, options, settings)
+
+
 async def configured(platform: Platform) -> dict[Kind, Provider]:
     settings, found = platform.settings, dict[Kind, Provider]()
-    common = {"code_challenge_method": "S256", "timeout": _SECONDS}
-    if settings.oidc_issuer and settings.oidc_client_id:
-        issuer = settings.oidc_issuer.removesuffix("/.well-known/openid-configuration")
-        options = {
-            "client_id": settings.oidc_client_id,
-            "client_secret": settings.oidc_client_secret.get_secret_value() if settings.oidc_client_secret else None,
-            "server_metadata_url": f"{issuer}/.well-known/openid-configuration",
-            "client_kwargs": common | {"scope": " ".join(dict.fromkeys(["openid", *settings.oidc_scopes]))},
-        }
-        found["oidc"] = Provider("oidc", issuer, options, settings)
+    if provider := oidc(settings):
+        found["oidc"] = provider
     if (site := platform.forges.site("github")) and (client := await platform.forges.oauth_client(site)):
         options = {
             "client_id": client[0],
@@ -89,7 +95,7 @@ async def configured(platform: Platform) -> dict[Kind, Provider]:
             "authorize_url": f"{site.address}/login/oauth/authorize",
             "access_token_url": f"{site.address}/login/oauth/access_token",
             "api_base_url": f"{site.api.url}/",
-            "client_kwargs": common | {"token_endpoint_auth_method": "client_secret_post"},
+            "client_kwargs": _COMMON | {"token_endpoint_auth_method": "client_secret_post"},
         }
         found["github"] = Provider("github", site.address, options, settings)
     return found

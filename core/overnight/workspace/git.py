@@ -11,6 +11,7 @@ from overnight.errors import InputError, OvernightError
 from overnight.text import clip, from_output
 
 TIMEOUT = 1800
+MAX_OUTPUT_BYTES = 512 * 1024**2
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 # Set when Overnight is started from a git hook; they would redirect our commands to the user's repository.
 _REPOSITORY_VARIABLES = (
@@ -55,13 +56,16 @@ async def git(
     except FileNotFoundError:
         raise InputError("program_missing", "`git` is not on PATH. Install it.") from None
     try:
-        output, complaint = await asyncio.wait_for(process.communicate(stdin or None), TIMEOUT)
+        async with asyncio.timeout(TIMEOUT):
+            output, complaint, *_ = await asyncio.gather(
+                _read(process, process.stdout), _read(process, process.stderr), _feed(process, stdin), process.wait()
+            )
     except TimeoutError:
         raise GitError(f"timed out after {TIMEOUT} s") from None
     finally:
-        if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
+        _end(process)
+    if output is None or complaint is None:
+        raise GitError(f"it printed over {MAX_OUTPUT_BYTES // 1024**2} MB. Leave very large files out of the change.")
     if not 0 <= (process.returncode or 0) <= answers:
         lines = [line.rstrip() for line in from_output(complaint).splitlines() if not line.startswith("hint:")]
         raise GitError(clip("\n".join(filter(None, lines)), 2000))
@@ -74,3 +78,27 @@ async def git_line(folder: Path, *words: str, as_user: bool = False) -> str | No
         return os.fsdecode(await git(folder, *words, as_user=as_user)).removesuffix("\n")
     except GitError:
         return None
+
+
+async def _read(process: asyncio.subprocess.Process, stream: asyncio.StreamReader | None) -> bytes | None:
+    """None if there is too much. The rest is still read, since only the end of a pipe closes it."""
+    pieces, size = list[bytes](), 0
+    while stream and (piece := await stream.read(1024**2)):
+        pieces.append(piece)
+        if (size := size + len(piece)) > MAX_OUTPUT_BYTES:
+            pieces.clear()
+            _end(process)
+    return b"".join(pieces) if size <= MAX_OUTPUT_BYTES else None
+
+
+async def _feed(process: asyncio.subprocess.Process, data: bytes) -> None:
+    if process.stdin:
+        with contextlib.closing(process.stdin), contextlib.suppress(ConnectionError):
+            process.stdin.write(data)
+            await process.stdin.drain()
+
+
+def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGTERM)
