@@ -1,14 +1,18 @@
-"""The browser and the provider, which other tests trust to be strict."""
+"""The browser and the provider, which other tests trust to be strict, and commands that are forked."""
 
+import signal
+import subprocess
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx2
+import psutil
 import pytest
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
 
 from tests.fakes.github.transport import Listener
 from tests.fixtures.browser import axe
 from tests.fixtures.oidc import CLIENT_ID, CLIENT_SECRET
+from tests.fixtures.stack import processes_of, wait_for
 
 VERIFIER = "v" * 43
 PKCE = {"code_challenge": create_s256_code_challenge(VERIFIER), "code_challenge_method": "S256"}
@@ -71,3 +75,15 @@ def test_a_browser_signs_in_and_axe_judges_a_page_that_allows_no_script(browser,
         assert claims(oidc, page.url)["sub"] == "third"
         assert [violation["id"] for violation in axe(page)] == ["button-name"]
         assert (asked, complaints) == ({"127.0.0.1"}, [])
+
+
+def test_a_forked_command_is_seen_and_killed_as_a_new_process_is(fresh):
+    reading = fresh.with_env(OWN="é").start("run", "-", stdin=subprocess.PIPE)
+
+    (seen,) = wait_for(lambda: [each for each in processes_of(fresh.home) if each.environ().get("OWN") == "é"])
+    assert (seen.pid, " ".join(seen.cmdline()).strip().endswith("overnight_cli run -")) == (reading.pid, True)
+    assert reading.poll() is None
+    reading.kill()
+
+    assert (reading.communicate(timeout=60), reading.returncode) == (("", ""), -signal.SIGKILL)
+    assert not psutil.pid_exists(reading.pid)

@@ -17,6 +17,7 @@ async def test_output_and_errors_are_one_stream_of_bytes(sandbox):
 @pytest.mark.parametrize(
     ("keep", "expected"), [(3, (b"012", b"789", 4)), (6, (b"012345", b"6789", 0)), (0, (b"", b"", 10))]
 )
+@pytest.mark.repeat("docker")
 async def test_both_ends_are_kept_and_the_log_has_everything(sandbox, keep, expected):
     result = await sandbox.run("printf 0123456789", timeout=10, keep=keep)
     assert (result.head, result.tail, result.omitted) == expected
@@ -32,11 +33,13 @@ async def test_a_signal_shows_as_a_shell_would_show_it(sandbox):
     assert await output(sandbox, "yes | head -1") == "y"
 
 
+@pytest.mark.repeat("docker")
 async def test_a_commands_variables_are_literal_and_its_own(sandbox):
     assert await output(sandbox, 'echo "$A"', env={"A": "$HOME é"}) == "$HOME é"
     assert await output(sandbox, 'echo "[$A]"') == "[]"
 
 
+@pytest.mark.repeat("docker")
 async def test_a_variable_that_cannot_be_passed_fails_only_its_command(sandbox):
     result = await sandbox.run("true", timeout=10, env={"A": "a\0b"})
     assert result.exit_code == 126
@@ -44,6 +47,7 @@ async def test_a_variable_that_cannot_be_passed_fails_only_its_command(sandbox):
 
 
 @pytest.mark.parametrize("timeout", [0, -1, float("nan")])
+@pytest.mark.repeat("docker")
 async def test_a_time_limit_must_be_positive(sandbox, timeout):
     with pytest.raises(InputError, match="above 0"):
         await sandbox.run("true", timeout=timeout)
@@ -59,6 +63,7 @@ async def test_a_timeout_kills_all_that_the_command_started_and_nothing_else(san
     assert await output(sandbox, f"cut -d' ' -f3 /proc/{server}/stat") in ("S", "R")
 
 
+@pytest.mark.repeat("docker")
 async def test_a_command_that_began_alone_answers_for_its_daemons_and_not_for_a_later_commands(sandbox):
     first = asyncio.create_task(sandbox.run("(setsid env -i sleep 999 &); touch begun; sleep 999", timeout=2))
     await until_exists(sandbox, "begun")
@@ -67,6 +72,7 @@ async def test_a_command_that_began_alone_answers_for_its_daemons_and_not_for_a_
     assert await output(sandbox, f"cut -d' ' -f3 /proc/{server}/stat") in ("S", "R")
 
 
+@pytest.mark.repeat("docker")
 async def test_a_timeout_does_not_freeze_a_child_that_another_process_is_forking(sandbox):
     # So much memory makes each fork slow.
     program = "held = b'x' * (300 << 20); open('began', 'w')\n"
@@ -99,6 +105,7 @@ async def test_nothing_waits_for_a_person(sandbox):
     assert log.endswith("500")
 
 
+@pytest.mark.repeat("docker")
 async def test_a_repeated_id_runs_once(sandbox):
     command = "echo ran >>count; echo done; (until [ -e go ]; do sleep 0.01; done; echo late; touch late) &"
     first = await sandbox.run(command, timeout=10, id="../one")
@@ -120,6 +127,7 @@ async def test_a_cancelled_call_leaves_its_command_for_the_next_to_wait_for(sand
     assert (waited, later.restarted) == ("ran", False)
 
 
+@pytest.mark.repeat("docker")
 async def test_a_started_script_runs_once_at_a_time_and_is_not_background(sandboxes, sandbox):
     script = "echo $A >> count; (setsid sleep 999 &); touch begun; sleep 999"
     assert [await sandbox.start(script, id="one", env={"A": "a"}) for _ in range(2)] == [True, False]
@@ -130,6 +138,7 @@ async def test_a_started_script_runs_once_at_a_time_and_is_not_background(sandbo
     assert await (await sandboxes.attach("test")).start(script, id="one")
 
 
+@pytest.mark.repeat("docker")
 async def test_commands_run_side_by_side(sandbox):
     command = "touch {0}; until [ $(ls | wc -l) = 10 ]; do sleep 0.05; done; echo {0}"
     assert await asyncio.gather(*(output(sandbox, command.format(n)) for n in range(10))) == list("0123456789")
@@ -158,6 +167,7 @@ async def test_the_runners_connection_is_out_of_a_commands_reach(sandbox):
     assert not (await sandbox.run(": </proc/1/mem", timeout=10)).ok
 
 
+@pytest.mark.repeat("docker")
 async def test_endless_output_ends_the_command_at_the_limit(sandbox_with):
     sandbox = await sandbox_with(sandbox_output_mb=1)
     result = await sandbox.run("yes", timeout=60)
@@ -176,12 +186,14 @@ async def test_a_command_over_the_memory_limit_ends_and_a_small_server_does_not(
     assert (result.ending, result.background) == ("out_of_memory", 1)
 
 
+@pytest.mark.repeat("docker")
 async def test_the_memory_limit_holds_in_the_background(sandbox_with):
     sandbox = await sandbox_with(sandbox_memory_mb=100)
     hoarder = await output(sandbox, f"{HOARD} & echo $!")
     await output(sandbox, f"while [ -e /proc/{hoarder} ]; do sleep 0.05; done")
 
 
+@pytest.mark.repeat("docker")
 async def test_memory_that_forks_share_or_only_reserve_is_not_held_against_them(sandbox_with):
     sandbox = await sandbox_with(sandbox_memory_mb=100)
     program = "held = b'x' * (40 << 20); spare = mmap.mmap(-1, 1 << 30); os.fork(); os.fork(); time.sleep(0.5)"

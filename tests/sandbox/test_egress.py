@@ -43,6 +43,7 @@ async def test_a_host_is_refused_until_the_operator_lists_it(sandboxes, origin, 
     assert (await sandbox.run("true", timeout=10, id="one")).refusals == (refusal,)
 
 
+@pytest.mark.repeat("docker")
 async def test_the_settings_list_hosts_and_a_port_opens_only_itself(sandbox_with, start_origin):
     listed, other = await start_origin(), await start_origin()
     sandbox = await sandbox_with(allowed_hosts=(listed.address,))
@@ -50,6 +51,7 @@ async def test_the_settings_list_hosts_and_a_port_opens_only_itself(sandbox_with
 
 
 @pytest.mark.parametrize("host", ["localhost", "[::ffff:127.0.0.1]", "2130706433"])
+@pytest.mark.repeat("docker")
 async def test_a_repositorys_own_list_opens_no_private_address(sandboxes, origin, host):
     sandbox = await sandboxes.create("test", egress=Egress(hosts=frozenset({host})), env={})
     result = await send(sandbox, tunnel(f"{host}:{origin.port}"))
@@ -66,6 +68,7 @@ async def test_only_the_checked_request_is_forwarded(sandbox, origin, listed_hos
 
 
 @pytest.mark.parametrize("text", ["junk\r\n\r\n", "GET / HTTP/1.0\r\n\r\n", tunnel("a;b:1"), "GET /" + "x" * 100_000])
+@pytest.mark.repeat("docker")
 async def test_what_is_not_a_proxy_request_is_a_400(sandbox, text):
     assert status(await send(sandbox, text)) == 400
 
@@ -95,6 +98,7 @@ async def test_a_restart_keeps_the_egress_and_the_hosts_reached(open_backend, or
 @pytest.mark.parametrize(
     ("request_to", "line"), [(get, b"GET http://192.0.2.1:81/path?q=1 "), (tunnel, b"CONNECT 192.0.2.1:81 ")]
 )
+@pytest.mark.repeat("docker")
 async def test_an_upstream_proxy_gets_allowed_requests_and_its_login(
     sandbox_with, origin, listed_hosts, request_to, line
 ):

@@ -14,12 +14,14 @@ async def test_a_write_makes_folders_and_keeps_every_byte(sandbox):
     await output(sandbox, "rm -r 'a b'")
 
 
+@pytest.mark.repeat("docker")
 async def test_a_write_keeps_the_mode_and_the_link(sandbox):
     await output(sandbox, "touch real; chmod 750 real; ln -s real link")
     await sandbox.write_file("link", b"new")
     assert await output(sandbox, "stat -c %a real; readlink link; ls -A | wc -l; cat real") == "750\nreal\n2\nnew"
 
 
+@pytest.mark.repeat("docker")
 async def test_a_write_with_an_id_is_made_once_even_across_a_restart(sandboxes, sandbox):
     assert not await sandbox.has_done("one")
     await sandbox.write_file("file", b"first", id="one")
@@ -42,6 +44,7 @@ async def test_a_write_with_an_id_is_made_once_even_across_a_restart(sandboxes, 
         ("a\0b", "os_error"),
     ],
 )
+@pytest.mark.repeat("docker")
 async def test_what_cannot_be_read_says_why(sandbox, path, code):
     await output(sandbox, "mkdir folder; seq 100 >big; mkfifo pipe; ln -s loop loop")
     with pytest.raises(FileError) as raised:
@@ -50,6 +53,7 @@ async def test_what_cannot_be_read_says_why(sandbox, path, code):
 
 
 @pytest.mark.parametrize(("path", "code"), [("/tmp", "is_directory"), ("pipe", "not_regular"), ("/usr/x", "os_error")])
+@pytest.mark.repeat("docker")
 async def test_a_failed_write_says_why_and_is_not_done(sandbox, path, code):
     await output(sandbox, "mkfifo pipe")
     with pytest.raises(FileError) as raised:
@@ -67,6 +71,7 @@ async def test_files_travel_both_ways_unchanged(sandbox, tmp_path, size):
     assert (tmp_path / "back").read_bytes() == data
 
 
+@pytest.mark.repeat("docker")
 async def test_a_refused_download_leaves_the_target_alone(sandbox, tmp_path):
     target = tmp_path / "out/file"
     target.parent.mkdir()

@@ -37,6 +37,7 @@ async def test_after_a_restart_no_command_runs_again(sandboxes, sandbox):
 
 
 @pytest.mark.parametrize("spoil", ["echo '[1, 2, 3, 4]' >$f", "echo '{' >$f", "rm $f; mkfifo $f"])
+@pytest.mark.repeat("docker")
 async def test_a_spoiled_record_reads_as_unknown(sandboxes, sandbox, spoil):
     result = await sandbox.run("true", timeout=10, id="one")
     await output(sandbox, f"f={result.log_path.removesuffix('.log')}.json; {spoil}")

@@ -29,7 +29,7 @@ def run(folder, *words):
 
 
 def create(source, bare):
-    options = ["--config", "receive.hideRefs=refs/pull"]
+    options = ["--config", "receive.hideRefs=refs/pull", "--config", "receive.autogc=false", "--template="]
     subprocess.run(["git", "clone", "-q", "--bare", "--no-local", *options, source, bare], check=True, env=_environ())
     hook = bare / "hooks" / "pre-receive"
     hook.parent.mkdir(exist_ok=True)
