@@ -47,13 +47,13 @@ class Forks:
 
     def _serve(self, modules):
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        # Each fork writes its own arguments and variables over this.
-        room = " " * LONGEST_REQUEST
+        # Each fork writes its own arguments and variables over these.
+        room, environ = " " * 1000, self._environ | {"ROOM": " " * LONGEST_REQUEST}
         script = Path(__file__).with_name("server.py")
         with theirs:
             server = subprocess.Popen(
                 [sys.executable, "-P", script, str(theirs.fileno()), " ".join(modules), room],
-                env=self._environ | {"ROOM": room},
+                env=environ,
                 pass_fds=[theirs.fileno()],
                 # Python fits its streams to what they are at its start, and a fork's are mostly pipes.
                 **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
