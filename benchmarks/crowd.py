@@ -13,7 +13,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
@@ -41,6 +41,17 @@ def megabytes(pid):
         with suppress(psutil.Error):
             total += process.memory_full_info().pss
     return total / 2**20
+
+
+def processor_seconds(pid):
+    """So far, with those of children that have ended."""
+    server, spent = psutil.Process(pid), Counter()
+    spent["the server"] = sum(server.cpu_times()[:2])
+    spent["the scripted model"] = sum(psutil.Process().cpu_times()[:2])
+    for process in server.children(recursive=True):
+        with suppress(psutil.Error):
+            spent["Temporal" if process.name() == "temporal" else "sandboxes"] += sum(process.cpu_times()[:4])
+    return spent
 
 
 def peer_megabytes():
@@ -93,14 +104,14 @@ def main():
             wait_for(lambda: len(model.asked) == options.agents, 900)
             start = time.monotonic()
             print(f"all {options.agents} agents had begun after {start - began:.0f} s", flush=True)
-            before = psutil.Process(stack.server.pid).cpu_times()
+            before = processor_seconds(stack.server.pid)
             time.sleep(options.seconds)
-            end, after = time.monotonic(), psutil.Process(stack.server.pid).cpu_times()
+            end, spent = time.monotonic(), processor_seconds(stack.server.pid) - before
             wait_for(lambda: model.is_past(end))
             steps, ours = model.step_seconds(start, end), megabytes(stack.server.pid) / options.agents
             print(f"share of the ideal step rate: {options.reply / mean(steps):.1%}, over {len(steps):,} steps")
-            spent = (sum(after[:2]) - sum(before[:2])) / len(steps)
-            print(f"the server's processor time for a step: {spent * 1000:.0f} ms")
+            shares = (f"{name} {seconds / len(steps) * 1000:.0f}" for name, seconds in spent.most_common())
+            print(f"processor time for a step, ms: {', '.join(shares)}")
             print(
                 f"memory for an agent: {ours:.1f} MB; {MINI.name}: {peer:.0f} MB; ratio {ours / peer:.3f}", flush=True
             )

@@ -12,7 +12,8 @@ from overnight.errors import OvernightError
 
 T = TypeVar("T")
 
-HEARTBEAT_SECONDS = 2
+HEARTBEAT_SECONDS = 5
+"""A third of the workflows' timeout, and no more often, since each is a write for Temporal."""
 
 log = structlog.get_logger(__name__)
 

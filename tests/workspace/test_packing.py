@@ -5,6 +5,7 @@ import random
 import pytest
 
 from overnight.errors import TransientError
+from overnight.sandbox.runner import watching
 from overnight.store import snapshots
 from overnight.store.blobs.folder import FolderBlobs
 from overnight.workspace import packing
@@ -137,3 +138,17 @@ async def test_in_a_large_workspace_the_runner_names_only_what_changed(pair):
     assert await sandbox.changes() == ["many/7"]
     await sandbox.run("sleep 1000 &", timeout=60)
     assert await sandbox.changes() == ["."]
+
+
+def test_a_survey_names_a_fresh_file_again_only_if_its_bytes_differ(tmp_path, monkeypatch):
+    monkeypatch.setattr(watching, "_TICK", 10**12)
+    survey, file = watching.Survey(str(tmp_path), ()), tmp_path / "file"
+    file.write_text("one")
+    assert survey.changes(has_background=False) == {"file"}
+    assert survey.changes(has_background=False) == set()
+
+    # As a second write within one tick of the clock would look.
+    monkeypatch.setattr(watching.files, "read", lambda *_: b"two")
+    assert survey.changes(has_background=True) == {"file"}
+    assert survey.changes(has_background=False) == {"file"}
+    assert survey.changes(has_background=False) == set()

@@ -28,7 +28,7 @@ class ErrandWorkflow:
                 DO_ERRAND,
                 ref,
                 start_to_close_timeout=timedelta(hours=ref.hours),
-                heartbeat_timeout=timedelta(seconds=10),
+                heartbeat_timeout=timedelta(seconds=15),
                 retry_policy=RetryPolicy(maximum_interval=timedelta(seconds=10)),
             )
             if delay is None and not self._woken:

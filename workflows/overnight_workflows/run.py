@@ -11,7 +11,7 @@ from overnight.contracts import HOLD, READ_ORDERS, RUN_WORKFLOW, WAKE_SIGNAL, In
 
 # Stages deal with their own failures, so Temporal retries only for a lost worker or database, and never gives up.
 _RETRY = RetryPolicy(maximum_interval=timedelta(seconds=10))
-_HEARTBEAT_TIMEOUT = timedelta(seconds=10)
+_HEARTBEAT_TIMEOUT = timedelta(seconds=15)
 _LONGEST_STAGE = timedelta(days=30)
 
 

@@ -110,7 +110,7 @@ class Supervisor:
     async def _until_idle(self, platform: Platform) -> None:
         while True:
             await asyncio.sleep(_IDLE_CHECK_SECONDS)
-            if await _has_work(platform):
+            if self._home.has_clients() or await _has_work(platform):
                 continue
             # With clients barred, nobody can add a run between this last look and the exit.
             if bar := self._home.bar_clients():

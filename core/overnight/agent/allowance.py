@@ -21,25 +21,18 @@ Refusal = tuple[str, str]
 
 async def reserve(ledger: Ledger, ceiling: float | None, tokens: int = 0) -> Refusal | None:
     """Returns a code and a message if the request may not be made."""
-
-    def read(session: Session) -> tuple[bool, bool]:
-        return spending.is_paused(session), bool(
-            spending.applying(session, ledger.agent.repository, ledger.run.started_by)
-        )
-
-    while True:
-        is_paused, has_budget = await ledger.database.read(read)
-        if is_paused:
-            return spending.ALL_PAUSED, spending.PAUSED_MESSAGE
-        if not ledger.agent.project_id and (not has_budget or ceiling == 0):
-            return None
+    is_restrained = partial(spending.is_restrained, repository=ledger.agent.repository, person=ledger.run.started_by)
+    while ledger.agent.project_id or await ledger.database.read(is_restrained):
         if (answer := await ledger.write(partial(_set_aside, ceiling=ceiling, tokens=tokens))) != "wait":
             return answer
         await asyncio.sleep(_WAIT_SECONDS)
+    return None
 
 
 def _set_aside(tx: Transaction, ceiling: float | None, tokens: int) -> Refusal | Literal["wait"] | None:
     session, tx.run.held_usd = tx.session, 0
+    if spending.is_paused(session):
+        return spending.ALL_PAUSED, spending.PAUSED_MESSAGE
     take_turns(session.connection(), "budgets")
     own = _within_project(session, tx.agent.project_id, ceiling, tokens) if tx.agent.project_id else None
     if isinstance(own, tuple):

@@ -14,6 +14,7 @@ from overnight.models.jobs import Line
 from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
 from overnight.states import Trade
 from overnight.store import projects, spending
+from overnight.store.database import append
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.tables import Run, Step
 from overnight.text import count
@@ -70,14 +71,8 @@ def charge(tx: Transaction, line: Line, usage: Usage, *, is_step: bool = False) 
         projects.charge(tx.session, tx.agent.project_id, usage.cost_usd, usage.context_tokens + usage.output_tokens)
     if is_step:
         run.steps += 1
-        step = Step(
-            run_id=run.id,
-            number=run.steps,
-            agent_id=run.agent_id,
-            context_tokens=usage.context_tokens,
-            cost_usd=usage.cost_usd,
-        )
-        tx.session.add(step)
+        figures = {"context_tokens": usage.context_tokens, "cost_usd": usage.cost_usd}
+        append(tx.session, Step, run_id=run.id, number=run.steps, agent_id=run.agent_id, **figures)
     elif cost:
         tx.session.exec(
             update(Step).filter_by(run_id=run.id, number=run.steps).values(cost_usd=col(Step.cost_usd) + cost)

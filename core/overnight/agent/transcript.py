@@ -11,7 +11,7 @@ from overnight.agent.repetition import Footprint
 from overnight.agent.role import Role
 from overnight.context.parts import Prompt, tokens_in
 from overnight.models.types import TOKENS_IN_A_PICTURE, Message, Reply, Request, ToolSpec, UserMessage, pictures_in
-from overnight.store import tables
+from overnight.store import database, tables
 from overnight.store.ledger import Ledger, Transaction
 
 _TOKENS_AROUND_A_MESSAGE = 4
@@ -84,7 +84,7 @@ class Transcript:
 
     async def append(self, entry: Entry, along_with: Callable[[Transaction], None] = lambda _: None) -> None:
         def store(tx: Transaction) -> None:
-            tx.session.add(_row(self.conversation, len(self.entries), entry))
+            _store(tx, self.conversation, len(self.entries), entry)
             along_with(tx)
 
         await self._ledger.write(store)
@@ -105,9 +105,8 @@ def begin(tx: Transaction, role: Role, opening: Prompt, summary: str = "", earli
         budget=opening.budget,
         footprints=[list(astuple(footprint)) for footprint in earlier],
     )
-    tx.session.add_all(
-        [conversation, _row(conversation, 0, Entry(UserMessage(opening.text, pictures=opening.pictures)))]
-    )
+    tx.session.add(conversation)
+    _store(tx, conversation, 0, Entry(UserMessage(opening.text, pictures=opening.pictures)))
 
 
 def latest_conversation(session: Session, agent_id: str) -> tables.Conversation | None:
@@ -123,7 +122,6 @@ def decode(body: str) -> Entry:
     return _ENTRY.validate_json(body)
 
 
-def _row(conversation: tables.Conversation, position: int, entry: Entry) -> tables.Message:
-    return tables.Message(
-        agent_id=conversation.agent_id, conversation=conversation.number, position=position, body=encode(entry)
-    )
+def _store(tx: Transaction, conversation: tables.Conversation, position: int, entry: Entry) -> None:
+    place = {"agent_id": conversation.agent_id, "conversation": conversation.number, "position": position}
+    database.append(tx.session, tables.Message, **place, body=encode(entry))

@@ -29,7 +29,7 @@ from overnight.store.ledger import Ledger, Transaction, stop_topic
 from overnight.store.tables import Run
 
 # Notifications make a stop prompt; this only bounds the wait should one be lost.
-_CHECK_SECONDS = 2
+_CHECK_SECONDS = 10
 
 _PHASES = {
     Stage.PREPARE: Phase.PREPARING,

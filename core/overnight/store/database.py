@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Insert, func, insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DataError, OperationalError
 from sqlalchemy.orm import class_mapper
@@ -154,6 +155,18 @@ def take_turns(connection: Connection, name: str) -> None:
     """Wait for other transactions that took this name. It stands in for a lock on a row that does not exist yet."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+
+def append(session: Session, table: type[SQLModel], **values: object) -> None:
+    """For the rows that every step adds: a third of the cost of `session.add`."""
+    if session.new:  # The row may refer to one of them.
+        session.flush()
+    session.connection().execute(_insertion(table), values)
+
+
+@cache
+def _insertion(table: type[SQLModel]) -> Insert:
+    return insert(table)
 
 
 def insert_into(session: Session, table: type[SQLModel]) -> sqlite.Insert | postgresql.Insert:

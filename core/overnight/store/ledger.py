@@ -14,7 +14,7 @@ from overnight.errors import FencedError
 from overnight.redaction import Redactor
 from overnight.states import RESTING, Group, Phase, Status, Trade
 from overnight.store import errands, outbox
-from overnight.store.database import Database, notify
+from overnight.store.database import Database, append, notify
 from overnight.store.errands import Kind
 from overnight.store.tables import Agent, Event, Review, Run, Thread, now
 
@@ -75,7 +75,7 @@ class Transaction:
     def emit(self, type: EventType, **data: Any) -> None:
         self.agent.last_event += 1
         number, data = self.agent.last_event, self.redactor.within(data)
-        self.session.add(Event(agent_id=self.agent.id, number=number, run_id=self.run.id, type=type, data=data))
+        append(self.session, Event, agent_id=self.agent.id, number=number, run_id=self.run.id, type=type, data=data)
         notify(self.session, self.run.id)
 
     def enter(self, phase: Phase) -> None:

@@ -31,6 +31,7 @@ _APPLYING = select(Budget).where(
     | ((col(Budget.scope) == "repository") & (col(Budget.key) == bindparam("repository")))
     | ((col(Budget.scope) == "person") & (col(Budget.key) == bindparam("person")))
 )
+_RESTRAINED = select(_PAUSED.exists() | _APPLYING.exists())
 
 
 def month() -> date:
@@ -60,6 +61,12 @@ def add_up(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def is_paused(session: Session) -> bool:
     return session.exec(_PAUSED).first() is not None
+
+
+def is_restrained(session: Session, repository: str, person: str) -> bool:
+    """Whether all is paused or a budget applies."""
+    found = session.connection().scalar(_RESTRAINED, {"repository": repository, "person": person})
+    return bool(found) or person in SWEEPERS
 
 
 def applying(session: Session, repository: str, person: str) -> Sequence[Budget]:

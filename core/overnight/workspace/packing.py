@@ -27,6 +27,8 @@ raw() {{
 # Status 1 is for what cannot be added: a file without read permission, or a repository without a commit.
 add_all() {{ raw add -A --ignore-errors 2> {DIR}/errors || [ $? = 1 ] || {{ cat {DIR}/errors; false; }}; }}
 """
+_SHOW_REFS = '{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; } 2> /dev/null || :'
+_HEAP_STEP = 64 * 1024**2
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _REF = re.compile(rf"(?m)^(?:ref: refs/heads/\S+|{_ID} (?:HEAD|refs/heads/\S+))$")
 
@@ -77,8 +79,11 @@ class Lookout:
         if changed is None or any(_RULES.intersection(path.split("/")) for path in paths):
             self._can_watch = self._can_watch and await self._sandbox.watch(await _ignored_folders(self._sandbox))
             self._state = await look(self._sandbox)
+        elif earlier and changed:
+            has_same_refs = paths == changed and "." not in paths
+            self._state = await look(self._sandbox, paths, earlier.refs if has_same_refs else None)
         else:
-            self._state = await look(self._sandbox, paths) if changed else earlier
+            self._state = earlier
         assert self._state, "only a watched workspace is said to be unchanged"
         return self._state
 
@@ -95,24 +100,29 @@ async def _ignored_folders(sandbox: Sandbox) -> list[str]:
     return listing.split("\n")[:-1]
 
 
-async def look(sandbox: Sandbox, only: Sequence[str] | None = None) -> State:
+async def look(sandbox: Sandbox, only: Sequence[str] | None = None, refs: str | None = None) -> State:
+    """`refs`: if they are known already."""
     add = "add_all"
     if only is not None:
+        # Threads pay only for a whole look.
+        git = "raw --literal-pathspecs" if "." in only else "raw --literal-pathspecs -c core.preloadIndex=false"
         # Git refuses some paths, such as an ignored file that is gone.
-        some = f"raw --literal-pathspecs add -A --ignore-errors -- {shlex.join(only)} 2> /dev/null"
+        some = f"{git} add -A --ignore-errors -- {shlex.join(only)} 2> /dev/null"
         add = f"{some} || [ $? = 1 ] || add_all" if only else ""
     output = await run_git(
         sandbox,
         f"""{RAW}
+        # A third of the time that git takes with a large index is page faults.
+        export GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad={_HEAP_STEP}
         if [ -e {DIR}/index.lock ]; then rm {DIR}/index.lock; fi
         {add}
         raw write-tree
-        {{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; }} 2> /dev/null || :
+        {_SHOW_REFS if refs is None else ""}
         """,
     )
     if not (tree := re.match(_ID, output)):
         raise OvernightError("workspace_failed", "git gave no tree for the workspace.")
-    return State(tree[0], "\n".join(_REF.findall(output)[:_MAX_BRANCHES]))
+    return State(tree[0], "\n".join(_REF.findall(output)[:_MAX_BRANCHES]) if refs is None else refs)
 
 
 async def pack(sandbox: Sandbox, state: State, start: str, after: State | None) -> tuple[bytes, str]:

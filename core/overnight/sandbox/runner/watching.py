@@ -10,9 +10,14 @@ import stat
 import struct
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from . import files
+from .frames import RequestError
 
 EVERYTHING = "."
 _MAX_SURVEYED = 1000
+_MAX_KEPT, _MAX_KEPT_BYTES = 8, 256 * 1024
 _MAX_FOLDERS = 20_000
 _MAX_NEW_FOLDERS = 100
 _REFS = ("HEAD", "refs", "packed-refs", "reftable")
@@ -30,19 +35,21 @@ class Survey:
 
     def __init__(self, root: str, skipped: Collection[str]) -> None:
         self._root, self._skipped = root, skipped
-        self._seen, self._unsure = self._look()
+        self._seen, self._unsure = self._look(has_background=True)
 
     def changes(self, has_background: bool) -> set[str]:
         before, unsure = self._seen, self._unsure
-        self._seen, self._unsure = self._look()
-        return unsure | {path for path, _ in before.items() ^ self._seen.items()}
+        self._seen, self._unsure = self._look(has_background)
+        rewritten = {path for path, content in unsure.items() if content is None or content != self._content(path)}
+        return rewritten | {path for path, _ in before.items() ^ self._seen.items()}
 
     def close(self) -> None:
         return
 
-    def _look(self) -> tuple[dict[str, tuple[int, ...]], set[str]]:
+    def _look(self, has_background: bool) -> tuple[dict[str, tuple[int, ...]], dict[str, bytes | None]]:
         seen: dict[str, tuple[int, ...]] = {}
-        unsure, now = set(), time.time_ns()
+        unsure: dict[str, bytes | None] = {}
+        now = time.time_ns()
         for path, entry in _walk(self._root, "", self._skipped):
             if len(seen) >= _MAX_SURVEYED:
                 raise OSError("too many files")
@@ -53,8 +60,15 @@ class Survey:
                     seen[path] += (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
                     # A second write within the same tick of the file system's clock would leave no trace.
                     if now - status.st_ctime_ns < (_TICK if status.st_ctime_ns % _SECOND else 2 * _SECOND):
-                        unsure.add(path)
+                        # With nothing running, git is about to read the same bytes.
+                        unsure[path] = None if has_background or len(unsure) >= _MAX_KEPT else self._content(path)
         return seen, unsure
+
+    def _content(self, path: str) -> bytes | None:
+        with contextlib.suppress(OSError, RequestError):
+            if not (file := Path(self._root, path)).is_symlink():
+                return files.read(file, 0, _MAX_KEPT_BYTES, _MAX_KEPT_BYTES)
+        return None
 
 
 class Notifications:
