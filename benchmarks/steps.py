@@ -118,7 +118,10 @@ def waits(tries):
                 "overnight --help": median(timed("--help") for _ in range(tries)),
                 "overnight ls": median(timed("ls") for _ in range(tries)),
             }
-        return found | {"overnight ls, which must start the stack": timed("ls")}
+        return found | {
+            "overnight ls, with no server": median(timed("ls") for _ in range(tries)),
+            "overnight show, which must start the stack": timed("show"),
+        }
 
 
 def main():

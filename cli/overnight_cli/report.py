@@ -1,12 +1,16 @@
 """A run, as lines for a person, and as an exit status."""
 
+from __future__ import annotations
+
 import shlex
+from typing import TYPE_CHECKING
 
 from overnight.text import count
-from overnight.verify.receipt import Receipt
-from overnight.verify.render import as_lines
-from overnight_cli.client import Json
 from overnight_cli.terminal import note, say, say_json
+
+# `overnight ls` may need neither a client nor receipts, and they take as long to import as all the rest.
+if TYPE_CHECKING:
+    from overnight_cli.client import Json
 
 DID_NOT_FINISH = 3
 
@@ -60,6 +64,9 @@ def show(run: Json, *, as_json: bool) -> None:
     if "result" in run:
         write(f"\n{run['result']}")
     if "verification" in run:
+        from overnight.verify.receipt import Receipt
+        from overnight.verify.render import as_lines
+
         write("\n" + "\n".join(as_lines(Receipt.model_validate(run["verification"]))))
     for problem in filter(None, (run.get("error"), run.get("pause"))):
         write(f"\n{problem['message']}", "yellow")

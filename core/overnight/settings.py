@@ -161,7 +161,7 @@ class Settings(RunSettings):
     worker_runs: int = Field(default=500, ge=1, le=100_000)
     drain_seconds: float = Field(default=60, ge=0, le=86_400)
 
-    github_app_id: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$"), AS_TEXT] | None = None
+    github_app_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,100}$"), AS_TEXT] | None = None
     github_app_key: PrivateKey | None = None
     github_webhook_secret: SecretStr | None = None
     gitea_webhook_secret: SecretStr | None = None
@@ -198,8 +198,8 @@ class Settings(RunSettings):
     weights_tokens: int = Field(default=32_768, ge=16, le=2_000_000)
     weights_hours: float = Field(default=2, gt=0, le=168)
     max_rounds: int = Field(default=5, ge=0, le=1000)
-    commit_name: str = Field(default="Overnight", pattern=r"^[^<>\x00-\x1f]{1,100}$")
-    commit_email: str = Field(default="overnight@localhost", pattern=r"^[^<>\s\x00]{1,200}$")
+    commit_name: str = Field(default="Overnight", max_length=100, pattern=r"^[^<>\x00-\x1f]+$")
+    commit_email: str = Field(default="overnight@localhost", max_length=200, pattern=r"^[^<>\s\x00]+$")
     signing_key: PrivateKey | None = None
 
     oidc_issuer: WebAddress | None = None

@@ -37,6 +37,13 @@ def test_the_demo_needs_nothing_and_leaves_nothing(fresh):
     assert processes_of(fresh.home) == []
     assert [path.name.partition("-")[0] for path in fresh.home.glob("sandboxes/*/*")] == ["setup"]
 
+    assert fresh.json("ls") == {"items": [run]}
+    assert fresh.log().count("stopped") == 1
+    # As after a restore.
+    (fresh.home / "overnight.db").touch()
+    assert fresh.json("ls") == {"items": [run]}
+    assert fresh.log().count("stopped") == 2
+
 
 def test_two_runs_at_once_share_a_stack_and_keep_their_own_models(fresh, model_server, calculator):
     def after_both_asked(other):

@@ -15,11 +15,18 @@ from overnight_cli.terminal import note, say, say_bytes, say_json, say_table
 
 def ls(limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 20, as_json: AsJson = False) -> None:
     """List runs, newest first."""
+    from overnight.settings import load
     from overnight_cli import report
-    from overnight_cli.client import connected
+    from overnight_cli.stack import listing
+    from overnight_cli.stack.home import Home
 
-    with connected() as client:
-        runs = list(client.pages("/runs", limit))
+    settings = load()
+    runs = None if settings.url or settings.database_url else listing.read(Home(settings.home), limit)
+    if runs is None:
+        from overnight_cli.client import connected
+
+        with connected(settings=settings) as client:
+            runs = list(client.pages("/runs", limit))
     if as_json:
         return say_json({"items": runs})
     if not runs:

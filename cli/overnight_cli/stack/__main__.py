@@ -3,8 +3,8 @@
 import gc
 import sys
 
-# As in `overnight_cli.main`: looking for garbage would take a fifth of the imports' time.
-gc.set_threshold(50_000)
+# Until `memory.keep_tidy` takes over. A person is waiting, and what a start makes is nearly all there to stay.
+gc.disable()
 
 from overnight_cli.stack.supervisor import run_in_background  # noqa: E402
 

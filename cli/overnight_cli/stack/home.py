@@ -31,6 +31,7 @@ class Home:
         self.folder = folder
         self.log = folder / "logs" / "overnight.log"
         self.key_file = folder / "api-key"
+        self.listing = folder / "runs.json"
         self._state = folder / "stack.json"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -74,17 +75,17 @@ class Home:
             return None
 
     def publish(self, state: State) -> None:
-        self._write(self._state, json.dumps(asdict(state)))
+        self.write(self._state, json.dumps(asdict(state)))
 
     def key(self) -> str:
         return self.key_file.read_text().strip()
 
     def ensure_key(self) -> str:
         if not self.key_file.exists() or not self.key():
-            self._write(self.key_file, f"ovn_{secrets.token_urlsafe(32)}\n")
+            self.write(self.key_file, f"ovn_{secrets.token_urlsafe(32)}\n")
         return self.key()
 
-    def _write(self, path: Path, text: str) -> None:
+    def write(self, path: Path, text: str) -> None:
         with tempfile.NamedTemporaryFile("w", dir=self.folder, delete=False) as scratch:
             scratch.write(text)
         Path(scratch.name).replace(path)

@@ -20,6 +20,7 @@ async def keep_tidy() -> NoReturn:
     loaded = len(sys.modules)
     while True:
         await asyncio.sleep(_SECONDS)
+        gc.enable()
         gc.collect()
         # Providers' libraries load later. Cycles that are in use now are never freed, so this must happen only rarely.
         if len(sys.modules) >= loaded + _MODULES_OF_A_LIBRARY:

@@ -15,6 +15,7 @@ from overnight import logs, programs, tracing
 from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
 from overnight.models.jobs import Purpose, model_for
+from overnight.runs import views
 from overnight.runs.platform import Platform, open_platform
 from overnight.runs.submission import Task
 from overnight.settings import Settings, load
@@ -22,7 +23,7 @@ from overnight.store import errands, keys, queries
 from overnight.team import credentials, members
 from overnight_api.app import create_app
 from overnight_cli import sample_repo
-from overnight_cli.stack import serving, worker
+from overnight_cli.stack import listing, serving, worker
 from overnight_cli.stack.home import Home, State
 from overnight_cli.stack.serving import listen, serve_http, until_one_ends
 from overnight_cli.stack.temporal import DevServer
@@ -46,6 +47,7 @@ class Supervisor:
         logs.configure(self._settings)
         stop = serving.on_signal()
         self._update()
+        self._home.listing.unlink(missing_ok=True)
         admin = self._settings.api_key.get_secret_value() if self._settings.api_key else None
         with (
             tracing.exporting("overnight"),
@@ -65,6 +67,9 @@ class Supervisor:
                 if self._state.exits_when_idle:
                     parts.append(self._until_idle(platform))
                 await until_one_ends(parts)
+                runs = await _listing(platform)
+        if runs is not None:
+            listing.leave(self._home, runs)
         log.info("stopped")
 
     def _demo(self) -> Task:
@@ -126,6 +131,14 @@ async def _has_work(platform: Platform) -> bool:
             lambda session: bool(queries.active_run_ids(session)) or errands.any_due(session)
         )
     return True
+
+
+async def _listing(platform: Platform) -> list[dict[str, Any]] | None:
+    """None if others may change the runs, or if the next command should start a stack for their sake."""
+    if platform.settings.database_url or await _has_work(platform):
+        return None
+    page = await platform.database.read(lambda session: queries.runs(session, listing.RUNS, None))
+    return [views.Run.of(*row).model_dump(mode="json", by_alias=True, exclude_none=True) for row in page.items]
 
 
 def _url(listener: socket.socket) -> str:

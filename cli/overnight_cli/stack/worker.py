@@ -18,6 +18,7 @@ from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from overnight import __version__
 from overnight.contracts import (
     ERRAND_WORKFLOW,
     RUN_WORKFLOW,
@@ -61,6 +62,8 @@ async def work(
     worker = Worker(
         client,
         task_queue=TASK_QUEUE,
+        # Given none, the library hashes every module that is loaded, which takes most of a second.
+        build_id=__version__,
         workflows=[RunWorkflow, ErrandWorkflow, ScheduleWorkflow],
         activities=[*run_activities(platform), errand_activity(platform), schedule_activity(platform, sweeps=listens)],
         max_concurrent_activities=settings.worker_runs,
@@ -94,6 +97,7 @@ async def train(platform: Platform, address: str, on_ready: Callable[[], None] =
     async with Worker(
         await connect(platform.settings, address),
         task_queue=TRAINING_QUEUE,
+        build_id=__version__,
         workflows=[ErrandWorkflow],
         activities=[errand_activity(platform)],
         max_concurrent_activities=1,

@@ -108,7 +108,7 @@ class _Ran(BaseModel):
     seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
     head: int = Field(default=0, ge=0)
     omitted: int = Field(default=0, ge=0, lt=2**63)
-    log_path: str = Field(default="", pattern=r"^[\w/.-]{0,200}$")
+    log_path: str = Field(default="", max_length=200, pattern=r"^[A-Za-z0-9_/.-]*$")
     background: int = Field(default=0, ge=0, lt=2**31)
 
 

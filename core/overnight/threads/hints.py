@@ -25,7 +25,8 @@ _CHANGES = ("closed", "reopened", "edited")
 
 class _Repository(BaseModel):
     id: _Number
-    full_name: str = Field(pattern=r"^\w[\w.-]{0,99}/[\w.-]{1,100}$")
+    # Counted repeats of `\w` take a tenth of a second to compile.
+    full_name: str = Field(max_length=201, pattern=r"^\w[\w.-]*/[\w.-]+$")
     default_branch: str | None = None
 
 
