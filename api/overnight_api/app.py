@@ -1,12 +1,10 @@
 """The application."""
 
-import warnings
 from collections.abc import Callable
 
 from fastapi import FastAPI
 from fastapi.responses import JSONResponse
 
-from overnight import __version__
 from overnight.runs.platform import Platform
 from overnight.threads.intake import Intake
 from overnight_api import (
@@ -17,6 +15,7 @@ from overnight_api import (
     errors,
     exams,
     forges,
+    frame,
     hosts,
     insights,
     installation,
@@ -33,13 +32,7 @@ from overnight_api import (
     triage,
     webhooks,
 )
-from overnight_api.body_limit import BodyLimit
-from overnight_api.browsers import SameSiteOnly
-from overnight_api.observing import Observing
 from overnight_api.team import account, audit, budgets, members, sign_in
-
-# FastAPI silences this while it builds a route, and another thread that imports a library can undo that.
-warnings.filterwarnings("ignore", message="The 'alias' attribute with value")
 
 _WORK = (
     agents,
@@ -61,13 +54,8 @@ _SETTINGS = (secrets, hosts, installation, forges, webhooks, notices, account, m
 
 
 def create_app(platform: Platform, is_ready: Callable[[], bool], demo: installation.Demo | None = None) -> FastAPI:
-    # The interactive pages load scripts from other people's servers.
-    app = FastAPI(title="Overnight", version=__version__, docs_url=None, redoc_url=None)
-    app.state.platform, app.state.intake, app.state.demo = platform, Intake(platform), demo
-    app.add_middleware(BodyLimit)
-    app.add_middleware(SameSiteOnly, platform=platform)
-    app.add_middleware(Observing)
-    errors.install(app)
+    app = frame.without_routes(platform)
+    app.state.intake, app.state.demo = Intake(platform), demo
     # Routes are tried in order, and deliveries come in bursts.
     for routes in (webhooks, artifacts, forges, sign_in):
         app.include_router(routes.public, responses=errors.RESPONSES)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, BinaryIO
 
 import structlog
+from starlette.types import ASGIApp
 
 from overnight import logs, programs, tracing
 from overnight.errors import InputError, UnavailableError
@@ -21,7 +22,7 @@ from overnight.runs.submission import Task
 from overnight.settings import Settings, load
 from overnight.store import errands, keys, queries
 from overnight.team import credentials, members
-from overnight_api.app import create_app
+from overnight_api import frame
 from overnight_cli import sample_repo
 from overnight_cli.stack import listing, serving, worker
 from overnight_cli.stack.home import Home, State
@@ -56,7 +57,7 @@ class Supervisor:
         ):
             async with open_platform(self._settings) as platform:
                 await platform.database.write(partial(keys.register, home=self._home.ensure_key(), admin=admin))
-                app = create_app(platform, lambda: self._state.ready, self._demo)
+                app = self._app(platform)
                 if not self._state.exits_when_idle:
                     token = await platform.database.write(lambda s: credentials.make_link(s, members.owner(s)))
                     self.login_link = f"{self._settings.public_url or _url(listener)}/sign-in#{token}"
@@ -71,6 +72,13 @@ class Supervisor:
         if runs is not None:
             listing.leave(self._home, runs)
         log.info("stopped")
+
+    def _app(self, platform: Platform) -> ASGIApp:
+        if self._state.exits_when_idle:
+            return frame.runs_first(platform, lambda: self._state.ready, self._demo)
+        from overnight_api.app import create_app
+
+        return create_app(platform, lambda: self._state.ready, self._demo)
 
     def _demo(self) -> Task:
         return Task(sample_repo.TASK, str(sample_repo.create(self._home.folder / "demo")), model="recorded:demo")
