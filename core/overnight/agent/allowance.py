@@ -22,7 +22,7 @@ Refusal = tuple[str, str]
 async def reserve(ledger: Ledger, ceiling: float | None, tokens: int = 0) -> Refusal | None:
     """Returns a code and a message if the request may not be made."""
     is_restrained = partial(spending.is_restrained, repository=ledger.agent.repository, person=ledger.run.started_by)
-    while ledger.agent.project_id or await ledger.database.read(is_restrained):
+    while ledger.agent.project_id is not None or await ledger.database.read(is_restrained):
         if (answer := await ledger.write(partial(_set_aside, ceiling=ceiling, tokens=tokens))) != "wait":
             return answer
         await asyncio.sleep(_WAIT_SECONDS)

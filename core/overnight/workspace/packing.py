@@ -27,7 +27,9 @@ raw() {{
 # Status 1 is for what cannot be added: a file without read permission, or a repository without a commit.
 add_all() {{ raw add -A --ignore-errors 2> {DIR}/errors || [ $? = 1 ] || {{ cat {DIR}/errors; false; }}; }}
 """
-_SHOW_REFS = '{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; } 2> /dev/null || :'
+_SHOW_REFS = (
+    '{ read -r head < .git/HEAD && echo "$head" && git --git-dir=.git show-ref --head --heads; } 2> /dev/null || :'
+)
 _HEAP_STEP = 64 * 1024**2
 _ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 _REF = re.compile(rf"(?m)^(?:ref: refs/heads/\S+|{_ID} (?:HEAD|refs/heads/\S+))$")
