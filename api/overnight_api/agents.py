@@ -33,7 +33,7 @@ async def create_agent(
     once = idempotency(idempotency_key, body.model_dump_json(exclude_defaults=True))
     agent, run = await submit(platform, body.task(await body.prompt.enclosure(platform)), caller, once)
     auditing.note(request, agent.id, repository=agent.repository, model=agent.model)
-    return Created(agent=views.Agent.of(agent, run, auth.base_url(request)), run=views.Run.of(agent, run))
+    return Created.of(agent, run, auth.base_url(request))
 
 
 @router.get("/agents")

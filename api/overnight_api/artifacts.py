@@ -1,5 +1,6 @@
 """Routes for the files that agents leave for people."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from fastapi import Request, Response
@@ -7,7 +8,8 @@ from fastapi import Request, Response
 from overnight.errors import NotFoundError
 from overnight.runs import artifacts
 from overnight.schema import Schema
-from overnight.store import queries
+from overnight.store import queries, tables
+from overnight_api import auth
 from overnight_api.auth import ThePlatform
 from overnight_api.routing import AgentId, new_router, public_router
 from overnight_api.schemas import Items
@@ -32,22 +34,17 @@ class Download(Schema):
 
 @router.get("/agents/{agentId}/artifacts")
 async def list_artifacts(agent_id: AgentId, platform: ThePlatform) -> Items[Artifact]:
-    rows = await platform.database.read(
-        lambda session: artifacts.of_agent(session, queries.agent(session, agent_id).id)
-    )
+    rows = await _listed(platform, agent_id)
     return Items(items=[Artifact(path=row.path, size_bytes=row.size, updated_at=row.updated_at) for row in rows])
 
 
 @router.get("/agents/{agentId}/artifacts/download")
 async def download_artifact(agent_id: AgentId, path: str, request: Request, platform: ThePlatform) -> Download:
     """A link that works for 15 minutes, without a key."""
-    rows = await platform.database.read(
-        lambda session: artifacts.of_agent(session, queries.agent(session, agent_id).id)
-    )
+    rows = await _listed(platform, agent_id)
     if not (found := next((row for row in rows if row.path == path), None)):
         raise NotFoundError("artifact_not_found", "The agent has no such artifact. Give a `path` from its list.")
-    base_url = platform.settings.public_url or str(request.base_url)
-    url, expires_at = await artifacts.link(platform, base_url, found, artifacts.LINK_SECONDS)
+    url, expires_at = await artifacts.link(platform, auth.base_url(request), found, artifacts.LINK_SECONDS)
     return Download(url=url, expires_at=expires_at)
 
 
@@ -55,3 +52,7 @@ async def download_artifact(agent_id: AgentId, path: str, request: Request, plat
 async def follow_link(signature: str, signed: str, platform: ThePlatform) -> Response:
     data = await artifacts.follow(platform, signature, signed)
     return Response(data, headers=_INERT, media_type=artifacts.media_type(signed) or "application/octet-stream")
+
+
+async def _listed(platform: ThePlatform, agent_id: str) -> Sequence[tables.Artifact]:
+    return await platform.database.read(lambda s: artifacts.of_agent(s, queries.agent(s, agent_id).id))

@@ -62,7 +62,7 @@ async def fork_checkpoint(
     body = body or CreateFork()
     wish = body.fork(agent_id, number, await body.prompt.enclosure(platform) if body.prompt else NOTHING)
     agent, run = await forking.fork(platform, wish, caller, idempotency(idempotency_key, repr(wish)))
-    return Created(agent=views.Agent.of(agent, run, auth.base_url(request)), run=views.Run.of(agent, run))
+    return Created.of(agent, run, auth.base_url(request))
 
 
 @router.get("/agents/{agentId}/context")

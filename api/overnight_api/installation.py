@@ -13,7 +13,7 @@ from overnight import __version__
 from overnight.errors import InputError
 from overnight.models.catalog import check_model
 from overnight.models.jobs import CONVERSATIONS, Purpose, fallbacks_for, model_for, models_for, setting_of
-from overnight.runs import connection, views
+from overnight.runs import connection
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Task, submit
 from overnight.schema import Schema
@@ -174,12 +174,12 @@ async def start_demo(request: Request, platform: ThePlatform, caller: TheCaller)
     if not (demo := request.app.state.demo):
         raise InputError("feature_unavailable", "The demo's repository is a folder, so it needs `overnight up`.")
     agent, run = await submit(platform, await asyncio.to_thread(demo), caller)
-    return Created(agent=views.Agent.of(agent, run, auth.base_url(request)), run=views.Run.of(agent, run))
+    return Created.of(agent, run, auth.base_url(request))
 
 
 def _connection(platform: Platform) -> Connection:
     settings = platform.settings
-    provider = "anthropic" if (settings.model or "").lower().startswith("anthropic") else "openai"
+    provider = connection.provider_of(settings.model or "")
     return Connection(
         model=settings.model,
         source="dashboard" if platform.stored else "server",

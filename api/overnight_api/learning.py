@@ -24,14 +24,13 @@ from overnight.workspace.location import locate
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import admin_router, new_router
-from overnight_api.schemas import Body, Items, PageLimit, items_of
+from overnight_api.schemas import Address, Body, InRepository, Items, PageLimit, items_of
 
 View = TypeVar("View")
 
 router = new_router("learning")
 for_admins = admin_router("learning")
 
-Address = Annotated[str, Field(max_length=4096)]
 Named = Annotated[str, Query(max_length=4096)]
 VersionId = Annotated[str, Path(alias="versionId")]
 _JSONL = "application/jsonl"
@@ -68,9 +67,7 @@ async def _identity(platform: Platform, address: str) -> str:
     return (await local_repository(platform, locate(name))).identity
 
 
-async def _seen(
-    principal: ThePrincipal, platform: ThePlatform, repository: Annotated[str | None, Query(max_length=4096)] = None
-) -> set[str]:
+async def _seen(principal: ThePrincipal, platform: ThePlatform, repository: InRepository = None) -> set[str]:
     known = set(await platform.database.read(learning.repositories))
     if repository:
         name = reach.identity(repository)

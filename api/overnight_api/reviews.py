@@ -9,7 +9,6 @@ from sqlmodel import Session
 
 from overnight.errors import InputError
 from overnight.insights import findings
-from overnight.runs import views as run_views
 from overnight.runs.caps import Caps
 from overnight.runs.reviewing import fixing, submission, views
 from overnight.runs.submission import made_before
@@ -20,7 +19,7 @@ from overnight.workspace.recipe import Strategy
 from overnight_api import auditing, auth
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import AgentId, Filter, IdempotencyKey, Seen, idempotency, new_router
-from overnight_api.schemas import Body, Created, Items, ModelRequest, PageLimit, Word, items_of
+from overnight_api.schemas import Address, Body, Created, Items, ModelRequest, PageLimit, Word, items_of
 
 router = new_router("reviews")
 
@@ -30,7 +29,7 @@ class CreateReview(Body):
 
     pr_url: Word | None = None
     post: StrictBool = Field(default=False, description="Comment on the pull request, and set its check.")
-    repo: Annotated[str, Field(max_length=4096)] | None = None
+    repo: Address | None = None
     base: Word | None = Field(default=None, description="Default: the default branch.")
     head: Word | None = Field(default=None, description="Default: HEAD.")
     focus: str = Field(default="", max_length=4000, description="What to attend to.")
@@ -104,7 +103,7 @@ async def fix_findings(
 ) -> Created:
     """Give findings to a coding agent. Their reproductions are its checks."""
     agent, run = await fixing.fix(platform, agent_id, body.finding_ids if body else [], caller)
-    return Created(agent=run_views.Agent.of(agent, run, auth.base_url(request)), run=run_views.Run.of(agent, run))
+    return Created.of(agent, run, auth.base_url(request))
 
 
 @router.post("/reviews/{agentId}/findings/{findingId}/dismiss")

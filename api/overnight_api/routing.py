@@ -13,6 +13,7 @@ from overnight.store import queries, tables
 from overnight.team import reach
 from overnight_api import auditing
 from overnight_api.auth import READS, ThePlatform, ThePrincipal, guard
+from overnight_api.schemas import InRepository
 
 AgentId = Annotated[str, Path(alias="agentId")]
 RunId = Annotated[str, Path(alias="runId")]
@@ -66,9 +67,7 @@ async def _find_run(platform: ThePlatform, agent_id: AgentId, run_id: RunId) -> 
 TheRun = Annotated[tuple[tables.Agent, tables.Run], Depends(_find_run)]
 
 
-async def _seen(
-    principal: ThePrincipal, repository: Annotated[str | None, Query(max_length=4096)] = None
-) -> set[str] | None:
+async def _seen(principal: ThePrincipal, repository: InRepository = None) -> set[str] | None:
     """The repositories that a list is about. None: all."""
     if not repository:
         return await principal.reach.used()

@@ -6,9 +6,8 @@ from typing import Annotated
 from fastapi import Query, Response
 from fastapi.responses import PlainTextResponse
 
-from overnight.errors import NotFoundError
 from overnight.models.catalog import check_model
-from overnight.runs import commits, control, logs, views
+from overnight.runs import control, diffs, logs, views
 from overnight.runs.platform import Platform
 from overnight.store import queries, tables
 from overnight.store.ledger import Transaction
@@ -84,16 +83,7 @@ async def publish_run(found: TheRun, platform: ThePlatform, caller: TheCaller) -
 @router.get(f"{RUN}/patch", response_class=PlainTextResponse)
 async def get_patch(found: TheRun, platform: ThePlatform) -> Response:
     """The run's work, for `git am --keep-cr`."""
-    agent, run = found
-    if not run.head_commit:
-        raise NotFoundError("patch_not_found", "The run has saved no change. It saves when it pauses or ends.")
-    mirror = await commits.gather(platform, platform.settings_for(run.id), agent, run.start_commit, run.head_commit)
-    head = run.head_commit
-    if run.parents:
-        # A merge has no patch of its own, so this is all that it changes on the branch.
-        head = await mirror.commit(f"{head}^{{tree}}", run.parents[:1], run.title or "Merge the target branch")
-    patch = await mirror.patch(f"{head}^", head)
-    return PlainTextResponse(patch, headers=_AS_TEXT)
+    return PlainTextResponse(await diffs.patch_of(platform, *found), headers=_AS_TEXT)
 
 
 @router.get(f"{RUN}/logs")

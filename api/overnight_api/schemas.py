@@ -22,6 +22,7 @@ from overnight.runs.starting import Source
 from overnight.runs.submission import MAX_NAME_CHARACTERS, Task
 from overnight.schema import Schema
 from overnight.setting_types import Cost, Hours, Steps, Tokens
+from overnight.store import tables
 from overnight.store.inbox import Enclosure
 from overnight.store.paging import Page
 from overnight.team import reach
@@ -84,6 +85,9 @@ Grants = Annotated[
     list[Annotated[Word, AfterValidator(reach.pattern)]],
     Field(max_length=1000, description="Each a repository, `HOST/OWNER/*`, or `*` for all that are not folders."),
 ]
+Address = Annotated[str, Field(max_length=4096)]
+"""A repository's."""
+InRepository = Annotated[str | None, Query(max_length=4096)]
 PageLimit = Annotated[int, Query(ge=1, le=100)]
 
 
@@ -260,6 +264,10 @@ class Steered(Schema):
 class Created(Schema):
     agent: views.Agent
     run: views.Run
+
+    @classmethod
+    def of(cls, agent: tables.Agent, run: tables.Run, base_url: str) -> "Created":
+        return cls(agent=views.Agent.of(agent, run, base_url), run=views.Run.of(agent, run))
 
 
 class Items(Schema, Generic[T]):

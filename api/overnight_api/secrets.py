@@ -15,7 +15,7 @@ from overnight.workspace.location import locate
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform
 from overnight_api.routing import admin_router
-from overnight_api.schemas import Body, Items
+from overnight_api.schemas import Body, InRepository, Items
 
 router = admin_router("secrets")
 
@@ -36,9 +36,7 @@ class Secret(Schema):
 
 
 @router.get("/secrets")
-async def list_secrets(
-    platform: ThePlatform, repo: Annotated[str | None, Query(max_length=4096)] = None
-) -> Items[Secret]:
+async def list_secrets(platform: ThePlatform, repo: InRepository = None) -> Items[Secret]:
     rows = await platform.vault.listed(await _identity(platform, repo) if repo else None)
     return Items(items=list(map(_view, rows)))
 

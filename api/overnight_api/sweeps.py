@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Self
 
-from fastapi import Depends, Path, Query, Request
+from fastapi import Depends, Path, Request
 from pydantic import Field, StrictBool, model_validator
 from sqlmodel import Session, col, select
 
@@ -19,12 +19,11 @@ from overnight.workspace.sweep_config import Cron, Plan, Zone
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
-from overnight_api.schemas import Body, Items, PageLimit, items_of
+from overnight_api.schemas import Address, Body, InRepository, Items, PageLimit, items_of
 
 router = new_router("sweeps")
 for_admins = new_router("sweeps", write=Role.ADMIN)
 
-Address = Annotated[str, Field(max_length=4096)]
 Percent = Annotated[int, Field(ge=0, le=100)]
 SCHEDULE, PROPOSAL = "/schedules/{scheduleId}", "/proposals/{proposalId}"
 
@@ -63,9 +62,7 @@ class PutSweepBudget(Body):
         return self
 
 
-async def _seen(
-    principal: ThePrincipal, platform: ThePlatform, repository: Annotated[str | None, Query(max_length=4096)] = None
-) -> set[str]:
+async def _seen(principal: ThePrincipal, platform: ThePlatform, repository: InRepository = None) -> set[str]:
     known = await platform.database.read(sweeps.repositories)
     return await principal.reach.among(known & {reach.identity(repository)} if repository else known)
 

@@ -18,13 +18,11 @@ from overnight.threads.triage import asking, handover
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
-from overnight_api.schemas import Body, Items, PageLimit, Word, items_of
+from overnight_api.schemas import Address, Body, InRepository, Items, PageLimit, Word, items_of
 
 router = new_router("triage")
 
 Number = Annotated[int, Field(ge=1, lt=2**53, strict=True)]
-Address = Annotated[str, Field(max_length=4096)]
-InRepository = Annotated[str | None, Query(max_length=4096)]
 _MAY_BE_NULL = ("duplicate_of", "owner")
 
 

@@ -55,13 +55,8 @@ async def put_budget(body: BudgetRequest, request: Request, platform: ThePlatfor
     """Runs that a budget has paused go on if they now can."""
     if bool(body.key) == (body.scope == "installation"):
         raise InputError("validation_error", "`key` names the repository or the person. The installation has none.")
-    key = (
-        reach.identity(body.key)
-        if body.scope == "repository"
-        else body.key
-        if body.key.startswith("oidc:")
-        else body.key.lower()
-    )
+    person = body.key if body.key.startswith("oidc:") else body.key.lower()
+    key = reach.identity(body.key) if body.scope == "repository" else person
     if "*" in key:
         raise InputError("validation_error", "A budget is for one repository or person. Name it in full.")
     await budgets.put(platform.database, body.scope, key, body.monthly_usd)

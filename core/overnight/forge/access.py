@@ -59,6 +59,10 @@ class Forges:
             return f"Install the GitHub App on {place.name}."
         return "Set GITEA_TOKEN." if place.site.kind == "gitea" else "Set GITHUB_TOKEN, or run `overnight github-app`."
 
+    async def not_connected(self, repo_url: str, settings: Settings | None = None) -> InputError:
+        fix = await self.lack(repo_url, settings) or NAME_THE_FORGE
+        return InputError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
+
     async def app(self, site: Site) -> App | None:
         settings = self._settings
         if site.kind != "github" or site.address != settings.github_url:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from overnight.closing import closing
 from overnight.errors import InputError, OvernightError
 from overnight.forge import wire
-from overnight.forge.rest import Api, Client, Token
+from overnight.forge.rest import Api, Client, MissingError, Token
 
 PERMISSIONS = {
     "actions": "read",
@@ -116,9 +116,7 @@ class AppClient:
         """Tokens for that one repository. None if the App is not installed on it."""
         try:
             response = await self._client.send("GET", f"/repos/{name}/installation")
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
+        except MissingError:
             return None
         # An old name is redirected to the repository's number, and gets no token.
         moved = re.search(r"/repositories/(\d+)/", response.url.path)

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from overnight.errors import InputError, OvernightError
 from overnight.forge import wire
 from overnight.forge.markdown import BODY_LIMIT, TITLE_LIMIT, after_mark, fit
-from overnight.forge.rest import Api, Client, Query, RefusedError
+from overnight.forge.rest import Api, Client, MissingError, Query, RefusedError
 from overnight.forge.types import (
     OWN_CHECKS,
     Check,
@@ -201,9 +201,7 @@ class Forge(ABC):
         """False if it has been deleted."""
         try:
             await self._client.send("PATCH", f"{self._path}/issues/comments/{id}", body={"body": text})
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
+        except MissingError:
             return False
         return True
 
@@ -212,9 +210,7 @@ class Forge(ABC):
         path = f"{self._path}/collaborators/{quote(login, safe='')}/permission"
         try:
             found = await self._client.call(_Permission, "GET", path)
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
+        except MissingError:
             return "none"
         level = found.permission if user_id is None or (found.user and found.user.id == user_id) else "none"
         return "write" if level in ("owner", "admin", "write") else "read" if level == "read" else "none"

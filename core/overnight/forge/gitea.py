@@ -13,7 +13,7 @@ from overnight.errors import InputError
 from overnight.forge import wire
 from overnight.forge.base import LOG_BYTES, Forge, standing
 from overnight.forge.markdown import is_marked
-from overnight.forge.rest import Api, RefusedError, Token
+from overnight.forge.rest import Api, MissingError, RefusedError, Token
 from overnight.forge.types import Check, Commit, Inline, Person, Place, Proposal, Reception, Remark
 from overnight.forge.wire import Pull, Repository
 from overnight.text import from_output, storable
@@ -211,9 +211,8 @@ class Gitea(Forge):
         body = {"head": proposal.head, "base": proposal.base, "title": _title(proposal), "body": proposal.body}
         try:
             created = await self._client.call(Pull, "POST", f"{repository.path}/pulls", body=body)
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
+        except MissingError:
+            pass
         else:
             return await self._yield_to_twin(repository, created)
         # Gitea does not say which branch it misses, and learns of a push in the background.
@@ -238,9 +237,7 @@ class Gitea(Forge):
     async def _has_branch(self, repository: Repository, branch: str) -> bool:
         try:
             await self._client.call(_Branch, "GET", f"{repository.path}/branches/{quote(branch, safe='')}")
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
+        except MissingError:
             return False
         return True
 

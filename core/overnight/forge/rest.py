@@ -71,6 +71,10 @@ class RefusedError(OvernightError):
         self.reason = reason
 
 
+class MissingError(InputError):
+    """The forge has no such thing, or hides it from the token."""
+
+
 class Client:
     """Speaks about one repository. It never retries: that is the workflow's job."""
 
@@ -219,7 +223,7 @@ class Client:
         if status == 403:
             return self.forbidden(reason)
         if status in (404, 410):
-            return InputError(
+            return MissingError(
                 "forge_not_found",
                 f"{api.name} at {api.url} has no repository {self._repository} that {api.token_variable} can see. "
                 f"Check the repository's URL, and that the token has {api.permissions}.",

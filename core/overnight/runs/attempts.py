@@ -54,7 +54,7 @@ _STAGES: dict[Trade, Stages] = {
     Trade.WORKER: {
         **_CODING,
         Stage.VERIFY: partial(verify.verify, judge=ratchet.judge_work),
-        Stage.PUBLISH: publish.hand_in,
+        Stage.PUBLISH: merging.hand_in,
     },
     **{
         trade: {Stage.PREPARE: prepare.prepare, Stage.WORK: advising.work, Stage.SUMMARIZE: summarize.summarize}
@@ -75,7 +75,11 @@ _STAGES: dict[Trade, Stages] = {
         Stage.VERIFY: settling.settle,
     },
 }
-_IN_A_SWEEP: Stages = {**_STAGES[Trade.CODER], Stage.VERIFY: partial(verify.verify, judge=confirming.judge)}
+_IN_A_SWEEP: Stages = {
+    **_CODING,
+    Stage.VERIFY: partial(verify.verify, judge=confirming.judge),
+    Stage.PUBLISH: partial(publish.publish, vet=confirming.require_proof),
+}
 _ON_END = {Trade.TRIAGER: triages.ended, Trade.REPRODUCER: triages.ended}
 
 

@@ -15,9 +15,14 @@ from overnight.runs.platform import MODEL_CONNECTION, Platform
 from overnight.store.tables import Stored
 
 
+def provider_of(model: str) -> str:
+    """How the settings of its address and its key begin."""
+    return "anthropic" if model.strip().lower().startswith("anthropic") else "openai"
+
+
 async def connect(platform: Platform, model: str, key: str | None, base_url: str | None, more: dict[str, Any]) -> None:
     """It is tried first. A key without an address is for the provider itself. With neither, the present ones stay."""
-    provider = "anthropic" if model.strip().lower().startswith("anthropic") else "openai"
+    provider = provider_of(model)
     own = {f"{provider}_base_url": base_url, f"{provider}_api_key": key}
     kept = {name: value for name, value in platform.stored.items() if name.endswith(("_base_url", "_api_key"))}
     if base_url and base_url.rstrip("/") != kept.get(f"{provider}_base_url"):

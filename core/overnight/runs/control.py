@@ -62,8 +62,8 @@ def run_out(tx: Transaction, code: str, message: str) -> None:
 
 def cut_short(tx: Transaction, reason: str) -> None:
     """End a run that has no change to verify."""
-    tx.run.result, tx.run.stopped_early, tx.run.settled = reason, reason, True
-    tx.advance(Stage.CLOSE)
+    tx.run.result = tx.run.stopped_early = reason
+    tx.settle()
 
 
 def wait(tx: Transaction) -> None:

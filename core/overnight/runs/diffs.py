@@ -1,4 +1,4 @@
-"""An agent's work against its base, as it was last saved."""
+"""Work as it was last saved: a run's patch, and an agent's diff against its base."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from overnight.errors import NotFoundError
 from overnight.runs import commits
 from overnight.runs.platform import Platform
 from overnight.schema import Schema
-from overnight.store.tables import Agent
+from overnight.store.tables import Agent, Run
 from overnight.text import storable
 from overnight.workspace.git import git
 
@@ -38,6 +38,16 @@ class Diff(Schema):
     head: str
     files: list[FileDiff]
     files_left_out: int
+
+
+async def patch_of(platform: Platform, agent: Agent, run: Run) -> bytes:
+    if not (head := run.head_commit):
+        raise NotFoundError("patch_not_found", "The run has saved no change. It saves when it pauses or ends.")
+    mirror = await commits.gather(platform, platform.settings_for(run.id), agent, run.start_commit, head)
+    if run.parents:
+        # A merge has no patch of its own, so this is all that it changes on the branch.
+        head = await mirror.commit(f"{head}^{{tree}}", run.parents[:1], run.title or "Merge the target branch")
+    return await mirror.patch(f"{head}^", head)
 
 
 async def of_agent(platform: Platform, agent: Agent) -> Diff:

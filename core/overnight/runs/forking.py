@@ -1,6 +1,5 @@
 """A new agent from another's checkpoint. It gets copies, so that either may expire without the other."""
 
-import uuid
 from dataclasses import dataclass
 
 from sqlalchemy import insert, literal, tuple_
@@ -18,8 +17,12 @@ from overnight.store.database import take_turns
 from overnight.store.inbox import NOTHING, Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Checkpoint, Conversation, Input, Message, Run, Snapshot, Toolset
-from overnight.text import storable
 from overnight.workspace.config import load_recipe
+
+_INHERITED = {
+    *("name", "repo_url", "repository", "borrowed", "may_borrow_more", "untrusted"),
+    *("starting_ref", "base_branch", "recipe", "auto_create_pr", "conflicts"),
+}
 
 
 @dataclass(frozen=True)
@@ -46,68 +49,39 @@ async def fork(platform: Platform, wish: Fork, caller: Caller, once: Idempotency
         raise InputError("validation_error", "The work was finished at this checkpoint. Say what the fork should do.")
     settings = platform.settings.overridden(caller.overrides)
     model = check_model(wish.model or parent.model, settings)
-    agent_id, run_id = f"bc-{uuid.uuid4()}", f"run-{uuid.uuid4()}"
-    if not await snapshots.copy_packs(platform.blobs, chain, run_id):
-        raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
-    if source.parents:
-        mirror = await commits.gather(platform, settings, parent, source.start_commit)
-        await commits.store(platform, mirror, agent_id, source.start_commit)
-    recipe = parent.recipe
-    if checkpoint.base_commit != parent.base_commit:
-        mirror = await commits.gather(platform, settings, parent, checkpoint.base_commit)
-        recipe = (await mirror.examine(checkpoint.base_commit, load_recipe)).model_dump()
-
     agent = Agent(
-        **parent.model_dump(
-            include={
-                "name",
-                "repo_url",
-                "starting_ref",
-                "base_branch",
-                "auto_create_pr",
-                "untrusted",
-                "conflicts",
-                "repository",
-                "borrowed",
-                "may_borrow_more",
-            }
-        ),
+        **parent.model_dump(include=_INHERITED),
         **submission.provenance(caller, once),
-        id=agent_id,
         model=model,
         base_commit=checkpoint.base_commit,
-        recipe=recipe,
-        branch=branch.sibling(parent, run_id),
         notes=checkpoint.notes,
         notices=[workplace.NEW_SANDBOX],
         summaries=checkpoint.summaries,
         forked_from=f"{parent.id}/{checkpoint.number}",
-        latest_run_id=run_id,
     )
-    run = Run(
-        **wish.caps.over(Caps.of_settings(settings)).columns(),
-        id=run_id,
-        agent_id=agent_id,
-        prompt=storable(wish.prompt or source.prompt),
-        checks=source.checks,
-        start_commit=source.start_commit,
-        parents=source.parents,
-        snapshot=checkpoint.snapshot,
-        planning=checkpoint.planning,
-        background=source.background,
-        plan=checkpoint.plan,
-        seed=checkpoint.summary,
-    )
+    caps, prompt = wish.caps.over(Caps.of_settings(settings)), wish.prompt or source.prompt
+    run = submission.first_run(agent, prompt, caps, source.start_commit, background=source.background)
+    run.checks, run.parents, run.seed = source.checks, source.parents, checkpoint.summary
+    run.snapshot, run.planning, run.plan = checkpoint.snapshot, checkpoint.planning, checkpoint.plan
+    agent.branch = branch.sibling(parent, run.id)
+    if not await snapshots.copy_packs(platform.blobs, chain, run.id):
+        raise OvernightError("snapshot_damaged", "This checkpoint's files are damaged. Fork another one.")
+    if source.parents:
+        mirror = await commits.gather(platform, settings, parent, source.start_commit)
+        await commits.store(platform, mirror, agent.id, source.start_commit)
+    if checkpoint.base_commit != parent.base_commit:
+        mirror = await commits.gather(platform, settings, parent, checkpoint.base_commit)
+        agent.recipe = (await mirror.examine(checkpoint.base_commit, load_recipe)).model_dump()
 
     def store(session: Session) -> tuple[Agent, Run]:
         take_turns(session.connection(), "new agent")
         if made := submission.made_before(session, caller, once):
             return made
         tx = submission.insert(platform, session, agent, run, caller)
-        snapshots.copy_rows(session, chain, run_id)
+        snapshots.copy_rows(session, chain, run.id)
         _copy_history(tx, checkpoint)
         if toolset := session.get(Toolset, parent.id):
-            session.add(Toolset(agent_id=agent_id, sealed=toolset.sealed))
+            session.add(Toolset(agent_id=agent.id, sealed=toolset.sealed))
         if wish.prompt:
             messages.post(tx, wish.prompt, caller.name, enclosure=wish.enclosure)
         return agent, run

@@ -1,5 +1,6 @@
 """One attempt at one stage of a run, with everything that the stages share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -23,10 +24,10 @@ from overnight.runs.trades import TRAITS
 from overnight.sandbox.types import Sandbox
 from overnight.settings import Settings
 from overnight.states import Trade
-from overnight.store import sweeps
+from overnight.store import inbox, sweeps
 from overnight.store.ledger import Ledger, Transaction
 from overnight.store.secrets import Secrets
-from overnight.store.tables import Agent, Exam, Project, Run, Toolset, now
+from overnight.store.tables import Agent, Exam, Input, Project, Run, Toolset, now
 from overnight.sweeps import committed
 from overnight.text import storable
 from overnight.workspace import authorship, checkout, submodules
@@ -188,6 +189,10 @@ class Job:
         """For a stage that composes a prompt and makes no request."""
         async with closing(await self.open_model()) as model:
             return self.window(model)
+
+    async def inputs(self) -> Sequence[Input]:
+        """All that the model has been given by people."""
+        return await self.platform.database.read(lambda session: inbox.read(session, self.agent.id))
 
     async def take_work(self, sandbox: Sandbox) -> str | None:
         """Commit the agent's changes in the mirror. None when there are none."""

@@ -1,6 +1,5 @@
 """Talking to an agent: steering a run, answering it, approving its plan, and following it up."""
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -116,7 +115,6 @@ def next_run(tx: Transaction, wish: FollowUp) -> Transaction:
     checks = [each for each in last.checks if tx.agent.unpublished_commit or not each.startswith(REPRODUCTION)]
     run = Run(
         **wish.caps.over(Caps.of_run(last)).columns(),
-        id=f"run-{uuid.uuid4()}",
         agent_id=last.agent_id,
         prompt=storable(wish.text),
         checks=list(dict.fromkeys([*checks, *wish.checks])),

@@ -107,21 +107,21 @@ class Platform:
         """Held while anything in this process acts for a run, so that a fenced attempt is over before the next."""
         return self._locks.setdefault(run_id, asyncio.Lock())
 
-    def lend(self, run_id: str, overrides: Mapping[str, Any]) -> None:
-        """Let a run use the settings of the shell that asked for it. They hold keys, so they stay in memory."""
+    def lend(self, work_id: str, overrides: Mapping[str, Any]) -> None:
+        """Let a run or a project use the settings of the shell that asked. They hold keys, so they stay in memory."""
         if overrides:
-            self._lent[run_id] = self.settings_for(run_id).overridden(overrides)
+            self._lent[work_id] = self.settings_for(work_id).overridden(overrides)
 
-    def lend_if_needed(self, run_id: str, overrides: Mapping[str, Any]) -> None:
+    def lend_if_needed(self, work_id: str, overrides: Mapping[str, Any]) -> None:
         """A word from another shell must not move a run to that shell's model server."""
-        if run_id not in self._lent:
-            self.lend(run_id, overrides)
+        if work_id not in self._lent:
+            self.lend(work_id, overrides)
 
-    def take_back(self, run_id: str) -> None:
-        self._lent.pop(run_id, None)
+    def take_back(self, work_id: str) -> None:
+        self._lent.pop(work_id, None)
 
-    def settings_for(self, run_id: str) -> Settings:
-        return self._lent.get(run_id, self.settings)
+    def settings_for(self, work_id: str) -> Settings:
+        return self._lent.get(work_id, self.settings)
 
 
 @asynccontextmanager

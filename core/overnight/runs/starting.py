@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from overnight.closing import closing
 from overnight.errors import InputError
 from overnight.forge import wire
-from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
 from overnight.forge.hosts import split_pull_url
+from overnight.forge.rest import MissingError
 from overnight.forge.types import PullState
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
@@ -50,10 +50,8 @@ class Footing:
 async def find(platform: Platform, settings: Settings, location: Location, source: Source) -> Footing:
     mirror = platform.mirrors.of(location.url)
     if not (forge := await platform.forges.open(location.url, settings)):
-        fix = await platform.forges.lack(location.url, settings)
-        if source.pr_url or (source.auto_create_pr and fix):
-            fix = fix or NAME_THE_FORGE
-            raise InputError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
+        if source.pr_url or (source.auto_create_pr and await platform.forges.lack(location.url, settings)):
+            raise await platform.forges.not_connected(location.url, settings)
         return _on_ref(await Origin(location, mirror).fetch(source.ref), source, wants_pr=False)
     async with closing(forge):
         origin, wants_pr = Origin(location, mirror, forge.git_authorization), source.auto_create_pr is not False
@@ -75,9 +73,7 @@ async def open_pull(forge: Forge, number: int) -> AdoptedPull:
     repository = await forge.repository()
     try:
         pull = await forge.pull(number)
-    except InputError as error:
-        if error.code != "forge_not_found":
-            raise
+    except MissingError:
         raise InputError("pr_resolution_failed", f"{repository.full_name} has no pull request {number}.") from None
     if pull.state != "open":
         raise InputError("pr_resolution_failed", f"The pull request is {pull.state}. Start from a branch instead.")

@@ -1,6 +1,5 @@
 """Accepting a task. Everything that can be known to be wrong is refused here, before a model is called."""
 
-import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -134,32 +133,34 @@ def reach(location: Location, borrower: Borrower, caller: Caller) -> dict[str, A
 
 
 def records(task: Task, footing: Footing, defaults: Caps, facts: dict[str, Any]) -> tuple[Agent, Run]:
-    agent_id, who = task.agent_id or f"bc-{uuid.uuid4()}", task.requester
-    name = headline(task.name or "", MAX_NAME_CHARACTERS) or headline(task.prompt, MAX_NAME_CHARACTERS) or "Task"
-    run = Run(
-        **task.caps.over(defaults).columns(),
-        id=f"run-{uuid.uuid4()}",
-        agent_id=agent_id,
-        prompt=storable(task.prompt),
-        checks=list(dict.fromkeys(task.checks)),
-        start_commit=footing.commit,
-        planning=task.planning,
-        background=task.background,
-    )
+    who = task.requester
     agent = Agent(
         **facts,
-        id=agent_id,
-        name=name,
+        name=headline(task.name or "", MAX_NAME_CHARACTERS) or headline(task.prompt, MAX_NAME_CHARACTERS) or "Task",
         starting_ref=task.source.ref or footing.branch or footing.target,
         base_commit=footing.base,
         base_branch=footing.target,
-        branch=footing.branch or branch.name_for(name, run.id, footing.branches),
         auto_create_pr=footing.wants_pr,
         untrusted=footing.untrusted,
         requester={"login": who.login, "name": storable(who.name), "email": who.email} if who else None,
-        latest_run_id=run.id,
     )
+    agent.id = task.agent_id or agent.id
+    run = first_run(agent, task.prompt, task.caps.over(defaults), footing.commit, background=task.background)
+    run.checks, run.planning = list(dict.fromkeys(task.checks)), task.planning
+    agent.branch = footing.branch or branch.name_for(agent.name, run.id, footing.branches)
     return agent, run
+
+
+def first_run(agent: Agent, prompt: str, caps: Caps, start: str, *, background: bool) -> Run:
+    return Run(
+        **caps.columns(),
+        id=agent.latest_run_id,
+        agent_id=agent.id,
+        prompt=storable(prompt),
+        checks=[],
+        start_commit=start,
+        background=background,
+    )
 
 
 def _adopt(tx: Transaction, footing: Footing) -> None:

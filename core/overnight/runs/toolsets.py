@@ -4,20 +4,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from overnight.agent.coder.role import CODER, UNATTENDED
-from overnight.agent.judge.role import JUDGE
+from overnight.agent.coder.role import UNATTENDED
 from overnight.agent.mcp.toolbox import Offered, Toolbox, tools_for_listing
-from overnight.agent.planner.role import PLANNER
-from overnight.agent.referee.role import REFEREE
 from overnight.agent.role import Role
 from overnight.closing import closing
 from overnight.runs.job import Job
+from overnight.runs.trades import TRAITS
 from overnight.sandbox.types import Sandbox
-from overnight.states import Trade
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Toolset
-
-_ROLES = {Trade.WORKER: UNATTENDED, Trade.PLANNER: PLANNER, Trade.JUDGE: JUDGE, Trade.REFEREE: REFEREE}
 
 
 async def discover(job: Job, sandbox: Sandbox) -> None:
@@ -54,7 +49,7 @@ async def working_role(job: Job, sandbox: Sandbox) -> AsyncIterator[Role]:
 
 
 def _role(job: Job) -> Role:
-    return _ROLES.get(job.agent.trade, UNATTENDED if job.agent.is_swept else CODER)
+    return UNATTENDED if job.agent.is_swept else TRAITS[job.agent.trade].role
 
 
 def _offered(job: Job) -> Sequence[Offered]:

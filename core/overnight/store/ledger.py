@@ -12,11 +12,10 @@ from sqlmodel.sql.expression import SelectOfScalar
 from overnight.contracts import Intent, Stage
 from overnight.errors import FencedError
 from overnight.redaction import Redactor
-from overnight.states import RESTING, Group, Phase, Status, Trade
-from overnight.store import errands, outbox
+from overnight.states import RESTING, Group, Phase, Status
+from overnight.store import errands, followers, outbox
 from overnight.store.database import Database, notify
-from overnight.store.errands import Kind
-from overnight.store.tables import Agent, Event, Review, Run, Thread, now
+from overnight.store.tables import Agent, Event, Run, now
 
 T = TypeVar("T")
 
@@ -85,25 +84,20 @@ class Transaction:
             self.report()
 
     def report(self) -> None:
-        """Have the agent's group and status comments brought up to date."""
+        """Bring the agent's group up to date, and ask for the errands that follow its runs."""
         if self.run.id == self.agent.latest_run_id:
             self.agent.group = _group(self.agent, self.run)
-        for thread_id in self.session.exec(select(Thread.id).filter_by(agent_id=self.agent.id, has_status=True)).all():
-            errands.add(self.session, Kind.REPORT, thread_id)
-        if self.agent.is_swept and self.run.phase in (*RESTING, Phase.DONE):
-            errands.add(self.session, Kind.SWEEP, self.agent.repository)
-        if self.agent.trade == Trade.APPRENTICE and self.run.phase in (*RESTING, Phase.DONE):
-            errands.add(self.session, Kind.LEARN, self.agent.repository)
-        if self.agent.project_id and self.run.phase in (*RESTING, Phase.DONE):
-            errands.add(self.session, Kind.PROJECT, self.agent.project_id)
-        if self.agent.trade == Trade.REVIEWER and self.run.phase in (Phase.QUEUED, Phase.PAUSED, Phase.DONE):
-            review = self.session.get_one(Review, self.agent.id)
-            if review.thread_id:
-                errands.add(self.session, Kind.REVIEW, review.thread_id)
+        for kind, key in followers.of(self.session, self.agent, self.run.phase):
+            errands.add(self.session, kind, key)
 
     def advance(self, stage: Stage) -> None:
         self.run.stage = stage
         self.run.failures = 0
+
+    def settle(self) -> None:
+        """The run's result is final, and only closing it is left."""
+        self.run.settled = True
+        self.advance(Stage.CLOSE)
 
     def tell_model(self, notice: str) -> None:
         """Before its next step."""

@@ -14,7 +14,7 @@ from overnight.store.tables import Agent, Event, Run
 from overnight.store.words import has_word
 
 UNENDED = [phase for phase in Phase if phase != Phase.DONE]
-_ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
+ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ def runs(
     if agent_id:
         filters.append(col(Run.agent_id) == agent(session, agent_id).id)
     if active:
-        filters.append(col(Run.phase).in_(_ACTIVE))
+        filters.append(col(Run.phase).in_(ACTIVE))
     if id_prefix:
         starts = [col(column).startswith(id_prefix, autoescape=True) for column in (Run.id, Run.agent_id)]
         filters.append(starts[0] | starts[1])
@@ -146,7 +146,7 @@ def recent_models(session: Session) -> list[str]:
 
 
 def active_run_ids(session: Session) -> Sequence[str]:
-    return session.exec(select(Run.id).where(col(Run.phase).in_(_ACTIVE))).all()
+    return session.exec(select(Run.id).where(col(Run.phase).in_(ACTIVE))).all()
 
 
 def events(session: Session, run_id: str, after: int, limit: int) -> Sequence[Event]:

@@ -37,13 +37,9 @@ class Claims:
     def name(self) -> str:
         # Only ASCII, since lowering other letters could make one address of two.
         email = self.email.lower() if self.email and self.email.isascii() else ""
-        return (
-            f"github:{self.login.lower()}"
-            if self.login
-            else email
-            if "@" in email and _NAME.fullmatch(email)
-            else f"oidc:{self.subject}"
-        )
+        if self.login:
+            return f"github:{self.login.lower()}"
+        return email if "@" in email and _NAME.fullmatch(email) else f"oidc:{self.subject}"
 
 
 def get(session: Session, id: str) -> Member:

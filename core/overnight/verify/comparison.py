@@ -7,17 +7,12 @@ from dataclasses import dataclass
 from overnight.text import clip, count
 from overnight.verify.receipt import CheckResult, CheckStatus, Flag, Names
 from overnight.verify.trials import Trial
+from overnight.workspace.environment import ENDINGS
 from overnight.workspace.recipe import Check
 
 MAX_OUTPUT_CHARACTERS = 6000
 
-_STOPPED = {
-    "timed_out": "ran out of time (OVERNIGHT_CHECK_TIMEOUT)",
-    "out_of_memory": "ran out of memory (OVERNIGHT_SANDBOX_MEMORY_MB)",
-    "too_many_processes": "started too many processes (OVERNIGHT_SANDBOX_PROCESSES)",
-    "too_much_output": "printed too much (OVERNIGHT_SANDBOX_OUTPUT_MB)",
-    "unknown": "was interrupted",
-}
+_STOPPED = ENDINGS | {"timed_out": "ran out of time (OVERNIGHT_CHECK_TIMEOUT)"}
 # Such a check looks at the tests' text, so it may well fail on their old form.
 _READS_FILES = re.compile(
     r"^\s*(?:!\s*)?(?:grep|rg|git grep|test|\[|ls|diff|cmp)\s"

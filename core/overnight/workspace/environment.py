@@ -22,7 +22,7 @@ from overnight.workspace.submodules import Submodule
 SETUP_ADVICE = "To mend it, commit a working `setup` in .overnight.toml. It gets no input and no terminal."
 OFFLINE = "In this run the network is closed, even to the package registry. What set-up installed is in place."
 _LOG_BYTES_AT_EACH_END = 512 * 1024
-_ENDINGS = {
+ENDINGS = {
     "timed_out": "ran out of time (OVERNIGHT_SETUP_TIMEOUT)",
     "out_of_memory": "ran out of memory (OVERNIGHT_SANDBOX_MEMORY_MB)",
     "too_many_processes": "started too many processes (OVERNIGHT_SANDBOX_PROCESSES)",
@@ -231,7 +231,7 @@ def service_failed(problem: str) -> OvernightError:
 
 
 def _explain(command: str, result: CommandResult, output: str) -> str:
-    ending = _ENDINGS.get(result.ending, f"exited with {result.exit_code}")
+    ending = ENDINGS.get(result.ending, f"exited with {result.exit_code}")
     lines = [
         f"The set-up command `{headline(command, 200)}` {ending}.",
         *(refusal.message for refusal in result.refusals),

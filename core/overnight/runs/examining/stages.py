@@ -1,6 +1,5 @@
 """What an exam adds to a coder's stages: a trial of the task before them, and the hidden tests after them."""
 
-from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.evaluation.hidden import HiddenTests
 from overnight.evaluation.marking import BrokenTask, Key
@@ -68,7 +67,7 @@ async def _end(job: Job, outcome: ExamOutcome, reason: str) -> None:
         said = f"{'The hidden tests' if outcome in SCORED else 'The task is'} {outcome}. {exam.reason}".strip()
         tx.emit("notice", code="exam_ended", message=said)
         untouched = Receipt(verdict="no_changes", reason=said)
-        tx.run.settled, tx.run.verification = True, tx.run.verification or untouched.model_dump(mode="json")
-        tx.advance(Stage.CLOSE)
+        tx.run.verification = tx.run.verification or untouched.model_dump(mode="json")
+        tx.settle()
 
     await job.ledger.write(record)

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from sqlmodel import Session, col, select
 
 from overnight.runs import views
+from overnight.runs.trades import TRAITS
 from overnight.settings import Settings
-from overnight.states import Status, Trade
+from overnight.states import Status
 from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
@@ -22,8 +23,7 @@ _SLACK_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def announce(tx: Transaction, event: Event, settings: Settings) -> None:
-    # A project speaks for its agents.
-    if tx.agent.trade == Trade.APPRENTICE or tx.agent.project_id:
+    if not TRAITS[tx.agent.trade].announced:
         return
     # An agent's own webhook gets only what the API that it follows would send.
     is_classic = event == "statusChange" and tx.run.status in (Status.FINISHED, Status.ERROR)

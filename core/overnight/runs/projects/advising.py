@@ -7,7 +7,6 @@ from overnight.agent.judge.role import Judgement
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.planner.role import Conclusion
 from overnight.agent.referee.role import PATCHES, Ranking
-from overnight.contracts import Stage
 from overnight.runs import commits, control, toolsets, workplace
 from overnight.runs.job import Job
 from overnight.runs.stages import work as working
@@ -59,5 +58,4 @@ def _conclude(tx: Transaction, arguments: dict[str, object]) -> None:
         run.conclusion = None
     run.result = storable(clip(str(arguments.get("summary", "")).strip(), working.MAX_SUMMARY_CHARACTERS))
     if not tx.agent.unread:
-        run.settled = True
-        tx.advance(Stage.CLOSE)
+        tx.settle()

@@ -1,6 +1,5 @@
 """A project's agents, within one transaction that holds the project's lock."""
 
-import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,34 +46,22 @@ class Crew:
 
     def hire(self, trade: Trade, name: str, brief: Brief, **facts: Any) -> Transaction:
         """A new agent, on the branch as it stands."""
-        project, id = self.project, f"bc-{uuid.uuid4()}"
-        run = Run(
-            **Caps.of_settings(self.settings).columns(),
-            id=f"run-{uuid.uuid4()}",
-            agent_id=id,
-            prompt=brief.text,
-            checks=[],
-            start_commit=project.head,
-            background=True,
-        )
+        project = self.project
         shared = project.model_dump(include={"created_by", "repo_url", "repository", "borrowed", "recipe"})
         facts.setdefault("model", project.models[0])
         agent = Agent(
             **shared | facts,
-            id=id,
             trade=trade,
             name=headline(name, MAX_NAME_CHARACTERS),
             project_id=project.id,
             may_borrow_more=False,
             base_commit=project.footing,
-            branch="",
-            auto_create_pr=False,
-            latest_run_id=run.id,
         )
+        run = submission.first_run(agent, brief.text, Caps.of_settings(self.settings), project.head, background=True)
         tx = submission.insert(self.platform, self.session, agent, run, Caller(project.payer))
         if trade != Trade.QUEUE:
             inbox.add(tx, brief.text, project.created_by, enclosure=Enclosure(brief.data))
-        self.busy[id] = agent, run
+        self.busy[agent.id] = agent, run
         return tx
 
     def again(self, agent_id: str, prompt: str) -> Transaction:

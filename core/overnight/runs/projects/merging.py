@@ -8,7 +8,7 @@ from sqlmodel import Session
 from overnight.contracts import Stage
 from overnight.errors import OvernightError
 from overnight.projects.bisecting import longest_passing
-from overnight.runs import commits
+from overnight.runs import commits, objections
 from overnight.runs.job import Job
 from overnight.runs.projects import queue, ratchet, reporting, submission, working
 from overnight.runs.receipts import judge
@@ -38,6 +38,13 @@ class _Link:
     """How many commits of the batch come before it."""
     commit: str | None = None
     conflicts: list[str] = field(default_factory=list)
+
+
+async def hand_in(job: Job) -> None:
+    """A worker publishes to the queue, which takes the commit from its run."""
+    if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
+        raise OvernightError(objection.code, f"The change {objection.fault}. {objection.demand}")
+    await job.ledger.write(lambda tx: tx.advance(Stage.CLOSE))
 
 
 async def verify(job: Job) -> None:
@@ -108,12 +115,7 @@ async def publish(job: Job) -> None:
             await job.mirror.tidy()
     if batch.kind in queue.REPORTING and project.auto_create_pr and project.head != project.base_commit:
         await reporting.report(job, project, batch)
-
-    def record(tx: Transaction) -> None:
-        tx.run.settled = True
-        tx.advance(Stage.CLOSE)
-
-    await job.ledger.write(record)
+    await job.ledger.write(Transaction.settle)
 
 
 async def _records(job: Job) -> tuple[Project, Batch]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from overnight.closing import closing
-from overnight.errors import InputError, OvernightError
+from overnight.errors import InputError
 from overnight.forge.markdown import BODY_LIMIT, code_block, fit, for_commit, inline_code, mark, plain, prose
 from overnight.forge.types import Proposal
 from overnight.projects import outline
@@ -29,8 +29,7 @@ _SUMMARY_BYTES = 8000
 
 async def report(job: Job, project: Project, batch: Batch) -> None:
     if not (forge := await job.platform.forges.open(job.agent.repo_url, job.settings)):
-        fix = await job.platform.forges.lack(job.agent.repo_url, job.settings) or "Set the forge's address and token."
-        raise OvernightError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
+        raise await job.platform.forges.not_connected(job.agent.repo_url, job.settings)
     verification = job.run.verification if batch.kind == BatchKind.PROOF else project.receipt
     receipt = Receipt.model_validate(verification) if verification else None
     # Before any escaping, after which a secret would no longer match.

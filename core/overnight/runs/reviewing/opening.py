@@ -12,7 +12,6 @@ from overnight.runs.learning.briefing import learned_rules
 from overnight.runs.reviewing.desk import Desk
 from overnight.states import FindingState
 from overnight.store import reviews
-from overnight.store.tables import Input
 from overnight.text import clip, count, storable
 from overnight.verify.verifier import checks_for
 from overnight.workspace.environment import Environment
@@ -28,9 +27,9 @@ def part_characters(window: Window) -> int:
     return min(window.opening_budget * BYTES_PER_TOKEN // 2, _MOST_PART_CHARACTERS)
 
 
-async def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: Sequence[Block]) -> list[Part]:
+async def guidance(desk: Desk, window: Window, blocks: Sequence[Block]) -> list[Part]:
     """What both strategies get."""
-    room = part_characters(window) // 2
+    room, inputs = part_characters(window) // 2, await desk.job.inputs()
     return [
         Part("review_rules", rules.render(desk.review.rules, {block.path for block in blocks}, room)),
         await learned_rules(desk.job),
@@ -39,7 +38,7 @@ async def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: 
     ]
 
 
-async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int, summary: str = "") -> Prompt:
+async def compose(desk: Desk, window: Window, part: int, summary: str = "") -> Prompt:
     job, blocks = desk.job, await desk.blocks(part)
     checks = [check.command for check in checks_for(job.environment.recipe, ())]
     own = [f"{each.id} {each.path}:{each.line} {each.title}" for each in desk.reports]
@@ -47,7 +46,7 @@ async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int
         Part("repository_rules", await job.mirror.examine(job.agent.base_commit, load_rules), priority=20),
         Part("set_up", _setup(job.environment), priority=40),
         Part("repository_checks", "\n".join(f"$ {clip(each, 400)}" for each in checks), priority=30),
-        *await guidance(desk, window, inputs, blocks),
+        *await guidance(desk, window, blocks),
         Part("change", _overview(desk, part)),
         Part("changed_files", _files(desk, blocks), priority=50),
         Part("earlier_findings", await _earlier(desk), priority=60, note=_EARLIER),

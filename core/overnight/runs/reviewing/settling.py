@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from overnight.contracts import Intent, Stage
+from overnight.contracts import Intent
 from overnight.review import anchors, identity, scope
 from overnight.review.change import Change
 from overnight.review.types import Omission, Report
@@ -47,8 +47,7 @@ async def settle(job: Job) -> None:
         speaking.screen_findings(tx.session, job.platform.settings, tx.agent.repository, review)
         review.omissions = list({each.path: each.model_dump() for each in omissions}.values())
         review.seen, review.reports = scope.marks(change.files, without=unreached), []
-        tx.run.settled = True
-        tx.advance(Stage.CLOSE)
+        tx.settle()
 
     await desk.write(record)
 

@@ -94,8 +94,7 @@ async def summarize(job: Job) -> None:
     desk = await Desk.open(job)
 
     async def compose(window: Window, summary: str, _: int) -> Prompt:
-        inputs = await job.platform.database.read(lambda session: inbox.read(session, job.agent.id))
-        return await opening.compose(desk, window, inputs, desk.review.part, summary)
+        return await opening.compose(desk, window, desk.review.part, summary)
 
     if over := await summarizing.start_afresh(job, reporting.role_for(desk), compose):
         await _cut_short(job, over)
@@ -104,9 +103,8 @@ async def summarize(job: Job) -> None:
 async def _opening(desk: Desk, window: Window, part: int) -> Prompt | None:
     if part >= desk.review.parts or desk.terms.strategy == "pipeline":
         return None
-    await workplace.ensure_image(job := desk.job)
-    inputs = await job.platform.database.read(lambda session: inbox.read(session, job.agent.id))
-    return await opening.compose(desk, window, inputs, part)
+    await workplace.ensure_image(desk.job)
+    return await opening.compose(desk, window, part)
 
 
 def _turn_to(tx: Transaction, desk: Desk, part: int, prompt: Prompt | None) -> None:
@@ -119,13 +117,11 @@ def _turn_to(tx: Transaction, desk: Desk, part: int, prompt: Prompt | None) -> N
 
 async def _cut_short(job: Job, cause: OverBudget | GiveUp) -> None:
     """Nobody may be there to resume a review, so it ends with what it has."""
-    # The rest of a cap's message is about resuming.
-    reason = f"The reviewer was stopped: {cause.reason}." if isinstance(cause, GiveUp) else cause.message
-    reason = reason.partition(" The run goes on")[0].partition(" Send it")[0]
+    reason = working.why_stopped("reviewer", cause)
 
     def record(tx: Transaction) -> None:
         if cause.code == spending.ALL_PAUSED:
-            return control.pause(tx, cause.code, reason)
+            return control.pause(tx, cause.code, spending.PAUSED_MESSAGE)
         tx.run.stopped_early = reason
         tx.emit("notice", code=cause.code, message=reason)
         return tx.advance(Stage.VERIFY)

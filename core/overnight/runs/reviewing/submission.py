@@ -1,6 +1,5 @@
 """Accepting a review. As with a task, what can be known to be wrong is refused before a model is called."""
 
-import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -9,7 +8,6 @@ from sqlmodel import Session, select
 from overnight.closing import closing
 from overnight.context.foreign import visible
 from overnight.errors import InputError
-from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.hosts import split_pull_url
 from overnight.models.catalog import check_jobs, check_model
 from overnight.models.jobs import Purpose, model_for
@@ -27,8 +25,8 @@ from overnight.store.database import take_turns
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.reviews import Record
-from overnight.store.tables import Agent, Review, Run
-from overnight.text import clip, from_document, headline, storable
+from overnight.store.tables import Agent, Review
+from overnight.text import clip, from_document, headline
 from overnight.workspace.config import load_recipe, load_review_terms
 from overnight.workspace.location import Location
 from overnight.workspace.mirror import Read
@@ -91,8 +89,7 @@ async def of_pull(platform: Platform, caller: Caller, url: str) -> Subject:
     location = await submission.permitted(platform, settings, address, caller)
     await starting.require_present_name(platform, settings, location)
     if not (forge := await platform.forges.open(location.url, settings)):
-        fix = await platform.forges.lack(location.url, settings) or NAME_THE_FORGE
-        raise InputError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
+        raise await platform.forges.not_connected(location.url, settings)
     async with closing(forge):
         origin = Origin(location, platform.mirrors.of(location.url), forge.git_authorization)
         return await of_open_pull(origin, location, await starting.open_pull(forge, number))
@@ -129,35 +126,19 @@ async def submit(
     borrower = Borrower(platform, settings, location, None, caller.may_use)
     notices = await submission.fetch_submodules(borrower, Footing(subject.head, subject.base, None, frozenset()))
     notices |= await submission.checkout_notice(location)
-    task, id = storable(f"{TASK} {wish.focus}".strip()), f"bc-{uuid.uuid4()}"
-    run = Run(
-        **wish.caps.over(_caps(settings, subject.terms)).columns(),
-        id=f"run-{uuid.uuid4()}",
-        agent_id=id,
-        prompt=task,
-        checks=[],
-        start_commit=subject.head,
-        background=wish.automatic,
-    )
     agent = Agent(
-        **submission.provenance(caller, once),
-        id=id,
+        **submission.provenance(caller, once) | submission.reach(location, borrower, caller),
         trade=Trade.REVIEWER,
         name=headline(f"Review of {subject.name}", MAX_NAME_CHARACTERS),
         model=model,
-        repo_url=location.url,
-        repository=location.identity,
-        borrowed=sorted(borrower.private),
-        may_borrow_more=not caller.may_use,
         starting_ref=subject.head_ref,
         base_commit=subject.base,
         base_branch=subject.target.branch,
         recipe=recipe.model_dump(mode="json"),
-        branch="",
-        auto_create_pr=False,
         untrusted=subject.pull is not None and subject.pull.state.branch is None,
-        latest_run_id=run.id,
     )
+    id, caps = agent.id, wish.caps.over(_caps(settings, subject.terms))
+    run = submission.first_run(agent, f"{TASK} {wish.focus}".strip(), caps, subject.head, background=wish.automatic)
     terms = subject.terms.model_copy(update={"strategy": wish.strategy or subject.terms.strategy})
     review = Review(id=id, series=id, terms=terms.model_dump(mode="json"), rules=own_rules, attributes=attributes)
     review.pr_url = subject.pull.state.url if subject.pull else None
@@ -176,7 +157,7 @@ async def submit(
             _join(session, review, subject.pull)
         tx = submission.insert(platform, session, agent, run, caller)
         session.add(review)
-        inbox.add(tx, task, caller.name, enclosure=description)
+        inbox.add(tx, run.prompt, caller.name, enclosure=description)
         for code, message in notices.items():
             tx.emit("notice", code=code, message=message)
         tx.report()

@@ -14,7 +14,7 @@ from overnight.runs import admission, artifacts, checkpoints, control, failures,
 from overnight.runs.job import Job, keep_work
 from overnight.runs.notices import news
 from overnight.runs.trades import TRAITS
-from overnight.states import InputState, Phase, Status, Trade
+from overnight.states import InputState, Phase, Status
 from overnight.store import errands, inbox, snapshots, spending
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
@@ -43,7 +43,7 @@ async def hold(job: Job) -> None:
         if tx.run.intent == Intent.PAUSE:
             tx.enter(Phase.WAITING if tx.run.pause_code in control.WAITS else Phase.PAUSED)
             admission.release(tx, job.settings)
-            if tx.run.pause_code not in ("requested", spending.ALL_PAUSED) and tx.agent.trade != Trade.EXAMINEE:
+            if tx.run.pause_code not in ("requested", spending.ALL_PAUSED):
                 news.announce(tx, "needsPerson", job.settings)
 
     await job.ledger.write(rest)

@@ -1,5 +1,7 @@
 """Push the commit that was judged, open its pull request, and put the receipt on it."""
 
+from collections.abc import Callable
+
 from overnight.closing import closing
 from overnight.context.template import load_template
 from overnight.contracts import Stage
@@ -14,19 +16,13 @@ from overnight.workspace.location import locate
 from overnight.workspace.origin import Authorization, Origin
 
 
-async def hand_in(job: Job) -> None:
-    """A project's worker publishes to the queue, which takes the commit from its run."""
-    if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
-        raise OvernightError(objection.code, f"The change {objection.fault}. {objection.demand}")
-    await job.ledger.write(lambda tx: tx.advance(Stage.CLOSE))
-
-
-async def publish(job: Job) -> None:
+async def publish(job: Job, vet: Callable[[Job], None] = lambda _: None) -> None:
+    """`vet` may refuse a change to which there is no objection."""
     if job.run.head_commit and (objection := await objections.find(job, job.run.head_commit)):
         fix = f"Send a follow-up that {objection.fix}; `overnight patch` has the work"
         raise OvernightError(objection.code, f"Nothing was pushed, since the change {objection.fault}. {fix}.")
-    if job.run.head_commit and job.agent.is_swept:
-        _require_proof(job)
+    if job.run.head_commit:
+        vet(job)
     if forge := await job.platform.forges.open(job.agent.repo_url, job.settings):
         async with closing(forge):
             await _push(job, forge.git_authorization)
@@ -34,20 +30,10 @@ async def publish(job: Job) -> None:
                 await _propose(job, forge)
             await _show_receipt(job, forge)
     elif job.agent.auto_create_pr:
-        fix = await job.platform.forges.lack(job.agent.repo_url, job.settings) or "Set the forge's address and token."
-        raise OvernightError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
+        raise await job.platform.forges.not_connected(job.agent.repo_url, job.settings)
     else:
         await _push(job, None)
     await job.ledger.write(lambda tx: tx.advance(Stage.CLOSE))
-
-
-def _require_proof(job: Job) -> None:
-    """Nobody asked for a sweep's work, so nobody should have to look at a draft of it."""
-    receipt = Receipt.model_validate(job.run.verification)
-    if receipt.verdict not in proposal.READY or job.run.stopped_early:
-        cause = job.run.stopped_early or f"This is `{receipt.verdict}`: {receipt.reason}"
-        message = f"A sweep publishes only work that is `verified` or `no_worse`. {cause} `overnight patch` has it."
-        raise OvernightError("push_withheld", message)
 
 
 async def _push(job: Job, authorization: Authorization | None) -> None:

@@ -12,15 +12,14 @@ from overnight.context.parts import Prompt
 from overnight.contracts import Stage
 from overnight.runs import checkpoints, control, opening, toolsets
 from overnight.runs.job import Job
-from overnight.store import inbox, snapshots
+from overnight.store import snapshots
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Conversation
 
 
 async def summarize(job: Job) -> None:
     async def compose(window: Window, text: str, summaries: int) -> Prompt:
-        inputs = await job.platform.database.read(lambda session: inbox.read(session, job.agent.id))
-        return await opening.compose(job, window, inputs, text, summaries)
+        return await opening.compose(job, window, await job.inputs(), text, summaries)
 
     if over := await start_afresh(job, toolsets.listed_role(job), compose):
         await job.ledger.write(lambda tx: control.run_out(tx, over.code, over.message))

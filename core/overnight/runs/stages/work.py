@@ -32,6 +32,7 @@ MAX_REPLY_CHARACTERS = 4000
 MAX_OVERFLOWS = 2
 """Without a reply in between."""
 _SMALLEST_LIKELY_WINDOW = 3000
+_ADVICE = re.compile(" Send it| The run goes on")
 
 
 async def work(job: Job) -> None:
@@ -75,6 +76,11 @@ async def shift(job: Job, sandbox: Sandbox | None, role: Role) -> Finish | GiveU
     else:
         return ending
     return None
+
+
+def why_stopped(who: str, cause: GiveUp | OverBudget) -> str:
+    """For a run that ends there, so without a cap's advice on how to go on."""
+    return f"The {who} was stopped: {cause.reason}." if isinstance(cause, GiveUp) else _ADVICE.split(cause.message)[0]
 
 
 def _a_summary_may_help(error: OvernightError, run: Run, transcript: Transcript) -> bool:

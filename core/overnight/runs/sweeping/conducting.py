@@ -3,7 +3,6 @@
 One agent works at a time, so each choice knows what the last one cost, and which files it changed.
 """
 
-import uuid
 from functools import partial
 
 from sqlmodel import Session, col, select
@@ -24,7 +23,7 @@ from overnight.states import ProposalState as State
 from overnight.states import SweepState, Trade
 from overnight.store import errands, inbox, sweeps
 from overnight.store.errands import Kind
-from overnight.store.tables import Agent, Proposal, Run, Schedule, Sweep
+from overnight.store.tables import Agent, Proposal, Schedule, Sweep
 from overnight.text import headline
 from overnight.workspace.config import load_recipe
 from overnight.workspace.origin import UnreachableError
@@ -128,39 +127,24 @@ async def _send_scout(platform: Platform, schedule: Schedule, sweep: Sweep, book
     borrower = Borrower(platform, settings, location, None, caller.may_use)
     await submission.fetch_submodules(borrower, footing)
     grant = books.purse.grant(books.terms.max_cost_usd) if books.purse.turn([sweep.share]) else None
-    prompt, agent_id = sweep.prompt if grant else "", f"bc-{uuid.uuid4()}"
-    run = Run(
-        **Caps(max_cost_usd=grant).over(Caps.of_settings(settings)).columns(),
-        id=f"run-{uuid.uuid4()}",
-        agent_id=agent_id,
-        prompt=prompt or "Run the scouts.",
-        checks=[],
-        start_commit=footing.commit,
-        background=True,
-    )
+    prompt, caps = sweep.prompt if grant else "", Caps(max_cost_usd=grant).over(Caps.of_settings(settings))
     agent = Agent(
-        id=agent_id,
+        **submission.reach(location, borrower, caller),
         trade=Trade.SCOUT,
         name=f"Scout for {schedule.name}",
         created_by=caller.name,
         model=check_model(model_for(settings, Purpose.CODE), settings),
-        repo_url=location.url,
-        repository=location.identity,
-        borrowed=sorted(borrower.private),
-        may_borrow_more=False,
         base_commit=footing.commit,
         base_branch=footing.target,
         recipe=recipe.model_dump(mode="json"),
-        branch="",
-        auto_create_pr=False,
-        latest_run_id=run.id,
     )
+    run = submission.first_run(agent, prompt or "Run the scouts.", caps, footing.commit, background=True)
 
     def store(session: Session) -> None:
         sweeps.lock(session, sweep.repository)
         if not (row := session.get_one(Sweep, sweep.id)).agent_id:
             row.notes = [f"The prompt was left out. {choosing.NO_MONEY}"] * (prompt != sweep.prompt)
-            row.agent_id, row.commit, row.prompt = agent_id, footing.commit, prompt
+            row.agent_id, row.commit, row.prompt = agent.id, footing.commit, prompt
             inbox.add(submission.insert(platform, session, agent, run, caller), run.prompt, schedule.created_by)
 
     await platform.database.write(store)

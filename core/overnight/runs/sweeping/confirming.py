@@ -4,8 +4,10 @@ import re
 import time
 from collections.abc import Sequence
 
+from overnight.errors import OvernightError
 from overnight.runs import receipts
 from overnight.runs.job import Job
+from overnight.runs.proposal import READY
 from overnight.runs.sweeping import outcomes, proposals, scouts, suite
 from overnight.states import Share
 from overnight.store import sweeps
@@ -26,6 +28,15 @@ _LOCK_FILE = re.compile(r"(?:\.lock|-lock\.(?:json|yaml))$")
 
 async def judge(job: Job, head: str) -> Receipt:
     return await _confirm(job, await receipts.judge(job, head))
+
+
+def require_proof(job: Job) -> None:
+    """Nobody asked for a sweep's work, so nobody should have to look at a draft of it."""
+    receipt = Receipt.model_validate(job.run.verification)
+    if receipt.verdict not in READY or job.run.stopped_early:
+        cause = job.run.stopped_early or f"This is `{receipt.verdict}`: {receipt.reason}"
+        message = f"A sweep publishes only work that is `verified` or `no_worse`. {cause} `overnight patch` has it."
+        raise OvernightError("push_withheld", message)
 
 
 async def _confirm(job: Job, receipt: Receipt) -> Receipt:

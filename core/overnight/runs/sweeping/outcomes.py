@@ -11,6 +11,7 @@ from overnight.closing import closing
 from overnight.contracts import Intent, Stage
 from overnight.errors import InputError
 from overnight.forge.base import Forge
+from overnight.forge.rest import MissingError
 from overnight.runs import commits, control
 from overnight.runs.platform import Platform
 from overnight.states import RESTING, Outcome, Phase
@@ -125,10 +126,8 @@ async def refresh(platform: Platform, repository: str, url: str, commit: str | N
 async def _fate(forge: Forge, number: int) -> State:
     try:
         return State((await forge.pull(number)).state)
-    except InputError as error:
+    except MissingError:
         # Gitea lets people delete a pull request.
-        if error.code != "forge_not_found":
-            raise
         return State.CLOSED
 
 

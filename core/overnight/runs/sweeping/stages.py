@@ -125,17 +125,17 @@ async def _real(job: Job, secrets: list[Spot]) -> list[Spot]:
 
 
 def _settle(tx: Transaction, result: str) -> None:
-    tx.run.result, tx.run.settled = result, True
-    tx.advance(Stage.CLOSE)
+    tx.run.result = result
+    tx.settle()
 
 
 async def _cut_short(job: Job, cause: OverBudget | GiveUp) -> None:
     """What it has proposed so far stands."""
-    reason = f"The scout was stopped: {cause.reason}." if isinstance(cause, GiveUp) else cause.message
+    reason = working.why_stopped("scout", cause)
 
     def record(tx: Transaction) -> None:
         if cause.code == spending.ALL_PAUSED:
-            return control.pause(tx, cause.code, reason)
+            return control.pause(tx, cause.code, spending.PAUSED_MESSAGE)
         tx.run.stopped_early = reason
         return _settle(tx, reason)
 

@@ -1,35 +1,43 @@
 """What the triager's and the reproducer's runs share: their assignment, and how they end."""
 
-import re
-
 from sqlmodel import Session, select
 
+from overnight.agent import transcript
 from overnight.agent.budget import OverBudget
 from overnight.agent.moves import GiveUp
+from overnight.agent.role import Role
 from overnight.agent.window import Window
 from overnight.context.briefing import context_part
-from overnight.context.parts import Part
+from overnight.context.parts import Part, Prompt
 from overnight.contracts import Stage
 from overnight.runs import control
 from overnight.runs.job import Job
+from overnight.runs.stages.work import why_stopped
 from overnight.states import Trade, TriageState
-from overnight.store import errands, inbox, spending, triage
+from overnight.store import errands, spending, triage
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Thread, Triage
 from overnight.triage.types import Reproduction
 
 _CANCELLED = "It was cancelled."
-_HOW_TO_GO_ON = re.compile(" Send it| The run goes on")
 
 
 async def assignment(job: Job, window: Window, summary: str) -> list[Part]:
-    inputs = await job.platform.database.read(lambda session: inbox.read(session, job.agent.id))
+    inputs = await job.inputs()
     return [
         *(context_part(given, window.context_characters) for given in inputs),
         *(Part("task", given.text) for given in inputs),
         Part("your_progress", summary, note="Your context was cleared. Go on from here."),
     ]
+
+
+async def begin(job: Job, role: Role, prompt: Prompt) -> None:
+    def record(tx: Transaction) -> None:
+        transcript.begin(tx, role, prompt)
+        tx.advance(Stage.WORK)
+
+    await job.ledger.write(record)
 
 
 async def cut_short(job: Job, cause: OverBudget | GiveUp) -> None:
@@ -41,8 +49,7 @@ async def cut_short(job: Job, cause: OverBudget | GiveUp) -> None:
             if row := tx.session.exec(select(Triage).filter_by(agent_id=tx.agent.id)).first():
                 _make_way(tx.session, row)
             return control.pause(tx, cause.code, cause.message)
-        reason = f"The agent was stopped: {cause.reason}." if isinstance(cause, GiveUp) else cause.message
-        tx.run.error_code, tx.run.error_message = cause.code, _HOW_TO_GO_ON.split(reason)[0]
+        tx.run.error_code, tx.run.error_message = cause.code, why_stopped("agent", cause)
         return tx.advance(Stage.CLOSE)
 
     await job.ledger.write(record)

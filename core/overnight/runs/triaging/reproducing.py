@@ -4,7 +4,6 @@ from functools import partial
 
 from sqlmodel import select
 
-from overnight.agent import transcript
 from overnight.agent.moves import Finish
 from overnight.agent.reproducer.role import Attempt, reproducer
 from overnight.agent.role import Role
@@ -12,7 +11,7 @@ from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.window import Window
 from overnight.context.parts import Part, Prompt, fit
 from overnight.context.rules import load_rules
-from overnight.contracts import Intent, Stage
+from overnight.contracts import Intent
 from overnight.runs import workplace
 from overnight.runs.job import Job
 from overnight.runs.stages import summarize as summarizing
@@ -32,13 +31,7 @@ _CANNOT_RUN = (126, 127)
 async def prepare(job: Job) -> None:
     await workplace.ensure_image(job)
     await job.ledger.write(lambda tx: inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id)))
-    prompt = await _compose(job, await job.open_window())
-
-    def begin(tx: Transaction) -> None:
-        transcript.begin(tx, _role(job), prompt)
-        tx.advance(Stage.WORK)
-
-    await job.ledger.write(begin)
+    await common.begin(job, _role(job), await _compose(job, await job.open_window()))
 
 
 async def work(job: Job) -> None:
@@ -54,8 +47,8 @@ async def work(job: Job) -> None:
         row = _row(tx)
         tried = Reproduction.model_validate(row.reproduction)
         tried.state, tried.remark = "reproduced" if tried.script else "not_reproduced", tx.run.result
-        row.reproduction, tx.run.settled = tried.model_dump(), True
-        tx.advance(Stage.CLOSE)
+        row.reproduction = tried.model_dump()
+        tx.settle()
 
     return await job.ledger.write(record)
 

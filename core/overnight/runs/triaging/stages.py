@@ -7,7 +7,6 @@ from typing import Any
 from pydantic import ValidationError
 from sqlmodel import Session, col, select
 
-from overnight.agent import transcript
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.role import Role
 from overnight.agent.triager.role import EARLIER, triager
@@ -15,7 +14,7 @@ from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.context.foreign import inert, visible
 from overnight.context.parts import Part, Prompt, fit
-from overnight.contracts import Intent, Stage
+from overnight.contracts import Intent
 from overnight.runs.job import Job
 from overnight.runs.learning import speaking
 from overnight.runs.stages import summarize as summarizing
@@ -45,13 +44,7 @@ async def prepare(job: Job) -> None:
         inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id))
 
     await job.ledger.write(record)
-    prompt = await _compose(job, await job.open_window())
-
-    def begin(tx: Transaction) -> None:
-        transcript.begin(tx, _role(job), prompt)
-        tx.advance(Stage.WORK)
-
-    await job.ledger.write(begin)
+    await common.begin(job, _role(job), await _compose(job, await job.open_window()))
 
 
 async def work(job: Job) -> None:
@@ -76,8 +69,7 @@ async def work(job: Job) -> None:
         is_held = acts and not row.owes_answer and speaking.holds_triage(tx, job.platform.settings, row)
         deciding.want(tx.session, row, [] if is_held else acts)
         tx.run.result = f"{said.kind.value.title()}, {said.priority.value} priority. {judged['kind']['reason']}"
-        tx.run.settled = True
-        tx.advance(Stage.CLOSE)
+        tx.settle()
 
     return await job.ledger.write(record)
 

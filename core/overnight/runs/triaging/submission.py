@@ -1,6 +1,5 @@
 """Starting a triager or a reproducer on an issue."""
 
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -22,7 +21,7 @@ from overnight.store import errands, inbox, triage
 from overnight.store.errands import Kind
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Agent, Repository, Run, Triage
+from overnight.store.tables import Agent, Repository, Triage
 from overnight.text import headline
 from overnight.triage.types import Reproduction
 from overnight.workspace.config import load_recipe, load_triage_terms
@@ -104,7 +103,6 @@ async def reproduce(
 
 def _agent(ground: Ground, row: Triage, trade: Trade, noun: str, model: str) -> Agent:
     return Agent(
-        id=f"bc-{uuid.uuid4()}",
         trade=trade,
         name=headline(f"{noun} of #{row.number} {row.title}", MAX_NAME_CHARACTERS),
         created_by="",
@@ -115,10 +113,7 @@ def _agent(ground: Ground, row: Triage, trade: Trade, noun: str, model: str) -> 
         base_commit=ground.tip.commit,
         base_branch=ground.tip.branch,
         recipe={},
-        branch="",
-        auto_create_pr=False,
         untrusted=True,
-        latest_run_id=f"run-{uuid.uuid4()}",
     )
 
 
@@ -126,15 +121,7 @@ def _insert(
     platform: Platform, session: Session, agent: Agent, row: Triage, task: str, caps: Caps, caller: Caller
 ) -> Transaction:
     agent.created_by = caller.name
-    run = Run(
-        **caps.columns(),
-        id=agent.latest_run_id,
-        agent_id=agent.id,
-        prompt=task,
-        checks=[],
-        start_commit=agent.base_commit,
-        background=agent.trade == Trade.TRIAGER,
-    )
+    run = submission.first_run(agent, task, caps, agent.base_commit, background=agent.trade == Trade.TRIAGER)
     tx = submission.insert(platform, session, agent, run, caller)
     inbox.add(tx, task, caller.name, enclosure=Enclosure(visible(f"Issue #{row.number}: {row.title}\n\n{row.body}")))
     tx.report()

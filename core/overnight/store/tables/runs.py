@@ -1,5 +1,6 @@
 """Agents, their runs, and what they leave behind."""
 
+import uuid
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +12,10 @@ from overnight.states import SWEEPERS, Group, InputState, Phase, Status, Trade
 from overnight.store.tables.base import choice, now
 
 _DELETED = column("deleted") == true()
+
+
+def _run_id() -> str:
+    return f"run-{uuid.uuid4()}"
 
 
 class Agent(SQLModel, table=True):
@@ -25,7 +30,7 @@ class Agent(SQLModel, table=True):
         Index("ix_agent_deleted", "created_at", postgresql_where=_DELETED, sqlite_where=_DELETED),
     )
 
-    id: str = Field(primary_key=True)
+    id: str = Field(default_factory=lambda: f"bc-{uuid.uuid4()}", primary_key=True)
     name: str
     trade: Trade = choice(Trade.CODER)
     created_by: str
@@ -52,8 +57,9 @@ class Agent(SQLModel, table=True):
     base_branch: str | None = None
     recipe: dict[str, Any] = Field(sa_type=JSON)
 
-    branch: str
-    auto_create_pr: bool
+    branch: str = ""
+    """Empty for a trade that pushes nothing of its own."""
+    auto_create_pr: bool = False
     pushed_commit: str | None = None
     pr_url: str | None = Field(default=None, index=True)
     unpublished_commit: str | None = None
@@ -89,7 +95,7 @@ class Agent(SQLModel, table=True):
     summaries: int = 0
     forked_from: str | None = None
 
-    latest_run_id: str
+    latest_run_id: str = Field(default_factory=_run_id)
     last_event: int = 0
     created_at: datetime = Field(default_factory=now)
     archived: bool = False
@@ -112,7 +118,7 @@ class Run(SQLModel, table=True):
         Index(None, "phase"),
     )
 
-    id: str = Field(primary_key=True)
+    id: str = Field(default_factory=_run_id, primary_key=True)
     agent_id: str = Field(foreign_key="agent.id")
     prompt: str
     started_by: str = ""

@@ -1,12 +1,10 @@
 """Tries at earlier tasks, as real runs that publish nothing, and what each of them earned."""
 
-import uuid
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from itertools import product
-from typing import Any
 
 from sqlmodel import Session, col, or_, select
 
@@ -22,6 +20,7 @@ from overnight.states import RESTING, Phase, Trade
 from overnight.store import inbox, learning
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
+from overnight.store.queries import ACTIVE
 from overnight.store.tables import Agent, Cycle, Rollout, Run, Slot, now
 from overnight.workspace.environment import OFFLINE
 
@@ -110,35 +109,22 @@ def commonest_problem(rollouts: Sequence[Rollout]) -> str:
 
 
 def _start(platform: Platform, session: Session, task: Task, weights: serving.Weights) -> str:
-    id, run_id, settings, given = f"bc-{uuid.uuid4()}", f"run-{uuid.uuid4()}", platform.settings, task.given
-    own: dict[str, Any] = {
-        "trade": Trade.APPRENTICE,
-        "created_by": SPENDER,
-        "auto_create_pr": False,
-        "may_borrow_more": False,
-    }
+    settings, given, shared = platform.settings, task.given, task.agent.model_dump(include=_SHARED)
     agent = Agent(
-        id=id, model=terms.model(settings), latest_run_id=run_id, **own, **task.agent.model_dump(include=_SHARED)
+        **shared, trade=Trade.APPRENTICE, created_by=SPENDER, model=terms.model(settings), may_borrow_more=False
     )
     caps = Caps(max_steps=settings.weights_steps).over(Caps.of_settings(settings))
-    run = Run(
-        id=run_id,
-        agent_id=id,
-        prompt=given.text,
-        checks=task.run.checks,
-        start_commit=agent.base_commit,
-        **caps.columns(),
-    )
-    run.background, run.weights = True, weights
+    run = submission.first_run(agent, given.text, caps, agent.base_commit, background=True)
+    run.checks, run.weights = task.run.checks, weights
     tx = submission.insert(platform, session, agent, run, submission.Caller(SPENDER))
     inbox.add(tx, given.text, SPENDER, enclosure=Enclosure(given.context))
     if agent.recipe.get("setup"):
         tx.tell_model(OFFLINE)
-    return id
+    return agent.id
 
 
 def _due(session: Session, ids: Sequence[str], limit: timedelta) -> list[str]:
-    going = select(Run.agent_id).where(col(Run.agent_id).in_(ids), col(Run.phase).not_in((Phase.DONE, *RESTING)))
+    going = select(Run.agent_id).where(col(Run.agent_id).in_(ids), col(Run.phase).in_(ACTIVE))
     admitted = select(Slot.granted_at).where(Slot.run_id == Run.id).scalar_subquery()
     in_time = or_(admitted > now() - limit, admitted.is_(None) & (Run.created_at > now() - _QUEUE_FACTOR * limit))
     return sorted(set(ids) - set(session.exec(going.where(in_time))))

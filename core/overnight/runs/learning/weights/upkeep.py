@@ -11,15 +11,15 @@ from overnight.errors import OvernightError
 from overnight.runs import control, shelving
 from overnight.runs.learning.weights import archives, terms, training
 from overnight.runs.platform import Platform
-from overnight.states import RESTING, CycleStage, Phase, Skill, Trade
+from overnight.states import CycleStage, Phase, Skill, Trade
 from overnight.states import VersionState as State
 from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
+from overnight.store.queries import ACTIVE
 from overnight.store.tables import Adapter, Agent, Cycle, Learner, Rollout, Run, Version
 
 _BATCH = 200
-_GOING = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
 
 log = structlog.get_logger(__name__)
 
@@ -71,7 +71,7 @@ def _unused(session: Session) -> list[tuple[Adapter, bool]]:
     learning = set(session.exec(select(Learner.repository).filter_by(enabled=True)))
     current = (State.CANDIDATE, State.TRIAL, State.LIVE)
     needed = {id for id, each in versions.items() if each.state in current and each.repository in learning}
-    needed |= {each["adapter"] for each in session.exec(select(Run.weights).where(col(Run.phase).in_(_GOING))) if each}
+    needed |= {each["adapter"] for each in session.exec(select(Run.weights).where(col(Run.phase).in_(ACTIVE))) if each}
     unneeded = [(each, each.id in versions) for each in adapters if each.id not in needed]
     return [(each, is_kept) for each, is_kept in unneeded if each.placed or not is_kept]
 
