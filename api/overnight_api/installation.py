@@ -11,9 +11,10 @@ from sqlmodel import Session, select
 
 from overnight import __version__
 from overnight.errors import InputError
+from overnight.forge.hosts import ForgeKind
 from overnight.models.catalog import check_model
 from overnight.models.jobs import CONVERSATIONS, Purpose, fallbacks_for, model_for, models_for, setting_of
-from overnight.runs import connection
+from overnight.runs import model_connection
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Task, submit
 from overnight.schema import Schema
@@ -36,7 +37,7 @@ for_admins = admin_router("installation")
 
 
 class Forge(Schema):
-    kind: Literal["github", "gitea"]
+    kind: ForgeKind
     url: str
     via: Literal["app", "token"]
 
@@ -156,7 +157,7 @@ async def connect_model(body: ConnectionRequest, request: Request, platform: The
     """Try a model, and make it the default. Its key is stored encrypted."""
     more = body.model_dump(include={"input_price", "output_price", "context_window"}, by_alias=False)
     more["model_sees_images"] = body.sees_images
-    await connection.connect(platform, body.model, body.api_key or None, body.base_url or None, more)
+    await model_connection.connect(platform, body.model, body.api_key or None, body.base_url or None, more)
     auditing.note(request, body.model)
     return _connection(platform)
 
@@ -164,7 +165,7 @@ async def connect_model(body: ConnectionRequest, request: Request, platform: The
 @for_admins.delete("/model-connection")
 async def disconnect_model(platform: ThePlatform) -> Connection:
     """Go back to the server's own settings."""
-    await connection.disconnect(platform)
+    await model_connection.disconnect(platform)
     return _connection(platform)
 
 
@@ -179,7 +180,7 @@ async def start_demo(request: Request, platform: ThePlatform, caller: TheCaller)
 
 def _connection(platform: Platform) -> Connection:
     settings = platform.settings
-    provider = connection.provider_of(settings.model or "")
+    provider = model_connection.provider_of(settings.model or "")
     return Connection(
         model=settings.model,
         source="dashboard" if platform.stored else "server",

@@ -2,11 +2,12 @@
 
 import json
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Path, Request
 from pydantic import Field
 
+from overnight.forge.hosts import ForgeKind
 from overnight.schema import Schema
 from overnight.states import DeliveryState
 from overnight.store import tables
@@ -46,7 +47,7 @@ class WholeDelivery(Delivery):
 
 
 @public.post("/webhooks/{forge}", status_code=202)
-async def receive_delivery(forge: Literal["github", "gitea"], request: Request) -> Received:
+async def receive_delivery(forge: ForgeKind, request: Request) -> Received:
     """For a forge's webhook, as JSON or a form. It is stored before it is answered, and handled after."""
     intake: Intake = request.app.state.intake
     body, headers = await request.body(), dict(request.headers)

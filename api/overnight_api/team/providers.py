@@ -11,7 +11,7 @@ from overnight.settings import Settings
 from overnight.team.members import Claims
 from overnight.text import headline
 
-Kind = Literal["oidc", "github"]
+ProviderKind = Literal["oidc", "github"]
 
 _COMMON = {"code_challenge_method": "S256", "timeout": 20, "event_hooks": {"response": [answers.cap]}}
 _MAX_GROUPS = 5000
@@ -23,7 +23,7 @@ class ProviderError(Exception):
 
 @dataclass(frozen=True)
 class Provider:
-    kind: Kind
+    kind: ProviderKind
     address: str
     options: dict[str, Any]
     settings: Settings
@@ -84,8 +84,8 @@ def oidc(settings: Settings) -> Provider | None:
     return Provider("oidc", issuer, options, settings)
 
 
-async def configured(platform: Platform) -> dict[Kind, Provider]:
-    settings, found = platform.settings, dict[Kind, Provider]()
+async def configured(platform: Platform) -> dict[ProviderKind, Provider]:
+    settings, found = platform.settings, dict[ProviderKind, Provider]()
     if provider := oidc(settings):
         found["oidc"] = provider
     if (site := platform.forges.site("github")) and (client := await platform.forges.oauth_client(site)):

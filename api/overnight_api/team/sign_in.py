@@ -26,7 +26,7 @@ from overnight_api.errors import UnauthorizedError
 from overnight_api.routing import public_router
 from overnight_api.schemas import Body
 from overnight_api.team import providers
-from overnight_api.team.providers import Kind, ProviderError
+from overnight_api.team.providers import ProviderError, ProviderKind
 
 _FLOW = "sign-in"
 _FLOW_SECONDS = 900
@@ -75,7 +75,7 @@ async def use_login_link(body: Link, request: Request, response: Response, platf
 
 @public.get("/auth/{kind}", status_code=303, dependencies=_LIMITED)
 async def begin_sign_in(
-    kind: Kind, request: Request, platform: ThePlatform, next: Text = "/", link: bool = False
+    kind: ProviderKind, request: Request, platform: ThePlatform, next: Text = "/", link: bool = False
 ) -> RedirectResponse:
     """`link`: add the GitHub account to whoever is signed in."""
     principal = await auth.identify(request) if link and kind == "github" else None
@@ -100,7 +100,7 @@ async def begin_sign_in(
 
 @public.get("/auth/{kind}/callback", status_code=303, dependencies=_LIMITED)
 async def finish_sign_in(
-    kind: Kind, request: Request, platform: ThePlatform, state: Text = "", code: Text = ""
+    kind: ProviderKind, request: Request, platform: ThePlatform, state: Text = "", code: Text = ""
 ) -> RedirectResponse:
     provider, flow = (await providers.configured(platform)).get(kind), await _flow(request, platform, kind)
     if not provider or not flow or not hmac.compare_digest(state.encode(), flow["begun"]["state"].encode()):

@@ -23,12 +23,12 @@ _REPOSITORY = re.compile(r"/?(?P<name>\w[\w.-]*/(?!\.+(?:git)?/?$)[\w.-]+?)(?:\.
 
 _PULL = re.compile(r"(?P<repository>https?://\S+?)/pulls?/(?P<number>\d{1,9})(?:[/?#]\S*)?", _FLAGS)
 
-Kind = Literal["github", "gitea"]
+ForgeKind = Literal["github", "gitea"]
 
 
 @dataclass(frozen=True)
 class Site:
-    kind: Kind
+    kind: ForgeKind
     address: str
     url: httpx2.URL
     api: Api

@@ -38,14 +38,14 @@ _PREAMBLE = re.compile(r"\w*comment|decorator|attribute_item|annotation")
 _FUNCTION = re.compile(r"(arrow_|generator_)?function(_expression|_definition)?|class|lambda")
 _NAME = re.compile(rb"[\w$\x80-\xff]+(?=[?!=]?$)")
 
-Kind = Literal["holder", "leaf", "value", "wrapper", "preamble", "other"]
+NodeKind = Literal["holder", "leaf", "value", "wrapper", "preamble", "other"]
 Definition = tuple[int, str, str, bool]
 """Its line from 0, its name, the name of what holds it, and whether it is a mere value."""
 
 
 @cache
-def _kind(node_type: str) -> Kind:
-    kinds: dict[Kind, re.Pattern[str]] = {
+def _kind(node_type: str) -> NodeKind:
+    kinds: dict[NodeKind, re.Pattern[str]] = {
         "wrapper": _WRAPPER,
         "holder": _HOLDER,
         "leaf": _LEAF,

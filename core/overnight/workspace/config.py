@@ -14,7 +14,7 @@ from overnight.sandbox.hosts import parse_host
 from overnight.setting_types import container_image
 from overnight.states import Deed
 from overnight.text import from_document, headline
-from overnight.workspace import borrowed
+from overnight.workspace import other_tools
 from overnight.workspace.detection import Tree, detect
 from overnight.workspace.mirror import Read
 from overnight.workspace.recipe import (
@@ -47,7 +47,7 @@ class _KeyError(Exception):
 
 def load_recipe(paths: Collection[str], read: Read, task_checks: Sequence[str] = ()) -> Recipe:
     """`task_checks` only hint at the tools that a detected set-up should install."""
-    own, others = _load(paths, read), borrowed.load(paths, read)
+    own, others = _load(paths, read), other_tools.load(paths, read)
     given = others.given | own
     guess = detect(Tree(paths, read, commands=(*task_checks, *given.get("checks", ()))))
     if "checks" in given:

@@ -11,7 +11,7 @@ from overnight.errors import InputError
 from overnight.forge.markdown import BODY_LIMIT, code_block, fit, for_commit, inline_code, mark, plain, prose
 from overnight.forge.types import Proposal
 from overnight.projects import outline
-from overnight.runs import proposal
+from overnight.runs import pull_request
 from overnight.runs.job import Job
 from overnight.states import BatchKind, ProjectState, TaskState
 from overnight.store import projects
@@ -41,7 +41,7 @@ async def report(job: Job, project: Project, batch: Batch) -> None:
         # Until the end, the goal's checks are meant to fail.
         if receipt and receipt.commit and project.outcome == ProjectState.DONE:
             with suppress(InputError):  # The pull request has the receipt too.
-                await forge.report(receipt.commit, proposal.report(receipt, pull.url))
+                await forge.report(receipt.commit, pull_request.report(receipt, pull.url))
 
     def record(tx: Transaction) -> None:
         row = tx.session.get_one(Batch, batch.id)
@@ -80,7 +80,7 @@ def _why_draft(project: Project, receipt: Receipt | None) -> str | None:
         return "The project is still at work. Until it is done, its goal's checks may fail."
     if project.outcome != ProjectState.DONE or not receipt:
         return f"The project was not finished ({project.outcome}). This is what had landed."
-    return None if receipt.verdict in proposal.READY else receipt.reason
+    return None if receipt.verdict in pull_request.READY else receipt.reason
 
 
 def _tasks(session: Session, project: Project) -> str:

@@ -7,7 +7,7 @@ from overnight.context.template import load_template
 from overnight.contracts import Stage
 from overnight.errors import FencedError, OvernightError, TransientError
 from overnight.forge.base import Forge
-from overnight.runs import artifacts, objections, proposal
+from overnight.runs import artifacts, objections, pull_request
 from overnight.runs.job import Job
 from overnight.store import queries, threads
 from overnight.store.ledger import Transaction
@@ -62,7 +62,7 @@ async def _push(job: Job, authorization: Authorization | None) -> None:
 async def _propose(job: Job, forge: Forge) -> None:
     runs = await job.platform.database.read(lambda session: queries.all_runs(session, job.agent.id))
     evidence, template = await artifacts.evidence(job), await job.mirror.examine(job.agent.base_commit, load_template)
-    wanted = proposal.proposal(job.agent, runs, evidence, job.ledger.redactor, has_template=bool(template))
+    wanted = pull_request.compose(job.agent, runs, evidence, job.ledger.redactor, has_template=bool(template))
     pull = await forge.propose(wanted)
     repository = await forge.repository()
 
@@ -82,7 +82,7 @@ async def _propose(job: Job, forge: Forge) -> None:
 async def _show_receipt(job: Job, forge: Forge) -> None:
     receipt = Receipt.model_validate(job.run.verification)
     assert receipt.commit, "only a run with a change reaches this stage"
-    report = proposal.report(receipt, job.agent.pr_url)
+    report = pull_request.report(receipt, job.agent.pr_url)
     try:
         await forge.report(receipt.commit, report)
     except (TransientError, FencedError):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from overnight.errors import OvernightError
 from overnight.runs import receipts
 from overnight.runs.job import Job
-from overnight.runs.proposal import READY
+from overnight.runs.pull_request import READY
 from overnight.runs.sweeping import outcomes, proposals, scouts, suite
 from overnight.states import Share
 from overnight.store import sweeps

@@ -56,7 +56,7 @@ _NOT_DONE = {
 
 
 @dataclass
-class Borrowed:
+class Translation:
     given: dict[str, Any] = field(default_factory=dict)
     """In the keys of `.overnight.toml`."""
     notices: list[tuple[str, str]] = field(default_factory=list)
@@ -72,9 +72,9 @@ class Borrowed:
         return (*detected, *_MANIFESTS, *re.findall(r"-r +(?:\./)?(\S+)", " ".join(commands)))
 
 
-def load(paths: Collection[str], read: Read) -> Borrowed:
+def load(paths: Collection[str], read: Read) -> Translation:
     """Cursor's file goes first, key by key."""
-    borrowed = Borrowed()
+    translation = Translation()
     lowered = {path.lower(): path for path in paths if path.lower().endswith(".json") and path.startswith(".")}
     containers = sorted(
         filter(_DEVCONTAINER.fullmatch, lowered), key=lambda name: (name.count("/") != 1, len(name), name)
@@ -85,12 +85,12 @@ def load(paths: Collection[str], read: Read) -> Borrowed:
                 table = _parse(read(path))
                 given = {key: value for key, value in translate(table).items() if value}
             except ValueError as error:
-                borrowed.notices.append(("setup", f"{path} is ignored: {headline(str(error), 300).rstrip('.')}."))
+                translation.notices.append(("setup", f"{path} is ignored: {headline(str(error), 300).rstrip('.')}."))
                 continue
-            borrowed.given |= given
-            borrowed.is_whole_setup = name == CURSOR and "setup" in given
-            borrowed.notices += [("image", f"In {path}, {why}.") for key, why in _NOT_DONE.items() if table.get(key)]
-    return borrowed
+            translation.given |= given
+            translation.is_whole_setup = name == CURSOR and "setup" in given
+            translation.notices += [("image", f"In {path}, {why}.") for key, why in _NOT_DONE.items() if table.get(key)]
+    return translation
 
 
 def _parse(data: bytes | None) -> dict[str, Any]:

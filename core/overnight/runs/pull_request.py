@@ -18,7 +18,7 @@ _TASK_CHARACTERS = 2500
 _FRICTION_CHARACTERS = 500
 
 
-def proposal(agent: Agent, runs: Sequence[Run], evidence: str, redactor: Redactor, *, has_template: bool) -> Proposal:
+def compose(agent: Agent, runs: Sequence[Run], evidence: str, redactor: Redactor, *, has_template: bool) -> Proposal:
     """`runs`: all of the agent's, in order. The last one's receipt covers the whole branch."""
     # Before any escaping, after which a secret would no longer match.
     runs = [Run.model_validate(each, update=redactor.within(each.model_dump(include=_WORDS))) for each in runs]
