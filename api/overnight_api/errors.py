@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from overnight.errors import (
+    NO_ROOM,
     ConflictError,
     ForbiddenError,
     GoneError,
@@ -17,6 +18,7 @@ from overnight.errors import (
     NotFoundError,
     OvernightError,
     UnavailableError,
+    disk_full,
 )
 from overnight.runs.views import Problem
 from overnight.schema import Schema
@@ -61,6 +63,12 @@ def install(app: FastAPI) -> None:
     async def ours(_: Request, error: OvernightError) -> JSONResponse:
         status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 502)
         return respond(status, error.code, error.message, _HEADERS.get(status))
+
+    @app.exception_handler(OSError)
+    async def without_room(request: Request, error: OSError) -> JSONResponse:
+        if error.errno not in NO_ROOM:
+            raise error
+        return await ours(request, disk_full())
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

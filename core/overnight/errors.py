@@ -1,5 +1,8 @@
 """Failures that a person can act on. Anything else that is raised is a bug in Overnight."""
 
+import errno
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 REPOSITORY_FAULTS = ("repository_", "invalid_branch", "invalid_repository")
 """How the codes start that are about one repository or ref, and so need not stop work on others."""
 FORGE_DENIALS = ("forge_unauthorized", "forge_forbidden")
@@ -49,6 +52,10 @@ class UnavailableError(TransientError):
 
 class FencedError(OvernightError):
     """A newer attempt has taken over; this one must stop."""
+
+
+def disk_full() -> UnavailableError:
+    return UnavailableError("storage_failed", "The server's disk is full. Free some space.")
 
 
 def unknown_cursor() -> InputError:

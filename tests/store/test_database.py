@@ -8,7 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
-from overnight.errors import FencedError, InputError
+from overnight.errors import FencedError, InputError, TransientError, disk_full
+from overnight.runs import failures
 from overnight.store import hosts, outbox, queries, setups
 from overnight.store.database import Database
 from overnight.store.ledger import Ledger, Transaction
@@ -198,3 +199,14 @@ def test_a_wrong_password_is_named_and_not_shown(postgres, database_url):
         Database(database_url.replace(postgres.password, "hunter2")).migrate()
 
     assert "hunter2" not in caught.value.message
+
+
+@pytest.mark.parametrize("place", ["SQLite"], indirect=True)
+@pytest.mark.parametrize(("error", "waits"), [(disk_full(), True), (TransientError("forge_unavailable", "No."), False)])
+async def test_before_its_first_step_a_run_waits_long_only_for_our_own_stores(database, error, waits):
+    ledger = await Ledger.claim(database, "run")
+
+    for _ in range(failures.TRIES):
+        delay = await ledger.write(lambda tx: failures.handle(tx, error, ()))
+
+    assert (bool(delay), ledger.run.error_code) == (waits, None if waits else error.code)

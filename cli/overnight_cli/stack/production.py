@@ -58,6 +58,7 @@ class Process:
         log.info("stopped")
 
     async def api(self, port: int) -> None:
+        from overnight.runs import reaper
         from overnight_api.app import create_app
 
         settings = self._settings
@@ -69,6 +70,7 @@ class Process:
                 await _until_usable(platform)
                 # A home's key may name hosts and lend settings. One that came with a backup must not work here.
                 await _patiently(partial(platform.database.write, partial(keys.register, home=None, admin=admin)))
+                platform.in_background(reaper.patrol_home(platform))
                 with listen(self._host, port) as listener:
                     self._become_ready()
                     await serve_http(create_app(platform, lambda: self._ready), listener, grace=_REQUEST_SECONDS)

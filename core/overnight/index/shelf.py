@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from overnight.errors import InputError
+from overnight.errors import NO_ROOM, InputError, disk_full
 from overnight.index import packs
 from overnight.index.packs import Array, Pack
 
@@ -98,7 +98,9 @@ class Shelf:
         try:
             yield
         except OSError as error:
-            fix = "Check its disk's space and permissions, or set OVERNIGHT_HOME."
+            if error.errno in NO_ROOM:
+                raise disk_full() from None
+            fix = "Check its permissions, or set OVERNIGHT_HOME."
             raise InputError("storage_failed", f"Could not use {self.folder}: {error.strerror}. {fix}") from None
 
 

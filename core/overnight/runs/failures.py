@@ -1,6 +1,5 @@
 """What a failure means for a run: try again, wait for a person, or end."""
 
-import errno
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -8,7 +7,7 @@ import structlog
 
 from overnight import metrics
 from overnight.contracts import Stage
-from overnight.errors import OvernightError, TransientError
+from overnight.errors import NO_ROOM, OvernightError, TransientError, UnavailableError, disk_full
 from overnight.runs import control
 from overnight.store import projects
 from overnight.store.ledger import Transaction
@@ -42,8 +41,8 @@ def explain(error: Exception) -> OvernightError:
     if isinstance(error, OvernightError):
         log.info("attempt failed", code=error.code)
         return error
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return TransientError("storage_failed", "The server's disk is full. Free some space.")
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return disk_full()
     log.exception("attempt failed unexpectedly")
     message = f"Overnight failed unexpectedly ({type(error).__name__}). The server's log has the details."
     return TransientError("internal_error", message)
@@ -59,9 +58,9 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     at_stake = has_spent or (run.steps > 0 and not run.settled)
     # The next attempt finds the sandbox gone, and builds another.
     passing = isinstance(error, TransientError) or error.code == "sandbox_gone"
-    tries = (
-        TRIES_WITH_WORK_AT_STAKE if at_stake and error.code != "internal_error" else _FEW_TRIES.get(error.code, TRIES)
-    )
+    # Our own stores worked when the task was accepted, so their failure is an outage and no wrong setting.
+    is_patient = isinstance(error, UnavailableError) or (at_stake and error.code != "internal_error")
+    tries = TRIES_WITH_WORK_AT_STAKE if is_patient else _FEW_TRIES.get(error.code, TRIES)
     # An agent is told, and can do otherwise. Set-up and checks are the same each time.
     if getattr(error, "exhausted", False) and run.stage != Stage.WORK:
         tries = TRIES_WHEN_EXHAUSTED

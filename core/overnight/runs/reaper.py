@@ -26,16 +26,26 @@ log = structlog.get_logger(__name__)
 
 async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[None]]) -> NoReturn:
     """`ensure_workflow` starts a run's or an errand's workflow unless it is running."""
-    chores = (
+    await _keep_doing(
+        platform,
         platform.sandboxes.tend,
         partial(_revive, platform, ensure_workflow),
         partial(reap, platform),
         partial(retention.apply, platform),
+        partial(retention.tend_mirrors, platform),
         partial(upkeep.tend, platform),
         partial(weights.tend, platform),
         partial(budgets.tend, platform.database),
         partial(_count, platform),
     )
+
+
+async def patrol_home(platform: Platform) -> NoReturn:
+    """For a process that is no worker."""
+    await _keep_doing(platform, partial(retention.tend_mirrors, platform))
+
+
+async def _keep_doing(platform: Platform, *chores: Callable[[], Awaitable[None]]) -> NoReturn:
     while True:
         for chore in chores:
             try:

@@ -58,7 +58,13 @@ async def apply(platform: Platform) -> None:
             await platform.blobs.delete(logs_folder(run_id))
         await database.write(partial(_empty, agent_id=agent_id))
     await database.write(partial(_forget_traffic, cutoff=cutoff))
-    needed = await database.read(_living_repositories)
+
+
+async def tend_mirrors(platform: Platform) -> None:
+    """Every process has its own, the API's too."""
+    await platform.mirrors.tend()
+    cutoff = now() - timedelta(days=platform.settings.retention_days)
+    needed = await platform.database.read(_living_repositories)
     await platform.mirrors.remove_unused(needed, min(cutoff, now() - _FIRST_FETCH).timestamp())
 
 

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import os
+import re
+import shutil
 import signal
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from overnight.errors import InputError, OvernightError
+from overnight.errors import InputError, OvernightError, disk_full
 from overnight.text import clip, from_output
 
 TIMEOUT = 1800
@@ -22,6 +24,9 @@ _REPOSITORY_VARIABLES = (
     "GIT_COMMON_DIR",
     "GIT_NAMESPACE",
 )
+_NO_ROOM = re.compile(rb"(?m)^(fatal|error): .*(: No space left on device|quota exceeded|Out of diskspace)$")
+
+_at_work: list[Path] = []
 
 
 class GitError(OvernightError):
@@ -45,6 +50,23 @@ async def git(
     environ = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
     environ |= ({} if as_user else _NO_USER_CONFIG) | dict(env or {})
+    _at_work.append(folder)
+    try:
+        status, output, complaint = await _run(folder, words, stdin, environ)
+    finally:
+        _at_work.remove(folder)
+    if not 0 <= status <= answers:
+        # No `GitError`, which callers take for a refusal or an answer. Git does not always say why a write failed.
+        if _NO_ROOM.search(complaint) or (complaint and _is_full(folder)):
+            raise disk_full()
+        lines = [line.rstrip() for line in from_output(complaint).splitlines() if not line.startswith("hint:")]
+        raise GitError(clip("\n".join(filter(None, lines)), 2000))
+    return output
+
+
+async def _run(
+    folder: Path, words: Sequence[str], stdin: bytes, environ: Mapping[str, str]
+) -> tuple[int, bytes, bytes]:
     pipe = asyncio.subprocess.PIPE
     source = pipe if stdin else asyncio.subprocess.DEVNULL
     try:
@@ -62,10 +84,19 @@ async def git(
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)
-    if not 0 <= (process.returncode or 0) <= answers:
-        lines = [line.rstrip() for line in from_output(complaint).splitlines() if not line.startswith("hint:")]
-        raise GitError(clip("\n".join(filter(None, lines)), 2000))
-    return output
+    return process.returncode or 0, output, complaint
+
+
+def is_at_work(folder: Path) -> bool:
+    """Whether a git of this process is."""
+    return folder in _at_work
+
+
+def _is_full(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        usage = shutil.disk_usage(folder)
+        return bool(usage.total) and not usage.free
+    return False
 
 
 async def git_line(folder: Path, *words: str, as_user: bool = False) -> str | None:

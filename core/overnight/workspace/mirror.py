@@ -6,8 +6,10 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +17,7 @@ from typing import Literal, TypeVar
 
 from overnight.errors import InputError
 from overnight.workspace.authorship import Author
-from overnight.workspace.git import GitError, git, git_line
+from overnight.workspace.git import GitError, git, git_line, is_at_work
 
 T = TypeVar("T")
 Read = Callable[[str], bytes | None]
@@ -25,6 +27,8 @@ MAX_READ_BYTES = 32 * 1024 * 1024
 _CONFIG = "[core]\nrepositoryformatversion = 0\nbare = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n"
 _PLATFORM = Author()
 _KINDS: dict[bytes, Literal["added", "deleted"]] = {b"A": "added", b"D": "deleted"}
+_UNTIDY = 200
+"""Files under `objects`."""
 _MAX_ANSWERS = 128
 _MAX_ANSWER_BYTES = 128 * 1024
 
@@ -256,6 +260,7 @@ class Mirrors:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._open: dict[str, Mirror] = {}
+        self._began = time.time()
 
     def of(self, url: str) -> Mirror:
         if url not in self._open:
@@ -264,6 +269,27 @@ class Mirrors:
         # The folder's time is that of its last use, which keeps a mirror that no agent records yet.
         os.utime(self._open[url].folder)
         return self._open[url]
+
+    async def tend(self) -> None:
+        """Remove what kills and a full disk have left, and pack what runs have added."""
+        for folder in list(self._folder.glob("*.git")):
+            stored = await asyncio.to_thread(self._look_through, folder)
+            # Git keeps a pack that it could not finish, so each try would leave the disk as full as it found it.
+            for path in [] if is_at_work(folder) else stored:
+                if path.name.startswith(("tmp_", ".tmp-")):
+                    path.unlink(missing_ok=True)
+            if len(stored) > _UNTIDY:
+                for mirror in [each for each in self._open.values() if each.folder == folder]:
+                    with suppress(GitError):  # Only speed and room are at stake.
+                        await mirror.tidy()
+
+    def _look_through(self, folder: Path) -> list[Path]:
+        """Removes an earlier process's scratch folders, and returns the files under `objects`."""
+        for scratch in folder.glob("tmp*"):
+            with suppress(FileNotFoundError):
+                if scratch.stat().st_mtime < self._began:
+                    shutil.rmtree(scratch)
+        return list(folder.glob("objects/*/*"))
 
     async def remove_unused(self, needed: Collection[str], before: float) -> None:
         kept = set(map(self._place, needed))

@@ -1,0 +1,69 @@
+"""A mirror on a disk that fills up, and after a kill."""
+
+import asyncio
+import os
+import subprocess
+
+import pytest
+
+from overnight.errors import UnavailableError
+from overnight.workspace.git import git as run_git
+from overnight.workspace.location import locate
+from overnight.workspace.mirror import Mirrors
+from overnight.workspace.origin import Origin
+from tests.fixtures.repos import commit, git
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], check=True)
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("room", [0, 500_000])
+async def test_a_full_disk_is_an_outage_and_the_failed_fetch_keeps_no_room(small_disk, make_repo, room):
+    repo = make_repo({f"{number}.bin": os.urandom(8000) for number in range(150)})
+    mirrors = Mirrors(small_disk)
+    origin = Origin(locate(str(repo)), mirrors.of(str(repo)))
+
+    def free():
+        return (usage := os.statvfs(small_disk)).f_bavail * usage.f_frsize
+
+    (small_disk / "ballast").write_bytes(bytes(free() - room))
+    before = free()
+    with pytest.raises(UnavailableError, match="disk is full"):
+        await origin.fetch(None)
+    await mirrors.tend()
+    assert free() == before
+
+    (small_disk / "ballast").unlink()
+    assert (await origin.fetch(None)).commit == git(repo, "rev-parse", "HEAD")
+
+
+async def test_tending_removes_only_what_nothing_is_using_and_packs_the_rest(tmp_path, make_repo):
+    repo = make_repo({"a": "a"})
+    folder = Mirrors(tmp_path / "mirrors").of(str(repo)).folder
+    (killed := folder / "tmpkilled").mkdir()
+    os.utime(killed, (0, 0))
+    mirrors = Mirrors(tmp_path / "mirrors")
+    origin = Origin(locate(str(repo)), mirrors.of(str(repo)))
+    for batch in range(3):
+        head = commit(repo, {f"{batch}-{number}": f"{batch} {number}" for number in range(80)})
+        await origin.fetch(None)
+    (in_use := folder / "tmpinuse").mkdir()
+    (folder / "objects/pack").mkdir(exist_ok=True)
+    (unfinished := folder / "objects/pack/tmp_pack_1").touch()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reading = asyncio.create_task(run_git(folder, "config", "--file", str(pipe), "--list"))
+
+    await mirrors.tend()
+    assert (killed.exists(), in_use.exists(), unfinished.exists()) == (False, True, True)
+    await asyncio.to_thread(pipe.write_text, "")
+    await reading
+    await mirrors.tend()
+
+    assert [path.suffix for path in folder.glob("objects/*/*") if path.suffix not in (".idx", ".rev")] == [".pack"]
+    assert len(await origin.mirror.paths(head)) == 241
