@@ -18,8 +18,8 @@ MARK = re.compile(r"mark-\d+-end")
 _COMMAND = """\
 exec 3<>/dev/tcp/127.0.0.1/${{http_proxy##*:}}
 printf 'GET http://{address}/{mark} HTTP/1.0\\r\\n\\r\\n' >&3
-grep -q ' 204 ' <&3 && mkdir -p steps && echo {mark} > steps/{step} && sleep 0.2 && seq 300 && echo "did {step} {mark}"\
-"""
+grep -q ' 204 ' <&3 && {work}"""
+_STEP = 'mkdir -p steps && echo {mark} > steps/{step} && sleep 0.2 && seq 300 && echo "did {step} {mark}"'
 
 
 class Witness:
@@ -48,17 +48,27 @@ class Witness:
         """Goes by the request alone, as a model does: a step that it does not see finished, it does again."""
         task = re.search(r"Drill \d+", request.text)[0]
         seen = {int(step): mark for step, mark in re.findall(rf"did (\d+) ({MARK.pattern})", request.text)}
-        if not self.finished[task].items() <= seen.items():
-            self.setbacks.append(f"{task} had finished {self.finished[task]}, and then {seen}")
-        self.finished[task] |= seen
+        self.see(task, seen)
         said = "".join(m.text + str(m.calls) for m in request.messages if m.role != "tool")
-        mark = f"mark-{next(self._numbers)}-end"
-        self.replies[task, *MARK.findall(said)[-1:]].append(mark)
+        mark = self.mark((task, *MARK.findall(said)[-1:]))
         if asks_for_summary(request):
             return "".join(f"did {step} {earlier}\n" for step, earlier in seen.items()) + mark
         if len(seen) == STEPS:
             return call("finish", summary=mark)
-        return call("bash", command=_COMMAND.format(address=self.address, mark=mark, step=len(seen)))
+        return call("bash", command=self.reported(mark, _STEP.format(mark=mark, step=len(seen))))
+
+    def see(self, task, steps):
+        if not self.finished[task].items() <= steps.items():
+            self.setbacks.append(f"{task} had finished {self.finished[task]}, and then {steps}")
+        self.finished[task] |= steps
+
+    def mark(self, point):
+        """A new one, for the reply to that point of a conversation."""
+        self.replies[point].append(mark := f"mark-{next(self._numbers)}-end")
+        return mark
+
+    def reported(self, mark, work):
+        return _COMMAND.format(address=self.address, mark=mark, work=work)
 
     def faults(self, stored_text):
         """`stored_text`: all events and checkpoints, in which every stored reply shows."""
