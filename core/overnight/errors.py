@@ -56,7 +56,3 @@ class FencedError(OvernightError):
 
 def disk_full() -> UnavailableError:
     return UnavailableError("storage_failed", "The server's disk is full. Free some space.")
-
-
-def unknown_cursor() -> InputError:
-    return InputError("validation_error", "`cursor` is not from this list. Pass the last `nextCursor` as it is.")

@@ -57,7 +57,7 @@ def test_a_job_a_delivery_and_a_comment_must_each_be_there_once():
 
 def test_each_level_can_be_too_high():
     assert not list(levels.faults(LEVELS, LEVELS))
-    for part, name in [*((part, name) for part in (*levels.SPARED, "all") for name in LEVELS[part])]:
+    for part, name in [(each, level) for each in (*levels.SPARED, "all") for level in LEVELS[each]]:
         after = copy.deepcopy(LEVELS)
         after[part][name] += 20 if after[part][name] > 5 else 6
         assert [name in fault for fault in levels.faults(LEVELS, after)] == [True]
