@@ -9,7 +9,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
-from overnight.errors import FencedError, InputError
+from overnight.errors import FencedError, InputError, TransientError, disk_full
+from overnight.runs import failures
 from overnight.store import audit, hosts, outbox, queries, setups
 from overnight.store.database import Database
 from overnight.store.ledger import Ledger, Transaction
@@ -213,3 +214,14 @@ async def test_pages_hold_each_row_once_though_times_tie_and_rows_are_added(data
     assert ([row.id for row in (*first.items, *last.items)], last.next_cursor) == (list("dcba"), None)
     with pytest.raises(InputError, match="`cursor` is not from this list"):
         await database.read(lambda session: audit.page(session, 2, "unknown\0"))
+
+
+@pytest.mark.parametrize("place", ["SQLite"], indirect=True)
+@pytest.mark.parametrize(("error", "waits"), [(disk_full(), True), (TransientError("forge_unavailable", "No."), False)])
+async def test_before_its_first_step_a_run_waits_long_only_for_our_own_stores(database, error, waits):
+    ledger = await Ledger.claim(database, "run")
+
+    for _ in range(failures.TRIES):
+        delay = await ledger.write(lambda tx: failures.handle(tx, error, ()))
+
+    assert (bool(delay), ledger.run.error_code) == (waits, None if waits else error.code)
