@@ -7,11 +7,11 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from overnight.closing import closing
-from overnight.errors import InputError, OvernightError
+from overnight.errors import InputError
 from overnight.forge.markdown import BODY_LIMIT, code_block, fit, for_commit, inline_code, mark, plain, prose
 from overnight.forge.types import Proposal
 from overnight.projects import outline
-from overnight.runs import proposal
+from overnight.runs import pull_request
 from overnight.runs.job import Job
 from overnight.states import BatchKind, ProjectState, TaskState
 from overnight.store import projects
@@ -29,8 +29,7 @@ _SUMMARY_BYTES = 8000
 
 async def report(job: Job, project: Project, batch: Batch) -> None:
     if not (forge := await job.platform.forges.open(job.agent.repo_url, job.settings)):
-        fix = await job.platform.forges.lack(job.agent.repo_url, job.settings) or "Set the forge's address and token."
-        raise OvernightError("integration_not_connected", f"A pull request needs access to the forge. {fix}")
+        raise await job.platform.forges.not_connected(job.agent.repo_url, job.settings)
     verification = job.run.verification if batch.kind == BatchKind.PROOF else project.receipt
     receipt = Receipt.model_validate(verification) if verification else None
     # Before any escaping, after which a secret would no longer match.
@@ -42,7 +41,7 @@ async def report(job: Job, project: Project, batch: Batch) -> None:
         # Until the end, the goal's checks are meant to fail.
         if receipt and receipt.commit and project.outcome == ProjectState.DONE:
             with suppress(InputError):  # The pull request has the receipt too.
-                await forge.report(receipt.commit, proposal.report(receipt, pull.url))
+                await forge.report(receipt.commit, pull_request.report(receipt, pull.url))
 
     def record(tx: Transaction) -> None:
         row = tx.session.get_one(Batch, batch.id)
@@ -81,7 +80,7 @@ def _why_draft(project: Project, receipt: Receipt | None) -> str | None:
         return "The project is still at work. Until it is done, its goal's checks may fail."
     if project.outcome != ProjectState.DONE or not receipt:
         return f"The project was not finished ({project.outcome}). This is what had landed."
-    return None if receipt.verdict in proposal.READY else receipt.reason
+    return None if receipt.verdict in pull_request.READY else receipt.reason
 
 
 def _tasks(session: Session, project: Project) -> str:
