@@ -121,7 +121,11 @@ ingress:
   className: ""
   host: ""
   tlsSecret: ""
-  annotations: {}
+  # Pictures and webhooks can pass nginx's 1 MB, and the API has limits of its own. A new task waits for its
+  # repository's first fetch, which can pass nginx's minute. Another controller needs the same said in its words.
+  annotations:
+    nginx.ingress.kubernetes.io/proxy-body-size: 112m
+    nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
 metrics:
   # A PodMonitor, for the Prometheus operator. Pods have `prometheus.io` annotations either way.
   podMonitor: false

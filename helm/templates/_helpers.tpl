@@ -85,3 +85,9 @@ envFrom:
   - secretRef: {name: {{ quote . }}}
 {{- end }}
 {{- end -}}
+
+{{/* So that an upgrade restarts the pods after the Secret has changed. A digest would let its passwords be guessed. */}}
+{{- define "overnight.secretVersion" -}}
+{{- $secret := and .Values.existingSecret (lookup "v1" "Secret" .Release.Namespace .Values.existingSecret) | default dict -}}
+overnight/secret-version: {{ dig "metadata" "resourceVersion" "" $secret | quote }}
+{{- end -}}

@@ -23,6 +23,7 @@ spec:
         prometheus.io/port: "9090"
         {{- if ne $component "proxy" }}
         checksum/settings: {{ include (print $.Template.BasePath "/settings.yaml") $ | sha256sum }}
+        {{- include "overnight.secretVersion" $ | nindent 8 }}
         {{- end }}
         {{- with $.Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}

@@ -18,6 +18,7 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
         checksum/settings: {{ include (print .Template.BasePath "/settings.yaml") . | sha256sum }}
+        {{- include "overnight.secretVersion" . | nindent 8 }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

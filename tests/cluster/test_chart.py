@@ -1,6 +1,7 @@
 """What the chart makes of its values, as the cluster's API server judges it."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -91,3 +92,26 @@ def test_every_option_gives_objects_that_the_cluster_takes_and_settings_that_loa
 )
 def test_a_mistake_in_the_values_is_named(render, values, said):
     assert said in render(values).stderr
+
+
+def test_a_missing_secret_or_key_stops_the_install_and_a_changed_secret_restarts_the_pods(cluster):
+    namespace = cluster.new_namespace("secrets")
+
+    def install(*keys):
+        metadata = {"name": "credentials", "namespace": namespace}
+        if keys:
+            cluster.apply(
+                {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": dict.fromkeys(keys, "a")}
+            )
+        command = ["helm", "template", "agents", CHART, "-n", namespace, "--dry-run=server", "--values", "-"]
+        with cluster.network():
+            done = subprocess.run(
+                command, input=json.dumps(OWN_SERVERS), env=cluster.environ, capture_output=True, text=True
+            )
+        return done.stderr if done.returncode else re.findall(r"secret-version: (.*)", done.stdout)
+
+    stores = ("OVERNIGHT_DATABASE_URL", "OVERNIGHT_REDIS_URL")
+    assert f"which the namespace {namespace} does not have" in install()
+    assert "lacks OVERNIGHT_REDIS_URL." in install(stores[0])
+    (api, worker), (changed, _) = install(*stores), install(*stores, "ANTHROPIC_API_KEY")
+    assert api == worker != changed
