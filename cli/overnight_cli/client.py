@@ -1,6 +1,7 @@
 """The API as the commands use it: at `OVERNIGHT_URL`, else on the home's stack."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ _TRIES = 5
 _PATIENCE_SECONDS, _LONGEST_REST = 300, 2
 _AWAY = (502, 503, 504)
 _PAGE = 100
+_LENT = re.compile(r"\b(OVERNIGHT_MODEL|(ANTHROPIC|OPENAI)_API_KEY|(GITHUB|GITEA)_TOKEN)\b")
+ON_THE_SERVER = "These are settings of the server, not of this shell."
 # Creating an agent fetches its repository. A stream is never silent for more than ten seconds.
 _TIMEOUT = httpx2.Timeout(3600, connect=10)
 _STREAM_TIMEOUT = httpx2.Timeout(60, connect=10)
@@ -40,7 +43,7 @@ class Client:
         self._settings = settings
         self._stack = stack
         self._for_work = for_work
-        self._is_patient = self._has_answered = False
+        self._is_patient = self._has_answered = self._is_missed = False
         self._lost_at = 0.0
         # A proxy could not reach our loopback, and must not see the keys.
         self._http = httpx2.Client(timeout=_TIMEOUT, trust_env=stack is None, verify=stack is None)
@@ -163,13 +166,23 @@ class Client:
         self._has_answered = True
         if self._is_patient and response.status_code in _AWAY:
             raise httpx2.ReadError(f"HTTP {response.status_code}")
-        return _checked(response)
+        if self._is_missed:
+            self._is_missed = False
+            note("The server is back.")
+        try:
+            return _checked(response)
+        except InputError as error:
+            # The home's stack takes these from the shell, so it is natural to expect a server to.
+            if self._stack or not _LENT.search(error.message):
+                raise
+            raise InputError(error.code, f"{error.message} ({ON_THE_SERVER})") from None
 
     def _recover(self, error: httpx2.TransportError, failures: int) -> None:
         waits = self._is_patient and self._has_answered
         if failures == 1:
             self._lost_at = time.monotonic()
             if waits:
+                self._is_missed = True
                 note(f"The server is away ({error}). Waiting up to five minutes for it.")
         if failures >= _TRIES and not (waits and time.monotonic() - self._lost_at < _PATIENCE_SECONDS):
             fix = f"Its log is {self._stack.home.log}" if self._stack else "Check OVERNIGHT_URL, and that it is up."
@@ -208,7 +221,13 @@ def _checked(response: httpx2.Response) -> httpx2.Response:
 
 
 def _not_overnight(response: httpx2.Response) -> InputError:
+    fix = "Check OVERNIGHT_URL."
+    if response.has_redirect_location:
+        fix = f"It redirects to {response.headers['Location'].partition('/v1/')[0][:200]}. {fix}"
+    elif response.status_code == 413:
+        fix = "A proxy in front of it refuses a request of this size. Raise that proxy's limit."
+    elif response.status_code in _AWAY:
+        fix = f"A proxy got no answer from it, so it may be down, starting or slow. Read its log. {fix}"
     return InputError(
-        "server_unreachable",
-        f"{response.url} answered {response.status_code}, but not as Overnight. Check OVERNIGHT_URL.",
+        "server_unreachable", f"{response.url} answered {response.status_code}, but not as Overnight. {fix}"
     )

@@ -4,7 +4,7 @@ import asyncio
 import re
 import shutil
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from sqlmodel import select
 
 from overnight import programs
 from overnight.closing import closing
-from overnight.contracts import TRAINING_QUEUE
+from overnight.contracts import TASK_QUEUE, TRAINING_QUEUE
 from overnight.errors import InputError, OvernightError
 from overnight.forge.access import check_token
 from overnight.forge.app import AppClient
@@ -31,12 +31,14 @@ from overnight.store.blobs import check_blobs, open_blobs
 from overnight.store.database import Database
 from overnight.store.keyring import Keyring
 from overnight.store.tables import DataKey
+from overnight.text import count
 from overnight.workspace.git import git
-from overnight_cli.client import connected
+from overnight_cli.client import ON_THE_SERVER, connected
 from overnight_cli.stack.home import Home
 from overnight_cli.stack.scratch import scratch_sandboxes
 from overnight_cli.stack.temporal import DevServer
-from overnight_cli.stack.worker import connect, trainers
+from overnight_cli.stack.worker import connect, serving
+from overnight_cli.terminal import waiting
 
 OLDEST_GIT = (2, 31)
 _LEAST_FREE_BYTES = 1024**3
@@ -49,11 +51,13 @@ class Finding:
     detail: str
 
 
-async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> list[Finding]:
+async def diagnose(*, ask_model: bool) -> AsyncIterator[Finding]:
+    """Each finding as it is made, since every server that is down takes its time to show it."""
     try:
         settings = load()
     except OvernightError as error:
-        return [Finding("settings", False, error.message)]
+        yield Finding("settings", False, error.message)
+        return
     checks: dict[str, Callable[[Settings], Awaitable[str]]] = (
         {"server": _server}
         if settings.url
@@ -68,21 +72,28 @@ async def diagnose(on_progress: Callable[[str], None], *, ask_model: bool) -> li
             "model": partial(_model, ask=ask_model),
             **({"weights": _weights, "trainer": _trainer} if settings.weights_base else {}),
             "forges": partial(_forges, ask=ask_model),
+            **(
+                {"sign-in": partial(_sign_in, ask=ask_model)} if settings.oidc_issuer or settings.oidc_client_id else {}
+            ),
         }
     )
-    findings = []
     for name, check in checks.items():
-        on_progress(f"Checking {name}")
-        try:
-            findings.append(Finding(name, True, await check(settings)))
-        except OvernightError as error:
-            findings.append(Finding(name, False, error.message))
-    return findings
+        with waiting() as show:
+            show(f"Checking {name}")
+            try:
+                finding = Finding(name, True, await check(settings))
+            except OvernightError as error:
+                finding = Finding(name, False, error.message)
+        yield finding
 
 
 async def _server(settings: Settings) -> str:
     with connected(settings=settings) as client:
-        return f"{settings.url} accepts the key {client.json('GET', '/me')['apiKeyName']!r}"
+        accepts = f"{settings.url} accepts the key {client.json('GET', '/me')['apiKeyName']!r}"
+        installation = client.json("GET", "/installation")
+    if problem := installation.get("modelProblem"):
+        raise InputError("invalid_model", f"{accepts}, but no run can start there. {problem} ({ON_THE_SERVER})")
+    return f"{accepts}, and uses {installation['model']}"
 
 
 async def _home(settings: Settings) -> str:
@@ -138,8 +149,8 @@ async def _sandbox(settings: Settings) -> str:
 
 async def _temporal(settings: Settings) -> str:
     if settings.temporal_address:
-        await connect(settings, settings.temporal_address)
-        return f"{settings.temporal_address} answers"
+        heard = await serving(await connect(settings, settings.temporal_address), TASK_QUEUE)
+        return f"{settings.temporal_address} answers, and has lately heard from {count(len(heard), 'worker')}"
     program = await programs.provide(programs.TEMPORAL, settings.cache)
     with tempfile.TemporaryDirectory() as scratch:
         server = DevServer(program, Path(scratch, "temporal.db"), Home(settings.home).log.with_name("doctor.log"))
@@ -186,9 +197,9 @@ async def _trainer(settings: Settings) -> str:
         terms.template(settings)
         await training.require_libraries(settings)
         return "the embedded stack trains, and has the libraries"
-    if not (serving := await trainers(await connect(settings, settings.temporal_address))):
+    if not (trainers := await serving(await connect(settings, settings.temporal_address), TRAINING_QUEUE)):
         raise InputError("no_trainer", f"Weights are on, and nothing serves the queue {TRAINING_QUEUE}. {NO_TRAINER}")
-    return f"{TRAINING_QUEUE} is served by {', '.join(serving)}"
+    return f"{TRAINING_QUEUE} is served by {', '.join(trainers)}"
 
 
 async def _forges(settings: Settings, ask: bool) -> str:
@@ -210,4 +221,23 @@ async def _forges(settings: Settings, ask: bool) -> str:
                 said.append(f"{'an App' if app else 'a token'} is set for {site.address}")
     if said:
         return f"{', and '.join(said)}; each run checks its access first"
-    return "none, so runs publish branches only; set GITHUB_TOKEN, or GITEA_URL and GITEA_TOKEN, for pull requests"
+    return (
+        "none, so runs publish branches only; for pull requests run `overnight github-app`, "
+        "or set GITHUB_TOKEN, or GITEA_URL and GITEA_TOKEN"
+    )
+
+
+async def _sign_in(settings: Settings, ask: bool) -> str:
+    from overnight_api.team import providers
+
+    settings.require("sign-in through OIDC", "oidc_issuer", "oidc_client_id")
+    provider = providers.oidc(settings)
+    assert provider, "both of its settings are there"
+    callback = f"{settings.public_url or 'SERVER'}/auth/oidc/callback"
+    if ask:
+        try:
+            await provider.begin(callback)
+        except providers.ProviderError as error:
+            fix = "Check OVERNIGHT_OIDC_ISSUER. A private certificate authority goes in SSL_CERT_FILE."
+            raise InputError("invalid_setting", f"{provider.address} is no usable provider ({error}). {fix}") from None
+    return f"{provider.address} {'answers' if ask else 'is set'}; its client must allow the redirect to {callback}"

@@ -3,8 +3,12 @@
 import json
 import os
 
+import httpx2
 import pytest
 
+from overnight.errors import InputError
+from overnight.settings import load
+from overnight_cli import client, diagnosis
 from tests.fixtures.repos import git
 
 
@@ -78,6 +82,33 @@ def test_a_server_that_refuses_the_key(refused, stack):
 
     assert "OVERNIGHT_API_KEY" in refused("ls", cli=remote)
     assert "not known" in refused("ls", cli=remote.with_env(OVERNIGHT_API_KEY="wrong"))
+
+
+def test_a_server_without_a_model_says_that_the_shell_cannot_give_it_one(refused, overnight, calculator):
+    remote = overnight.with_env(OVERNIGHT_URL=overnight.state()["url"])
+    remote = remote.with_env(OVERNIGHT_API_KEY=(overnight.home / "api-key").read_text())
+
+    assert "not of this shell" in refused("run", "Fix", "--repo", calculator, cli=remote)
+    assert "no run can start there. No model is set" in remote("doctor", status=2).stdout
+
+
+@pytest.mark.parametrize(
+    ("status", "said"), [(308, "redirects to https://a.example. "), (413, "this size"), (503, "A proxy got no answer")]
+)
+def test_what_a_proxy_answers_is_explained(status, said):
+    request = httpx2.Request("GET", "http://a.example/v1/runs")
+    answer = httpx2.Response(status, headers={"Location": "https://a.example/v1/runs"}, text="<html>", request=request)
+
+    with pytest.raises(InputError, match=said):
+        client._checked(answer)
+
+
+async def test_doctor_counts_temporals_workers_and_names_a_missing_namespace(stack):
+    settings = load(stack.environ | {"OVERNIGHT_TEMPORAL_ADDRESS": stack.state()["temporal"]})
+
+    assert "heard from 1 worker" in await diagnosis._temporal(settings)
+    with pytest.raises(InputError, match="namespace create -n absent"):
+        await diagnosis._temporal(settings.model_copy(update={"temporal_namespace": "absent"}))
 
 
 def test_a_sandbox_that_cannot_start_is_never_done_without(refused, fresh, model_server, calculator, tmp_path):

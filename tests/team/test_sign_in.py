@@ -8,7 +8,9 @@ import psycopg
 import pytest
 
 from overnight.errors import InputError
+from overnight.settings import load
 from overnight.team import reach
+from overnight_cli import diagnosis
 from tests.fakes.model import stall
 from tests.fixtures.calculator import FILES, FINISH
 from tests.fixtures.stack import wait_for
@@ -68,6 +70,18 @@ def test_the_allow_list_and_invitations_need_a_verified_address(office):
     assert sign_in(office, "listed", email="One@Listed.example")[0].get("/v1/me").json()["role"] == "member"
     assert sign_in(office, "invited")[0].get("/v1/me").json()["role"] == "admin"
     assert sign_in(office, "successor", email="invited@example.com")[1].endswith("not_allowed")
+
+
+async def test_doctor_tries_the_provider_and_says_what_to_register_there(oidc, tmp_path):
+    async def check(**changed):
+        public = {"OVERNIGHT_HOME": str(tmp_path), "OVERNIGHT_PUBLIC_URL": "https://a.example"}
+        return await diagnosis._sign_in(load(oidc.environ() | public | changed), ask=True)
+
+    assert (await check()).endswith("https://a.example/auth/oidc/callback")
+    with pytest.raises(InputError, match=r"404.*Check OVERNIGHT_OIDC_ISSUER"):
+        await check(OVERNIGHT_OIDC_ISSUER=f"{oidc.issuer}/realm")
+    with pytest.raises(InputError, match="set OVERNIGHT_OIDC_CLIENT_ID"):
+        await check(OVERNIGHT_OIDC_CLIENT_ID="")
 
 
 def test_a_callback_works_only_in_the_browser_that_began_it(office):

@@ -53,22 +53,26 @@ def up(
 
 
 def doctor(
-    offline: Annotated[bool, typer.Option("--offline", help="Send no request to the model or the forges.")] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Ask no model, forge or identity provider.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check everything that a run needs, and name each fix."""
     import asyncio
 
-    from overnight_cli.diagnosis import diagnose
+    from overnight_cli.diagnosis import Finding, diagnose
 
-    with waiting() as show:
-        findings = asyncio.run(diagnose(show, ask_model=not offline))
+    findings: list[Finding] = []
+
+    async def look() -> None:
+        async for found in diagnose(ask_model=not offline):
+            findings.append(found)
+            if not as_json:
+                say(f"{'✓' if found.ok else '✗'} {found.name:<9} {found.detail}", None if found.ok else "red")
+
+    asyncio.run(look())
     healthy = all(finding.ok for finding in findings)
     if as_json:
         say_json({"ok": healthy, "checks": [vars(finding) for finding in findings]})
-    else:
-        for finding in findings:
-            say(f"{'✓' if finding.ok else '✗'} {finding.name:<9} {finding.detail}", None if finding.ok else "red")
     raise SystemExit(0 if healthy else 2)
 
 

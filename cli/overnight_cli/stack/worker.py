@@ -104,11 +104,18 @@ async def train(platform: Platform, address: str, on_ready: Callable[[], None] =
         await training.keep_swept(platform)
 
 
-async def trainers(client: Client) -> list[str]:
-    """Those that Temporal has heard from in the last few minutes. A busy one still asks for workflows' tasks."""
-    queue, kind = TaskQueue(name=TRAINING_QUEUE), TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+async def serving(client: Client, name: str) -> list[str]:
+    """A queue's workers that were heard from in the last few minutes. A busy one still asks for workflows' tasks."""
+    queue, kind = TaskQueue(name=name), TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
     request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=queue, task_queue_type=kind)
-    return sorted({each.identity for each in (await client.workflow_service.describe_task_queue(request)).pollers})
+    try:
+        described = await client.workflow_service.describe_task_queue(
+            request, timeout=timedelta(seconds=_CONNECT_SECONDS)
+        )
+    except RPCError as error:
+        message = f"Temporal answers, but cannot hand out work ({error}), so runs stay queued. Read its log."
+        raise InputError("temporal_unreachable", message) from None
+    return sorted({each.identity for each in described.pollers})
 
 
 async def connect(settings: Settings, address: str) -> Client:
@@ -125,6 +132,14 @@ async def connect(settings: Settings, address: str) -> Client:
                     f"Temporal at {address} refuses us ({error}). Check OVERNIGHT_TEMPORAL_API_KEY and the namespace."
                 )
                 raise InputError("temporal_refused", message) from None
+            # The embedded server answers a moment before it has made its namespace.
+            if settings.temporal_address and getattr(error, "status", None) == RPCStatusCode.NOT_FOUND:
+                raise InputError(
+                    "temporal_unreachable",
+                    f"Temporal at {address} has no namespace {settings.temporal_namespace}. Make it with "
+                    f"`temporal operator namespace create -n {settings.temporal_namespace}`, "
+                    "or set OVERNIGHT_TEMPORAL_NAMESPACE.",
+                ) from None
             if asyncio.get_running_loop().time() > deadline:
                 raise InputError(
                     "temporal_unreachable",
