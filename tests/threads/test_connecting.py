@@ -29,6 +29,7 @@ def test_an_app_is_made_in_one_click_and_recovers_what_it_missed(fresh, github, 
         assert browser.get(back.replace("state=", "state=x")).status_code == 400
         assert urlsplit(browser.get(back).headers["location"]).path.endswith("/installations/new")
         assert (browser.get(link).status_code, ear.api.post("/v1/github/app", json={}).status_code) == (400, 409)
+        assert github.app.manifest["setup_url"] == f"http://127.0.0.1:{port}/settings/repositories"
         assert b"PRIVATE KEY" not in b"".join(path.read_bytes() for path in fresh.home.glob("overnight.db*"))
 
         def listed():

@@ -53,7 +53,10 @@ def repos(
     if watch and "polling" not in items[0]["listening"]:
         note("The server does not poll. Start it with OVERNIGHT_POLL_SECONDS=60.", "yellow")
     rows = [(each["url"], ", ".join(each["listening"]) or "-", each.get("problem", "")) for each in items]
-    say_items(items, ("REPOSITORY", "HEARD BY", "PROBLEM"), rows, "No repository is known yet.", as_json=as_json)
+    empty = (
+        "No repository is known yet. `overnight github-app` connects GitHub; a new App's repositories take a moment."
+    )
+    say_items(items, ("REPOSITORY", "HEARD BY", "PROBLEM"), rows, empty, as_json=as_json)
 
 
 def deliveries(

@@ -46,6 +46,8 @@ def members(
                 f"/members/{(known or client.json('POST', '/members', {'name': name, 'role': role or 'member'}))['id']}"
             )
             items = [client.json("PATCH", path, change)]
+            if not known and items[0]["role"] != "admin" and not repo:
+                note("They reach no repository until they link their GitHub account, or you grant some with --repo.")
             if link:
                 made = client.json("POST", f"{path}/login-link")
                 return say_json(made) if as_json else say(made["url"])

@@ -81,6 +81,8 @@ def manifest(name: str, home: str, redirect_url: str, hook_url: str | None) -> d
         "description": "Coding agents that come back with a pull request and proof that it works.",
         "redirect_url": redirect_url,
         "callback_urls": [f"{home}/auth/github/callback"],
+        # Otherwise whoever has chosen its repositories is left on GitHub.
+        "setup_url": f"{home}/settings/repositories",
         "public": False,
         "default_permissions": PERMISSIONS,
     } | hook

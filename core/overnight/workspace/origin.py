@@ -18,7 +18,9 @@ _NETWORK_TROUBLE = re.compile(
 )
 _NOT_ALLOWED = re.compile(r"authentication|could not read username|permission|error: 40[13]", re.IGNORECASE)
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-_CREDENTIALS_FIX = "Check GITHUB_TOKEN or GITEA_TOKEN for a forge, else this machine's git credentials."
+_CREDENTIALS_FIX = (
+    "Check that the GitHub App is installed on it, or GITHUB_TOKEN or GITEA_TOKEN, or else git's own credentials."
+)
 
 Authorization = Callable[[], Awaitable[str | None]]
 """Asked before each transfer, because tokens expire."""

@@ -60,7 +60,8 @@ export function useAction<Input = void, Output = unknown>(act: (input: Input) =>
 
 export const useInstallation = () =>
   useGet(["installation"], () => api.GET("/v1/installation"), { refetchInterval: 30_000 });
-export const useRepositories = () => useGet(["repositories"], () => api.GET("/v1/repositories"), { staleTime: 60_000 });
+export const useRepositories = (refetchInterval?: number) =>
+  useGet(["repositories"], () => api.GET("/v1/repositories"), { staleTime: 60_000, refetchInterval });
 export const useModels = () => useGet(["models"], () => api.GET("/v1/models"), { staleTime: 60_000 });
 
 export const ofAgent = (agentId: string) => ({ params: { path: { agentId } } });

@@ -2,6 +2,7 @@ import { CheckIcon, PlayIcon } from "@primer/octicons-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "../api/client";
+import { useRepositories } from "../api/queries";
 import type { Got } from "../api/types";
 import { focus } from "../lib/keyboard";
 import { useMe } from "../lib/page";
@@ -11,7 +12,11 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
   const { isAdmin } = useMe();
   const [, navigate] = useLocation();
   const hasModel = Boolean(installation.model && !installation.modelProblem);
-  const hasRepository = installation.forges.length > 0;
+  const hasForge = installation.forges.length > 0;
+  // A forge is not enough: an App may be installed nowhere, and a new member reaches nothing.
+  const reached = useRepositories().data?.items;
+  const hasRepository = hasForge && reached?.length !== 0;
+  const needsAccess = !isAdmin && hasForge && !hasRepository;
   const setUp = (section: string, label: string) =>
     isAdmin ? (
       <Link href={`/settings/${section}`} className="button">
@@ -41,10 +46,25 @@ export function Checklist({ installation }: { installation: Got<"/v1/installatio
         <Step number={1} done={hasModel} title="Connect a model" action={setUp("models", "Connect a model")}>
           {hasModel
             ? installation.model
-            : "Anthropic, OpenAI or a compatible server. The demo needs none: its replies are recorded."}
+            : `Anthropic, OpenAI or a compatible server.${installation.demoAvailable ? " The demo needs none: its replies are recorded." : ""}`}
         </Step>
-        <Step number={2} done={hasRepository} title="Connect a repository" action={setUp("github", "Connect GitHub")}>
-          Connect GitHub for pull requests, or give any git URL with your task.
+        <Step
+          number={2}
+          done={hasRepository}
+          title="Connect a repository"
+          action={
+            needsAccess ? (
+              <Link href="/settings/account" className="button">
+                Your account
+              </Link>
+            ) : (
+              setUp("github", hasForge ? "Choose repositories" : "Connect GitHub")
+            )
+          }
+        >
+          {needsAccess
+            ? "You reach none yet. Link your GitHub account, or ask an admin to grant you one."
+            : "Connect GitHub for pull requests, or give any git URL with your task."}
         </Step>
         <Step
           number={3}

@@ -1,7 +1,7 @@
 import { RepoIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { useRepositories } from "../api/queries";
+import { POLL_MS, useRepositories } from "../api/queries";
 import { repositoryName, sentence } from "../lib/format";
 import { useMe } from "../lib/page";
 import { FormButton, Remove } from "../ui/Dialog";
@@ -12,7 +12,9 @@ import { Badge } from "../ui/Text";
 
 export function Repositories() {
   const { isAdmin } = useMe();
-  const repositories = useRepositories();
+  // GitHub sends an admin here as soon as the App is installed, a moment before its repositories are known.
+  const isEmpty = useRepositories().data?.items.length === 0;
+  const repositories = useRepositories(isAdmin && isEmpty ? POLL_MS : undefined);
   const action = isAdmin && (
     <FormButton
       label="Poll a repository"
@@ -25,7 +27,7 @@ export function Repositories() {
     </FormButton>
   );
   const hint = isAdmin
-    ? "Create the GitHub App, or start a task on any git URL."
+    ? "Create the GitHub App, whose repositories appear here in a moment, or start a task on any git URL."
     : "Ask an admin to grant you one, or link your GitHub account.";
   return (
     <Section
