@@ -14,6 +14,7 @@ from overnight.runs.platform import Platform
 from overnight.runs.projects import briefs
 from overnight.runs.projects.briefs import Brief
 from overnight.runs.projects.crew import Crew
+from overnight.runs.projects.submission import BUDGET_TOKENS
 from overnight.runs.submission import Caller
 from overnight.states import ProjectState, TaskState, Trade
 from overnight.store import errands, projects
@@ -99,7 +100,8 @@ def resume(crew: Crew, caller: Caller, terms: Terms) -> None:
     project = crew.project
     crew.platform.lend(project.id, caller.overrides)
     if terms.max_cost_usd or terms.max_tokens:
-        project.payer, project.needs_price = caller.name, project.needs_price and not terms.max_tokens
+        project.payer = caller.name
+        project.needs_price = not terms.max_tokens and project.max_tokens == BUDGET_TOKENS
     project.sqlmodel_update({name: getattr(terms, name) or getattr(project, name) for name in _NUMBERS})
     if terms.checks is not None:
         kept = [check for check in project.recipe["checks"] if check["command"] not in (*project.checks, *terms.checks)]
