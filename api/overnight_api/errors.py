@@ -18,6 +18,7 @@ from overnight.errors import (
     NotFoundError,
     OvernightError,
     UnavailableError,
+    UnreachableError,
     disk_full,
 )
 from overnight.runs.views import Problem
@@ -47,6 +48,7 @@ _STATUSES = (
     (ConflictError, 409),
     (GoneError, 410),
     (InputError, 400),
+    (UnreachableError, 400),
     (UnavailableError, 503),
 )
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "60"}}

@@ -24,7 +24,6 @@ from overnight.threads import deliveries, looking, polling, reporting, repositor
 from overnight.threads.bugbot import posting
 from overnight.threads.triage import posting as triaging
 from overnight.threads.triage import queue
-from overnight.workspace.origin import UnreachableError
 
 TRIES = 300
 """About a day."""
@@ -101,7 +100,7 @@ async def _do(platform: Platform, name: str, asked: Sequence[Delivery]) -> float
 
 def _delay(failure: OvernightError, tries: int, *, waits_for_a_person: bool) -> float | None:
     limit = _TRIES_AFTER_OUR_OWN_FAULT if failure.code == "internal_error" else TRIES
-    if not (waits_for_a_person or isinstance(failure, TransientError | UnreachableError)) or tries >= limit:
+    if not (waits_for_a_person or isinstance(failure, TransientError)) or tries >= limit:
         return None
     return float(getattr(failure, "retry_after", None) or min(2 ** (tries - 1), failures.MAX_DELAY))
 

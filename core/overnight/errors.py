@@ -50,6 +50,10 @@ class UnavailableError(TransientError):
     """A store of our own is down: HTTP 503."""
 
 
+class UnreachableError(TransientError):
+    """A repository does not answer. Its address may be wrong, so a person who is waiting gets HTTP 400."""
+
+
 class FencedError(OvernightError):
     """A newer attempt has taken over; this one must stop."""
 

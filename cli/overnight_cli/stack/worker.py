@@ -105,7 +105,7 @@ async def train(platform: Platform, address: str, on_ready: Callable[[], None] =
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
     ):
         on_ready()
-        await training.keep_swept(platform)
+        await training.keep_clearing(platform)
 
 
 async def trainers(client: Client) -> list[str]:

@@ -126,3 +126,8 @@ def _top_level(paths: Collection[str]) -> str:
 
 def _commands(commands: Sequence[str]) -> str:
     return "\n".join(f"$ {clip(command, _MAX_COMMAND_CHARACTERS)}" for command in commands)
+
+
+def progress_part(summary: str) -> Part:
+    """For a role whose whole opening is composed again after a summary."""
+    return Part("your_progress", summary, note="Your context was cleared. Go on from here.")

@@ -20,7 +20,7 @@ from overnight.runs.reviewing import stages as reviewing
 from overnight.runs.stages import close, prepare, publish, summarize, verify, work
 from overnight.runs.sweeping import confirming
 from overnight.runs.sweeping import stages as scouting
-from overnight.runs.triaging import common as triages
+from overnight.runs.triaging import endings as triages
 from overnight.runs.triaging import reproducing
 from overnight.runs.triaging import stages as triaging
 from overnight.states import RESTING, Phase, Status, Trade

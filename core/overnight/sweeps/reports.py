@@ -1,4 +1,4 @@
-"""Reading the analysers that write no SARIF. Each function raises `UnreadableError`."""
+"""Reading each built-in analyser's report, without what is not worth mending. One may raise `UnreadableError`."""
 
 import json
 import re

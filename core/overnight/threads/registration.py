@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from overnight.errors import ConflictError, InputError
 from overnight.forge import app
 from overnight.forge.hosts import Site
-from overnight.forge.rest import Token
+from overnight.forge.rest import MissingError, Token
 from overnight.runs.platform import Platform
 from overnight.store import audit
 from overnight.store.tables import GithubApp
@@ -75,8 +75,8 @@ async def complete(platform: Platform, state: str, code: str) -> str:
         raise _spent()
     try:
         made = await app.convert(replace(site.api, token=Token("")), code)
-    except InputError as error:
-        raise _spent() if error.code == "forge_not_found" else error from None
+    except MissingError:
+        raise _spent() from None
     await platform.forges.keep_app(site, made, has_hook=wish.hook_url is not None, by=wish.by)
     await platform.database.write(lambda session: audit.add(session, wish.by, "link", "create_github_app", made.slug))
     return f"{made.html_url}/installations/new"

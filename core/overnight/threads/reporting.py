@@ -1,28 +1,22 @@
-"""Writing to a thread. Each write looks for its own earlier try first, since a reply may have been lost."""
+"""Making a thread's status comment, and the replies in its review threads, match the records."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import structlog
 from sqlmodel import Session, col, select, update
 
-from overnight.errors import InputError
 from overnight.forge.base import Forge
 from overnight.forge.markdown import fit, mark, prose
-from overnight.forge.rest import RefusedError
 from overnight.runs.platform import Platform
 from overnight.states import InputState, Phase
 from overnight.store import inbox, queries
 from overnight.store.tables import Agent, Heard, Repository, Run, Thread
 from overnight.text import clip
-from overnight.threads import repositories, status
+from overnight.threads import repositories, status, writing
 
 _REPLY_BYTES = 20_000
 _SUMMARY_CHARACTERS = 1500
-
-log = structlog.get_logger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,29 +40,17 @@ async def report(platform: Platform, thread_id: str) -> None:
         return thread, session.get_one(Repository, thread.repository_key), text, owed
 
     thread, repository, text, owed = await platform.database.read(read)
-    digest = hashlib.sha256(text.encode()).hexdigest()
+    digest = writing.digest(text)
     if not text or (digest == thread.status_digest and not owed):
         return
     async with repositories.reach(platform, repository) as forge:
         await _reply(platform, forge, thread, owed)
         if digest != thread.status_digest:
             values = {
-                "status_id": await show(forge, thread.number, thread.status_id, text, status.MARK),
+                "status_id": await writing.show(forge, thread.number, thread.status_id, text, status.MARK),
                 "status_digest": digest,
             }
             await platform.database.write(lambda s: s.exec(update(Thread).filter_by(id=thread_id).values(values)))
-
-
-async def show(forge: Forge, number: int, known: int | None, text: str, own_mark: str) -> int:
-    """Edit our one comment with that mark, or write it. Returns its id."""
-    if known and await forge.edit_comment(known, text):
-        return known
-    for comment in await forge.comments(number):
-        # Anyone can copy the mark.
-        is_ours = comment.text.rstrip().endswith(own_mark) and comment.author.login == await forge.login()
-        if is_ours and await forge.edit_comment(comment.id, text):
-            return comment.id
-    return await forge.comment(number, text)
 
 
 async def _reply(platform: Platform, forge: Forge, thread: Thread, owed: Sequence[_Reply]) -> None:
@@ -77,14 +59,9 @@ async def _reply(platform: Platform, forge: Forge, thread: Thread, owed: Sequenc
         # The comment may have been deleted meanwhile.
         place = next((said[key].place for key in reply.keys if key in said), None)
         if place and not any(each.text.rstrip().endswith(reply.mark) for each in said.values()):
-            try:
-                await forge.reply(thread.number, place, f"{fit(reply.text, _REPLY_BYTES)}\n\n{reply.mark}")
-            except (RefusedError, InputError) as error:
-                if error.code == "forge_unauthorized":
-                    raise
-                # It would be refused every time, and hold up all that comes after it.
-                log.warning("reply refused", thread=thread.id, reason=error.message)
-        await platform.database.write(partial(_paid, thread_id=thread.id, keys=reply.keys))
+            text = f"{fit(reply.text, _REPLY_BYTES)}\n\n{reply.mark}"
+            await writing.unless_refused(forge.reply(thread.number, place, text))
+        await platform.database.write(partial(_mark_replied, thread_id=thread.id, keys=reply.keys))
 
 
 def _owed(session: Session, thread: Thread, agent: Agent) -> list[_Reply]:
@@ -126,5 +103,5 @@ def _answer(comments: dict[str, Sequence[Run]]) -> str:
     return f"{prose(words)}\n\n{proof}".strip()
 
 
-def _paid(session: Session, thread_id: str, keys: list[str]) -> None:
+def _mark_replied(session: Session, thread_id: str, keys: list[str]) -> None:
     session.exec(update(Heard).where(col(Heard.thread_id) == thread_id, col(Heard.key).in_(keys)).values(reply_to=None))

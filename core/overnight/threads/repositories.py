@@ -12,6 +12,7 @@ from overnight.forge import wire
 from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
+from overnight.forge.rest import MissingError
 from overnight.runs.platform import Platform
 from overnight.store import learning, outlays, projects, spending, sweeps, threads
 from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, Triage, now
@@ -39,9 +40,7 @@ async def reach(platform: Platform, repository: Repository) -> AsyncIterator[For
         async with closing(forge):
             try:
                 found = await forge.repository()
-            except InputError as error:
-                if error.code != "forge_not_found":
-                    raise
+            except MissingError:
                 continue
             if threads.repository_key(repository.site, found.id) == repository.key:
                 await _rename(platform, repository, found.full_name)

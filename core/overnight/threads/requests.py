@@ -15,8 +15,8 @@ from overnight.forge.types import Remark
 from overnight.runs import control, messages
 from overnight.runs.starting import Source
 from overnight.runs.submission import Caller, Task, submit
-from overnight.runs.triaging import common as triaging
-from overnight.store import audit, reviews
+from overnight.runs.triaging import endings as triaging
+from overnight.store import reviews
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Triage
@@ -24,7 +24,6 @@ from overnight.threads import people, wording
 from overnight.threads.bugbot import commands
 from overnight.threads.triage import triggers
 from overnight.threads.visit import Visit
-from overnight.workspace.origin import UnreachableError
 
 _ASKS_FOR_MERGE = re.compile(r"\b(conflicts?|rebase|merge)\b", re.IGNORECASE)
 
@@ -95,10 +94,6 @@ async def _allowed(visit: Visit, asks: list[Remark]) -> list[Remark]:
     return [each for each in asks if each.key not in visit.heard]
 
 
-def _audit(session: Session, visit: Visit, name: str, action: str, agent_id: str) -> None:
-    audit.add(session, name, visit.forge.name.lower(), action, agent_id, details={"thread": visit.thread.id})
-
-
 async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None:
     name = await people.name_of(visit, stop.author)
 
@@ -117,7 +112,7 @@ async def _stop(visit: Visit, withdrawn: Sequence[Remark], stop: Remark) -> None
             stopped.append(tx.agent.id)
             visit.agent = tx.agent
         for agent_id in stopped:
-            _audit(session, visit, name, "stop_on_forge", agent_id)
+            visit.audit(session, name, "stop_on_forge", agent_id)
         visit.hear(session, [stop.key], f"Stopped {' and '.join(stopped)}." if stopped else "No agent was at work.")
         visit.show(session, None if visit.agent else "It was told to stop, and nothing is running.")
 
@@ -130,7 +125,7 @@ async def _publish(visit: Visit, agent_id: str, asks: Sequence[Remark]) -> None:
     def record(session: Session) -> None:
         tx = messages.latest(session, agent_id)
         control.publish_again(tx)
-        _audit(session, visit, name, "publish_on_forge", agent_id)
+        visit.audit(session, name, "publish_on_forge", agent_id)
         visit.hear(session, [each.key for each in asks], f"Published {tx.run.id} again.")
         visit.show(session, None)
 
@@ -171,7 +166,7 @@ async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark]
         tx.agent.rounds = 0 if by_name else tx.agent.rounds + is_new_run
         if is_new_run and visit.pull and visit.pull.mergeable is not True:
             tx.run.merging = any(_ASKS_FOR_MERGE.search(each.text) for each in asks)
-        _audit(tx.session, visit, caller.name, "ask_on_forge", tx.agent.id)
+        visit.audit(tx.session, caller.name, "ask_on_forge", tx.agent.id)
         visit.agent = tx.agent
 
     def steer(session: Session, agent_id: str) -> None:
@@ -193,8 +188,6 @@ async def _hand_over(visit: Visit, asks: list[Remark], remarks: Sequence[Remark]
             await visit.write(lambda session: steer(session, agent.id))
         else:
             await submit(visit.platform, task, caller, along_with=begin)
-    except UnreachableError:
-        raise
     except InputError as error:
         if error.code == "agent_busy":
             visit.reason = "The agent is being stopped. It gets this once it has."

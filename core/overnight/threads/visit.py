@@ -9,17 +9,20 @@ from sqlmodel import Session
 from overnight.forge.base import Forge
 from overnight.forge.types import PullState, Remark, Topic
 from overnight.runs.platform import Platform
-from overnight.store import errands, reviews
+from overnight.store import audit, errands, reviews
 from overnight.store.errands import Kind
 from overnight.store.reviews import Record
-from overnight.store.tables import Agent, Heard, Repository, Thread
+from overnight.store.tables import Agent, Finding, Heard, Repository, Thread
 from overnight.text import clip, storable
 from overnight.threads import mentions
 from overnight.threads.hints import Names
+from overnight.workspace.location import locate
+from overnight.workspace.origin import Origin
 
 T = TypeVar("T")
 
 _MAX_NOTE_CHARACTERS = 2000
+_NOTHING_NEW = "Nothing in the thread is new for Overnight."
 
 
 @dataclass
@@ -35,7 +38,7 @@ class Visit:
     """None unless it can take more work from this thread."""
     heard: set[str]
     effects: list[str] = field(default_factory=list)
-    reason: str = "Nothing in the thread is new for Overnight."
+    reason: str = _NOTHING_NEW
     """For doing nothing."""
     again_in: float | None = None
 
@@ -48,6 +51,11 @@ class Visit:
         """As opposed to a person's, on which the agent was asked to help."""
         return self.is_agents_pull and self.agent is not None and not self.agent.adopted
 
+    @property
+    def origin(self) -> Origin:
+        location = locate(self.repository.url)
+        return Origin(location, self.platform.mirrors.of(location.url), self.forge.git_authorization)
+
     async def write(self, change: Callable[[Session], T]) -> T:
         return await self.platform.database.write(change)
 
@@ -56,6 +64,14 @@ class Visit:
 
     async def reviews(self) -> list[Record]:
         return await self.platform.database.read(lambda session: reviews.of_series(session, self.thread.id))
+
+    async def findings(self) -> Sequence[Finding]:
+        return await self.platform.database.read(lambda session: reviews.findings(session, self.thread.id))
+
+    async def pass_over(self, key: str, reason: str) -> None:
+        """Nobody asked, so nothing is said in the thread. The delivery's outcome has the first reason."""
+        self.reason = reason if self.reason == _NOTHING_NEW else self.reason
+        await self.write(lambda session: self.hear(session, [key], self.reason, refused=True))
 
     async def refuse(self, asks: Sequence[Remark], reason: str, *, aloud: bool) -> None:
         def record(session: Session) -> None:
@@ -82,6 +98,9 @@ class Visit:
         thread.has_status, thread.note = True, note and storable(clip(note, _MAX_NOTE_CHARACTERS))
         errands.add(session, Kind.REPORT, thread.id)
         return thread
+
+    def audit(self, session: Session, who: str, action: str, target: str) -> None:
+        audit.add(session, who, self.forge.name.lower(), action, target, details={"thread": self.thread.id})
 
     def come_back(self, seconds: float) -> None:
         self.again_in = min(seconds, self.again_in or seconds)

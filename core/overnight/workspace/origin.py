@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from overnight.errors import InputError, OvernightError, TransientError
+from overnight.errors import InputError, OvernightError, TransientError, UnreachableError
 from overnight.workspace.git import GitError, git, git_line
 from overnight.workspace.location import Location
 from overnight.workspace.mirror import Mirror
@@ -22,10 +22,6 @@ _CREDENTIALS_FIX = "Check GITHUB_TOKEN or GITEA_TOKEN for a forge, else this mac
 
 Authorization = Callable[[], Awaitable[str | None]]
 """Asked before each transfer, because tokens expire."""
-
-
-class UnreachableError(InputError):
-    """A person who is waiting is told at once. For anyone else, it is worth another try."""
 
 
 @dataclass(frozen=True)

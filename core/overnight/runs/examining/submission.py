@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlmodel import Session
 
-from overnight.errors import InputError
+from overnight.errors import InputError, UnreachableError
 from overnight.evaluation.results import UNREACHABLE
 from overnight.evaluation.tasks import HiddenTask
 from overnight.models.catalog import check_jobs, check_model
@@ -22,7 +22,6 @@ from overnight.store.database import take_turns
 from overnight.store.tables import Agent, Exam
 from overnight.workspace.config import load_recipe
 from overnight.workspace.environment import OFFLINE
-from overnight.workspace.origin import UnreachableError
 
 _NO_MODEL = "none"
 

@@ -65,8 +65,7 @@ class Policies:
         return speaking.terms_of(self.platform.settings, self.skill)
 
     def _answered(self, session: Session) -> Sequence[Decision]:
-        wanted = (Decision.skill == self.skill, col(Decision.signal).is_not(None))
-        return learning.rows(session, Decision, self.repository, *wanted)
+        return speaking.answered(session, self.repository, self.skill)
 
     def _live(self, session: Session) -> Weights:
         live = learning.version_in(session, self.repository, self.skill, VersionState.LIVE)

@@ -103,8 +103,7 @@ class Rulebook:
         return set(live.content["rules"]) if live else set()
 
     def _findings(self, session: Session) -> Sequence[Decision]:
-        wanted = (Decision.skill == Skill.FINDINGS, col(Decision.signal).is_not(None))
-        return learning.rows(session, Decision, self.repository, *wanted)
+        return speaking.answered(session, self.repository, Skill.FINDINGS)
 
 
 def score(session: Session, repository: str) -> list[str]:
@@ -112,10 +111,10 @@ def score(session: Session, repository: str) -> list[str]:
     standing = learning.rows(session, Rule, repository, col(Rule.retired).is_(None))
     if not standing:
         return []
-    episodes, notes, record = learning.rows(session, Episode, repository), [], _Record(session, repository)
+    episodes, notes, feedback = learning.rows(session, Episode, repository), [], _Feedback(session, repository)
     for rule in standing:
         given = [each for each in episodes if rule.id in each.rules and each.created_at >= rule.counted_from]
-        uses = [use for each in given if (use := record.use(rule, each)) is not None]
+        uses = [use for each in given if (use := feedback.use(rule, each)) is not None]
         rule.uses, rule.accepted = len(uses), sum(uses)
         if rules.has_stopped_helping(uses):
             rule.retired = f"{rules.STRIKES} of its last {min(len(uses), rules.WINDOW)} uses went against it."
@@ -133,7 +132,7 @@ def change(rule: Rule, text: str | None, folder: str | None, retired: bool | Non
         rule.retired = (rule.retired or "A person retired it.") if retired else None
 
 
-class _Record:
+class _Feedback:
     """What people said of each agent's work."""
 
     def __init__(self, session: Session, repository: str) -> None:

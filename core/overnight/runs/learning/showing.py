@@ -9,9 +9,6 @@ from overnight.states import FindingState, ProposalState, Skill, TriageState
 from overnight.store import errands, learning, sweeps
 from overnight.store.errands import Kind
 from overnight.store.tables import Decision, Finding, Proposal, Triage, now
-from overnight.triage import policy
-from overnight.triage.types import Similar
-from overnight.workspace.recipe import TriageTerms
 
 ASKED_FOR = "asked_for"
 
@@ -53,7 +50,4 @@ def _apply(session: Session, settings: Settings, decision: Decision, by: str) ->
     row = session.exec(select(Triage).filter_by(agent_id=decision.id).with_for_update()).first()
     if not row or row.state != TriageState.SUGGESTED:
         raise _moot()
-    terms = TriageTerms.model_validate(row.terms)
-    similar = [each for each in map(Similar.model_validate, row.similar) if not each.withheld]
-    acts = policy.unasked(row.judgements, terms, settings.triage_may_apply, similar, trusted=row.trusted)
-    deciding.want(session, row, acts, by)
+    deciding.want(session, row, deciding.unasked(row, settings.triage_may_apply), by)

@@ -1,9 +1,9 @@
 """Deciding whether to speak. A decision is stored with what it causes. Only one to hold back is ever made again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
-from sqlmodel import Session
+from sqlmodel import Session, col
 
 from overnight.learning import features, policy
 from overnight.learning.policy import Terms, Weights
@@ -24,6 +24,10 @@ def terms_of(settings: Settings, skill: Skill | None = None) -> Terms:
 
 def weights_of(version: Version | None, skill: Skill) -> Weights:
     return version.content if version else features.PRIORS[skill]
+
+
+def answered(session: Session, repository: str, skill: Skill) -> Sequence[Decision]:
+    return learning.rows(session, Decision, repository, Decision.skill == skill, col(Decision.signal).is_not(None))
 
 
 def screen_findings(session: Session, settings: Settings, repository: str, review: Review) -> None:

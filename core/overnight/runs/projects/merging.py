@@ -11,6 +11,7 @@ from overnight.projects.bisecting import longest_passing
 from overnight.runs import commits, objections
 from overnight.runs.job import Job
 from overnight.runs.projects import queue, ratchet, reporting, submission, working
+from overnight.runs.projects.planning import PROBLEM_CHARACTERS
 from overnight.runs.receipts import judge
 from overnight.states import BatchKind
 from overnight.store import projects
@@ -26,7 +27,6 @@ from overnight.workspace.recipe import Check
 STRIDE = 50
 """Commits after which the footing moves up, so that no sandbox has a long way to the head."""
 _MOST_NAMED = 50
-_PROBLEM_CHARACTERS = 12_000
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _conflict(link: _Link) -> str:
 
 
 def _failure(fault: str) -> str:
-    return clip(f"The merge queue refused it, on top of what has landed since. {fault}", _PROBLEM_CHARACTERS)
+    return clip(f"The merge queue refused it, on top of what has landed since. {fault}", PROBLEM_CHARACTERS)
 
 
 def _settle(tx: Transaction, receipt: Receipt | None, result: str, **outcome: object) -> None:

@@ -8,7 +8,7 @@ from overnight.contracts import Stage
 from overnight.runs.projects import rounds, working
 from overnight.runs.projects.briefs import Brief
 from overnight.runs.projects.crew import Crew
-from overnight.states import BatchKind, Status, TaskState, Trade
+from overnight.states import BatchKind, ProjectState, Status, TaskState, Trade
 from overnight.store import projects
 from overnight.store.tables import Batch, Project, ProjectTask, Run, now
 from overnight.text import count
@@ -64,13 +64,14 @@ def begin(crew: Crew, kind: BatchKind, tasks: Sequence[ProjectTask] = ()) -> Non
 def settle(crew: Crew) -> None:
     session, project = crew.session, crew.project
     if not project.batch_id or project.queue_id in crew.busy:
-        return None
+        return
     batch, run = session.get_one(Batch, project.batch_id), session.get_one(Run, project.batch_id)
     tasks, project.batch_id = projects.named(session, project.id, batch.tasks), None
     for task in tasks.values():
         task.state = TaskState.QUEUED
     if run.status != Status.FINISHED or run.error_code:
-        return _void(crew, batch, run)
+        _void(crew, batch, run)
+        return
     project.refused_pushes, project.head = 0, batch.head or project.head
     for key, commit in batch.landed.items():
         task = tasks[key]
@@ -97,7 +98,6 @@ def settle(crew: Crew) -> None:
     if (batch.kind == BatchKind.PROOF or is_whole) and not project.outcome:
         project.receipt = run.verification
         rounds.after_proof(crew)
-    return None
 
 
 def _void(crew: Crew, batch: Batch, run: Run) -> None:
@@ -108,5 +108,5 @@ def _void(crew: Crew, batch: Batch, run: Run) -> None:
     project.must_accept |= batch.kind == BatchKind.ACCEPT
     project.refused_pushes += run.error_code == "push_refused"
     may_pass = run.error_code == "push_refused" and project.refused_pushes < _MOST_REFUSED_PUSHES
-    if run.error_code not in (None, "client_cancelled") and not (may_pass or project.outcome == "cancelled"):
+    if run.error_code not in (None, "client_cancelled") and not (may_pass or project.outcome == ProjectState.CANCELLED):
         crew.pause(run.error_code or "", run.error_message or "")

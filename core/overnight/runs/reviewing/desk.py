@@ -1,6 +1,6 @@
 """What a review's stages share: its records, its change, and a way to try a reproduction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
@@ -14,8 +14,9 @@ from overnight.review.types import Report
 from overnight.runs import workplace
 from overnight.runs.job import Job
 from overnight.schema import Schema
+from overnight.store import reviews
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Review, ReviewPiece
+from overnight.store.tables import Finding, Review, ReviewPiece
 from overnight.workspace.recipe import ReviewTerms
 
 T = TypeVar("T")
@@ -63,6 +64,10 @@ class Desk:
 
     async def write(self, change: Callable[[Transaction, Review], T]) -> T:
         return await self.job.ledger.write(lambda tx: change(tx, self.row(tx)))
+
+    async def findings(self) -> Sequence[Finding]:
+        """Of the pull request's reviews so far."""
+        return await self.job.platform.database.read(lambda session: reviews.findings(session, self.review.series))
 
     async def blocks(self, part: int) -> list[Block]:
         key = (self.review.id, part_key(part))

@@ -1,7 +1,7 @@
 """Acting on findings: giving them to a coding agent, whose checks are their reproductions, or dismissing one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlmodel import Session, col, select, update
 
@@ -37,6 +37,15 @@ class Brief:
         tx.run.checks = list(dict.fromkeys([*tx.run.checks, *self.checks]))
         tx.session.exec(update(Finding).where(col(Finding.id).in_(self.ids)).values(fixer=tx.agent.id))
 
+    def send(self, platform: Platform, session: Session, agent_id: str, caller: Caller) -> Transaction:
+        """Returns the run that takes it."""
+        tx, wish = messages.latest(session, agent_id), messages.FollowUp(self.task, enclosure=Enclosure(self.context))
+        self.assign(taker := replace(tx, run=messages.deliver(platform, tx, wish, caller, None)[1]))
+        return taker
+
+    def for_new_agent(self, repo: str, source: Source, *, background: bool = False) -> Task:
+        return Task(self.task, repo, source, name=self.title, enclosure=Enclosure(self.context), background=background)
+
 
 def brief(findings: Sequence[Finding]) -> Brief:
     findings = findings[:MAX_AT_ONCE]
@@ -70,21 +79,14 @@ async def fix(platform: Platform, review_id: str, ids: Sequence[str], caller: Ca
     if not findings:
         raise ConflictError("nothing_to_fix", "There is no open finding to fix. `overnight findings` lists them.")
     wanted = brief(findings)
-    enclosure = Enclosure(wanted.context)
-
-    def follow_up(session: Session, agent_id: str) -> tuple[Agent, Run]:
-        tx = messages.latest(session, agent_id)
-        _, run = messages.deliver(platform, tx, messages.FollowUp(wanted.task, enclosure=enclosure), caller, None)
-        wanted.assign(Transaction(session, tx.agent, run))
-        return tx.agent, run
-
     if owner:
-        return await platform.database.write(lambda session: follow_up(session, owner.id))
+        tx = await platform.database.write(lambda session: wanted.send(platform, session, owner.id, caller))
+        return tx.agent, tx.run
     if url := record.review.pr_url:
         source = Source(pr_url=url, on_current_branch=True, auto_create_pr=True)
     else:
         source = Source(ref=record.agent.starting_ref or record.head)
-    task = Task(wanted.task, record.agent.repo_url, source, name=wanted.title, enclosure=enclosure)
+    task = wanted.for_new_agent(record.agent.repo_url, source)
     return await submission.submit(platform, task, caller, along_with=wanted.assign)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from overnight.agent.window import Window
-from overnight.context.briefing import context_part
+from overnight.context.briefing import context_part, progress_part
 from overnight.context.parts import BYTES_PER_TOKEN, Part, Prompt, fit
 from overnight.context.rules import load_rules
 from overnight.review import rules
@@ -11,7 +11,6 @@ from overnight.review.scope import Block
 from overnight.runs.learning.briefing import learned_rules
 from overnight.runs.reviewing.desk import Desk
 from overnight.states import FindingState
-from overnight.store import reviews
 from overnight.text import clip, count, storable
 from overnight.verify.verifier import checks_for
 from overnight.workspace.environment import Environment
@@ -52,7 +51,7 @@ async def compose(desk: Desk, window: Window, part: int, summary: str = "") -> P
         Part("earlier_findings", await _earlier(desk), priority=60, note=_EARLIER),
         Part("your_reports", "\n".join(own), priority=70),
         Part("diff", "\n\n".join(block.text for block in blocks), note="The margin has the head's line numbers."),
-        Part("your_progress", summary, note="Your context was cleared. Go on from here."),
+        progress_part(summary),
     ]
     return fit(parts, window.opening_budget)
 
@@ -82,7 +81,7 @@ def _files(desk: Desk, blocks: Sequence[Block]) -> str:
 
 async def _earlier(desk: Desk) -> str:
     standings, lines = desk.earlier, []
-    for each in await desk.job.platform.database.read(lambda session: reviews.findings(session, desk.review.series)):
+    for each in await desk.findings():
         if (now := standings.get(each.id)) and now.verdict != "fixed":
             if each.state == FindingState.DISMISSED:
                 state = "dismissed by a person"

@@ -17,7 +17,6 @@ from overnight.review.types import Report
 from overnight.runs.job import Job
 from overnight.runs.reviewing import opening, reporting
 from overnight.runs.reviewing.desk import Desk, part_key
-from overnight.store import reviews
 from overnight.store.ledger import Transaction
 from overnight.store.tables import ReviewPiece
 from overnight.text import storable
@@ -32,7 +31,7 @@ async def read_part(desk: Desk, window: Window) -> dict[str, bool] | OverBudget 
     """Returns whether earlier findings still hold."""
     job, key = desk.job, part_key(desk.review.part)
     blocks = await desk.blocks(desk.review.part)
-    known = await job.platform.database.read(lambda session: reviews.findings(session, desk.review.series))
+    known = await desk.findings()
     background = "".join(part.render() for part in await opening.guidance(desk, window, blocks) if part.text)
     pipeline, paths = Pipeline(partial(_ask, job), desk.change, background), {block.path for block in blocks}
     doubtful = {

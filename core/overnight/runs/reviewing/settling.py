@@ -11,7 +11,6 @@ from overnight.runs.job import Job
 from overnight.runs.learning import speaking
 from overnight.runs.reviewing.desk import Desk, Standing
 from overnight.states import FindingState
-from overnight.store import reviews
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Finding, Review
 
@@ -24,7 +23,7 @@ async def settle(job: Job) -> None:
     unread = scope.not_reached([await desk.blocks(part) for part in range(review.part, review.parts)])
     omissions = [*map(Omission.model_validate, review.omissions), *unread]
     unreached = {each.path for each in omissions if each.reason == "not_reached"}
-    known = await job.platform.database.read(lambda session: reviews.findings(session, review.series))
+    known = await desk.findings()
     for each in known:
         if now := standings.get(each.id):
             await _carry_over(change, each, now, is_unread=now.path in unreached)

@@ -65,8 +65,7 @@ async def prepare(job: Job) -> None:
 
 
 async def work(job: Job) -> None:
-    desk, ending = await Desk.open(job), None
-    window, summary = await job.open_window(), ""
+    desk, window, summary = await Desk.open(job), await job.open_window(), ""
     if desk.terms.strategy == "pipeline":
         if not isinstance(holds := await passes.read_part(desk, window), dict):
             return await _cut_short(job, holds)

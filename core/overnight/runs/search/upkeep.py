@@ -14,7 +14,6 @@ from overnight.runs.search.meters import UPKEEP, TeamMeter
 from overnight.store import indexed
 from overnight.store.tables import now
 from overnight.workspace.location import locate
-from overnight.workspace.origin import UnreachableError
 
 _TURN_SECONDS = 600
 """After which a large repository lets the others in. What it has done is kept."""
@@ -58,8 +57,6 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
         try:
             async with commits.origin_of(platform, platform.settings, url, mirror) as origin:
                 commit = (await origin.fetch(None)).commit
-        except UnreachableError:
-            raise
         except InputError:
             await platform.database.write(partial(indexed.retire, repository=location.identity))
             raise

@@ -26,7 +26,6 @@ from overnight.store.errands import Kind
 from overnight.store.tables import Agent, Proposal, Schedule, Sweep
 from overnight.text import headline
 from overnight.workspace.config import load_recipe
-from overnight.workspace.origin import UnreachableError
 
 _REMOVED = "Its schedule was removed."
 _RETRIES = {"internal_error": 2}
@@ -44,8 +43,7 @@ async def tend(platform: Platform, repository: str) -> None:
         failure = failures.explain(error)
         tried = await platform.database.read(lambda session: errands.failures(session, Kind.SWEEP, repository))
         # The errand would be dropped in the end, and an unended sweep holds up the repository's others.
-        may_pass = isinstance(failure, TransientError | UnreachableError)
-        if may_pass and tried < _RETRIES.get(failure.code, _USUAL_RETRIES):
+        if isinstance(failure, TransientError) and tried < _RETRIES.get(failure.code, _USUAL_RETRIES):
             raise
         return await _end(platform, sweep, failure.message, failed=True)
 
@@ -83,7 +81,7 @@ async def _move(platform: Platform, sweep: Sweep) -> None:
 
 async def _settle(platform: Platform, proposal: Proposal, ending: Ending) -> None:
     if ending.agent and not ending.agent.pushed_commit:
-        await platform.database.write(partial(outcomes.shelve, agent_id=ending.agent.id))
+        await platform.database.write(partial(outcomes.archive, agent_id=ending.agent.id))
     await platform.database.write(partial(outcomes.settle, proposal_id=proposal.id, ending=ending))
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from sqlmodel import Session, select, update
 
-from overnight.errors import InputError
+from overnight.errors import InputError, UnreachableError
 from overnight.runs.platform import Platform
 from overnight.runs.submission import Caller
 from overnight.runs.sweeping import schedules
@@ -40,7 +40,7 @@ async def read(platform: Platform, url: str) -> list[str]:
     try:
         # The address is from a connected forge, or was checked when its first schedule was made.
         found = await schedules.read_file(platform, url, Caller(FILE_NAME, is_operator=True, may_use=may_use))
-    except InputError as error:
+    except (InputError, UnreachableError) as error:
         await show(error.message)
         raise
     await show(None)

@@ -9,6 +9,7 @@ from overnight.agent.role import Role
 from overnight.agent.scout.role import Idea, scout
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.window import Window
+from overnight.context.briefing import progress_part
 from overnight.context.foreign import inert
 from overnight.context.parts import Part, Prompt, fit
 from overnight.context.rules import load_rules
@@ -43,7 +44,7 @@ async def compose(job: Job, sweep: Sweep, window: Window, summary: str = "") -> 
         Part("repository_rules", await job.mirror.examine(job.agent.base_commit, load_rules), priority=20),
         Part("earlier_proposals", inert("\n".join(earlier)), priority=60, note="Propose none of these again."),
         Part("task", sweep.prompt),
-        Part("your_progress", summary, note="Your context was cleared. Go on from here."),
+        progress_part(summary),
     ]
     return fit(parts, window.opening_budget)
 

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from overnight.closing import closing
 from overnight.contracts import Intent, Stage
-from overnight.errors import InputError
+from overnight.errors import UnreachableError
 from overnight.forge.base import Forge
 from overnight.forge.rest import MissingError
 from overnight.runs import commits, control
@@ -38,7 +38,7 @@ class Ending:
 
 
 def ending_of(session: Session, agent_id: str, *, give_up: bool = False) -> Ending | None:
-    """None while the agent is at work. Nobody is there to answer or resume one, so one that rests is cancelled."""
+    """None while the agent is at work. Nobody is there to resume one, so one that rests is cancelled."""
     if not session.get(Agent, agent_id):
         return Ending(None, "Its agent was deleted.")
     tx = Transaction.on_latest_run(session, agent_id)
@@ -46,7 +46,7 @@ def ending_of(session: Session, agent_id: str, *, give_up: bool = False) -> Endi
     if run.phase != Phase.DONE:
         is_stuck = run.phase in RESTING and run.pause_code not in _BY_A_PERSON
         if (give_up or is_stuck) and run.intent != Intent.CANCEL and run.stage != Stage.CLOSE:
-            run.stopped_early = f"It asked: {run.question}" if run.question else run.pause_message if is_stuck else None
+            run.stopped_early = run.pause_message if is_stuck else None
             control.cancel(tx)
         return None
     said = run.result if run.verdict == "no_changes" else run.error_message
@@ -87,7 +87,7 @@ def _open(proposal: Proposal, agent: Agent) -> None:
     proposal.branch, proposal.head, proposal.pr_url = agent.branch, agent.pushed_commit, agent.pr_url
 
 
-def shelve(session: Session, agent_id: str) -> None:
+def archive(session: Session, agent_id: str) -> None:
     """An agent that nobody asked for must not wait in anyone's list."""
     tx = Transaction.on_latest_run(session, agent_id)
     tx.agent.archived = True
@@ -114,7 +114,7 @@ async def refresh(platform: Platform, repository: str, url: str, commit: str | N
                     states[proposal.id] = State.OPEN if number in heads else await _fate(forge, number)
             for number in {*sorted(heads)[-MAX_OTHERS:], *ours.keys() & heads.keys()} if commit else ():
                 # One pull request whose head has just been replaced must not fail the sweep.
-                with suppress(InputError):
+                with suppress(UnreachableError):
                     await origin.fetch_pull(number, heads[number])
                     paths |= await _changed(origin, commit or "", heads[number])
     else:

@@ -47,10 +47,6 @@ class Survey:
         return cls(source, [lead.spots[0] for lead in at.values()], lambda spots: [at[place(each)] for each in spots])
 
 
-def laboratory(job: Job) -> Laboratory:
-    return Laboratory(job.environment, job.settings.check_timeout, job.ledger.progress, job.platform.exclusive)
-
-
 def chosen(config: SweepConfig, scouts: Sequence[str]) -> list[Analyser]:
     return [each for each in (*analysers.available(config), suite.TESTS) if each.scout in scouts]
 
@@ -58,7 +54,8 @@ def chosen(config: SweepConfig, scouts: Sequence[str]) -> list[Analyser]:
 async def read(job: Job, wanted: Sequence[Analyser], commit: str) -> dict[str, Reading]:
     if any(each.kit is None for each in wanted):
         await workplace.ensure_image(job)
-    readings = await laboratory(job).read(commit, [each for each in wanted if each is not suite.TESTS])
+    laboratory = Laboratory(job.environment, job.settings.check_timeout, job.ledger.progress, job.platform.exclusive)
+    readings = await laboratory.read(commit, [each for each in wanted if each is not suite.TESTS])
     if suite.TESTS in wanted:
         readings[suite.TESTS.name] = await suite.read(job, commit, suite.TO_FIND)
     return readings

@@ -6,7 +6,7 @@ from typing import Any
 from sqlmodel import Session
 
 from overnight.errors import ConflictError, ForbiddenError, InputError
-from overnight.runs.triaging import common
+from overnight.runs.triaging import endings
 from overnight.states import Deed, DeedState, TriageState
 from overnight.store import errands, triage
 from overnight.store.errands import Kind
@@ -14,6 +14,7 @@ from overnight.store.tables import Issue, Triage, TriageAction
 from overnight.text import headline
 from overnight.triage import policy
 from overnight.triage.policy import Act
+from overnight.triage.types import Similar
 from overnight.workspace.recipe import TriageTerms
 
 _AGAIN = {
@@ -24,6 +25,16 @@ _AGAIN = {
 }
 _BACK = {DeedState.WANTED: DeedState.UNDONE, DeedState.BEGUN: DeedState.UNDOING, DeedState.DONE: DeedState.UNDOING}
 _CLOSED = "A person had it closed as one."
+
+
+def offered(row: Triage) -> list[Similar]:
+    """The earlier issues that the triager is shown."""
+    return [each for each in map(Similar.model_validate, row.similar) if not each.withheld]
+
+
+def unasked(row: Triage, ceiling: Collection[Deed]) -> list[Act]:
+    terms = TriageTerms.model_validate(row.terms)
+    return policy.unasked(row.judgements, terms, ceiling, offered(row), trusted=row.trusted)
 
 
 def want(session: Session, row: Triage, acts: Sequence[Act], by: str | None = None) -> None:
@@ -39,9 +50,9 @@ def want(session: Session, row: Triage, acts: Sequence[Act], by: str | None = No
     errands.add(session, Kind.TRIAGE, row.thread_id)
 
 
-def reassess(session: Session, row: Triage, assessment: dict[str, Any], terms: TriageTerms) -> None:
+def reassess(session: Session, row: Triage, assessment: dict[str, Any]) -> None:
     """What an earlier triage did unasked is taken back, unless this one is sure of it too."""
-    original = row.value("duplicate_of")
+    original, terms = row.value("duplicate_of"), TriageTerms.model_validate(row.terms)
     row.assessment, row.state, row.problem = assessment, TriageState.SUGGESTED, None
     asked = [(each.deed, each.value) for each in triage.actions(session, row.id) if each.by]
     _take_back(session, row, keep=asked + _standing(policy.sure(row.judgements, terms), original), by=None)
@@ -82,7 +93,7 @@ def overrule(row: Triage, values: Mapping[str, Any], by: str, reason: str) -> No
 
 def undo(session: Session, triage_id: str, by: str) -> None:
     """It takes the lock itself, once the issue's agents are stopped."""
-    common.halt(session, triage_id)
+    endings.halt(session, triage_id)
     row = triage.get(session, triage_id, lock=True)
     row.state, row.accepted_by, row.problem = TriageState.DISMISSED, None, None
     row.corrections = {name: each for name, each in row.corrections.items() if each["reason"] != _CLOSED}

@@ -8,16 +8,13 @@ from overnight.agent.moves import Finish
 from overnight.agent.reproducer.role import Attempt, reproducer
 from overnight.agent.role import Role
 from overnight.agent.tools.base import ToolContext, ToolOutput
-from overnight.agent.window import Window
-from overnight.context.parts import Part, Prompt, fit
+from overnight.context.parts import Part
 from overnight.context.rules import load_rules
 from overnight.contracts import Intent
 from overnight.runs import workplace
 from overnight.runs.job import Job
-from overnight.runs.stages import summarize as summarizing
 from overnight.runs.stages import work as working
-from overnight.runs.triaging import common
-from overnight.store import inbox
+from overnight.runs.triaging import conversations, endings
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Triage
 from overnight.text import clip, from_output, storable
@@ -30,15 +27,14 @@ _CANNOT_RUN = (126, 127)
 
 async def prepare(job: Job) -> None:
     await workplace.ensure_image(job)
-    await job.ledger.write(lambda tx: inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id)))
-    await common.begin(job, _role(job), await _compose(job, await job.open_window()))
+    await conversations.begin(job, _role(job), _background)
 
 
 async def work(job: Job) -> None:
     async with await workplace.attach(job) as sandbox:
         ending = await working.shift(job, sandbox, _role(job))
     if not isinstance(ending, Finish):
-        return await common.cut_short(job, ending) if ending else None
+        return await endings.cut_short(job, ending) if ending else None
 
     def record(tx: Transaction) -> None:
         if tx.run.intent == Intent.CANCEL:
@@ -54,8 +50,7 @@ async def work(job: Job) -> None:
 
 
 async def summarize(job: Job) -> None:
-    if over := await summarizing.start_afresh(job, _role(job), lambda window, text, _: _compose(job, window, text)):
-        await common.cut_short(job, over)
+    await conversations.summarize(job, _role(job), _background)
 
 
 def _role(job: Job) -> Role:
@@ -96,12 +91,10 @@ async def _try(job: Job, _: ToolContext, attempt: Attempt) -> ToolOutput:
     return ToolOutput("Submitted. It fails twice in fresh sandboxes.", record=record)
 
 
-async def _compose(job: Job, window: Window, summary: str = "") -> Prompt:
+async def _background(job: Job) -> list[Part]:
     checks = [f"$ {clip(each.command, 400)}" for each in checks_for(job.environment.recipe, ())]
-    parts = [
+    return [
         Part("repository_rules", await job.mirror.examine(job.agent.base_commit, load_rules), priority=20),
         Part("repository_checks", "\n".join(checks), priority=30),
         Part("set_up_failed", job.environment.setup.problem or "", priority=40),
-        *await common.assignment(job, window, summary),
     ]
-    return fit(parts, window.opening_budget)

@@ -10,23 +10,19 @@ from sqlmodel import Session, col, select
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.role import Role
 from overnight.agent.triager.role import EARLIER, triager
-from overnight.agent.window import Window
 from overnight.closing import closing
 from overnight.context.foreign import inert, visible
-from overnight.context.parts import Part, Prompt, fit
+from overnight.context.parts import Part
 from overnight.contracts import Intent
 from overnight.runs.job import Job
 from overnight.runs.learning import speaking
-from overnight.runs.stages import summarize as summarizing
 from overnight.runs.stages import work as working
-from overnight.runs.triaging import common, deciding
-from overnight.store import inbox
+from overnight.runs.triaging import conversations, deciding, endings
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Issue, Triage
 from overnight.text import clip, headline
 from overnight.triage import owners, policy
 from overnight.triage.types import CANDIDATE_CHARACTERS, Assessment, Similar
-from overnight.workspace.recipe import TriageTerms
 
 
 async def prepare(job: Job) -> None:
@@ -41,31 +37,28 @@ async def prepare(job: Job) -> None:
 
     def record(tx: Transaction) -> None:
         _row(tx.session, job, lock=True).similar = [each.model_dump() for each in similar]
-        inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id))
 
     await job.ledger.write(record)
-    await common.begin(job, _role(job), await _compose(job, await job.open_window()))
+    await conversations.begin(job, _role(job), _background)
 
 
 async def work(job: Job) -> None:
     if not isinstance(ending := await working.shift(job, None, _role(job)), Finish):
-        return await common.cut_short(job, ending) if ending else None
+        return await endings.cut_short(job, ending) if ending else None
     try:
         said = Assessment.model_validate(job.ledger.redactor.within(ending.arguments))
     except ValidationError:
-        return await common.cut_short(job, GiveUp("model_unusable", "the model gave no judgements. Try another model"))
+        return await endings.cut_short(job, GiveUp("model_unusable", "the model gave no judgements. Try another model"))
     row, commit = await job.platform.database.read(lambda session: _row(session, job)), job.agent.base_commit
-    similar = _offered(row)
-    judged = policy.vet(said, row.labels, similar, set(await job.mirror.paths(commit)))
+    judged = policy.vet(said, row.labels, deciding.offered(row), set(await job.mirror.paths(commit)))
     judged |= await _owner(job, judged.get("files"))
 
     def record(tx: Transaction) -> None:
         if tx.run.intent == Intent.CANCEL:
             return
         row = _row(tx.session, job, lock=True)
-        terms, ceiling = TriageTerms.model_validate(row.terms), job.platform.settings.triage_may_apply
-        deciding.reassess(tx.session, row, judged, terms)
-        acts = policy.unasked(row.judgements, terms, ceiling, similar, trusted=row.trusted)
+        deciding.reassess(tx.session, row, judged)
+        acts = deciding.unasked(row, job.platform.settings.triage_may_apply)
         is_held = acts and not row.owes_answer and speaking.holds_triage(tx, job.platform.settings, row)
         deciding.want(tx.session, row, [] if is_held else acts)
         tx.run.result = f"{said.kind.value.title()}, {said.priority.value} priority. {judged['kind']['reason']}"
@@ -75,8 +68,7 @@ async def work(job: Job) -> None:
 
 
 async def summarize(job: Job) -> None:
-    if over := await summarizing.start_afresh(job, _role(job), lambda window, text, _: _compose(job, window, text)):
-        await common.cut_short(job, over)
+    await conversations.summarize(job, _role(job), _background)
 
 
 def _role(job: Job) -> Role:
@@ -100,10 +92,6 @@ async def _withhold_outsiders(job: Job, row: Triage, similar: list[Similar]) -> 
         each.withheld = authors[each.number] not in writers
 
 
-def _offered(row: Triage) -> list[Similar]:
-    return [each for each in map(Similar.model_validate, row.similar) if not each.withheld]
-
-
 async def _owner(job: Job, files: dict[str, Any] | None) -> dict[str, Any]:
     gitea = job.platform.forges.site("gitea")
     is_gitea = gitea is not None and job.agent.repo_url.startswith(f"{gitea.address}/")
@@ -115,23 +103,21 @@ async def _owner(job: Job, files: dict[str, Any] | None) -> dict[str, Any]:
     return {"owner": owner.model_dump()}
 
 
-async def _compose(job: Job, window: Window, summary: str = "") -> Prompt:
+async def _background(job: Job) -> list[Part]:
     def read(session: Session) -> tuple[Triage, list[Issue]]:
         row = _row(session, job)
-        return row, [session.get_one(Issue, (row.repository_key, each.number)) for each in _offered(row)]
+        return row, [session.get_one(Issue, (row.repository_key, each.number)) for each in deciding.offered(row)]
 
     row, earlier = await job.platform.database.read(read)
     labels = [f"{name}: {headline(about, 100)}".removesuffix(": ") for name, about in row.labels.items()]
     top = dict.fromkeys("".join(path.partition("/")[:2]) for path in await job.mirror.paths(job.agent.base_commit))
     corrected = [f"{name}: {each['value']}" for name, each in row.corrections.items()]
-    parts = [
+    return [
         Part("top_folder", inert(clip(" ".join(top), 2000)), priority=10),
         Part("labels", inert("\n".join(labels)), priority=90),
         *(Part("other_peoples_text", _shown(each), priority=50 - n, note=EARLIER) for n, each in enumerate(earlier)),
         Part("settled_by_maintainers", inert("\n".join(corrected)), priority=60),
-        *await common.assignment(job, window, summary),
     ]
-    return fit(parts, window.opening_budget)
 
 
 def _shown(issue: Issue) -> str:

@@ -9,12 +9,10 @@ from overnight.forge.types import PullState, Remark
 from overnight.runs.reviewing import fixing
 from overnight.runs.reviewing.fixing import Brief
 from overnight.states import FindingState
-from overnight.store import reviews
 from overnight.store.tables import Finding
 from overnight.threads import people
 from overnight.threads.bugbot import triggers
 from overnight.threads.visit import Visit
-from overnight.workspace.origin import UnreachableError
 
 
 async def take_up(visit: Visit, pull: PullState, asks: Sequence[Remark]) -> list[Remark]:
@@ -26,8 +24,6 @@ async def take_up(visit: Visit, pull: PullState, asks: Sequence[Remark]) -> list
         focus = " ".join(filter(None, (visit.address(each).reviews for each in wanted)))
         try:
             await triggers.on_request(visit, pull, wanted, focus)
-        except UnreachableError:
-            raise
         except InputError as error:
             await visit.refuse(wanted, error.message, aloud=True)
     return [each for each in asks if each.key not in visit.heard]
@@ -44,8 +40,7 @@ async def brief_for(visit: Visit, asks: Sequence[Remark]) -> Brief | None:
 
 
 async def _open_findings(visit: Visit) -> list[Finding]:
-    found = await visit.platform.database.read(lambda session: reviews.findings(session, visit.thread.id))
-    return [each for each in found if each.state == FindingState.OPEN and each.posted]
+    return [each for each in await visit.findings() if each.state == FindingState.OPEN and each.posted]
 
 
 def _about(visit: Visit, found: Sequence[Finding], asks: Sequence[Remark]) -> list[Finding]:

@@ -1,16 +1,12 @@
 """Making a pull request match its reviews. Each write looks for its own earlier try, since a reply may be lost."""
 
-import hashlib
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import structlog
 from sqlmodel import Session, SQLModel
 
-from overnight.errors import InputError
 from overnight.forge.base import Forge
-from overnight.forge.rest import RefusedError
 from overnight.forge.types import Inline
 from overnight.runs.platform import Platform
 from overnight.runs.reviewing import views
@@ -19,10 +15,8 @@ from overnight.store import errands, learning, reviews
 from overnight.store.errands import Kind
 from overnight.store.reviews import Record
 from overnight.store.tables import Finding, Repository, Review, Thread
-from overnight.threads import reporting, repositories
+from overnight.threads import repositories, writing
 from overnight.threads.bugbot import words
-
-log = structlog.get_logger(__name__)
 
 
 async def post(platform: Platform, thread_id: str) -> None:
@@ -75,7 +69,7 @@ class _Poster:
         ids = await self._comments_of([each for each in lacking if each.anchor])
         new = [each for each in lacking if self._is_due(each) and each.id not in ids]
         body, refused_on = words.review_body(len(new), self.last.head), None
-        if new and await _unless_refused(
+        if new and await writing.unless_refused(
             self.forge.post_review(self.thread.number, self.last.head, body, list(map(self._inline, new)))
         ):
             ids |= await self._comments_of(new)
@@ -99,25 +93,25 @@ class _Poster:
             # The comment stays on its old lines, where a suggestion could no longer be applied.
             if _gist(each) != each.shown_as:
                 text = self._inline(each, may_suggest=False).text
-                await _unless_refused(self.forge.edit_review_comment(each.comment_id, text))
+                await writing.unless_refused(self.forge.edit_review_comment(each.comment_id, text))
                 await self._keep(each, shown_as=_gist(each))
             if is_over != each.thread_resolved:
-                await _unless_refused(self.forge.resolve(self.thread.number, each.comment_id, is_over))
+                await writing.unless_refused(self.forge.resolve(self.thread.number, each.comment_id, is_over))
                 await self._keep(each, thread_resolved=is_over)
 
     async def summarize(self) -> None:
         inline = {each.id for each in self.findings if each.comment_id}
         text = words.summary(self.view(self.last), inline, self.platform.settings.handle, self._link(self.last))
-        if _digest(text) != self.thread.summary_digest:
-            id = await reporting.show(self.forge, self.thread.number, self.thread.summary_id, text, words.SUMMARY_MARK)
-            await self._keep(self.thread, summary_id=id, summary_digest=_digest(text))
+        if writing.digest(text) != self.thread.summary_digest:
+            id = await writing.show(self.forge, self.thread.number, self.thread.summary_id, text, words.SUMMARY_MARK)
+            await self._keep(self.thread, summary_id=id, summary_digest=writing.digest(text))
 
     async def check(self, record: Record) -> None:
         report = words.check(self.view(record), self._link(record))
         if report.conclusion == "pending":
             report = replace(report, details="The review is under way.")
-        if (digest := f"{report.conclusion}/{_digest(report.details)}") != record.review.check_digest:
-            await _unless_refused(self.forge.report(record.head, report))
+        if (digest := f"{report.conclusion}/{writing.digest(report.details)}") != record.review.check_digest:
+            await writing.unless_refused(self.forge.report(record.head, report))
             await self._keep(record.review, check_digest=digest)
 
     def _inline(self, finding: Finding, *, may_suggest: bool = True) -> Inline:
@@ -156,22 +150,6 @@ class _Poster:
         row.sqlmodel_update(values)
 
 
-async def _unless_refused(write: Awaitable[object]) -> bool:
-    """It would be refused every time, and hold up all that comes after it."""
-    try:
-        await write
-    except (RefusedError, InputError) as error:
-        if error.code == "forge_unauthorized":
-            raise
-        log.warning("a review's write was refused", reason=error.message)
-        return False
-    return True
-
-
 def _gist(finding: Finding) -> str:
     """What is worth an edit."""
     return f"{finding.state}/{finding.reproduced}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

@@ -15,21 +15,19 @@ from overnight.review import identity
 from overnight.review.change import Change
 from overnight.runs import control
 from overnight.states import FindingOutcome, FindingState, Phase
-from overnight.store import errands, reviews
+from overnight.store import errands
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
 from overnight.store.reviews import Record
 from overnight.store.tables import Finding
 from overnight.threads.bugbot import triggers
 from overnight.threads.visit import Visit
-from overnight.workspace.location import locate
-from overnight.workspace.origin import Origin
 
 _OUTCOMES = {FindingState.FIXED: FindingOutcome.FIXED, FindingState.DISMISSED: FindingOutcome.DISMISSED}
 
 
 async def notice(visit: Visit, pull: PullState, remarks: Sequence[Remark]) -> None:
-    found = await visit.platform.database.read(lambda session: reviews.findings(session, visit.thread.id))
+    found = await visit.findings()
     if pull.state == "open" and any(each.outcome for each in found):
         await visit.write(lambda s: s.exec(update(Finding).filter_by(series=visit.thread.id).values(outcome=None)))
     if pull.state == "open" or not all(each.outcome for each in found):
@@ -105,16 +103,16 @@ async def _conclude(visit: Visit, pull: PullState, found: Sequence[Finding]) -> 
 
 async def _mended(visit: Visit, pull: PullState, last: Record, unfixed: Sequence[Finding]) -> list[str]:
     """People often merge right after the fix, before a review has seen it. A line that has changed counts as fixed."""
-    location = locate(visit.repository.url)
-    origin = Origin(location, visit.platform.mirrors.of(location.url), visit.forge.git_authorization)
+    origin = visit.origin
     try:
         await origin.fetch_pull(pull.number, pull.head)
         if not await origin.mirror.has(last.agent.base_commit):
             await origin.recover(last.agent.base_commit)
         change = await Change.read(origin.mirror, last.agent.base_commit, pull.head)
-    except TransientError:
-        raise
-    except OvernightError:
+    except OvernightError as error:
+        # The head of a pull request that has ended may be gone for good.
+        if isinstance(error, TransientError) and error.code != "pr_resolution_failed":
+            raise
         return []
     places = {each.id: await identity.follow(change, each.path, each.line, each.surroundings) for each in unfixed}
     return [id for id, place in places.items() if not (place and place.is_intact)]

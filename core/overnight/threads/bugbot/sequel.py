@@ -8,15 +8,12 @@ from overnight.forge.types import PullState
 from overnight.runs import messages
 from overnight.runs.reviewing import fixing
 from overnight.runs.starting import Source
-from overnight.runs.submission import Caller, Task, submit
+from overnight.runs.submission import Caller, submit
 from overnight.states import RESTING, FindingState, Phase
-from overnight.store import reviews
-from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
 from overnight.store.reviews import Record
 from overnight.store.tables import Run
 from overnight.threads.visit import Visit
-from overnight.workspace.origin import UnreachableError
 
 
 async def follow(visit: Visit, pull: PullState) -> None:
@@ -37,34 +34,29 @@ async def _autofix(visit: Visit, pull: PullState, last: Record) -> bool:
     is_wanted = visit.is_own_pull or last.review.terms["autofix"]
     if not (is_wanted and last.run.settled and pull.branch) or last.review.silent:
         return False
-    found = await visit.platform.database.read(lambda session: reviews.findings(session, visit.thread.id))
+    found = await visit.findings()
     due = [each for each in found if each.state == FindingState.OPEN and each.reproduced and not each.fixer]
     key = f"autofix/{last.review.id}"
     if not due or key in visit.heard or await visit.is_capped():
         return False
     wanted = fixing.brief(due)
-    enclosure = Enclosure(wanted.context)
 
     def record(tx: Transaction) -> None:
-        wanted.assign(tx)
         tx.agent.rounds += 1
         visit.hear(tx.session, [key], f"Started {tx.run.id} for what the review reproduced.")
         visit.show(tx.session, None)
 
-    def follow_up(session: Session, agent_id: str) -> None:
-        tx, wish = messages.latest(session, agent_id), messages.FollowUp(wanted.task, enclosure=enclosure)
-        _, run = messages.deliver(visit.platform, tx, wish, messages.PLATFORM, None)
-        record(Transaction(session, tx.agent, run))
+    def begin(tx: Transaction) -> None:
+        wanted.assign(tx)
+        record(tx)
 
     source = Source(pr_url=pull.url, on_current_branch=True, auto_create_pr=True)
-    task = Task(wanted.task, visit.repository.url, source, name=wanted.title, enclosure=enclosure, background=True)
+    task = wanted.for_new_agent(visit.repository.url, source, background=True)
     try:
         if (agent := visit.agent) and visit.is_agents_pull:
-            await visit.write(lambda session: follow_up(session, agent.id))
+            await visit.write(lambda session: record(wanted.send(visit.platform, session, agent.id, messages.PLATFORM)))
         else:
-            await submit(visit.platform, task, Caller(last.run.started_by), along_with=record)
-    except UnreachableError:
-        raise
+            await submit(visit.platform, task, Caller(last.run.started_by), along_with=begin)
     except InputError as error:
         visit.reason = note = f"No fix was started. {error.message}"
         await visit.write(lambda session: visit.show(session, note))

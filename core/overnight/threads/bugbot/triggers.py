@@ -12,14 +12,12 @@ from overnight.runs.reviewing.submission import Subject, Wish
 from overnight.runs.starting import AdoptedPull
 from overnight.runs.submission import Caller
 from overnight.states import Phase
-from overnight.store import audit, reviews
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Run
 from overnight.threads import people
 from overnight.threads.bugbot import words
 from overnight.threads.visit import Visit
 from overnight.workspace.location import locate
-from overnight.workspace.origin import Origin, UnreachableError
 
 
 def cut_off_key(review_id: str) -> str:
@@ -33,18 +31,13 @@ async def on_request(visit: Visit, pull: PullState, asks: Sequence[Remark], focu
     series = await visit.reviews()
     last = series[-1] if series else None
     is_under_way = last and last.run.phase not in (Phase.DONE, Phase.PAUSED) and not last.run.settled
-    if (
-        last
-        and is_under_way
-        and last.head == pull.head
-        and not (last.review.silent or last.review.incremental or focus)
-    ):
+    will_do = last and last.head == pull.head and not (last.review.silent or last.review.incremental or focus)
+    if last and is_under_way and will_do:
         await visit.write(lambda session: visit.hear(session, keys, f"{last.run.id} is reviewing that commit."))
         return
 
     def record(tx: Transaction) -> None:
-        details = {"thread": visit.thread.id}
-        audit.add(tx.session, caller.name, visit.forge.name.lower(), "review_on_forge", tx.agent.id, details=details)
+        visit.audit(tx.session, caller.name, "review_on_forge", tx.agent.id)
 
     await _start(visit, await _subject(visit, pull), Wish(post=True, focus=focus), caller, keys, record)
 
@@ -69,24 +62,18 @@ async def on_change(visit: Visit, pull: PullState) -> None:
             wish = Wish(post=True, silent=mode == "silent" and not is_loud, automatic=True)
             await _start(visit, subject, wish, Caller(await _payer(visit)), [key])
             return
-    except UnreachableError:
-        raise
     except InputError as error:
         reason = f"It was not reviewed. {error.message}"
         # Or a check that is required would be waited for without end.
         with suppress(InputError, RefusedError):
             if mode == "auto":
                 await visit.forge.report(pull.head, words.not_started(error.message, settings.handle, pull.url))
-    # Nobody asked, so nothing is said in the thread. The delivery's outcome has it.
-    said = visit.reason = reason if visit.reason == Visit.reason else visit.reason
-    await visit.write(lambda session: visit.hear(session, [key], said, refused=True))
+    await visit.pass_over(key, reason)
 
 
 async def _subject(visit: Visit, pull: PullState) -> Subject:
-    location = locate(visit.repository.url)
-    origin = Origin(location, visit.platform.mirrors.of(location.url), visit.forge.git_authorization)
     adopted = AdoptedPull(visit.forge.site, await visit.forge.repository(), pull)
-    return await submission.of_open_pull(origin, location, adopted)
+    return await submission.of_open_pull(visit.origin, locate(visit.repository.url), adopted)
 
 
 async def _objection(visit: Visit, pull: PullState, subject: Subject, *, is_wanted: bool) -> str | None:
@@ -117,11 +104,10 @@ async def _start(
     caller: Caller,
     keys: Sequence[str],
     along_with: Callable[[Transaction], None] = lambda _: None,
-) -> reviews.Record:
+) -> None:
     def record(tx: Transaction) -> None:
         visit.hear(tx.session, keys, f"Started {tx.run.id}, a review of {subject.head[:12]}.")
         along_with(tx)
 
-    started = await submission.submit(visit.platform, subject, wish, caller, along_with=record)
+    await submission.submit(visit.platform, subject, wish, caller, along_with=record)
     visit.thread.reviewed = True
-    return started

@@ -8,6 +8,7 @@ from overnight.closing import closing
 from overnight.errors import InputError
 from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
+from overnight.forge.rest import MissingError
 from overnight.forge.types import Topic
 from overnight.models.catalog import check_model
 from overnight.models.jobs import Purpose, model_for
@@ -31,9 +32,7 @@ async def for_issue(platform: Platform, caller: Caller, repo: str, number: int) 
         found = await forge.repository()
         try:
             topic = await forge.topic(number)
-        except InputError as error:
-            if error.code != "forge_not_found":
-                raise
+        except MissingError as error:
             raise InputError(error.code, f"{found.full_name} has no issue #{number}. Check the number.") from None
     if topic.is_pull:
         raise InputError("validation_error", f"#{number} is a pull request. `overnight review` reads those.")

@@ -18,7 +18,6 @@ from overnight.store.ledger import Transaction
 from overnight.store.tables import Agent, Repository, Thread, Triage
 from overnight.triage.types import Reproduction
 from overnight.verify.verifier import REPRODUCTION
-from overnight.workspace.origin import UnreachableError
 
 _TASK = (
     "Fix the bug of issue #{number}, described in the background, at its cause. Its reproduction is among the checks, "
@@ -29,16 +28,15 @@ _TASK = (
 async def follow(platform: Platform, repository: Repository, row: Triage) -> None:
     tried = Reproduction.model_validate(row.reproduction) if row.reproduction else None
     if not tried or tried.state == "running" or not row.wants_fix:
-        return None
+        return
     note = "The bug could not be reproduced."
     if tried.state == "reproduced":
         try:
-            return await _hand_over(platform, repository, row, tried, Caller(tried.allowed_by))
-        except UnreachableError:
-            raise
+            await _hand_over(platform, repository, row, tried, Caller(tried.allowed_by))
+            return
         except InputError as error:
             note = f"The bug was reproduced, but no fix was started. {error.message}"
-    return await platform.database.write(partial(_leave, row=row, note=note))
+    await platform.database.write(partial(_leave, row=row, note=note))
 
 
 async def fix(platform: Platform, triage_id: str, caller: Caller) -> None:

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, func, select, update
 
 from overnight.errors import InputError
 from overnight.forge.base import Forge
+from overnight.forge.rest import MissingError
 from overnight.forge.types import Topic
 from overnight.runs.platform import Platform
 from overnight.runs.triaging import submission
@@ -19,7 +20,6 @@ from overnight.store.tables import Backlog, Issue, Repository, Triage, now
 from overnight.threads import people, repositories
 from overnight.threads.triage import asking
 from overnight.triage import policy
-from overnight.workspace.origin import UnreachableError
 
 AT_ONCE = 3
 MAX_LABELS_OFFERED = 200
@@ -38,8 +38,6 @@ async def advance(platform: Platform, key: str) -> float | None:
             await _copy(platform, forge, backlog)
             await platform.database.write(partial(_fill, repository=repository))
             await _start(platform, forge, repository)
-    except UnreachableError:
-        raise
     except InputError as error:
         await platform.database.write(partial(_give_up, key=key, problem=error.message))
     # An issue that could not be started has left its turn to another.
@@ -130,11 +128,9 @@ async def read_issue(platform: Platform, forge: Forge, row: Triage) -> Topic | N
     """None if it has been deleted, as spam often is. It then leaves the inbox."""
     try:
         return await forge.topic(row.number)
-    except InputError as error:
-        if error.code != "forge_not_found":
-            raise
-    await platform.database.write(partial(_vanish, row=row))
-    return None
+    except MissingError:
+        await platform.database.write(partial(_vanish, row=row))
+        return None
 
 
 def _vanish(session: Session, row: Triage) -> None:

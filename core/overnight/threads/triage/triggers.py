@@ -10,7 +10,7 @@ from overnight.forge.types import Remark
 from overnight.runs.submission import Caller
 from overnight.runs.triaging import deciding, submission
 from overnight.states import Deed, DeedState, TriageState
-from overnight.store import audit, errands, triage
+from overnight.store import errands, triage
 from overnight.store.errands import Kind
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Triage, TriageAction, now
@@ -18,7 +18,6 @@ from overnight.store.triage import OUTSIDERS
 from overnight.threads import people
 from overnight.threads.triage import asking
 from overnight.threads.visit import Visit
-from overnight.workspace.origin import UnreachableError
 
 EACH_OUTSIDER_A_DAY = 5
 """Or one person could use up everybody's share."""
@@ -40,12 +39,9 @@ async def on_look(visit: Visit, since: datetime) -> None:
             await _admit(visit)
             return
         reason = "It neither mentions, labels nor assigns Overnight, and new issues are not triaged here."
-    except UnreachableError:
-        raise
     except InputError as error:
         reason = f"It was not triaged. {error.message}"
-    said = visit.reason = reason if visit.reason == Visit.reason else visit.reason
-    await visit.write(lambda session: visit.hear(session, [_KEY], said, refused=True))
+    await visit.pass_over(_KEY, reason)
 
 
 async def take_up(visit: Visit, asks: Sequence[Remark]) -> list[Remark]:
@@ -56,8 +52,6 @@ async def take_up(visit: Visit, asks: Sequence[Remark]) -> list[Remark]:
                 await _triage(visit, ask)
             elif visit.address(ask).reproduces:
                 await _reproduce(visit, ask)
-        except UnreachableError:
-            raise
         except InputError as error:
             await visit.refuse([ask], error.message, aloud=True)
     return [each for each in asks if each.key not in visit.heard]
@@ -108,7 +102,7 @@ async def _triage(visit: Visit, ask: Remark) -> None:
             session, row, [(Deed.COMMENT, "")] * (Deed.COMMENT in visit.platform.settings.triage_may_apply), name
         )
         errands.add(session, Kind.BACKLOG, row.repository_key)
-        audit.add(session, name, visit.forge.name.lower(), "triage_on_forge", row.id)
+        visit.audit(session, name, "triage_on_forge", row.id)
         visit.hear(session, [ask.key], f"Queued it for triage, as {row.id}.")
 
     await visit.write(record)
@@ -128,7 +122,7 @@ async def _reproduce(visit: Visit, ask: Remark) -> None:
         return row.id
 
     def record(tx: Transaction) -> None:
-        audit.add(tx.session, name, visit.forge.name.lower(), "reproduce_on_forge", tx.agent.id)
+        visit.audit(tx.session, name, "reproduce_on_forge", tx.agent.id)
         visit.hear(tx.session, [ask.key], f"Started {tx.run.id}, to reproduce it.")
         visit.show(tx.session, "An agent is trying to reproduce this.")
 

@@ -36,7 +36,7 @@ from overnight.tuning import orders
 from overnight.tuning.orders import Json, Recipe
 
 _CHECK_SECONDS = 2
-_SWEEP_SECONDS = 300
+_CLEARING_SECONDS = 300
 _MOST_TAKES = 5
 _FOLDER, _LOG = "training", "output.log"
 _MISSING = "import sys, importlib.util as u; print(*(n for n in sys.argv[1:] if not u.find_spec(n)), sep=', ')"
@@ -53,7 +53,7 @@ async def require_libraries(settings: Settings) -> None:
 
 
 async def perform(platform: Platform, id: str) -> None:
-    await sweep(platform)
+    await clear_leftovers(platform)
     if not (adapter := await platform.database.write(partial(_take, id=id))):
         return
     report, problem = dict[str, object](), None
@@ -75,19 +75,19 @@ async def perform(platform: Platform, id: str) -> None:
         await platform.blobs.delete(archives.key(id))
 
 
-async def sweep(platform: Platform) -> None:
+async def clear_leftovers(platform: Platform) -> None:
     """Removes the folders that killed trainers have left, with their conversations."""
     for left in list((platform.settings.home / _FOLDER).glob("*")):
         if not await platform.database.read(partial(_wanted, id=left.name)):
             await asyncio.to_thread(shutil.rmtree, left, ignore_errors=True)
 
 
-async def keep_swept(platform: Platform) -> None:
+async def keep_clearing(platform: Platform) -> None:
     """After `learn forget`, no further round may ever come."""
     while True:
         with suppress(UnavailableError):
-            await sweep(platform)
-        await asyncio.sleep(_SWEEP_SECONDS)
+            await clear_leftovers(platform)
+        await asyncio.sleep(_CLEARING_SECONDS)
 
 
 def _wanted(session: Session, id: str) -> Adapter | None:

@@ -26,7 +26,7 @@ log = structlog.get_logger(__name__)
 
 async def tend(platform: Platform) -> None:
     database = platform.database
-    await training.sweep(platform)
+    await training.clear_leftovers(platform)
     for id in await database.read(_forgotten):
         await database.write(partial(shelving.delete, agent_id=id))
     for id in await database.read(_abandoned):

@@ -1,14 +1,9 @@
-"""What the triager's and the reproducer's runs share: their assignment, and how they end."""
+"""How a triager's or a reproducer's run ends, and what that means for its issue."""
 
 from sqlmodel import Session, select
 
-from overnight.agent import transcript
 from overnight.agent.budget import OverBudget
 from overnight.agent.moves import GiveUp
-from overnight.agent.role import Role
-from overnight.agent.window import Window
-from overnight.context.briefing import context_part
-from overnight.context.parts import Part, Prompt
 from overnight.contracts import Stage
 from overnight.runs import control
 from overnight.runs.job import Job
@@ -21,23 +16,6 @@ from overnight.store.tables import Thread, Triage
 from overnight.triage.types import Reproduction
 
 _CANCELLED = "It was cancelled."
-
-
-async def assignment(job: Job, window: Window, summary: str) -> list[Part]:
-    inputs = await job.inputs()
-    return [
-        *(context_part(given, window.context_characters) for given in inputs),
-        *(Part("task", given.text) for given in inputs),
-        Part("your_progress", summary, note="Your context was cleared. Go on from here."),
-    ]
-
-
-async def begin(job: Job, role: Role, prompt: Prompt) -> None:
-    def record(tx: Transaction) -> None:
-        transcript.begin(tx, role, prompt)
-        tx.advance(Stage.WORK)
-
-    await job.ledger.write(record)
 
 
 async def cut_short(job: Job, cause: OverBudget | GiveUp) -> None:
