@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import httpx2
 
 from overnight.errors import InputError, OvernightError
 from overnight.settings import Settings, load
+from overnight_cli import ids
 from overnight_cli.stack.home import Home
 from overnight_cli.stack.launch import Stack
 from overnight_cli.terminal import note, waiting
@@ -86,6 +88,10 @@ class Client:
             raise _not_overnight(response) from None
         return answer
 
+    def once(self, path: str, body: Json | None) -> Json:
+        """A POST that takes effect once, however often a lost connection has it sent."""
+        return self.json("POST", path, body, headers={"Idempotency-Key": str(uuid.uuid4())})
+
     def download(self, link: str) -> bytes:
         """From this server, whatever public address the link names."""
         try:
@@ -127,6 +133,7 @@ class Client:
 
     def find_run(self, given: str | None) -> Json:
         """By the start of its id or its agent's. The latest when none is given."""
+        ids.require(given)
         prefix = given if not given or given.startswith(("run-", "bc-")) else f"run-{given}"
         runs: list[Json] = self.json("GET", "/runs", params={"limit": 100 if given else 1, "idPrefix": prefix})["items"]
         if not runs:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 
 import pytest
 
@@ -35,6 +36,18 @@ def refused(overnight, model_server):
 )
 def test_wrong_arguments(refused, calculator, words, expected):
     assert expected in refused("run", "--repo", calculator, *words)
+
+
+@pytest.mark.parametrize("command", ["cancel", "project cancel"])
+def test_an_empty_id_does_not_stand_for_the_latest(refused, command):
+    assert "id is empty" in refused(*command.split(), "")
+
+
+def test_a_repository_that_does_not_answer(refused):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}/app.git"
+        assert "Check that the server is up" in refused("run", "Fix", "--repo", url)
 
 
 def test_what_is_not_a_repository(refused, tmp_path):

@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
+from overnight_cli.commands.options import JsonLog
+
 
 def mcp(
     repo: Annotated[str, typer.Option(metavar="PATH|URL", help="The repository, where a call names none.")] = ".",
-    as_json: Annotated[bool, typer.Option("--json", help="Log in JSON.")] = False,
+    as_json: JsonLog = False,
 ) -> None:
     """Serve search and agents to an editor, in MCP over standard input and output."""
     from overnight import logs

@@ -1,19 +1,13 @@
 """Commands that score a model before a team relies on it."""
 
-from collections import deque
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from overnight.errors import REPOSITORY_FAULTS, InputError
-from overnight_cli.commands import review as reviewing
-from overnight_cli.commands.options import AsJson, limits
-from overnight_cli.commands.review import CostOption, ModelOption, Strategy, StrategyOption
-
-if TYPE_CHECKING:
-    from overnight.review.cases import Case
-    from overnight_cli.client import Client, Json
+from overnight.errors import InputError
+from overnight_cli.commands.options import AsJson, Model, limits
+from overnight_cli.commands.review import CostOption, ModelOption, StrategyOption
 
 _MOST_USD = 1_000_000
 
@@ -31,7 +25,7 @@ def tasks(
     repo: Annotated[Path, typer.Option(metavar="PATH")] = Path(),
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the mined tasks here.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Only try the tasks. No model is called.")] = False,
-    model: Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")] = None,
+    model: Model = None,
     repeats: Annotated[int, typer.Option(min=1, max=100, help="Runs of each task.")] = 1,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N tasks.")] = None,
     jobs: Annotated[int, typer.Option(min=1, max=64, help="Runs at once.")] = 4,
@@ -144,89 +138,13 @@ def review(
 
     from overnight.review import cases
     from overnight.review.history import mine
+    from overnight_cli import review_trials
     from overnight_cli.client import connected
 
     if (file is None) == (history is None):
         raise InputError("usage_error", "Give a file of cases, or --history N. See `overnight eval review --help`.")
     wanted = cases.load(file) if file else asyncio.run(mine(repo.expanduser().absolute(), history or 0))
     with connected(for_work=True) as client:
-        reviews = _review_all(client, wanted, jobs, strategy, model, max_cost)
-    _show(list(zip(wanted, reviews, strict=False)), len(wanted), as_json=as_json)
+        reviews = review_trials.review_all(client, wanted, jobs, strategy, model, max_cost)
+    review_trials.show(list(zip(wanted, reviews, strict=False)), len(wanted), as_json=as_json)
     raise SystemExit(0 if len(reviews) == len(wanted) and not any("problem" in each for each in reviews) else 3)
-
-
-def _review_all(
-    client: "Client", wanted: list["Case"], jobs: int, strategy: Strategy | None, model: str | None, cost: float | None
-) -> list["Json"]:
-    """After Ctrl-C, those that had ended."""
-    from overnight_cli import findings_report, following
-    from overnight_cli.terminal import note
-
-    waiting, running, ended = deque(wanted), deque["Json"](), list["Json"]()
-    try:
-        while waiting or running:
-            while waiting and len(running) < jobs:
-                running.append(_start(client, waiting.popleft(), strategy, model, cost))
-            review = running[0]
-            if "id" in review:
-                run = following.until_it_rests(client, reviewing.run_of(review), None, lambda _: None)
-                review = client.json("GET", f"/reviews/{review['id']}")
-                if run["phase"] != "done":
-                    following.stop(client, run, "cancel")
-            running.popleft()
-            ended.append(review)
-            said = f"{findings_report.conclusion(review)}. {review.get('problem', '')}"
-            note(f"[{len(ended)}/{len(wanted)}] {wanted[len(ended) - 1].id}: {said}".strip())
-    except KeyboardInterrupt:
-        note("\nCancelling the reviews that are under way…")
-        for review in running:
-            if "id" in review:
-                client.json("POST", f"/agents/{review['id']}/archive")
-    return ended
-
-
-def _start(client: "Client", case: "Case", strategy: Strategy | None, model: str | None, cost: float | None) -> "Json":
-    try:
-        return reviewing.start(client, case.model_dump(include={"repo", "base", "head"}), strategy, model, cost)
-    except InputError as error:
-        # One wrong case must not throw away what the others have cost.
-        if not error.code.startswith(REPOSITORY_FAULTS):
-            raise
-        return {"conclusion": "could_not_review", "problem": error.message, "findings": [], "usage": {"steps": 0}}
-
-
-def _show(results: list[tuple["Case", "Json"]], total: int, *, as_json: bool) -> None:
-    from overnight.review.cases import Seen, score
-    from overnight_cli.terminal import note, say, say_json, say_table
-
-    seen = [
-        (case, [Seen(each["path"], each["line"], each["endLine"], each["reproduced"]) for each in review["findings"]])
-        for case, review in results
-    ]
-    scores = {
-        "all": score(seen),
-        "reproduced": score([(case, [each for each in own if each.reproduced]) for case, own in seen]),
-    }
-    usages = [review["usage"] for _, review in results if review["usage"]["steps"]]
-    cost = sum(each["costUsd"] for each in usages) if all("costUsd" in each for each in usages) else None
-    tokens, failed = sum(each["totalTokens"] for each in usages), sum("problem" in review for _, review in results)
-    if as_json:
-        listed = [case.model_dump(exclude_none=True) | {"review": review} for case, review in results]
-        figures = {name: each.model_dump() for name, each in scores.items()}
-        facts = {"changes": len(results), "couldNotReview": failed, "costUsd": cost, "totalTokens": tokens}
-        return say_json(figures | facts | {"cases": listed})
-    rows = [
-        (name, _share(each.found, each.findings), _share(each.found, each.bugs), str(each.on_clean_changes))
-        for name, each in scores.items()
-    ]
-    say_table(("FINDINGS", "PRECISION", "RECALL", "ON CLEAN CHANGES"), rows)
-    say(
-        f"\n{len(results)} of {total} changes, {tokens:,} tokens, cost {'unknown' if cost is None else f'${cost:.2f}'}."
-    )
-    if failed:
-        note(f"{failed} could not be reviewed in full. Their bugs count as missed.", "yellow")
-    return note("A finding of a bug that is not listed counts as wrong. `overnight findings` shows them all.", "dim")
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part}/{whole} ({part / whole:.0%})" if whole else "-"

@@ -8,7 +8,7 @@ import typer
 from overnight.documents import read_file
 from overnight.errors import InputError
 from overnight.text import from_document, headline
-from overnight_cli.commands.options import AsJson
+from overnight_cli.commands.options import AsJson, Limit
 from overnight_cli.terminal import note, say, say_items, say_json
 
 HookId = Annotated[str, typer.Argument(metavar="ID")]
@@ -60,7 +60,7 @@ def deliveries(
     delivery: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this one, with its payload.")] = None,
     replay: Annotated[bool, typer.Option("--replay", help="Handle that delivery again.")] = False,
     state: Annotated[str | None, typer.Option(help="handled, ignored, failed, queued or new.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 20,
+    limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
     """List forges' webhook deliveries, each with what it caused or why it was ignored."""

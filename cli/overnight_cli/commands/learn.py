@@ -6,21 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overnight.errors import InputError
 from overnight_cli import learning_report as report
-from overnight_cli.commands.options import AsJson, address_of, text_of
+from overnight_cli.commands.options import AnyRepo, AsJson, Limit, Repo, address_of, only_in, text_of
+from overnight_cli.ids import MOST_SEARCHED, pick
 from overnight_cli.terminal import note, say, say_bytes, say_json, waiting
 
 if TYPE_CHECKING:
-    from overnight_cli.client import Client, Json
+    from overnight_cli.client import Json
 
 learn = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Learn from what people merge, fix and dismiss.")
 
-Repo = Annotated[str, typer.Option(metavar="PATH|URL")]
-AnyRepo = Annotated[str | None, typer.Option(metavar="PATH|URL", help="Default: all.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="Its start is enough.")]
-Limit = Annotated[int, typer.Option(min=1)]
-_MOST_SEARCHED = 5000
 
 
 class Export(StrEnum):
@@ -44,9 +40,9 @@ def off(repo: Repo = ".", as_json: AsJson = False) -> None:
 
 
 @learn.command()
-def forget(repo: Annotated[str, typer.Option(metavar="PATH|URL")], as_json: AsJson = False) -> None:
+def forget(repo: Repo, as_json: AsJson = False) -> None:
     """Opt a repository out, and delete all that it has learned, for good."""
-    learner = _ask("DELETE", "/learning", params=_only(repo))
+    learner = _ask("DELETE", "/learning", params=only_in(repo))
     return say_json(learner) if as_json else say(f"Deleted what {learner['repository']} had learned.")
 
 
@@ -57,7 +53,7 @@ def run(repo: AnyRepo = None, as_json: AsJson = False) -> None:
 
     with connected() as client, waiting() as show:
         client.be_patient()
-        begun, cycles = client.json("POST", "/learning/cycles", _only(repo))["items"], []
+        begun, cycles = client.json("POST", "/learning/cycles", only_in(repo))["items"], []
         for cycle in begun:
             while cycle and "finishedAt" not in cycle:
                 show(f"{cycle['repository']}: {cycle['stage']}. {cycle.get('waitingFor', '')}".rstrip(". "))
@@ -73,7 +69,7 @@ def run(repo: AnyRepo = None, as_json: AsJson = False) -> None:
 @learn.command()
 def status(repo: AnyRepo = None, as_json: AsJson = False) -> None:
     """Show the rewards, the signs of reward hacking, and the latest cycle."""
-    report.learners(_ask("GET", "/learning", params=_only(repo))["items"], as_json=as_json)
+    report.learners(_ask("GET", "/learning", params=only_in(repo))["items"], as_json=as_json)
 
 
 @learn.command()
@@ -154,17 +150,13 @@ def export(
 
     items, total = [], 0
     with connected() as client:
-        for line in client.lines("/learning/export", what=what.value, **_only(repo)):
+        for line in client.lines("/learning/export", what=what.value, **only_in(repo)):
             items.append(json.loads(line)) if as_json else say_bytes(f"{line}\n".encode())
             total += 1
     if as_json:
         say_json({"items": items})
     if not total:
         note(f"There are no {what} yet. `overnight learn run` works out the latest rewards.")
-
-
-def _only(repo: str | None) -> dict[str, str]:
-    return {} if repo is None else {"repository": address_of(repo)}
 
 
 def _ask(method: str, path: str, body: "Json | None" = None, params: dict[str, str] | None = None) -> "Json":
@@ -178,20 +170,12 @@ def _listed(what: str, repo: str | None, limit: int, **filters: str) -> list["Js
     from overnight_cli.client import connected
 
     with connected() as client:
-        return list(client.pages(f"/learning/{what}", limit, **_only(repo), **filters))
+        return list(client.pages(f"/learning/{what}", limit, **only_in(repo), **filters))
 
 
 def _act(noun: str, given: str, method: str, action: str, body: "Json | None" = None) -> "Json":
     from overnight_cli.client import connected
 
     with connected() as client:
-        return client.json(method, f"/learning/{noun}s/{_find(client, noun, given)}{action}", body)
-
-
-def _find(client: "Client", noun: str, given: str) -> str:
-    ids: list[str] = [each["id"] for each in client.pages(f"/learning/{noun}s", _MOST_SEARCHED)]
-    matches = [id for id in ids if given and (id.startswith(given) or id.partition("-")[2].startswith(given))]
-    if len(matches) != 1:
-        cause = f"Several {noun}s match" if matches else f"No {noun} matches"
-        raise InputError(f"{noun}_not_found", f"{cause} {given!r}. `overnight learn {noun}s` lists their ids.")
-    return matches[0]
+        found = pick(client.pages(f"/learning/{noun}s", MOST_SEARCHED), given, noun, f"learn {noun}s")
+        return client.json(method, f"/learning/{noun}s/{found['id']}{action}", body)

@@ -1,6 +1,5 @@
 """Commands for what an agent remembers: its checkpoints and its prompt."""
 
-import uuid
 from typing import Annotated
 
 import typer
@@ -19,7 +18,7 @@ from overnight_cli.commands.options import (
     limits,
     text_of,
 )
-from overnight_cli.terminal import note, say, say_json, say_table
+from overnight_cli.terminal import say, say_items, say_json, say_table
 
 Number = Annotated[int, typer.Argument(metavar="N", min=1, help="A checkpoint's number.")]
 
@@ -38,17 +37,17 @@ def checkpoints(
             found = client.json("GET", f"{path}/{number}")
             return say_json(found) if as_json else say(found["summary"])
         items = list(client.pages(path))
-    if as_json:
-        return say_json({"items": items})
-    if not items:
-        return note("There is no checkpoint yet. One is made at each summary, and at the end of each run.")
     rows = [
-        (each["number"], each["step"], "person" if "correctedBy" in each else each["source"], each["summary"])
+        (
+            str(each["number"]),
+            str(each["step"]),
+            "person" if "correctedBy" in each else each["source"],
+            headline(" ".join(each["summary"].split()), 90),
+        )
         for each in reversed(items)
     ]
-    return say_table(
-        ("N", "STEP", "FROM", "SUMMARY"), [(*map(str, row[:3]), headline(" ".join(row[3].split()), 90)) for row in rows]
-    )
+    empty = "There is no checkpoint yet. One is made at each summary, and at the end of each run."
+    return say_items(items, ("N", "STEP", "FROM", "SUMMARY"), rows, empty, as_json=as_json)
 
 
 def correct(
@@ -94,8 +93,7 @@ def fork(
             raise InputError("checkpoint_not_found", "The agent has no checkpoint yet. One is made when its run ends.")
 
         def start() -> tuple[Json, None]:
-            once = {"Idempotency-Key": str(uuid.uuid4())}
-            return client.json("POST", f"{path}/{number}/fork", body, headers=once)["run"], None
+            return client.once(f"{path}/{number}/fork", body)["run"], None
 
         start_and_follow(client, start, detach=detach, as_json=as_json)
 

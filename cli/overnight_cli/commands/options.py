@@ -11,7 +11,16 @@ from overnight.errors import InputError
 from overnight.text import from_document, storable
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value; progress goes to standard error.")]
-Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return at once; the run goes on.")]
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return at once; the work goes on.")]
+Limit = Annotated[int, typer.Option(min=1)]
+Repo = Annotated[str, typer.Option(metavar="PATH|URL")]
+AnyRepo = Annotated[str | None, typer.Option(metavar="PATH|URL", help="Default: all.")]
+RepoOrPull = Annotated[str, typer.Option(metavar="PATH|URL", help="The repository, or a pull request's URL.")]
+Task = Annotated[str, typer.Argument(help="What to do, in plain words. `-` reads it from standard input.")]
+Ref = Annotated[str | None, typer.Option(help="Where to start. Default: HEAD, or a remote's default branch.")]
+Pr = Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")]
+Model = Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")]
+JsonLog = Annotated[bool, typer.Option("--json", help="Log in JSON.")]
 RunId = Annotated[str, typer.Argument(metavar="ID", help="The start of a run's id, or of its agent's.")]
 RunOrLatest = Annotated[str | None, typer.Argument(metavar="[ID]", help="The start of an id. Default: the latest run.")]
 MaxSteps = Annotated[int | None, typer.Option(min=1, help="Pause after this many model replies.")]
@@ -49,6 +58,11 @@ def address_of(repo: str) -> str:
     if not repo.strip() or (is_remote(repo) and not os.path.isdir(repo)):
         return repo
     return os.path.abspath(os.path.expanduser(repo))
+
+
+def only_in(repo: str | None) -> dict[str, str]:
+    """A list's filter."""
+    return {} if repo is None else {"repository": address_of(repo)}
 
 
 def repository_of(repo: str, ref: str | None) -> dict[str, str | None]:

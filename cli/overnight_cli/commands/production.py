@@ -9,7 +9,7 @@ import typer
 
 from overnight.errors import InputError
 from overnight.text import count
-from overnight_cli.commands.options import AsJson
+from overnight_cli.commands.options import AsJson, JsonLog
 from overnight_cli.terminal import note, say_json
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 Host = Annotated[str, typer.Option(help="The address to listen on. `*`: all of them.")]
 Port = Annotated[int, typer.Option(min=1, max=65534)]
 MetricsPort = Annotated[int, typer.Option(min=0, max=65535, help="For /metrics, /healthz and /livez. 0: a free one.")]
-JsonLog = Annotated[bool, typer.Option("--json", help="Log in JSON.")]
 
 
 def serve(port: Port = 8080, host: Host = "127.0.0.1", metrics_port: MetricsPort = 0, as_json: JsonLog = False) -> None:

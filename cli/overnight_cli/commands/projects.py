@@ -1,7 +1,6 @@
 """Commands for projects."""
 
 import sys
-import uuid
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,7 +8,8 @@ import typer
 from overnight.errors import InputError
 from overnight.states import TaskState
 from overnight.text import headline
-from overnight_cli.commands.options import AsJson, address_of, text_of
+from overnight_cli.commands.options import AsJson, Detach, Limit, Pr, Ref, Repo, Task, address_of, text_of
+from overnight_cli.ids import MOST_SEARCHED, pick
 from overnight_cli.terminal import say_items, waiting
 
 if TYPE_CHECKING:
@@ -19,16 +19,11 @@ project = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Give ma
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="The start of a project's id.")]
 IdOrLatest = Annotated[str | None, typer.Argument(metavar="[ID]", help="The start of an id. Default: the latest.")]
-Repo = Annotated[str, typer.Option(metavar="PATH|URL")]
-Ref = Annotated[str | None, typer.Option(help="Where to start. Default: HEAD, or a remote's default branch.")]
 Checks = Annotated[list[str] | None, typer.Option(metavar="CMD", help="It must pass at the end. Repeatable.")]
 Models = Annotated[list[str] | None, typer.Option(help="In place of OVERNIGHT_MODEL. With several, each has a try.")]
 Budget = Annotated[float | None, typer.Option("--budget", "--max-cost", metavar="USD", help="In all. Default: 100.")]
 Tokens = Annotated[int | None, typer.Option(min=1, help="In all. Default: a billion.")]
 Width = Annotated[int | None, typer.Option(min=1, help="How many agents work at once. Default: 4.")]
-Pr = Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")]
-Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return at once; the project goes on.")]
-_MOST_SEARCHED = 2000
 
 
 @project.command()
@@ -54,7 +49,7 @@ def start(
 
 @project.command()
 def best(
-    task: Annotated[str, typer.Argument(help="What to do, in plain words. `-` reads it from standard input.")],
+    task: Task,
     attempts: Annotated[int | None, typer.Option("--of", "-n", min=1, help="Default: one a model, or 3.")] = None,
     repo: Repo = ".",
     ref: Ref = None,
@@ -74,7 +69,7 @@ def best(
 
 
 @project.command()
-def ls(limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False) -> None:
+def ls(limit: Limit = 20, as_json: AsJson = False) -> None:
     """List the latest projects."""
     from overnight_cli import project_report
     from overnight_cli.client import connected
@@ -190,7 +185,7 @@ def _submit(body: dict[str, Any], *, detach: bool, as_json: bool) -> None:
         def begin() -> "Json":
             with waiting() as show:
                 show("Reading the repository")
-                return client.json("POST", "/projects", body, headers={"Idempotency-Key": str(uuid.uuid4())})
+                return client.once("/projects", body)
 
         project_report.start_and_follow(client, begin, detach=detach, as_json=as_json)
 
@@ -200,24 +195,17 @@ def _act(id: str, action: str, body: dict[str, Any] | None, *, detach: bool, as_
     from overnight_cli.client import connected
 
     with connected(for_work=True) as client:
-        path, headers = f"/projects/{_find(client, id)['id']}/{action}", {"Idempotency-Key": str(uuid.uuid4())}
+        path = f"/projects/{_find(client, id)['id']}/{action}"
         if action in ("pause", "cancel"):
             stopped = project_report.until_it_rests(client, client.json("POST", path))
             project_report.show(client, stopped, as_json=as_json)
             return
-        project_report.start_and_follow(
-            client, lambda: client.json("POST", path, body, headers=headers), detach=detach, as_json=as_json
-        )
+        project_report.start_and_follow(client, lambda: client.once(path, body), detach=detach, as_json=as_json)
 
 
 def _find(client: "Client", given: str | None) -> "Json":
-    prefix = f"prj-{(given or '').removeprefix('prj-')}"
-    found = [
-        each for each in client.pages("/projects", _MOST_SEARCHED if given else 1) if each["id"].startswith(prefix)
-    ]
-    if len(found) > 1:
-        raise InputError("project_not_found", f"Several ids start with {given!r}. Give more of it.")
-    if not found:
-        cause = f"No project's id starts with {given!r}. `overnight project ls` lists them."
-        raise InputError("project_not_found", cause if given else "There are no projects yet.")
-    return found[0]
+    if given is not None:
+        return pick(client.pages("/projects", MOST_SEARCHED), given, "project", "project ls")
+    if not (latest := next(client.pages("/projects", 1), None)):
+        raise InputError("project_not_found", "There are no projects yet.")
+    return latest

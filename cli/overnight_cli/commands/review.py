@@ -1,14 +1,13 @@
 """Commands for reviews and their findings."""
 
-import uuid
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overnight.errors import InputError
 from overnight.states import FindingState, Severity
-from overnight_cli.commands.options import PULL, AsJson, Detach, address_of
+from overnight_cli.commands.options import PULL, AsJson, Detach, Limit, RepoOrPull, address_of
+from overnight_cli.ids import MOST_SEARCHED, pick
 
 if TYPE_CHECKING:
     from overnight_cli.client import Client, Json
@@ -23,11 +22,10 @@ StrategyOption = Annotated[Strategy | None, typer.Option(case_sensitive=False, h
 ModelOption = Annotated[str | None, typer.Option(help="In place of OVERNIGHT_REVIEW_MODEL or OVERNIGHT_MODEL.")]
 CostOption = Annotated[float | None, typer.Option(metavar="USD", help="End a review before it spends more than this.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The start of a finding's id.")]
-_MOST_SEARCHED = 2000
 
 
 def review(
-    repo: Annotated[str, typer.Option(metavar="PATH|URL", help="The repository, or a pull request's URL.")] = ".",
+    repo: RepoOrPull = ".",
     base: Annotated[
         str | None, typer.Option(metavar="REF", help="What it would be merged into. Default: main.")
     ] = None,
@@ -71,7 +69,7 @@ def review(
 
 def reviews(
     review_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this one: its id or its run's.")] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 20,
+    limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
     """List reviews, or show one."""
@@ -94,7 +92,7 @@ def reviews(
 
 def findings(
     state: Annotated[FindingState | None, typer.Option(case_sensitive=False)] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List what reviews have found, and the share that people fix."""
@@ -147,7 +145,7 @@ def start(
     client: "Client", what: "Json", strategy: Strategy | None, model: str | None, max_cost: float | None, **more: object
 ) -> "Json":
     body = what | more | {"strategy": strategy, "model": {"id": model} if model else None, "maxCostUsd": max_cost}
-    return client.json("POST", "/reviews", body, headers={"Idempotency-Key": str(uuid.uuid4())})
+    return client.once("/reviews", body)
 
 
 def run_of(review: "Json") -> "Json":
@@ -155,11 +153,5 @@ def run_of(review: "Json") -> "Json":
 
 
 def _find(client: "Client", ids: list[str]) -> list["Json"]:
-    known, chosen = list(client.pages("/findings", _MOST_SEARCHED)), []
-    for given in ids:
-        matches = [each for each in known if each["id"].startswith(f"fnd-{given.removeprefix('fnd-')}")]
-        if len(matches) != 1:
-            cause = "Several findings' ids start" if matches else "No finding's id starts"
-            raise InputError("finding_not_found", f"{cause} with {given!r}. `overnight findings` lists them.")
-        chosen += matches
-    return chosen
+    known = list(client.pages("/findings", MOST_SEARCHED))
+    return [pick(known, given, "finding", "findings") for given in ids]

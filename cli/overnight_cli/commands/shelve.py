@@ -23,11 +23,8 @@ def delete(run_id: RunId, as_json: AsJson = False) -> None:
 
 
 def _act(run_id: str, method: str, action: str, done: str, *, as_json: bool) -> None:
-    from overnight.errors import InputError
     from overnight_cli.client import connected
 
-    if not run_id.strip():
-        raise InputError("usage_error", "The id is empty. `overnight ls` lists them.")
     with connected(for_work=True) as client:
         answer = client.json(method, f"/agents/{client.find_run(run_id)['agentId']}{action}")
     return say_json(answer) if as_json else say(f"{done} {answer['id']}.")

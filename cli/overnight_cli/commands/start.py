@@ -1,6 +1,5 @@
 """Commands that set a run going."""
 
-import uuid
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
@@ -14,7 +13,12 @@ from overnight_cli.commands.options import (
     MaxSteps,
     MaxTokens,
     Mcp,
+    Model,
+    Pr,
+    Ref,
+    RepoOrPull,
     RunId,
+    Task,
     limits,
     prompt_of,
     repository_of,
@@ -27,16 +31,14 @@ if TYPE_CHECKING:
 
 
 def run(
-    task: Annotated[str, typer.Argument(help="What to do, in plain words. `-` reads it from standard input.")],
-    repo: Annotated[str, typer.Option(metavar="PATH|URL", help="The repository, or a pull request's URL.")] = ".",
-    ref: Annotated[
-        str | None, typer.Option(help="Where to start. Default: HEAD, or a remote's default branch.")
-    ] = None,
+    task: Task,
+    repo: RepoOrPull = ".",
+    ref: Ref = None,
     check: Annotated[
         list[str] | None, typer.Option(metavar="CMD", help="A command that must pass. Repeatable.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="In place of OVERNIGHT_MODEL.")] = None,
-    pr: Annotated[bool | None, typer.Option(help="Open a pull request. Default: where there is a forge.")] = None,
+    model: Model = None,
+    pr: Pr = None,
     same_branch: Annotated[bool, typer.Option("--same-branch", help="Push to the branch that it starts from.")] = False,
     image: Images = None,
     mcp: Mcp = None,
@@ -115,7 +117,7 @@ def _submit(settings: "Settings", body: dict[str, Any], *, detach: bool, as_json
         def start() -> tuple[Json, None]:
             with waiting() as show:
                 show("Reading the repository")
-                return client.json("POST", "/agents", body, headers={"Idempotency-Key": str(uuid.uuid4())})["run"], None
+                return client.once("/agents", body)["run"], None
 
         start_and_follow(client, start, detach=detach, as_json=as_json)
 

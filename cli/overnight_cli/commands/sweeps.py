@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
@@ -12,7 +11,8 @@ import typer
 from overnight.errors import InputError
 from overnight.states import ProposalState
 from overnight.text import headline
-from overnight_cli.commands.options import AsJson, Detach, address_of, text_of
+from overnight_cli.commands.options import AnyRepo, AsJson, Detach, Limit, Repo, address_of, only_in, text_of
+from overnight_cli.ids import MOST_SEARCHED, pick
 from overnight_cli.terminal import note, say, say_items, say_json, say_table, waiting
 
 if TYPE_CHECKING:
@@ -22,13 +22,10 @@ sweep = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Improve a repository on a schedule and a budget."
 )
 
-Repo = Annotated[str, typer.Option(metavar="PATH|URL")]
-AnyRepo = Annotated[str | None, typer.Option(metavar="PATH|URL", help="Default: all.")]
 Which = Annotated[str, typer.Argument(metavar="NAME|ID", help="A schedule's name, or the start of its id.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="The start of a proposal's id.")]
 Timezone = Annotated[str, typer.Option(help="Such as Europe/Berlin.")]
 _STAYS_UP = "Only a server that stays up runs sweeps"
-_MOST_SEARCHED = 5000
 
 
 @sweep.command()
@@ -68,7 +65,7 @@ def ls(repo: AnyRepo = None, as_json: AsJson = False) -> None:
     from overnight_cli.client import connected
 
     with connected() as client:
-        _show(client.json("GET", "/schedules", params=_only(repo))["items"], as_json)
+        _show(client.json("GET", "/schedules", params=only_in(repo))["items"], as_json)
 
 
 @sweep.command()
@@ -123,12 +120,12 @@ def rm(which: Which, as_json: AsJson = False) -> None:
 
 
 @sweep.command()
-def history(repo: AnyRepo = None, limit: Annotated[int, typer.Option(min=1)] = 20, as_json: AsJson = False) -> None:
+def history(repo: AnyRepo = None, limit: Limit = 20, as_json: AsJson = False) -> None:
     """List the latest sweeps."""
     from overnight_cli.client import connected
 
     with connected() as client:
-        items = list(client.pages("/sweeps", limit, **_only(repo)))
+        items = list(client.pages("/sweeps", limit, **only_in(repo)))
     rows = [
         (_local(each["createdAt"], "UTC"), each["repository"], each["state"], _tally(each), _remarks(each))
         for each in items
@@ -140,14 +137,14 @@ def history(repo: AnyRepo = None, limit: Annotated[int, typer.Option(min=1)] = 2
 def proposals(
     repo: AnyRepo = None,
     state: Annotated[ProposalState | None, typer.Option(case_sensitive=False)] = None,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List the ledger of proposals."""
     from overnight_cli.client import connected
 
     with connected() as client:
-        wanted = _only(repo) | ({"state": state.value} if state else {})
+        wanted = only_in(repo) | ({"state": state.value} if state else {})
         _show_proposals(list(client.pages("/proposals", limit, **wanted)), as_json)
 
 
@@ -183,7 +180,7 @@ def budget(
         if any(value is not None for value in body.values()):
             items = [client.json("PUT", "/sweep-budgets", body | {"repository": address_of(repo or ".")})]
         else:
-            items = client.json("GET", "/sweep-budgets", params=_only(repo))["items"]
+            items = client.json("GET", "/sweep-budgets", params=only_in(repo))["items"]
     if as_json or not items:
         return say_items(items, (), (), "No repository has sweeps. Try `overnight sweep add`.", as_json=as_json)
     for each in items:
@@ -205,10 +202,6 @@ def _split(text: str) -> dict[str, int]:
     return split
 
 
-def _only(repo: str | None) -> dict[str, str]:
-    return {"repository": address_of(repo)} if repo else {}
-
-
 def _local(at: str, zone: str) -> str:
     return f"{datetime.fromisoformat(at).astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M %Z}"
 
@@ -221,17 +214,14 @@ def _remarks(sweep: "Json") -> str:
     return headline(" ".join([sweep.get("ending", ""), *sweep["notes"]]), 300)
 
 
-def _one(items: Iterable["Json"], noun: str, prefix: str, given: str, command: str) -> "Json":
-    start = prefix + given.removeprefix(prefix)
-    matches = [each for each in items if each.get("name") == given or (given and each["id"].startswith(start))]
-    if len(matches) != 1:
-        cause = f"Several {noun}s match" if matches else f"No {noun} matches"
-        raise InputError(f"{noun}_not_found", f"{cause} {given!r}. `overnight sweep {command}` lists their ids.")
-    return matches[0]
-
-
 def _path(client: "Client", which: str) -> str:
-    return f"/schedules/{_one(client.json('GET', '/schedules')['items'], 'schedule', 'schedule-', which, 'ls')['id']}"
+    known = client.json("GET", "/schedules")["items"]
+    # Several repositories may have a schedule of that name.
+    if len(named := [each for each in known if each["name"] == which]) > 1:
+        raise InputError(
+            "schedule_not_found", f"Several schedules match {which!r}. `overnight sweep ls` lists their ids."
+        )
+    return f"/schedules/{(named[0] if named else pick(known, which, 'schedule', 'sweep ls'))['id']}"
 
 
 def _change(which: str, method: str, body: "Json | None", as_json: bool) -> None:
@@ -246,8 +236,8 @@ def _decide(ids: list[str], verb: str, as_json: bool) -> None:
     from overnight_cli.client import connected
 
     with connected() as client:
-        known = list(client.pages("/proposals", _MOST_SEARCHED))
-        chosen = [_one(known, "proposal", "prop-", given, "proposals") for given in ids]
+        known = list(client.pages("/proposals", MOST_SEARCHED))
+        chosen = [pick(known, given, "proposal", "sweep proposals") for given in ids]
         _show_proposals([client.json("POST", f"/proposals/{each['id']}/{verb}") for each in chosen], as_json)
 
 

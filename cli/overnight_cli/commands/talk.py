@@ -1,6 +1,5 @@
 """Commands for talking to an agent."""
 
-import uuid
 from typing import Annotated
 
 import typer
@@ -38,7 +37,7 @@ def tell(
 
         def start() -> tuple[Json, str]:
             before = latest()
-            sent = client.json("POST", f"{agent}/runs", body, headers={"Idempotency-Key": str(uuid.uuid4())})
+            sent = client.once(f"{agent}/runs", body)
             if sent.keys() == {"delivery"}:
                 note("The run is ending, so the message starts a follow-up.", "dim")
                 until_it_rests(client, client.json("GET", path_of(before)), before["lastEventId"], lambda _: None)

@@ -1,12 +1,12 @@
 """Commands about people, what they spend, and what came of it."""
 
-from typing import Annotated, Any
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
 from overnight.errors import InputError
-from overnight_cli.commands.options import AsJson, address_of
+from overnight_cli.commands.options import AnyRepo, AsJson, Limit, address_of, only_in
 from overnight_cli.terminal import note, say, say_bytes, say_items, say_json, say_table
 
 Repos = Annotated[list[str] | None, typer.Option("--repo", metavar="URL", help="Or HOST/OWNER/*, or *. Repeatable.")]
@@ -42,9 +42,8 @@ def members(
             change = {"role": role, "repositories": _grants(repo), "disabled": disabled, "unlink": unlink}
             change["giteaLogin"] = gitea
             known = next((each for each in items if each["name"] in (name, name.strip().lower())), None)
-            path = (
-                f"/members/{(known or client.json('POST', '/members', {'name': name, 'role': role or 'member'}))['id']}"
-            )
+            member = known or client.json("POST", "/members", {"name": name, "role": role or "member"})
+            path = f"/members/{member['id']}"
             items = [client.json("PATCH", path, change)]
             if link:
                 made = client.json("POST", f"{path}/login-link")
@@ -134,8 +133,8 @@ def audit(
 
 
 def insights(
-    days: Annotated[int, typer.Option(min=1)] = 30,
-    repo: Annotated[str | None, typer.Option(metavar="PATH|URL")] = None,
+    days: Limit = 30,
+    repo: AnyRepo = None,
     as_json: AsJson = False,
 ) -> None:
     """Print the merge rate, the cost, the causes of failures, and what slows agents down."""
@@ -143,9 +142,7 @@ def insights(
     from overnight_cli.report import money
 
     with connected() as client:
-        found = client.json(
-            "GET", "/insights", params={"days": days} | ({"repository": address_of(repo)} if repo else {})
-        )
+        found = client.json("GET", "/insights", params={"days": days} | only_in(repo))
     if as_json:
         return say_json(found)
     for label, name, form in _FIGURES:
@@ -169,5 +166,5 @@ _FIGURES = (
 )
 
 
-def _grants(given: list[str] | None) -> Any:
+def _grants(given: list[str] | None) -> list[str] | None:
     return given and [each if "*" in each else address_of(each) for each in given]

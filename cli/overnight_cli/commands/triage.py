@@ -7,7 +7,8 @@ import typer
 
 from overnight.errors import InputError
 from overnight.states import Deed, IssueKind, Priority, Size, TriageState
-from overnight_cli.commands.options import AsJson, Detach
+from overnight_cli import ids
+from overnight_cli.commands.options import AsJson, Detach, Limit
 
 if TYPE_CHECKING:
     from overnight_cli.client import Client, Json
@@ -43,11 +44,11 @@ def triage(
     if (target is None) == (issues is None):
         raise InputError("usage_error", "Give either an issue's or a repository's URL, or --issues FILE.")
     if issues is not None:
-        from overnight_cli import export_report
+        from overnight_cli import triage_dry_run
 
         if limit and limit > 100:
             raise InputError("usage_error", "With --issues, --limit is at most 100.")
-        return export_report.show(issues, limit or 10, day_first, judge, as_json=as_json)
+        return triage_dry_run.perform(issues, limit or 10, day_first, judge, as_json=as_json)
     if judge or day_first is not None:
         raise InputError("usage_error", "--judge, --day-first and --month-first go with --issues FILE.")
     from overnight_cli import triage_report
@@ -67,7 +68,7 @@ def listing(
     repo: Annotated[str | None, typer.Option(metavar="URL")] = None,
     state: Annotated[TriageState | None, typer.Option(case_sensitive=False)] = None,
     closed: Annotated[bool, typer.Option("--closed", help="Closed issues too.")] = False,
-    limit: Annotated[int, typer.Option(min=1)] = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     if context.invoked_subcommand:
@@ -157,6 +158,7 @@ def _send(issue: str, method: str, action: str, body: "Json | None", as_json: bo
 
 
 def _find(client: "Client", issue: str) -> str:
+    ids.require(issue)
     if named := _ISSUE.fullmatch(issue):
         query = {"repository": named[1], "number": named[2]}
     else:

@@ -10,7 +10,7 @@ import typer
 from overnight.errors import InputError
 from overnight.text import headline
 from overnight_cli.commands.options import AsJson, RunId, RunOrLatest
-from overnight_cli.terminal import note, say, say_bytes, say_json, say_table
+from overnight_cli.terminal import note, say, say_bytes, say_items, say_json, say_table
 
 
 def ls(limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 20, as_json: AsJson = False) -> None:
@@ -27,15 +27,12 @@ def ls(limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 20, as_json
 
         with connected(settings=settings) as client:
             runs = list(client.pages("/runs", limit))
-    if as_json:
-        return say_json({"items": runs})
-    if not runs:
-        return note("There are no runs yet. Start with `overnight demo`.")
     rows = []
     for run in runs:
         started = f"{datetime.fromisoformat(run['createdAt']).astimezone():%b %d %H:%M}"
         rows.append((report.short_id(run), report.state(run), started, report.cost(run), headline(run["name"], 60)))
-    return say_table(("ID", "STATE", "STARTED", "COST", "TASK"), rows)
+    empty = "There are no runs yet. Start with `overnight demo`."
+    say_items(runs, ("ID", "STATE", "STARTED", "COST", "TASK"), rows, empty, as_json=as_json)
 
 
 def show(run_id: RunOrLatest = None, as_json: AsJson = False) -> None:

@@ -1,7 +1,6 @@
 """Tools for agents. Each call is a client of the API, so an open editor keeps no stack running."""
 
 import time
-import uuid
 from typing import Annotated, Literal
 
 import anyio.from_thread
@@ -53,7 +52,7 @@ class Agents:
             "limits": {"maxCostUsd": max_cost_usd},
         }
         with connected(for_work=True, settings=self._settings) as client:
-            return _Follower(client, client.json("POST", "/agents", body, headers=_once())["run"]).progress()
+            return _Follower(client, client.once("/agents", body)["run"]).progress()
 
     def follow_agent(
         self,
@@ -85,7 +84,7 @@ class Agents:
         """Steer an agent, answer it, or give it more work. That may start a new run, so follow it by `agent_id`."""
         with connected(for_work=True, settings=self._settings) as client:
             runs = f"/agents/{client.find_run(id)['agentId']}/runs"
-            client.json("POST", runs, {"prompt": {"text": message}, "delivery": "steer"}, headers=_once())
+            client.once(runs, {"prompt": {"text": message}, "delivery": "steer"})
             return RunView.of(next(client.pages(runs, 1)))
 
     def control_agent(
@@ -122,7 +121,3 @@ class _Follower:
             self._timeline.show(event)
         log = clip("".join(self._pieces).strip("\n"), LONGEST_LOG)
         return Progress(run=RunView.of(run), log=log, cursor=self._after or "0")
-
-
-def _once() -> dict[str, str]:
-    return {"Idempotency-Key": str(uuid.uuid4())}

@@ -19,7 +19,7 @@ _WORTH_SHOWING = 0.4
 _MOST_SHOWN = 3
 
 
-def show(path: str, limit: int, day_first: bool | None, judge: int, *, as_json: bool) -> None:
+def perform(path: str, limit: int, day_first: bool | None, judge: int, *, as_json: bool) -> None:
     # NumPy's threads would spin on every core for products that take microseconds.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from overnight.index.encoders.choice import encoders_for
