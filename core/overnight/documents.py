@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from overnight.errors import InputError
+from overnight.text import rejoined
 
 MAX_TOML_CHARACTERS = 2_000_000
 MAX_KEY_PARTS = 64
@@ -73,7 +74,7 @@ def _rejoined(value: object) -> object:
         return {_rejoined(key): _rejoined(each) for key, each in value.items()}
     if isinstance(value, list):
         return list(map(_rejoined, value))
-    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if isinstance(value, str) else value
+    return rejoined(value) if isinstance(value, str) else value
 
 
 def has_more_values(text: str, most: int) -> bool:

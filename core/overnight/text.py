@@ -58,3 +58,8 @@ def headline(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rejoined(text: str) -> str:
+    """Join the halves of a character that came apart, and replace a half that is alone."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

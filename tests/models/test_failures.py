@@ -6,8 +6,8 @@ from email.utils import format_datetime
 import pytest
 
 from overnight.errors import OvernightError, TransientError
-from overnight.models.failures import retry_after
 from overnight.models.types import ContextOverflowError, UserMessage
+from overnight.retry_after import requested_wait
 from tests.fakes.model import call, failure, raw, stall, turn
 from tests.models.conftest import only
 
@@ -101,12 +101,12 @@ async def test_the_wait_that_a_server_asks_for_is_passed_on(talk, model_server):
     ],
 )
 def test_retry_after_is_read_in_every_form(headers, seconds):
-    assert retry_after(headers) == seconds
+    assert requested_wait(headers, 3600) == seconds
 
 
 def test_a_date_in_retry_after_becomes_a_wait():
     date = format_datetime(datetime.now(UTC) + timedelta(minutes=30), usegmt=True)
-    assert 1500 < retry_after({"retry-after": date}) <= 1800
+    assert 1500 < requested_wait({"retry-after": date}, 3600) <= 1800
 
 
 @pytest.mark.parametrize("text", [None, "Let me"])

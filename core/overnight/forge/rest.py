@@ -1,8 +1,8 @@
 """A small REST client: it keeps a token to one origin and turns refusals into errors that name the fix."""
 
 import asyncio
-import email.utils
 import json
+import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -17,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from overnight import __version__, answers
 from overnight.errors import InputError, OvernightError, TransientError
 from overnight.forge.pace import Pace
+from overnight.retry_after import requested_wait
 from overnight.text import headline
 
 TIMEOUT = httpx2.Timeout(60, connect=15)
@@ -280,17 +281,11 @@ def _limit_reached(response: httpx2.Response) -> float | None:
 
 
 def _requested_wait(headers: httpx2.Headers) -> float | None:
-    try:
-        if after := headers.get("retry-after"):
-            seconds = int(after) if after.isdigit() else _seconds_until(after)
-        elif headers.get("x-ratelimit-remaining") == "0":
-            seconds = int(headers.get("x-ratelimit-reset", "")) - time.time()
-        else:
-            return None
-    except ValueError:
-        return RATE_LIMIT_WAIT
-    return min(max(seconds, 1.0), MAX_WAIT)
-
-
-def _seconds_until(http_date: str) -> float:
-    return email.utils.parsedate_to_datetime(http_date).timestamp() - time.time()
+    if headers.get("retry-after"):
+        seconds = requested_wait(headers, MAX_WAIT)
+    elif headers.get("x-ratelimit-remaining") == "0":
+        reset = headers.get("x-ratelimit-reset", "")
+        seconds = int(reset) - time.time() if re.fullmatch("[0-9]{1,12}", reset) else None
+    else:
+        return None
+    return RATE_LIMIT_WAIT if seconds is None else min(max(seconds, 1.0), MAX_WAIT)

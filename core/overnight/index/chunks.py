@@ -28,7 +28,6 @@ _DEFINITION = re.compile(
 )
 _HEADING = re.compile(rb"#{1,6} \S|\[[\w.\"-]+\]$")
 _UNDERLINE = re.compile(rb"([=~^*-])\1{3,}")
-# What the child needs to start and to unpack its grammars; it gets none of the worker's keys.
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "SEMBLE_GRAMMARS_CACHE_DIR", "XDG_CACHE_HOME")
 
 Cut = tuple[int, int]
@@ -59,7 +58,7 @@ class Parser:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env=parser_environ(),
         )
         assert child.stdin
         assert child.stdout
@@ -142,3 +141,8 @@ def _definitions_by_keyword(lines: Sequence[bytes]) -> Iterator[Definition]:
     for number, found in enumerate(map(_DEFINITION.match, lines)):
         if found:
             yield number, found[1].decode(), "", False
+
+
+def parser_environ() -> dict[str, str]:
+    """What a child needs to start and to unpack its grammars. It gets none of the worker's keys."""
+    return {name: os.environ[name] for name in _INHERITED if name in os.environ}

@@ -5,7 +5,6 @@ import json
 import math
 import mmap
 import os
-import uuid
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from overnight.files import write_whole
 
 Array = NDArray[Any]
 Pack = Mapping[str, Array]
@@ -34,12 +35,7 @@ def name_of(data: bytes) -> str:
 
 def write(path: Path, data: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}")
-    try:
-        scratch.write_bytes(data)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    write_whole(path, data)
 
 
 def read(path: Path) -> Pack | None:

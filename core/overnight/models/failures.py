@@ -1,10 +1,6 @@
 """A provider's failure as one of ours: whether to try again, and else what to change."""
 
-import math
 import re
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
 from pydantic_ai import exceptions as library
 
@@ -12,6 +8,7 @@ from overnight import answers
 from overnight.errors import OvernightError, TransientError
 from overnight.models.providers.base import Provider
 from overnight.models.types import ContextOverflowError
+from overnight.retry_after import requested_wait
 from overnight.text import headline
 
 MAX_RETRY_AFTER_SECONDS = 3600
@@ -43,7 +40,7 @@ def explain(error: Exception, provider: Provider) -> OvernightError:
     if not isinstance(error, library.ModelAPIError):
         return unavailable(provider, f"its answer could not be read ({said})")
     return _lasting(error, provider, said) or unavailable(
-        provider, said, retry_after(getattr(error, "headers", None) or {})
+        provider, said, requested_wait(getattr(error, "headers", None) or {}, MAX_RETRY_AFTER_SECONDS)
     )
 
 
@@ -57,26 +54,6 @@ def overflow(provider: Provider, evidence: str) -> ContextOverflowError:
         f"The conversation no longer fits the window of {provider.name}. Use a model or server with a larger one, "
         f"or split the task. The sign: {evidence}",
     )
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The wait in seconds that a response asks for. The names of `headers` are in lower case."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        seconds = _seconds(headers.get(name, ""), unit)
-        if math.isfinite(seconds):
-            return min(max(seconds, 0), MAX_RETRY_AFTER_SECONDS)
-    return None
-
-
-def _seconds(value: str, unit: float) -> float:
-    try:
-        return float(value) * unit
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(value)
-        except (ValueError, OverflowError):
-            return math.nan
-        return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
 
 
 def _lasting(error: library.ModelAPIError, provider: Provider, said: str) -> OvernightError | None:

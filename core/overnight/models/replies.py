@@ -10,7 +10,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCall
 
 from overnight.models.providers.base import CallPart, Part
 from overnight.models.types import ToolCall
-from overnight.text import storable
+from overnight.text import rejoined, storable
 
 MAX_ID_LENGTH = 64
 MAX_NAME_LENGTH = 128
@@ -22,9 +22,9 @@ def repaired_parts(response: ModelResponse, earlier_ids: Collection[str]) -> lis
     ids: set[str] = set()
     for part in response.parts:
         if isinstance(part, TextPart):
-            parts.append(replace(part, content=storable(_rejoined(part.content))))
+            parts.append(replace(part, content=storable(rejoined(part.content))))
         elif isinstance(part, ThinkingPart):
-            parts.append(replace(part, content=_rejoined(part.content)))
+            parts.append(replace(part, content=rejoined(part.content)))
         elif isinstance(part, ToolCallPart):
             call_id = str(part.tool_call_id)
             usable = call_id.strip() and call_id.isprintable() and len(call_id) <= MAX_ID_LENGTH
@@ -43,15 +43,10 @@ def parse_arguments(written: object) -> dict[str, Any] | None:
     try:
         # Not strict, because small models put raw line breaks in strings.
         value = json.loads(written.strip() or "{}", strict=False) if isinstance(written, str) else written or {}
-        arguments = json.loads(_rejoined(json.dumps(value, ensure_ascii=False, allow_nan=False)))
+        arguments = json.loads(rejoined(json.dumps(value, ensure_ascii=False, allow_nan=False)))
     except (ValueError, RecursionError):
         return None
     return arguments if isinstance(arguments, dict) and _within(arguments, MAX_ARGUMENT_DEPTH) else None
-
-
-def _rejoined(text: str) -> str:
-    """Join the halves of a character that was split between chunks, and replace a half that is alone."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _within(value: object, depth: int) -> bool:

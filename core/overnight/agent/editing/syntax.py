@@ -4,7 +4,6 @@ Parsers are native code that holds the interpreter's lock, and the text is untru
 """
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 import structlog
 
+from overnight.index.chunks import parser_environ
 from overnight.text import headline, storable
 
 LONGEST_CHECKED = 2_000_000
@@ -51,8 +51,6 @@ _JSON_WITH_COMMENTS = re.compile(
     r"(^|/)([jt]sconfig[^/]*|\.vscode/[^/]*|\.?devcontainer|\.eslintrc|\.babelrc|deno|turbo|appsettings[^/]*)\.json$"
 )
 _TEMPLATE = re.compile(r"(?<!\$)\{\{|\{%")
-# What the child needs to start and to unpack its grammars; it gets none of the worker's keys.
-_INHERITED = ("HOME", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "SEMBLE_GRAMMARS_CACHE_DIR", "XDG_CACHE_HOME")
 
 log = structlog.get_logger()
 
@@ -73,7 +71,7 @@ def introduced_error(path: str, before: str, after: str, *, timeout: float = 10)
         answer = subprocess.run(
             [sys.executable, "-P", Path(__file__).with_name("parsers.py")],
             input=json.dumps([language, *texts]).encode(),
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env=parser_environ(),
             capture_output=True,
             timeout=timeout,
             check=True,

@@ -3,7 +3,6 @@
 import posixpath
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from overnight.agent.editing.lines import LONGEST_SHOWN, numbered
 from overnight.agent.moves import FINISH
@@ -57,18 +56,7 @@ async def _read(mirror: Mirror, commit: str, context: ToolContext, arguments: Re
     )
 
 
-def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
-    """Some model servers do not follow references."""
-    if isinstance(schema, list):
-        return [_inlined(each, definitions) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    schema = definitions.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
-    return {key: _inlined(value, definitions) for key, value in schema.items() if key not in ("$ref", "$defs", "title")}
-
-
-_PLAIN = Tool(FINISH, "End the triage.", Assessment, accept)
-CONCLUDE = replace(_PLAIN, parameters=_inlined(_PLAIN.spec().parameters, Assessment.model_json_schema()["$defs"]))
+CONCLUDE = Tool(FINISH, "End the triage.", Assessment, accept)
 
 
 def triager(mirror: Mirror, commit: str) -> Role:

@@ -15,6 +15,7 @@ from overnight.models.jobs import Line, Purpose
 from overnight.models.metering import Meter
 from overnight.models.prices import Prices
 from overnight.models.types import Usage
+from overnight.retry_after import requested_wait
 from overnight.settings import Settings
 from overnight.text import headline
 
@@ -26,6 +27,7 @@ _TOO_LONG = re.compile(r"too (long|large)|context (length|size|window)|(less|few
 _BYTES_PER_TOKEN = 2
 """Fewer than real text has, so that a budget errs towards stopping early."""
 _SECONDS = 120
+_LONGEST_WAIT = 100
 _RATE_LIMIT_SECONDS = 20
 
 
@@ -97,8 +99,9 @@ class EndpointEmbedder:
         words = " ".join(response.text.split())
         said = f"HTTP {status}, {headline(words.replace(self._key, '[key]') if self._key else words, 300)}"
         if status in (408, 429) or status >= 500:
-            wait = response.headers.get("retry-after", "")
-            seconds = int(wait) if re.fullmatch("[0-9]{1,2}", wait) else _RATE_LIMIT_SECONDS if status == 429 else None
+            seconds = requested_wait(response.headers, _LONGEST_WAIT)
+            if seconds is None and status == 429:
+                seconds = _RATE_LIMIT_SECONDS
             return TransientError("model_unavailable", f"{self.name} did not answer: {said}", retry_after=seconds)
         fix = f"Check OVERNIGHT_EMBED_MODEL, and that {self._url} serves it"
         return OvernightError("model_rejected", f"{self.name} refused the request. {fix}. The server said: {said}")

@@ -8,6 +8,7 @@ from sqlmodel import Session, update
 
 from overnight import __version__
 from overnight.errors import InputError, OvernightError, TransientError
+from overnight.retry_after import requested_wait
 from overnight.runs.notices import hooks
 from overnight.runs.platform import Platform
 from overnight.sandbox.outbound import outbound_client
@@ -56,11 +57,10 @@ async def _post(platform: Platform, notice: Notice, hook: Hook) -> None:
             await outbound_client(await platform.allowed_hosts()) as http,
             http.stream("POST", target.url, content=body, headers=headers, follow_redirects=False) as response,
         ):
-            status, after = response.status_code, response.headers.get("retry-after", "")
+            status, wait = response.status_code, requested_wait(response.headers, _LONGEST_WAIT)
     except (httpx2.HTTPError, TimeoutError) as error:
         raise TransientError("webhook_failed", f"{hook.host} did not answer ({type(error).__name__}).") from None
     if status >= 500 or status in (408, 425, 429):
-        wait = min(int(after), _LONGEST_WAIT) if after.isascii() and after.isdigit() and len(after) < 10 else None
         raise TransientError("webhook_failed", f"{hook.host} answered {status}.", retry_after=wait)
     if status >= 300:
         raise InputError("webhook_failed", f"{hook.host} answered {status}. Check the webhook's URL and secret.")

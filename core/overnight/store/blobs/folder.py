@@ -2,12 +2,12 @@
 
 import asyncio
 import shutil
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 from overnight.errors import UnavailableError
+from overnight.files import write_whole
 from overnight.store.blobs.keys import checked
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ class FolderBlobs:
         self._folder = folder
 
     async def put(self, key: str, data: bytes) -> None:
-        await self._on(key, lambda path: _write(path, data))
+        await self._on(key, lambda path: write_whole(path, data))
 
     async def get(self, key: str) -> bytes | None:
         return await self._on(key, _read)
@@ -43,13 +43,3 @@ def _read(path: Path) -> bytes | None:
         return path.read_bytes()
     except (FileNotFoundError, IsADirectoryError):
         return None
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}")
-    try:
-        scratch.write_bytes(data)
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
