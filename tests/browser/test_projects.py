@@ -65,3 +65,7 @@ def test_a_project_is_started_watched_and_answered(site, tab, make_repo):
     tab.shows("Read the receipt")
     expect(page.get_by_label("Message", exact=True)).to_have_count(0)
     expect(tab.button("Mark done")).to_have_count(0)
+    tab.follow("Project")
+    queue.get_by_role("link", name="Check of the whole branch").first.click()
+    tab.follow("Timeline")
+    expect(tab.region("Timeline").get_by_text("Batch", exact=True).first).to_be_visible()

@@ -1,12 +1,11 @@
-import { TelescopeIcon } from "@primer/octicons-react";
 import { lazy, Suspense } from "react";
-import { Link, Redirect, useLocation } from "wouter";
+import { Redirect, useLocation } from "wouter";
 import { ApiError, api } from "../api/client";
 import { ofAgent, POLL_MS, useGet } from "../api/queries";
 import type { Agent } from "../api/types";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useIsVisible, useTitle } from "../lib/page";
-import { Empty, Loaded, Loading } from "../ui/States";
+import { Loaded, Loading, NoSuch } from "../ui/States";
 import { Tab } from "../ui/Tabs";
 import { Artifacts } from "./Artifacts";
 import { Checkpoints } from "./Checkpoints";
@@ -66,19 +65,9 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
   if (!Object.hasOwn(TABS, tab)) return <Redirect to={address("")} replace />;
   if (found.error instanceof ApiError && found.error.status === 404) {
     return (
-      <div className="page">
-        <Empty
-          icon={TelescopeIcon}
-          title="There is no such agent"
-          action={
-            <Link href="/" className="button">
-              Go to the agents
-            </Link>
-          }
-        >
-          It was deleted, or it works on a repository that you have no access to. An admin can grant that.
-        </Empty>
-      </div>
+      <NoSuch what="agent">
+        It was deleted, or it works on a repository that you have no access to. An admin can grant that.
+      </NoSuch>
     );
   }
   if (!agent || !runs || !run) {

@@ -1,14 +1,13 @@
-import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { api } from "../api/client";
 import { ofRun } from "../api/queries";
 import type { Agent, Run } from "../api/types";
 import { modelAndBudget } from "../lib/forms";
-import { useMe } from "../lib/page";
 import { FormButton } from "../ui/Dialog";
 import { ActionButton, BudgetField, Field, ModelField } from "../ui/Fields";
 import { Markdown } from "../ui/Markdown";
-import { Sentence, type Tone } from "../ui/Text";
+import { Callout } from "../ui/Section";
+import { Sentence } from "../ui/Text";
 import { Plan } from "./Details";
 
 const RESUME = "/v1/agents/{agentId}/runs/{runId}/resume";
@@ -112,27 +111,6 @@ function Unpublished({ run, error }: { run: Run; error: NonNullable<Run["error"]
       </p>
       {mayPass && <p className="muted">Once that is mended, publish again. No second pull request is opened.</p>}
     </Callout>
-  );
-}
-
-export function Callout({
-  tone,
-  title,
-  actions,
-  children,
-}: {
-  tone: Tone;
-  title: string;
-  actions?: ReactNode;
-  children: ReactNode;
-}) {
-  const { mayWork } = useMe();
-  return (
-    <section className={`callout stack tight ${tone}`} aria-label={title}>
-      <h2>{title}</h2>
-      {children}
-      {mayWork && actions && <div className="row">{actions}</div>}
-    </section>
   );
 }
 

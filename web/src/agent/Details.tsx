@@ -1,8 +1,8 @@
 import { CheckCircleFillIcon, CircleIcon } from "@primer/octicons-react";
-import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Agent, PlanStep, Run } from "../api/types";
-import { money, repositoryName, sentence, whole } from "../lib/format";
+import { modelName, money, repositoryName, sentence, whole } from "../lib/format";
+import { Fact } from "../ui/Section";
 import { Time } from "../ui/Text";
 
 export function Plan({ steps }: { steps: PlanStep[] }) {
@@ -19,15 +19,6 @@ export function Plan({ steps }: { steps: PlanStep[] }) {
       ))}
     </ol>
   );
-}
-
-export function Fact({ name, children }: { name: string; children: ReactNode }) {
-  return children ? (
-    <div>
-      <dt>{name}</dt>
-      <dd>{children}</dd>
-    </div>
-  ) : null;
 }
 
 export function Details({ agent, run }: { agent: Agent; run: Run }) {
@@ -64,7 +55,7 @@ export function Details({ agent, run }: { agent: Agent; run: Run }) {
           </Fact>
           {callsModel && (
             <Fact name="Model">
-              {agent.model.id.slice(agent.model.id.indexOf(":") + 1)}
+              {modelName(agent.model.id)}
               {agent.model.id.startsWith("recorded:") && " (recorded replies)"}
             </Fact>
           )}

@@ -34,15 +34,13 @@ export function Timeline({ agent, run, runs, events }: Props) {
       setLimit(limit + ENTRIES);
     },
   });
+  function titleOf(of: Run) {
+    if (agent.role === "queue") return "Batch";
+    // Only the project gives its agents work. Who started a run there says no more than who pays.
+    return `${of === runs.at(-1) ? "Task" : "Follow-up"} from ${agent.projectId ? "the project" : of.startedBy || agent.createdBy}`;
+  }
   const task = (of?: Run) =>
-    of &&
-    !hasPrompt(entries, of) && (
-      <Said
-        title={`${of === runs.at(-1) ? "Task" : "Follow-up"} from ${of.startedBy || agent.createdBy}`}
-        at={of.createdAt}
-        text={of.prompt}
-      />
-    );
+    of && !hasPrompt(entries, of) && <Said title={titleOf(of)} at={of.createdAt} text={of.prompt} />;
 
   return (
     <div className="timeline">

@@ -10,6 +10,8 @@ import { api, body, isPassing } from "./client";
 import type { Prompt, Run } from "./types";
 
 export const POLL_MS = 5000;
+/** For a list with filters, which stays up while the next one loads. */
+export const LIVE = { refetchInterval: POLL_MS, keep: true };
 
 export const queries = new QueryClient({
   defaultOptions: {

@@ -11,7 +11,6 @@ export type Item<Path extends keyof paths> = Got<Path> extends { items: (infer T
 export type Me = Got<"/v1/me">;
 export type Role = Me["role"];
 export type Agent = Item<"/v1/agents">;
-export type Group = Agent["group"];
 export type Run = Item<"/v1/runs">;
 export type Receipt = NonNullable<Run["verification"]>;
 export type Verdict = Receipt["verdict"];

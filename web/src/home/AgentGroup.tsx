@@ -1,6 +1,6 @@
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Agent } from "../api/types";
 import { money, repositoryName, withoutMarks } from "../lib/format";
 import { Loaded, More } from "../ui/States";
@@ -39,7 +39,7 @@ export function AgentGroup({ group, total, tally, filters }: Props) {
           },
         },
       }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   return (
     <section className="card group" aria-label={group.title}>

@@ -1,7 +1,7 @@
 import { MoonIcon, SearchIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, useGet, useInstallation } from "../api/queries";
+import { LIVE, useGet, useInstallation } from "../api/queries";
 import { money, whole } from "../lib/format";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useMe, useTitle } from "../lib/page";
@@ -21,10 +21,7 @@ export function Home() {
   const me = useMe();
   const installation = useInstallation().data;
   const { group, ...query } = useFilters();
-  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), {
-    refetchInterval: POLL_MS,
-    keep: true,
-  });
+  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), LIVE);
   const needsYou = overview.data?.counts.needsYou;
   const tally = (count = 0) => `${whole(count)}${count === overview.data?.countedTo ? "+" : ""}`;
   useTitle(needsYou ? `(${tally(needsYou)}) Agents` : "Agents");

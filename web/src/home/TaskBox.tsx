@@ -3,6 +3,7 @@ import { useLocation } from "wouter";
 import { api, body } from "../api/client";
 import { once, useInstallation, useRepositories } from "../api/queries";
 import type { Prompt } from "../api/types";
+import { modelName } from "../lib/format";
 import { type Fields, modelAndBudget } from "../lib/forms";
 import { useStored } from "../lib/stored";
 import { BudgetField, Check, Field, ModelField, RepositoryField } from "../ui/Fields";
@@ -50,7 +51,7 @@ export function TaskBox() {
             onChange={(event) => setChosen(event.target.value)}
           />
           <Field label="Branch" name="branch" placeholder="Default" {...kept("branch")} />
-          <ModelField placeholder={model?.split(":").slice(1).join(":") || "provider:name"} {...kept("model")} />
+          <ModelField placeholder={model ? modelName(model) : "provider:name"} {...kept("model")} />
           <BudgetField {...kept("budget")} />
         </div>
       }

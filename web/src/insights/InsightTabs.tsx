@@ -1,6 +1,6 @@
 import { Tab } from "../ui/Tabs";
 
-export const SECTIONS = {
+const SECTIONS = {
   "": "Outcomes",
   learning: "Learning",
   versions: "Versions",

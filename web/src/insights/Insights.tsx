@@ -3,7 +3,7 @@ import { Link } from "wouter";
 import { api } from "../api/client";
 import { useGet } from "../api/queries";
 import type { Got, Verdict } from "../api/types";
-import { count, duration, money, repositoryName, sentence, whole } from "../lib/format";
+import { count, duration, money, percent, repositoryName, sentence, whole } from "../lib/format";
 import { useParameter, useTitle } from "../lib/page";
 import { Chart, Figure } from "../ui/Chart";
 import { RepositoryFilter } from "../ui/Fields";
@@ -85,7 +85,7 @@ function Outcomes({ report }: { report: Report }) {
       <dl className="card figures">
         <Figure
           name="Merge rate"
-          value={mergeRate == null ? "–" : `${Math.round(mergeRate * 100)}%`}
+          value={mergeRate == null ? "–" : percent(mergeRate)}
           note={ended ? `${whole(merged)} of ${whole(ended)} that ended` : "None has ended"}
         />
         <Figure

@@ -1,15 +1,14 @@
 import { MuteIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
-import { repositoryName, sentence } from "../lib/format";
+import { percent, repositoryName, sentence, signed } from "../lib/format";
 import { useMe, useParameter } from "../lib/page";
 import { Check } from "../ui/Fields";
 import { Records, Row, Section } from "../ui/Section";
 import { More } from "../ui/States";
 import { Badge, Time } from "../ui/Text";
-import { percent, signed } from "./format";
 import { ShowButton } from "./ShowButton";
 
 type Decision = Item<"/v1/learning/decisions">;
@@ -20,7 +19,7 @@ export function Decisions({ repository }: { repository?: string }) {
   const decisions = usePages(
     ["decisions", repository, held],
     (cursor) => api.GET("/v1/learning/decisions", { params: { query: { repository, held, cursor } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   const filter = <Check label="Only held back" checked={held} onChange={() => setOnly(held ? "" : "held")} />;
   return (

@@ -1,9 +1,9 @@
 import { MortarBoardIcon, TrophyIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, useGet, usePages } from "../api/queries";
+import { LIVE, useGet, usePages } from "../api/queries";
 import type { Item } from "../api/types";
-import { count, repositoryName, sentence } from "../lib/format";
+import { count, percent, repositoryName, sentence, signed } from "../lib/format";
 import { useMe } from "../lib/page";
 import { Figure } from "../ui/Chart";
 import { FormButton, Remove } from "../ui/Dialog";
@@ -11,7 +11,6 @@ import { ActionButton, RepositoryField } from "../ui/Fields";
 import { Records, Row, Section } from "../ui/Section";
 import { Empty, Loaded, More } from "../ui/States";
 import { Badge, Sentence, Time } from "../ui/Text";
-import { percent, signed } from "./format";
 
 type Learner = Item<"/v1/learning">;
 
@@ -22,10 +21,7 @@ export function Rewards({ repository }: { repository?: string }) {
   const learners = useGet(
     ["learners", repository],
     () => api.GET("/v1/learning", { params: { query: { repository } } }),
-    {
-      refetchInterval: POLL_MS,
-      keep: true,
-    },
+    LIVE,
   );
   const optIn = isAdmin && (
     <FormButton
@@ -146,7 +142,7 @@ function Episodes({ repository }: { repository?: string }) {
   const episodes = usePages(
     ["episodes", repository],
     (cursor) => api.GET("/v1/learning/episodes", { params: { query: { repository, cursor } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   return (
     <Section title="Rewards of agents" about="A late signal, such as a revert, revises one.">

@@ -1,18 +1,17 @@
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, usePages } from "../api/queries";
-import { sentence } from "../lib/format";
+import { LIVE, usePages } from "../api/queries";
+import { sentence, signed } from "../lib/format";
 import { Row, Section } from "../ui/Section";
 import { More } from "../ui/States";
 import { Badge } from "../ui/Text";
-import { signed } from "./format";
 
 /** Most installations train no weights, and are shown nothing. */
 export function Rollouts({ repository }: { repository?: string }) {
   const rollouts = usePages(
     ["rollouts", repository],
     (cursor) => api.GET("/v1/learning/rollouts", { params: { query: { repository, cursor } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   if (!rollouts.data?.length) return null;
   return (

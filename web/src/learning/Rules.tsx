@@ -1,15 +1,14 @@
 import { LawIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
-import { POLL_MS, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
-import { count, repositoryName, sentence } from "../lib/format";
+import { count, percent, repositoryName, sentence } from "../lib/format";
 import { useMe } from "../lib/page";
 import { FormButton } from "../ui/Dialog";
 import { ActionButton, Field, TextField } from "../ui/Fields";
 import { Records, Section } from "../ui/Section";
 import { More } from "../ui/States";
 import { Badge, Outside, type Tone } from "../ui/Text";
-import { percent } from "./format";
 
 type Rule = Item<"/v1/learning/rules">;
 
@@ -19,7 +18,7 @@ export function Rules({ repository }: { repository?: string }) {
   const rules = usePages(
     ["rules", repository],
     (cursor) => api.GET("/v1/learning/rules", { params: { query: { repository, cursor } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   return (
     <Section title="Learned rules" about="Coders and reviewers get them. One that stops helping retires.">

@@ -1,14 +1,13 @@
 import { VersionsIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
-import { POLL_MS, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
-import { count, repositoryName, sentence } from "../lib/format";
+import { count, repositoryName, sentence, signed } from "../lib/format";
 import { useMe } from "../lib/page";
 import { ActionButton } from "../ui/Fields";
 import { Records, Section } from "../ui/Section";
 import { More } from "../ui/States";
 import { Badge, Output, Sentence, Time, type Tone } from "../ui/Text";
-import { signed } from "./format";
 import { Rollouts } from "./Rollouts";
 
 type Version = Item<"/v1/learning/versions">;
@@ -26,7 +25,7 @@ export function Versions({ repository }: { repository?: string }) {
   const versions = usePages(
     ["versions", repository],
     (cursor) => api.GET("/v1/learning/versions", { params: { query: { repository, cursor } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   return (
     <>

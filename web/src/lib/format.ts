@@ -39,3 +39,9 @@ export const isWebLink = (url?: string | null): url is string => /^https?:\/\//i
 
 /** A line of Markdown, for a row that has no room for code and emphasis. */
 export const withoutMarks = (line: string) => line.replace(/^#+ /, "").replace(/`([^`]+)`|\*\*([^*]+)\*\*/g, "$1$2");
+
+export const percent = (share: number) => `${Math.round(100 * share)}%`;
+export const signed = (number: number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+
+/** Without its provider. */
+export const modelName = (id: string) => id.slice(id.indexOf(":") + 1);

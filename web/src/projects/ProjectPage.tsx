@@ -1,17 +1,16 @@
-import { GitPullRequestIcon, ShieldCheckIcon, TelescopeIcon } from "@primer/octicons-react";
-import { Link, Redirect } from "wouter";
-import { Fact } from "../agent/Details";
+import { GitPullRequestIcon, ShieldCheckIcon } from "@primer/octicons-react";
+import { Redirect } from "wouter";
 import { Proof } from "../agent/Receipt";
 import { ApiError } from "../api/client";
-import { compact, money, repositoryName } from "../lib/format";
+import { compact, modelName, money, repositoryName } from "../lib/format";
 import { useMe, useTitle } from "../lib/page";
-import { Section } from "../ui/Section";
-import { Empty, Loaded } from "../ui/States";
+import { Fact, Section } from "../ui/Section";
+import { Empty, Loaded, NoSuch } from "../ui/States";
 import { StatusBadge } from "../ui/Status";
 import { Tab } from "../ui/Tabs";
 import { Outside, Time } from "../ui/Text";
 import { Agents, Rounds } from "./Crew";
-import { modelName, PROJECTS } from "./looks";
+import { PROJECTS } from "./looks";
 import { Charts, Figures } from "./Progress";
 import "./projects.css";
 import { Queue } from "./Queue";
@@ -33,17 +32,10 @@ export default function ProjectPage({ id, tab }: { id: string; tab: string }) {
   const page = TABS.find(({ name }) => name === tab);
   if (!page) return <Redirect to={`/projects/${id}`} replace />;
   if (found.error instanceof ApiError && found.error.status === 404) {
-    const back = (
-      <Link href="/projects" className="button">
-        Go to the projects
-      </Link>
-    );
     return (
-      <div className="page">
-        <Empty icon={TelescopeIcon} title="There is no such project" action={back}>
-          Check the address. If you have no access to its repository, an admin can grant that.
-        </Empty>
-      </div>
+      <NoSuch what="project" list="projects">
+        Check the address. If you have no access to its repository, an admin can grant that.
+      </NoSuch>
     );
   }
   return (

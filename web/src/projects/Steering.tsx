@@ -1,6 +1,5 @@
 import { PauseIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
-import { Callout } from "../agent/Attention";
 import { api } from "../api/client";
 import { useAction } from "../api/queries";
 import type { Fields } from "../lib/forms";
@@ -10,6 +9,7 @@ import { useStored } from "../lib/stored";
 import { FormButton } from "../ui/Dialog";
 import { ActionButton, BudgetField, Check, Field, TextField } from "../ui/Fields";
 import { Markdown } from "../ui/Markdown";
+import { Callout } from "../ui/Section";
 import { Problem } from "../ui/States";
 import { Sentence } from "../ui/Text";
 import { PROJECTS } from "./looks";

@@ -1,17 +1,16 @@
 import { Fragment } from "react";
 import { Link } from "wouter";
-import { Fact } from "../agent/Details";
 import { api } from "../api/client";
 import { useGet } from "../api/queries";
-import { count, whole } from "../lib/format";
+import { count, modelName, whole } from "../lib/format";
 import { useMe, useParameter } from "../lib/page";
 import { Dialog, Remove } from "../ui/Dialog";
 import { Markdown } from "../ui/Markdown";
-import { Row } from "../ui/Section";
+import { Fact, Row } from "../ui/Section";
 import { Loaded } from "../ui/States";
 import { StatusBadge, VERDICTS } from "../ui/Status";
 import { Badge, Output, Time } from "../ui/Text";
-import { modelName, TASKS } from "./looks";
+import { TASKS } from "./looks";
 import { type Node, ofProject, type Project, partKey, type Task, whileLive } from "./queries";
 
 const MOST_NAMES = 12;

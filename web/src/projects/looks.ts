@@ -43,5 +43,3 @@ export const DECISIONS: Record<Project["rounds"][number]["decision"], Look> = {
   ask: { label: "Asked", tone: "warn", icon: QuestionIcon },
   done: { label: "Done", tone: "good", icon: CheckCircleIcon },
 };
-
-export const modelName = (id: string) => id.slice(id.indexOf(":") + 1);

@@ -1,9 +1,9 @@
 import { BugIcon, CodeReviewIcon } from "@primer/octicons-react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "../api/client";
-import { once, POLL_MS, useGet, usePages } from "../api/queries";
+import { LIVE, once, useGet, usePages } from "../api/queries";
 import type { Got } from "../api/types";
-import { count, money, repositoryName, whole } from "../lib/format";
+import { count, money, percent, repositoryName, whole } from "../lib/format";
 import type { Fields } from "../lib/forms";
 import { useMe, useParameter, useTitle } from "../lib/page";
 import { Figure } from "../ui/Chart";
@@ -27,21 +27,20 @@ export default function Reviews() {
   const [chosen, setRepository] = useParameter("repository");
   const [only, setOnly] = useParameter("state");
   const [repository, state] = [chosen || undefined, only === "open" ? only : undefined] as const;
-  const poll = { refetchInterval: POLL_MS, keep: true };
   const figures = useGet(
     ["review figures", repository],
     () => api.GET("/v1/insights/reviews", { params: { query: { repository } } }),
-    poll,
+    LIVE,
   );
   const reviews = usePages(
     ["reviews", repository],
     (cursor) => api.GET("/v1/reviews", { params: { query: { repository, cursor, limit: PAGE } } }),
-    poll,
+    LIVE,
   );
   const findings = usePages(
     ["findings", repository, state],
     (cursor) => api.GET("/v1/findings", { params: { query: { repository, state, cursor, limit: PAGE } } }),
-    poll,
+    LIVE,
   );
   const filter = (
     <Check
@@ -114,7 +113,7 @@ function Rates({ figures }: { figures: Figures }) {
   const rate = (name: string, { fixed, dismissed, reacted, ignored, resolutionRate }: Figures["all"]) => (
     <Figure
       name={name}
-      value={resolutionRate == null ? "–" : `${Math.round(resolutionRate * 100)}%`}
+      value={resolutionRate == null ? "–" : percent(resolutionRate)}
       note={
         resolutionRate == null
           ? "Known once pull requests merge"

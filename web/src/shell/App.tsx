@@ -1,13 +1,12 @@
-import { TelescopeIcon } from "@primer/octicons-react";
 import { useQuery } from "@tanstack/react-query";
 import { lazy, Suspense, useEffect, useLayoutEffect, useRef } from "react";
-import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { Redirect, Route, Switch, useLocation } from "wouter";
 import { AgentPage } from "../agent/AgentPage";
 import { ApiError, api, body, SIGNED_OUT, setCsrfToken } from "../api/client";
 import { Home } from "../home/Home";
 import { MeContext, useTitle } from "../lib/page";
 import { keepOnlyDraftsOf, useStored } from "../lib/stored";
-import { Empty, Failure, Loading } from "../ui/States";
+import { Failure, Loading, NoSuch } from "../ui/States";
 import { Boundary } from "./Boundary";
 import { SignIn } from "./SignIn";
 import { PausedBanner, TopBar } from "./TopBar";
@@ -128,19 +127,5 @@ function SignedIn(theming: { theme: string; setTheme: (theme: string) => void })
 
 function NotFound() {
   useTitle("Not found");
-  return (
-    <div className="page">
-      <Empty
-        icon={TelescopeIcon}
-        title="There is no such page"
-        action={
-          <Link href="/" className="button">
-            Go to the agents
-          </Link>
-        }
-      >
-        Check the address for a typing mistake.
-      </Empty>
-    </div>
-  );
+  return <NoSuch what="page">Check the address for a typing mistake.</NoSuch>;
 }

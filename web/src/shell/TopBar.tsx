@@ -12,6 +12,17 @@ import { Dialog, FormDialog } from "../ui/Dialog";
 import { ActionButton } from "../ui/Fields";
 import { Item, ItemIndicator, Label, Menu, RadioGroup, RadioItem, Separator } from "../ui/Menu";
 
+const PAGES = {
+  "/": "Agents",
+  "/projects": "Projects",
+  "/reviews": "Reviews",
+  "/triage": "Triage",
+  "/sweeps": "Sweeps",
+  "/search": "Search",
+  "/insights": "Insights",
+  "/settings": "Settings",
+};
+
 const SHORTCUTS = [
   ["c", "Write a task, or a message to the agent"],
   [`${MOD} Enter`, "Send it"],
@@ -36,10 +47,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
   const [dialog, setDialog] = useState<"keys" | "leave">();
   const close = () => setDialog(undefined);
   useShortcuts({ "?": () => setDialog("keys"), h: () => navigate("/") });
-  const current =
-    ["/projects", "/reviews", "/triage", "/sweeps", "/search", "/insights", "/settings"].find((start) =>
-      path.startsWith(start),
-    ) ?? "/";
+  const current = Object.keys(PAGES).find((start) => start !== "/" && path.startsWith(start)) ?? "/";
   const name = me.displayName || me.name;
   return (
     <header className="top">
@@ -48,16 +56,7 @@ export function TopBar({ theme, setTheme }: { theme: string; setTheme: (theme: s
         <span className="desktop">Overnight</span>
       </Link>
       <nav aria-label="Main" className="grow">
-        {Object.entries({
-          "/": "Agents",
-          "/projects": "Projects",
-          "/reviews": "Reviews",
-          "/triage": "Triage",
-          "/sweeps": "Sweeps",
-          "/search": "Search",
-          "/insights": "Insights",
-          "/settings": "Settings",
-        }).map(([href, label]) => (
+        {Object.entries(PAGES).map(([href, label]) => (
           <Link key={href} href={href} aria-current={href === current ? "page" : undefined}>
             {label}
           </Link>

@@ -1,7 +1,7 @@
 import { LightBulbIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
 import { repositoryName, sentence } from "../lib/format";
 import { useMe, useParameter } from "../lib/page";
@@ -32,7 +32,7 @@ export function Proposals({ repository }: { repository?: string }) {
   const proposals = usePages(
     ["proposals", repository, state],
     (cursor) => api.GET("/v1/proposals", { params: { query: { repository, state, cursor } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   const filter = (
     <select aria-label="Filter by state" value={state ?? ""} onChange={(event) => setOnly(event.target.value)}>

@@ -1,7 +1,7 @@
 import { AlertIcon, CalendarIcon, CheckCircleIcon, HistoryIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, useGet, usePages } from "../api/queries";
+import { LIVE, useGet, usePages } from "../api/queries";
 import type { Item } from "../api/types";
 import { repositoryName, sentence } from "../lib/format";
 import { useMe } from "../lib/page";
@@ -22,16 +22,15 @@ const LOOKS: Record<Item<"/v1/sweeps">["state"], Look> = {
 
 export function Schedules({ repository }: { repository?: string }) {
   const { mayWork } = useMe();
-  const poll = { refetchInterval: POLL_MS, keep: true };
   const schedules = useGet(
     ["schedules", repository],
     () => api.GET("/v1/schedules", { params: { query: { repository } } }),
-    poll,
+    LIVE,
   );
   const sweeps = usePages(
     ["sweeps", repository],
     (cursor) => api.GET("/v1/sweeps", { params: { query: { repository, cursor, limit: 10 } } }),
-    poll,
+    LIVE,
   );
   const nameOf = (id: string) => schedules.data?.items.find((each) => each.id === id)?.name ?? "A removed schedule";
   return (

@@ -1,6 +1,6 @@
 import { CreditCardIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
-import { POLL_MS, useGet } from "../api/queries";
+import { LIVE, useGet } from "../api/queries";
 import type { Item } from "../api/types";
 import { count, money, repositoryName, sentence } from "../lib/format";
 import type { Fields } from "../lib/forms";
@@ -18,7 +18,7 @@ export function Spend({ repository }: { repository?: string }) {
   const budgets = useGet(
     ["sweep budgets", repository],
     () => api.GET("/v1/sweep-budgets", { params: { query: { repository } } }),
-    { refetchInterval: POLL_MS, keep: true },
+    LIVE,
   );
   return (
     <Loaded query={budgets} what="the spending">

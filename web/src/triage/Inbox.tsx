@@ -1,7 +1,7 @@
 import { InboxIcon } from "@primer/octicons-react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "../api/client";
-import { POLL_MS, useGet, usePages } from "../api/queries";
+import { LIVE, useGet, usePages } from "../api/queries";
 import { count, repositoryName } from "../lib/format";
 import type { Fields } from "../lib/forms";
 import { useMe, useParameter, useTitle } from "../lib/page";
@@ -23,16 +23,15 @@ export default function Inbox() {
   const [closed, setClosed] = useParameter("closed");
   const repository = chosen || undefined;
   const state = Object.hasOwn(STATES, only) ? (only as Triage["state"]) : undefined;
-  const poll = { refetchInterval: POLL_MS, keep: true };
   const issues = usePages(
     ["triage", repository, state, closed],
     (cursor) => api.GET("/v1/triage", { params: { query: { repository, state, closed: Boolean(closed), cursor } } }),
-    poll,
+    LIVE,
   );
   const backlogs = useGet(
     ["backlogs", repository],
     () => api.GET("/v1/triage/backlogs", { params: { query: { repository } } }),
-    poll,
+    LIVE,
   );
   const filters = (
     <>

@@ -1,7 +1,7 @@
 import { Link } from "wouter";
 import { api } from "../api/client";
 import { POLL_MS, useGet } from "../api/queries";
-import { repositoryName, sentence } from "../lib/format";
+import { percent, repositoryName, sentence } from "../lib/format";
 import { useMe, useTitle } from "../lib/page";
 import { Row, Section } from "../ui/Section";
 import { Loaded, Problem } from "../ui/States";
@@ -21,8 +21,6 @@ const JUDGEMENTS = [
   ["owner", "Owner"],
   ["ready", "Ready for an agent"],
 ] as const;
-
-const percent = (share: number) => `${Math.round(share * 100)}%`;
 
 function shown(value: string | number | boolean | string[] | null | undefined) {
   if (typeof value === "boolean") return value ? "yes" : "no";

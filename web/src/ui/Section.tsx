@@ -1,5 +1,6 @@
 import type { Icon } from "@primer/octicons-react";
 import type { ReactNode } from "react";
+import { useMe } from "../lib/page";
 import { Empty, Loaded, type Query } from "./States";
 import type { Tone } from "./Text";
 
@@ -77,5 +78,35 @@ export function Meter({ share, tone }: { share: number; tone: Tone }) {
     <div className={`meter ${tone}`} aria-hidden>
       <div style={{ width: `${Math.min(share, 1) * 100}%` }} />
     </div>
+  );
+}
+
+export function Fact({ name, children }: { name: string; children: ReactNode }) {
+  return children ? (
+    <div>
+      <dt>{name}</dt>
+      <dd>{children}</dd>
+    </div>
+  ) : null;
+}
+
+export function Callout({
+  tone,
+  title,
+  actions,
+  children,
+}: {
+  tone: Tone;
+  title: string;
+  actions?: ReactNode;
+  children: ReactNode;
+}) {
+  const { mayWork } = useMe();
+  return (
+    <section className={`callout stack tight ${tone}`} aria-label={title}>
+      <h2>{title}</h2>
+      {children}
+      {mayWork && actions && <div className="row">{actions}</div>}
+    </section>
   );
 }

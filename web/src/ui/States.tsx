@@ -1,5 +1,6 @@
-import { AlertIcon, type Icon } from "@primer/octicons-react";
+import { AlertIcon, type Icon, TelescopeIcon } from "@primer/octicons-react";
 import type { ReactNode } from "react";
+import { Link } from "wouter";
 import { isPassing } from "../api/client";
 import { Sentence } from "./Text";
 
@@ -22,6 +23,22 @@ export function Empty({
       <strong>{title}</strong>
       {children && <p>{children}</p>}
       {action}
+    </div>
+  );
+}
+
+/** A whole page, with the way back to a list. */
+export function NoSuch({ what, list = "agents", children }: { what: string; list?: string; children: ReactNode }) {
+  const back = (
+    <Link href={list === "agents" ? "/" : `/${list}`} className="button">
+      Go to the {list}
+    </Link>
+  );
+  return (
+    <div className="page">
+      <Empty icon={TelescopeIcon} title={`There is no such ${what}`} action={back}>
+        {children}
+      </Empty>
     </div>
   );
 }
