@@ -10,19 +10,21 @@ from functools import partial
 from typing import Any, BinaryIO
 
 import structlog
+from starlette.types import ASGIApp
 
 from overnight import logs, programs, tracing
 from overnight.errors import InputError, UnavailableError
 from overnight.models.catalog import preload
 from overnight.models.jobs import Purpose, model_for
+from overnight.runs import views
 from overnight.runs.platform import Platform, open_platform
 from overnight.runs.submission import Task
 from overnight.settings import Settings, load
 from overnight.store import errands, keys, queries
 from overnight.team import credentials, members
-from overnight_api.app import create_app
+from overnight_api import frame
 from overnight_cli import sample_repo
-from overnight_cli.stack import serving, worker
+from overnight_cli.stack import listing, serving, worker
 from overnight_cli.stack.home import Home, State
 from overnight_cli.stack.serving import listen, serve_http, until_one_ends
 from overnight_cli.stack.temporal import DevServer
@@ -46,6 +48,7 @@ class Supervisor:
         logs.configure(self._settings)
         stop = serving.on_signal()
         self._update()
+        self._home.listing.unlink(missing_ok=True)
         admin = self._settings.api_key.get_secret_value() if self._settings.api_key else None
         with (
             tracing.exporting("overnight"),
@@ -54,7 +57,7 @@ class Supervisor:
         ):
             async with open_platform(self._settings) as platform:
                 await platform.database.write(partial(keys.register, home=self._home.ensure_key(), admin=admin))
-                app = create_app(platform, lambda: self._state.ready, self._demo)
+                app = self._app(platform)
                 if not self._state.exits_when_idle:
                     token = await platform.database.write(lambda s: credentials.make_link(s, members.owner(s)))
                     self.login_link = f"{self._settings.public_url or _url(listener)}/sign-in#{token}"
@@ -65,7 +68,17 @@ class Supervisor:
                 if self._state.exits_when_idle:
                     parts.append(self._until_idle(platform))
                 await until_one_ends(parts)
+                runs = await _listing(platform)
+        if runs is not None:
+            listing.leave(self._home, runs)
         log.info("stopped")
+
+    def _app(self, platform: Platform) -> ASGIApp:
+        if self._state.exits_when_idle:
+            return frame.runs_first(platform, lambda: self._state.ready, self._demo)
+        from overnight_api.app import create_app
+
+        return create_app(platform, lambda: self._state.ready, self._demo)
 
     def _demo(self) -> Task:
         return Task(sample_repo.TASK, str(sample_repo.create(self._home.folder / "demo")), model="recorded:demo")
@@ -110,7 +123,7 @@ class Supervisor:
     async def _until_idle(self, platform: Platform) -> None:
         while True:
             await asyncio.sleep(_IDLE_CHECK_SECONDS)
-            if await _has_work(platform):
+            if self._home.has_clients() or await _has_work(platform):
                 continue
             # With clients barred, nobody can add a run between this last look and the exit.
             if bar := self._home.bar_clients():
@@ -126,6 +139,14 @@ async def _has_work(platform: Platform) -> bool:
             lambda session: bool(queries.active_run_ids(session)) or errands.any_due(session)
         )
     return True
+
+
+async def _listing(platform: Platform) -> list[dict[str, Any]] | None:
+    """None if others may change the runs, or if the next command should start a stack for their sake."""
+    if platform.settings.database_url or await _has_work(platform):
+        return None
+    page = await platform.database.read(lambda session: queries.runs(session, listing.RUNS, None))
+    return [views.Run.of(*row).model_dump(mode="json", by_alias=True, exclude_none=True) for row in page.items]
 
 
 def _url(listener: socket.socket) -> str:

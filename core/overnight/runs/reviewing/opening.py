@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from overnight.agent.window import Window
-from overnight.context.briefing import context_part
+from overnight.context.briefing import context_part, progress_part
 from overnight.context.parts import BYTES_PER_TOKEN, Part, Prompt, fit
 from overnight.context.rules import load_rules
 from overnight.review import rules
@@ -11,8 +11,6 @@ from overnight.review.scope import Block
 from overnight.runs.learning.briefing import learned_rules
 from overnight.runs.reviewing.desk import Desk
 from overnight.states import FindingState
-from overnight.store import reviews
-from overnight.store.tables import Input
 from overnight.text import clip, count, storable
 from overnight.verify.verifier import checks_for
 from overnight.workspace.environment import Environment
@@ -28,9 +26,9 @@ def part_characters(window: Window) -> int:
     return min(window.opening_budget * BYTES_PER_TOKEN // 2, _MOST_PART_CHARACTERS)
 
 
-async def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: Sequence[Block]) -> list[Part]:
+async def guidance(desk: Desk, window: Window, blocks: Sequence[Block]) -> list[Part]:
     """What both strategies get."""
-    room = part_characters(window) // 2
+    room, inputs = part_characters(window) // 2, await desk.job.inputs()
     return [
         Part("review_rules", rules.render(desk.review.rules, {block.path for block in blocks}, room)),
         await learned_rules(desk.job),
@@ -39,7 +37,7 @@ async def guidance(desk: Desk, window: Window, inputs: Sequence[Input], blocks: 
     ]
 
 
-async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int, summary: str = "") -> Prompt:
+async def compose(desk: Desk, window: Window, part: int, summary: str = "") -> Prompt:
     job, blocks = desk.job, await desk.blocks(part)
     checks = [check.command for check in checks_for(job.environment.recipe, ())]
     own = [f"{each.id} {each.path}:{each.line} {each.title}" for each in desk.reports]
@@ -47,13 +45,13 @@ async def compose(desk: Desk, window: Window, inputs: Sequence[Input], part: int
         Part("repository_rules", await job.mirror.examine(job.agent.base_commit, load_rules), priority=20),
         Part("set_up", _setup(job.environment), priority=40),
         Part("repository_checks", "\n".join(f"$ {clip(each, 400)}" for each in checks), priority=30),
-        *await guidance(desk, window, inputs, blocks),
+        *await guidance(desk, window, blocks),
         Part("change", _overview(desk, part)),
         Part("changed_files", _files(desk, blocks), priority=50),
         Part("earlier_findings", await _earlier(desk), priority=60, note=_EARLIER),
         Part("your_reports", "\n".join(own), priority=70),
         Part("diff", "\n\n".join(block.text for block in blocks), note="The margin has the head's line numbers."),
-        Part("your_progress", summary, note="Your context was cleared. Go on from here."),
+        progress_part(summary),
     ]
     return fit(parts, window.opening_budget)
 
@@ -83,7 +81,7 @@ def _files(desk: Desk, blocks: Sequence[Block]) -> str:
 
 async def _earlier(desk: Desk) -> str:
     standings, lines = desk.earlier, []
-    for each in await desk.job.platform.database.read(lambda session: reviews.findings(session, desk.review.series)):
+    for each in await desk.findings():
         if (now := standings.get(each.id)) and now.verdict != "fixed":
             if each.state == FindingState.DISMISSED:
                 state = "dismissed by a person"

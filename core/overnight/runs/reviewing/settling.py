@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from overnight.contracts import Intent, Stage
+from overnight.contracts import Intent
 from overnight.review import anchors, identity, scope
 from overnight.review.change import Change
 from overnight.review.types import Omission, Report
@@ -11,7 +11,6 @@ from overnight.runs.job import Job
 from overnight.runs.learning import speaking
 from overnight.runs.reviewing.desk import Desk, Standing
 from overnight.states import FindingState
-from overnight.store import reviews
 from overnight.store.ledger import Transaction
 from overnight.store.tables import Finding, Review
 
@@ -24,7 +23,7 @@ async def settle(job: Job) -> None:
     unread = scope.not_reached([await desk.blocks(part) for part in range(review.part, review.parts)])
     omissions = [*map(Omission.model_validate, review.omissions), *unread]
     unreached = {each.path for each in omissions if each.reason == "not_reached"}
-    known = await job.platform.database.read(lambda session: reviews.findings(session, review.series))
+    known = await desk.findings()
     for each in known:
         if now := standings.get(each.id):
             await _carry_over(change, each, now, is_unread=now.path in unreached)
@@ -47,8 +46,7 @@ async def settle(job: Job) -> None:
         speaking.screen_findings(tx.session, job.platform.settings, tx.agent.repository, review)
         review.omissions = list({each.path: each.model_dump() for each in omissions}.values())
         review.seen, review.reports = scope.marks(change.files, without=unreached), []
-        tx.run.settled = True
-        tx.advance(Stage.CLOSE)
+        tx.settle()
 
     await desk.write(record)
 
