@@ -23,6 +23,12 @@ class _Http(HttpToolsProtocol):
 
     _room = MAX_HEAD_BYTES
 
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        # A listener of both families shows IPv4 peers as IPv6 ones, which FORWARDED_ALLOW_IPS would never match.
+        if self.client and "." in self.client[0]:
+            self.client = (self.client[0].removeprefix("::ffff:"), self.client[1])
+
     def data_received(self, data: bytes) -> None:
         while data and not self.transport.is_closing():
             piece, data = data[: self._room], data[self._room :]
