@@ -108,8 +108,9 @@ class Laboratory:
                 if result.ok:
                     await sandboxes.freeze(name, image, epoch=self.environment.epoch)
                     return image, container
-                said = _last_words(result.head + result.tail)
-        raise _KitError(f"`{kit.install}` failed: {said} The sandbox needs that installer, and a way to its registry.")
+                # An installer that is refused its mirror says only that the package does not exist.
+                said = result.refusals[0].message if result.refusals else _last_words(result.head + result.tail)
+        raise _KitError(f"{said}\nThe sandbox needs the installer, and a way to its registry, for `{kit.install}`.")
 
     async def _create(self, name: str, egress: Egress, container: str | None, image: str | None = None) -> Sandbox:
         return await self.environment.sandboxes.create(
