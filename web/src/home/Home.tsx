@@ -74,7 +74,12 @@ export function Home() {
               ) : (
                 <Empty icon={MoonIcon} title="No agents yet">
                   {me.mayWork ? "Describe a task above." : "Agents appear here when a member starts one."}{" "}
-                  {!me.isAdmin && "You see only the repositories that you have access to; an admin can grant more."}
+                  {!me.isAdmin && (
+                    <>
+                      You see only the repositories that an admin granted you, or that a GitHub account linked to{" "}
+                      <Link href="/settings/account">yours</Link> may write to.
+                    </>
+                  )}
                 </Empty>
               );
             }}
