@@ -16,7 +16,7 @@ from benchmarks.soak.forge import UnreliableGitHub
 from benchmarks.soak.installation import PATIENCE, Installation
 from benchmarks.soak.mishaps import Mishaps
 from benchmarks.soak.model import Model
-from benchmarks.soak.stories import LANES, Stories
+from benchmarks.soak.stories import LANES, WARM_UP, Stories
 from overnight.forge import app
 from tests.fakes.model import ModelServer
 from tests.fixtures.stack import wait_for
@@ -38,8 +38,8 @@ class Soak:
     def run(self, seconds, seed, kinds):
         """Returns the figures."""
         installation, mishaps = self._installation, Mishaps(self._installation, say)
-        say("Warming up: one story of each kind, on the first worker alone")
-        self._work([dict.fromkeys(lane) for lane in LANES], lambda: None)
+        say("Warming up, on the first worker alone")
+        self._work(WARM_UP, lambda: None)
         installation.ours["second worker"].start()
         levels.settle(installation)
         before, warming = levels.measure(installation, self._github.folder), len(self._told)
@@ -97,7 +97,10 @@ class Soak:
         self.faults += [*model.faults(text), *audit.of_runs(runs, events, stories.followed), *self._of_deliveries()]
         self.faults += audit.of_jobs(stories.jobs, model.endings, text)
         for number, (kind, facts) in enumerate(self._told):
-            self.faults += audit.of_story(f"Story {number}, a {kind}", facts())
+            try:
+                self.faults += audit.of_story(f"Story {number}, a {kind}", facts())
+            except (AssertionError, LookupError) as error:
+                self.faults.append(f"Story {number}, a {kind}, lacks something: {error!r}")
         pulls = {kind: (len(team.repo.pulls), stories.pulls[kind]) for kind, team in stories.teams.items()}
         self.faults += audit.of_story("Pull requests", pulls)
         self.faults += [f"The API answered {each}" for each in installation.answers if each.startswith("500")]

@@ -14,7 +14,8 @@ from tests.fixtures.repos import commit, git
 from tests.fixtures.stack import wait_for
 from tests.fixtures.team import GitHubTeam
 
-LANES = (("task", "mention"), ("review", "triage", "task", "triage"), ("sweep", "sweep", "project", "sweep"))
+WARM_UP = (("task",), ("review", "triage"), ("sweep",))
+LANES = (("mention", "task"), ("triage", "review", "triage", "task"), ("project", "sweep", "sweep", "sweep"))
 """Each goes round by itself. Stories that would disturb each other are in one lane."""
 _CHECKED = "setup = ['true']\nchecks = ['test -e .overnight.toml']\n"
 _TRIAGED = '[triage]\nmode = "auto"\napply = ["label", "comment"]\nlabels = ["bug"]\n'
