@@ -1,5 +1,6 @@
 """`serve` and `worker` as separate processes that share only PostgreSQL, Redis, S3 and Temporal."""
 
+import asyncio
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from overnight import programs
+from overnight_cli.stack import worker
 from overnight_cli.stack.temporal import DevServer
 from tests.fakes.model import call, turn
 from tests.fixtures.calculator import FINISH, FIX
@@ -171,6 +173,16 @@ def test_a_backup_of_a_working_run_goes_on_elsewhere(fresh, model_server, calcul
         assert [each["name"] for each in stack.json("secret", "ls")["items"]] == ["TOKEN"]
     assert run["verification"]["verdict"] == "verified"
     assert "outcome unknown" in model_server.requests[2].last_results[0]
+
+
+async def test_temporals_own_warnings_go_through_a_json_log(settings, tmp_path, caplog):
+    server = DevServer(find_program(programs.TEMPORAL), tmp_path / "temporal.db", tmp_path / "temporal.log")
+    client = await worker.connect(settings.model_copy(update={"log_format": "json"}), await server.start())
+    await server.stop()
+
+    asking = asyncio.create_task(client.count_workflows())
+    await asyncio.to_thread(wait_for, lambda: any("retried" in each.getMessage() for each in caplog.records), 60)
+    asking.cancel()
 
 
 def test_a_process_that_lacks_its_settings_names_them_all(fresh):

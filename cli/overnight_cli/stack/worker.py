@@ -1,12 +1,13 @@
 """The Temporal worker, and the relay that carries wake-ups from SQL to it."""
 
 import asyncio
+import logging
 import resource
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
@@ -14,6 +15,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -114,6 +116,7 @@ async def trainers(client: Client) -> list[str]:
 async def connect(settings: Settings, address: str) -> Client:
     """The other Temporal settings apply only with `OVERNIGHT_TEMPORAL_ADDRESS`."""
     options = _options(settings) if settings.temporal_address else {}
+    options |= {"runtime": _logging_runtime()} if settings.log_format == "json" else {}
     deadline, pause = asyncio.get_running_loop().time() + _CONNECT_SECONDS, 0.05
     while True:
         try:
@@ -144,6 +147,13 @@ def _allow_many_descriptors() -> None:
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):  # macOS refuses more than its kernel's own limit.
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@cache
+def _logging_runtime() -> Runtime:
+    """The usual one writes its warnings to standard output by itself, in colour."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
 
 
 def _options(settings: Settings) -> dict[str, Any]:
