@@ -47,6 +47,13 @@ def of_deliveries(sent, received):
             yield f"The delivery {each['id']} is {each['state']}: {each.get('outcome')}"
 
 
+def of_log(name, text):
+    if times := text.count("Traceback"):
+        yield f"The {name} logged {times} tracebacks"
+    if times := sum(not line.startswith("{") for line in text.splitlines()):
+        yield f"The {name} logged {times} lines that are not JSON"
+
+
 def of_story(name, facts):
     for what, (found, wanted) in facts.items():
         if found != wanted:

@@ -104,8 +104,8 @@ class Soak:
         pulls = {kind: (len(team.repo.pulls), stories.pulls[kind]) for kind, team in stories.teams.items()}
         self.faults += audit.of_story("Pull requests", pulls)
         self.faults += [f"The API answered {each}" for each in installation.answers if each.startswith("500")]
-        unexpected = {name: each.log.read_text().count("Traceback") for name, each in installation.ours.items()}
-        self.faults += [f"The {name} logged {times} tracebacks" for name, times in unexpected.items() if times]
+        for name, service in installation.ours.items():
+            self.faults += audit.of_log(name, service.log.read_text())
         return {
             "runs": len(runs),
             "events": sum(map(len, events.values())),

@@ -8,7 +8,6 @@ import httpx2
 
 from benchmarks.soak.installation import PATIENCE
 from benchmarks.soak.model import PROJECT, STEPS, folder_of
-from benchmarks.sweeps import HEAD
 from tests.fixtures import shop
 from tests.fixtures.repos import commit, git
 from tests.fixtures.stack import wait_for
@@ -120,7 +119,7 @@ class Stories:
             return next((each for each in listed if each["id"] == sweep["id"] and "finishedAt" in each), None)
 
         path, is_closed = f"debt{(number := job.split()[1])}.py", self._times["sweep"] % 3 == 2
-        team.push("main", {path: f"{HEAD}import os\n\ntech_debt_{number} = {number}\n"})
+        team.push("main", {path: f"# Part {number}.\nimport os\n\nDEBT_{number} = {number}\n"})
         sweep = self._installation.call("POST", f"/v1/schedules/{self._schedule}/run").json()
         ended = wait_for(has_ended, PATIENCE)
         assert pulls(), ended

@@ -46,12 +46,15 @@ def test_a_job_a_delivery_and_a_comment_must_each_be_there_once():
         *audit.of_jobs(["never", "once", "twice"], endings, "mark-2-end mark-3-end mark-4-end"),
         *audit.of_deliveries(["good", "stuck", "lost"], received),
         *audit.of_story("A triage", {"labels": (["bug"], ["bug"]), "comments": ([True, True], [True])}),
+        *audit.of_log("worker", '{"event": "ready"}\nTraceback'),
     ] == [
         "never was finished 0 times",
         "twice was finished 2 times",
         "The delivery lost is recorded 0 times",
         "The delivery stuck is queued: None",
         "A triage: comments: [True, True], not [True]",
+        "The worker logged 1 tracebacks",
+        "The worker logged 1 lines that are not JSON",
     ]
 
 
