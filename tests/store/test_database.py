@@ -217,11 +217,12 @@ async def test_pages_hold_each_row_once_though_times_tie_and_rows_are_added(data
 
 
 @pytest.mark.parametrize("place", ["SQLite"], indirect=True)
-@pytest.mark.parametrize(("error", "waits"), [(disk_full(), True), (TransientError("forge_unavailable", "No."), False)])
-async def test_before_its_first_step_a_run_waits_long_only_for_our_own_stores(database, error, waits):
-    ledger = await Ledger.claim(database, "run")
+async def test_an_outage_of_our_own_stores_uses_up_none_of_a_runs_tries(database):
+    ledger, other = await Ledger.claim(database, "run"), TransientError("forge_unavailable", "No.")
 
-    for _ in range(failures.TRIES):
-        delay = await ledger.write(lambda tx: failures.handle(tx, error, ()))
+    delays = [
+        await ledger.write(partial(failures.handle, error=error, fallbacks=()))
+        for error in [other, *[disk_full()] * 10, *[other] * 6]
+    ]
 
-    assert (bool(delay), ledger.run.error_code) == (waits, None if waits else error.code)
+    assert (delays, ledger.run.error_code) == ([1, *[15] * 10, 2, 4, 8, 16, 32, 0], other.code)

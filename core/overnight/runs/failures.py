@@ -16,6 +16,7 @@ from overnight.text import clip, storable
 
 MAX_DELAY = 300
 MAX_RETRY_AFTER = 3600
+OUTAGE_DELAY = 15
 TRIES = 7
 TRIES_WITH_WORK_AT_STAKE = 100
 """About eight hours."""
@@ -58,8 +59,11 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     at_stake = has_spent or (run.steps > 0 and not run.settled)
     # The next attempt finds the sandbox gone, and builds another.
     passing = isinstance(error, TransientError) or error.code == "sandbox_gone"
-    # Our own stores worked when the task was accepted, so their failure is an outage and no wrong setting.
-    is_patient = isinstance(error, UnavailableError) or (at_stake and error.code != "internal_error")
+    # Our own stores worked when the task was accepted. Their outage must not use up the few tries of other faults.
+    if isinstance(error, UnavailableError) and not at_stake:
+        run.failures -= 1
+        return _retry(tx, message, OUTAGE_DELAY)
+    is_patient = at_stake and error.code != "internal_error"
     tries = TRIES_WITH_WORK_AT_STAKE if is_patient else _FEW_TRIES.get(error.code, TRIES)
     # An agent is told, and can do otherwise. Set-up and checks are the same each time.
     if getattr(error, "exhausted", False) and run.stage != Stage.WORK:
@@ -70,8 +74,7 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
         if error.code in _OUTAGES and _change_model(tx, message, fallbacks):
             return 0
         delay = min(getattr(error, "retry_after", None) or min(2.0 ** (run.failures - 1), MAX_DELAY), MAX_RETRY_AFTER)
-        tx.emit("notice", code="retrying", message=f"{message} Trying again in {delay:.0f} s.")
-        return float(delay)
+        return _retry(tx, message, delay)
     # The model was accepted with the task, so its settings were lent to a stack that has since restarted.
     if error.code == "invalid_model" or (at_stake and (passing or error.code in _MENDABLE)):
         control.pause(tx, error.code, message)
@@ -79,6 +82,11 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
         run.error_code, run.error_message = error.code, message
         tx.advance(Stage.CLOSE)
     return 0
+
+
+def _retry(tx: Transaction, message: str, delay: float) -> float:
+    tx.emit("notice", code="retrying", message=f"{message} Trying again in {delay:.0f} s.")
+    return float(delay)
 
 
 def _change_model(tx: Transaction, message: str, fallbacks: Sequence[str]) -> bool:
