@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
 
 import httpx2
+import psycopg
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
@@ -183,6 +184,19 @@ async def test_temporals_own_warnings_go_through_a_json_log(settings, tmp_path, 
     asking = asyncio.create_task(client.count_workflows())
     await asyncio.to_thread(wait_for, lambda: any("retried" in each.getMessage() for each in caplog.records), 60)
     asking.cancel()
+
+
+def test_an_api_that_starts_asks_for_the_deliveries_that_it_missed(fresh, tmp_path, database_url, redis, github):
+    port, stores = free_port(), {"OVERNIGHT_DATABASE_URL": database_url, "OVERNIGHT_REDIS_URL": redis.url}
+    keys = {"OVERNIGHT_SECRET_KEY": SECRET_KEY, "OVERNIGHT_API_KEY": ADMIN_KEY}
+    cli = fresh.with_env(stores, keys, github.create_app(), OVERNIGHT_BLOB_URL=(tmp_path / "blobs").as_uri())
+    cli("migrate")
+
+    with psycopg.connect(database_url, autocommit=True) as database, cli.start("serve", "--port", port) as api:
+        try:
+            wait_for(lambda: ("recover:github",) in database.execute("select name from errand").fetchall())
+        finally:
+            api.kill()
 
 
 def test_a_process_that_lacks_its_settings_names_them_all(fresh):

@@ -59,6 +59,7 @@ class Process:
 
     async def api(self, port: int) -> None:
         from overnight.runs import reaper
+        from overnight.threads import listening
         from overnight_api.app import create_app
 
         settings = self._settings
@@ -72,6 +73,7 @@ class Process:
                 await _patiently(partial(platform.database.write, partial(keys.register, home=None, admin=admin)))
                 platform.in_background(reaper.patrol_home(platform))
                 with listen(self._host, port) as listener:
+                    platform.in_background(listening.catch_up(platform))
                     self._become_ready()
                     await serve_http(create_app(platform, lambda: self._ready), listener, grace=_REQUEST_SECONDS)
 

@@ -33,7 +33,7 @@ class _Terms(NamedTuple):
     polls: timedelta
     redelivers: bool
     at_once: bool
-    """The worker has just started, perhaps after downtime."""
+    """The process has just started, perhaps after downtime."""
 
 
 async def listen(platform: Platform) -> NoReturn:
@@ -54,6 +54,14 @@ async def listen(platform: Platform) -> NoReturn:
                 await _let_burst_pass(listener)
             elif not more:
                 await listener.wait(tick.total_seconds())
+
+
+async def catch_up(platform: Platform) -> None:
+    """For an API that has just started: what was sent while it was down is lost, though the workers stayed up."""
+    try:
+        await _plan(platform, is_starting=True)
+    except Exception as error:
+        log.warning("missed deliveries will be looked for later", error=repr(error))
 
 
 async def _let_burst_pass(listener: Listener) -> None:
