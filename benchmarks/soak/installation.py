@@ -21,7 +21,7 @@ from tests.fixtures.servers import find_program, wait_for_port
 from tests.fixtures.stack import ADMIN_KEY, COMMAND, wait_for
 
 PROGRAMS = (BWRAP, TEMPORAL, POSTGRES, REDIS, SEAWEEDFS)
-PATIENCE = 900
+PATIENCE = 1500
 """Seconds, for anything that is waited for. Mishaps and their back-offs add up, and the machine may be busy."""
 _DISK_MB = 1024
 _SETTINGS = {

@@ -10,7 +10,6 @@ import boto3
 import psutil
 from temporalio.client import Client
 
-from benchmarks.soak.installation import PATIENCE
 from overnight.sandbox.kubernetes import pods
 from tests.fixtures.stack import wait_for
 
@@ -20,6 +19,8 @@ _SLACK = {"threads": 12, "open files": 12}
 _MEMORY = 1.15
 _CONNECTIONS = 10
 _MIRRORS = 3
+_SETTLING_SECONDS = 330
+"""More than the longest back-off."""
 _TIDYING_SECONDS = 35
 """Two rounds of the reaper and of a worker's garbage collection."""
 _OF_AN_AGENT = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-")
@@ -29,7 +30,7 @@ _SCRATCH = ("*/tmp/*", "*/home/tmp*", "*/home/mirrors/**/tmp*", "*/home/mirrors/
 def settle(installation):
     """What has not ended in the time shows in the levels."""
     with suppress(AssertionError):
-        wait_for(lambda: not (workflows(installation) or time.sleep(3) or workflows(installation)), PATIENCE / 2)
+        wait_for(lambda: not (workflows(installation) or time.sleep(3) or workflows(installation)), _SETTLING_SECONDS)
     time.sleep(_TIDYING_SECONDS)
 
 

@@ -24,7 +24,7 @@ class Mishaps:
     def befall(self, kinds, seconds, seed):
         """Returns when the time is up and the last is over. Pods go at their own pace, so they overlap the rest."""
         apart = [kind for kind in kinds if "pod" in kind]
-        others = threading.Thread(target=self._keep_on, args=(apart, seconds, random.Random(-seed), 4))
+        others = threading.Thread(target=self._keep_on, args=(apart, seconds, random.Random(seed + 0.5), 8))
         others.start()
         self._keep_on([kind for kind in kinds if kind not in apart], seconds, random.Random(seed), 1)
         others.join()

@@ -13,11 +13,12 @@ from pathlib import Path
 
 from benchmarks.soak import audit, levels
 from benchmarks.soak.forge import UnreliableGitHub
-from benchmarks.soak.installation import PATIENCE, Installation
+from benchmarks.soak.installation import Installation
 from benchmarks.soak.mishaps import Mishaps
 from benchmarks.soak.model import Model
 from benchmarks.soak.stories import LANES, WARM_UP, Stories
 from overnight.forge import app
+from overnight.threads.listening import CATCH_UP
 from tests.fakes.model import ModelServer
 from tests.fixtures.stack import wait_for
 
@@ -54,13 +55,15 @@ class Soak:
                 enough.set()
             say("Finishing what has begun")
             self._github.is_unreliable = self._model.is_unreliable = False
+            # A start asks for the deliveries that failed, which would otherwise take up to ten minutes.
+            installation.ours["second worker"].kill()
+            installation.ours["second worker"].start(wait=False)
 
         self._work(
             [itertools.takewhile(lambda _: not enough.is_set(), itertools.cycle(each)) for each in LANES], meanwhile
         )
-        # Deliveries that failed are asked for again every ten minutes.
         with suppress(AssertionError):
-            wait_for(lambda: not self._of_deliveries(), PATIENCE)
+            wait_for(lambda: not self._of_deliveries(), CATCH_UP.total_seconds() + 60)
         levels.settle(installation)
         after = levels.measure(installation, self._github.folder)
         self.faults += levels.faults(before, after)
