@@ -13,11 +13,12 @@ from pathlib import Path
 
 from benchmarks.soak import audit, levels
 from benchmarks.soak.forge import UnreliableGitHub
-from benchmarks.soak.installation import PATIENCE, Installation
+from benchmarks.soak.installation import Installation
 from benchmarks.soak.mishaps import Mishaps
 from benchmarks.soak.model import Model
-from benchmarks.soak.stories import LANES, Stories
+from benchmarks.soak.stories import LANES, WARM_UP, Stories
 from overnight.forge import app
+from overnight.threads.listening import CATCH_UP
 from tests.fakes.model import ModelServer
 from tests.fixtures.stack import wait_for
 
@@ -38,8 +39,8 @@ class Soak:
     def run(self, seconds, seed, kinds):
         """Returns the figures."""
         installation, mishaps = self._installation, Mishaps(self._installation, say)
-        say("Warming up: one story of each kind, on the first worker alone")
-        self._work([dict.fromkeys(lane) for lane in LANES], lambda: None)
+        say("Warming up, on the first worker alone")
+        self._work(WARM_UP, lambda: None)
         installation.ours["second worker"].start()
         levels.settle(installation)
         before, warming = levels.measure(installation, self._github.folder), len(self._told)
@@ -54,13 +55,15 @@ class Soak:
                 enough.set()
             say("Finishing what has begun")
             self._github.is_unreliable = self._model.is_unreliable = False
+            # A start asks for the deliveries that failed, which would otherwise take up to ten minutes.
+            installation.ours["second worker"].kill()
+            installation.ours["second worker"].start(wait=False)
 
         self._work(
             [itertools.takewhile(lambda _: not enough.is_set(), itertools.cycle(each)) for each in LANES], meanwhile
         )
-        # Deliveries that failed are asked for again every ten minutes.
         with suppress(AssertionError):
-            wait_for(lambda: not self._of_deliveries(), PATIENCE)
+            wait_for(lambda: not self._of_deliveries(), CATCH_UP.total_seconds() + 60)
         levels.settle(installation)
         after = levels.measure(installation, self._github.folder)
         self.faults += levels.faults(before, after)
@@ -97,12 +100,15 @@ class Soak:
         self.faults += [*model.faults(text), *audit.of_runs(runs, events, stories.followed), *self._of_deliveries()]
         self.faults += audit.of_jobs(stories.jobs, model.endings, text)
         for number, (kind, facts) in enumerate(self._told):
-            self.faults += audit.of_story(f"Story {number}, a {kind}", facts())
+            try:
+                self.faults += audit.of_story(f"Story {number}, a {kind}", facts())
+            except (AssertionError, LookupError) as error:
+                self.faults.append(f"Story {number}, a {kind}, lacks something: {error!r}")
         pulls = {kind: (len(team.repo.pulls), stories.pulls[kind]) for kind, team in stories.teams.items()}
         self.faults += audit.of_story("Pull requests", pulls)
         self.faults += [f"The API answered {each}" for each in installation.answers if each.startswith("500")]
-        unexpected = {name: each.log.read_text().count("Traceback") for name, each in installation.ours.items()}
-        self.faults += [f"The {name} logged {times} tracebacks" for name, times in unexpected.items() if times]
+        for name, service in installation.ours.items():
+            self.faults += audit.of_log(name, service.log.read_text())
         return {
             "runs": len(runs),
             "events": sum(map(len, events.values())),
