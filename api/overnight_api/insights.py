@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from overnight.insights import outcomes, overview
+from overnight.insights import environments, outcomes, overview
 from overnight.runs import diffs
 from overnight.schema import Schema
 from overnight.store import queries
 from overnight_api.auth import ThePlatform
 from overnight_api.routing import AgentId, Filter, Seen, new_router
-from overnight_api.schemas import Items
+from overnight_api.schemas import Items, PageLimit
 
 router = new_router("insights")
 
@@ -38,9 +38,12 @@ async def get_insights(
 
 
 @router.get("/environments")
-async def list_environments(platform: ThePlatform, seen: Seen) -> Items[overview.Environment]:
-    """Each repository's set-up. A build's log is its run's `setup.log`."""
-    return Items(items=await platform.database.read(lambda session: overview.environments(session, seen)))
+async def list_environments(
+    platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str = ""
+) -> Items[environments.Environment]:
+    """Each repository's set-up, by name. A build's log is its run's `setup.log`."""
+    page = await platform.database.read(lambda session: environments.page(session, seen, limit, cursor))
+    return Items(items=list(page.items), next_cursor=page.next_cursor)
 
 
 @router.get("/agents/{agentId}/events")

@@ -8,8 +8,8 @@ from alembic import command
 from sqlalchemy import column, make_url, table, text
 from sqlmodel import Session, col, select
 
-from overnight.insights import overview
-from overnight.states import Group
+from overnight.insights import environments, overview
+from overnight.states import Group, Trade
 from overnight.store import outlays, queries, spending
 from overnight.store.database import Database, migration_config
 from overnight.store.queries import AgentFilter
@@ -45,6 +45,38 @@ def test_repositories_are_listed_and_agents_counted_up_to_a_limit(database):
             (103, 2, 1000),
             (100, 1, 100),
         ]
+
+
+def test_environments_come_a_page_at_a_time_with_the_builds_that_have_logs(database):
+    database.migrate()
+    ran, reused = {"reused": False, "problem": None}, {"reused": True, "problem": None}
+    stood_in = {"reused": True, "problem": 'It said \0 and "reused": true.'}
+    stories = {
+        "a": [*[{"setup": ran}] * 6, {"setup": reused}, {"setup": stood_in}, {"setup": reused}, {}],
+        "b": [{"setup": ran, "emptied": True}, {"error_code": "setup_failed", "error_message": "It failed."}],
+        "c": [{"setup": ran}, {"setup": ran, "deleted": True}, {"setup": ran, "trade": Trade.EXAMINEE}],
+        "d": [{"setup": ran, "deleted": True}],
+    }
+    caps = dict.fromkeys(["max_steps", "max_cost_usd", "max_tokens", "max_hours"], 1)
+    with Session(database.engine) as session:
+        for repository, story in stories.items():
+            for number, facts in enumerate(story):
+                id, facts = f"{repository}{number}", facts | {"created_at": now() + timedelta(seconds=number)}
+                owner = agent(id, repository, **facts)
+                owner.recipe = {"setup": [f"make {id}"]}
+                for row in (owner, Run(id=id, agent_id=id, prompt="", checks=[], start_commit="", **caps, **facts)):
+                    session.add(row)
+                    session.flush()
+
+        def page(seen, cursor):
+            found = environments.page(session, seen, 2, cursor)
+            builds = {e.setup[0]: [(b.run_id, b.reused, b.problem) for b in e.builds] for e in found.items}
+            return builds, found.next_cursor
+
+        of_a = [("a8", True, None), ("a7", False, stood_in["problem"]), *((f"a{n}", False, None) for n in (5, 4, 3))]
+        assert page(None, "") == ({"make a9": of_a, "make b1": [("b1", False, "It failed.")]}, "b")
+        assert page(None, "b") == page({"c"}, "") == ({"make c0": [("c0", False, None)]}, None)
+        assert page(set(), "") == ({}, None)
 
 
 def test_totals_begin_with_what_was_spent_before_and_follow_a_rename(database):

@@ -13,6 +13,8 @@ from overnight.runs.reviewing import views
 from overnight.schema import Schema
 from overnight.states import FindingOutcome, FindingState, Trade
 from overnight.store.queries import Page, visible
+from overnight.store.rollups import reading
+from overnight.store.rollups.sources import Source
 from overnight.store.tables import Agent, Finding, Review, now
 
 
@@ -26,7 +28,7 @@ class Fate(Schema):
     resolution_rate: float | None = Field(description="The share that was fixed before the merge.")
 
     @classmethod
-    def of(cls, outcomes: Counter[str | None]) -> "Fate":
+    def of(cls, outcomes: Counter[str]) -> "Fate":
         counts = {name: outcomes[name] for name in FindingOutcome if name != FindingOutcome.ABANDONED}
         total = sum(counts.values())
         return cls(**counts, resolution_rate=counts[FindingOutcome.FIXED] / total if total else None)
@@ -43,24 +45,21 @@ class ReviewInsights(Schema):
 
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> ReviewInsights:
-    since, seen = now() - timedelta(days=days), _reviewers(repositories)
-    own = select(func.count(), func.sum(Agent.cost_usd), func.count().filter(col(Agent.unpriced))).where(seen)
-    reviews, cost, unpriced = session.exec(own.where(Agent.created_at >= since)).one()
-    query = select(Finding.reproduced, Finding.posted, Finding.outcome, func.count())
-    query = query.where(Finding.review_id == Agent.id, seen, Finding.created_at >= since)
-    rows = session.exec(query.group_by(col(Finding.reproduced), col(Finding.posted), col(Finding.outcome))).all()
-    shown = [
-        Counter({outcome: count for proven, posted, outcome, count in rows if posted and proven == kind})
-        for kind in (True, False)
-    ]
+    found = reading.sums(session, (Source.REVIEWS, Source.FINDINGS), reading.first_day(days), repositories)
+    priced, unpriced = found[Source.REVIEWS]["priced"], found[Source.REVIEWS]["unpriced"]
+    fates: dict[str, Counter[str]] = {"reproduced": Counter(), "reasoned": Counter()}
+    for name, total in found[Source.FINDINGS].items():
+        kind, outcome = name.split("\n")
+        fates[kind][outcome] = total.number
+    both = fates["reproduced"] + fates["reasoned"]
     return ReviewInsights(
-        reviews=reviews,
-        cost_usd=None if unpriced else round(cost or 0, 6),
-        findings=sum(count for *_, count in rows),
-        reproduced=sum(count for proven, *_, count in rows if proven),
-        all=Fate.of(shown[0] + shown[1]),
-        of_reproduced=Fate.of(shown[0]),
-        of_reasoned=Fate.of(shown[1]),
+        reviews=priced.number + unpriced.number,
+        cost_usd=None if unpriced.number else round(priced.usd, 6),
+        findings=both.total(),
+        reproduced=fates["reproduced"].total(),
+        all=Fate.of(both),
+        of_reproduced=Fate.of(fates["reproduced"]),
+        of_reasoned=Fate.of(fates["reasoned"]),
     )
 
 

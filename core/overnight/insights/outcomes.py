@@ -1,27 +1,24 @@
 """What came of a period's work, and what got in its way."""
 
-from collections import Counter
+import heapq
+from collections import defaultdict
 from collections.abc import Collection
-from datetime import date, datetime, timedelta
-from statistics import median
-from typing import Literal, TypeVar
+from datetime import date, timedelta
+from typing import Literal
 
 from pydantic import Field
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, select
 
 from overnight.models.jobs import Purpose
 from overnight.schema import Schema
-from overnight.states import STILL_MERGED, Outcome, Phase
-from overnight.store import tables
-from overnight.store.queries import at_work
-from overnight.store.spending import ALL_PAUSED, EVALUATION
-from overnight.store.tables import Agent, Repository, Run, Spend, Thread, now
-from overnight.text import headline
+from overnight.states import Outcome
+from overnight.store.rollups import reading
+from overnight.store.rollups.sources import HOURS, OPEN, Source, Sum
+from overnight.store.spending import EVALUATION
+from overnight.store.tables import Repository
 from overnight.workspace.location import locate
 
 _MOST = 50
-
-T = TypeVar("T")
 
 
 class Day(Schema):
@@ -75,89 +72,76 @@ class Insights(Schema):
 
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> Insights:
-    since = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=days - 1)
-    seen = at_work(repositories)
-    keys = [
-        row.key
-        for row in session.exec(select(Repository))
-        if repositories is None or locate(row.url).identity in repositories
-    ]
-    query = select(Thread.outcome, Thread.outcome_at, Thread.task_at).where(col(Thread.task_at) >= since)
-    pulls = session.exec(query.where(col(Thread.repository_key).in_(keys))).all()
-    outcomes = Counter(outcome for outcome, _, _ in pulls)
-    hours = [
-        (at - began).total_seconds() / 3600 for outcome, at, began in pulls if at and began and outcome in STILL_MERGED
-    ]
-    ended, by_day = len(pulls) - outcomes[None], _spending(session, Spend.day, since, repositories)
-    by_job = Counter(_spending(session, Spend.purpose, since, repositories))
+    first = reading.first_day(days)
+    found = reading.sums(session, (Source.RUNS, Source.FRICTION, Source.SPEND), first, repositories)
+    keys = None if repositories is None else _keys(session, repositories)
+    runs, pulls = found[Source.RUNS], reading.sums(session, [Source.PULLS], first, keys)[Source.PULLS]
+    opened, unpriced = sum(each.number for each in pulls.values()), runs["unpriced"].number
+    merged, hours = _median("".join(each.hours for each in pulls.values()))
+    ended = opened - pulls[OPEN].number
+    by_day, by_job = (_spending(found[Source.SPEND], part) for part in (0, 1))
     cost = round(sum(by_day.values()), 6)
-    of_work = round(cost - by_job[EVALUATION], 6)
-    runs = (
-        select(func.count())
-        .select_from(Run)
-        .join(Agent, col(Agent.id) == Run.agent_id)
-        .where(seen, Run.created_at >= since)
-    )
-    unpriced = session.exec(runs.where(Run.unpriced)).one()
-    verdicts = session.execute(
-        runs.add_columns(col(Run.verdict))
-        .where(col(Run.settled), ~col(Run.verify_only), col(Run.verdict).is_not(None))
-        .where(col(Agent.project_id).is_(None))
-        .group_by(col(Run.verdict))
-    )
+    of_work = round(cost - by_job.get(EVALUATION, 0), 6)
     return Insights(
-        opened=len(pulls),
-        merged=len(hours),
-        merged_after_edits=outcomes[Outcome.MERGED_AFTER_EDITS],
-        closed=outcomes[Outcome.CLOSED],
-        reverted=outcomes[Outcome.REVERTED],
-        merge_rate=len(hours) / ended if ended else None,
+        opened=opened,
+        merged=merged,
+        merged_after_edits=pulls[Outcome.MERGED_AFTER_EDITS].number,
+        closed=pulls[Outcome.CLOSED].number,
+        reverted=pulls[Outcome.REVERTED].number,
+        merge_rate=merged / ended if ended else None,
         cost_usd=cost,
         unpriced_runs=unpriced,
-        cost_per_merge_usd=of_work / len(hours) if hours and (of_work or not unpriced) else None,
-        median_hours_to_merge=median(hours) if hours else None,
-        days=[Day(day=day, cost_usd=by_day.get(day, 0)) for day in (since.date() + timedelta(n) for n in range(days))],
+        cost_per_merge_usd=of_work / merged if merged and (of_work or not unpriced) else None,
+        median_hours_to_merge=hours,
+        days=[Day(day=day, cost_usd=by_day.get(str(day), 0)) for day in (first + timedelta(n) for n in range(days))],
         jobs=[
-            JobCost.model_validate({"purpose": name, "cost_usd": round(usd, 6)}) for name, usd in by_job.most_common()
+            JobCost.model_validate({"purpose": name, "cost_usd": usd})
+            for name, usd in sorted(by_job.items(), key=lambda job: (-job[1], job[0]))
         ],
-        verdicts=[Tally(name=name, count=count) for count, name in sorted(map(tuple, verdicts), reverse=True)],
-        failures=_failures(session, since, repositories),
-        friction=_friction(session, since, repositories),
+        verdicts=[Tally(name=name, count=total.number) for name, total in _commonest(runs, "verdict\n")],
+        failures=[_failure(*each) for each in _commonest(runs, "failure\n")],
+        friction=[_friction(*each) for each in _commonest(found[Source.FRICTION])],
     )
 
 
-def _spending(session: Session, by: T, since: datetime, repositories: Collection[str] | None) -> dict[T, float]:
-    query = select(col(by), func.sum(Spend.usd)).where(Spend.day >= since.date()).group_by(col(by))
-    return dict(
-        session.exec(query if repositories is None else query.where(col(Spend.repository).in_(repositories))).all()
-    )
-
-
-def _failures(session: Session, since: datetime, repositories: Collection[str] | None) -> list[Failure]:
-    """With the runs that are paused for a cause now."""
-    code, message = (
-        func.coalesce(*pair) for pair in ((Run.error_code, Run.pause_code), (Run.error_message, Run.pause_message))
-    )
-    failed = col(Run.error_code).is_not(None) | (
-        (col(Run.phase) == Phase.PAUSED) & col(Run.pause_code).not_in(("requested", ALL_PAUSED))
-    )
-    query = select(code, message, Run.agent_id).join(Agent, col(Agent.id) == Run.agent_id)
-    rows = session.exec(
-        query.where(at_work(repositories), failed, Run.created_at >= since).order_by(col(Run.created_at))
-    ).all()
-    latest = {name: (text, agent_id) for name, text, agent_id in rows}
+def _keys(session: Session, repositories: Collection[str]) -> list[str]:
+    # Parsing every address would take longer than the figures do.
+    endings = {each.rpartition("/")[2] for each in repositories}
     return [
-        Failure(code=name, count=count, message=headline(latest[name][0] or "", 300), agent_id=latest[name][1])
-        for name, count in Counter(name for name, _, _ in rows).most_common(_MOST)
+        key
+        for key, site, name in session.exec(select(Repository.key, Repository.site, Repository.name)).all()
+        if name.rpartition("/")[2].lower() in endings and locate(f"{site}/{name}.git").identity in repositories
     ]
 
 
-def _friction(session: Session, since: datetime, repositories: Collection[str] | None) -> list[Friction]:
-    table = tables.Friction
-    same = (col(Agent.repository), col(table.kind), col(table.text))
-    query = (
-        select(*same).add_columns(func.count(), func.max(table.agent_id)).join(Agent, col(Agent.id) == table.agent_id)
-    )
-    query = query.where(at_work(repositories), col(table.created_at) >= since).group_by(*same)
-    rows = session.execute(query.order_by(func.count().desc(), func.max(table.created_at).desc()).limit(_MOST))
-    return [Friction(**dict(zip(Friction.model_fields, row, strict=True))) for row in rows]
+def _median(hours: str) -> tuple[int, float | None]:
+    """With how many there are."""
+    if not hours:
+        return 0, None
+    # Here, because loading it would slow every start.
+    import numpy
+
+    values = numpy.frombuffer(bytes.fromhex(hours), HOURS.format)
+    return len(values), float(numpy.median(values))
+
+
+def _spending(sums: dict[str, Sum], part: int) -> dict[str, float]:
+    found: dict[str, float] = defaultdict(float)
+    for name, total in sums.items():
+        found[name.split("\n")[part]] += total.usd
+    return {name: round(usd, 6) for name, usd in found.items()}
+
+
+def _commonest(sums: dict[str, Sum], prefix: str = "") -> list[tuple[str, Sum]]:
+    named = ((name.removeprefix(prefix), total) for name, total in sums.items() if name.startswith(prefix))
+    return heapq.nlargest(_MOST, named, key=lambda each: (each[1].number, each[1].latest, each[0]))
+
+
+def _failure(code: str, total: Sum) -> Failure:
+    _, agent_id, message = total.latest.split("\n")
+    return Failure(code=code, count=total.number, message=message, agent_id=agent_id)
+
+
+def _friction(name: str, total: Sum) -> Friction:
+    (repository, kind, text), agent_id = name.split("\n", 2), total.latest.split("\n")[1]
+    return Friction(repository=repository, kind=kind, text=text, count=total.number, agent_id=agent_id)

@@ -1,4 +1,4 @@
-"""The morning's figures, one agent's chart, and each repository's environment."""
+"""The morning's figures, and one agent's chart."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -17,8 +17,6 @@ from overnight.workspace.recipe import Recipe
 MAX_POINTS = 400
 MOST_COUNTED, MOST_FOUND = 1000, 100
 """In each group, without and with a search. Every open dashboard polls the counts, and exact ones read every agent."""
-_BUILDS = 5
-_AGENTS_SEARCHED = 100
 
 
 class Counts(Schema):
@@ -44,23 +42,6 @@ class Point(Schema):
 class Chart(Schema):
     points: list[Point]
     summaries: list[int] = Field(description="The steps after which the conversation was summarized.")
-
-
-class Build(Schema):
-    agent_id: str
-    run_id: str
-    at: datetime
-    problem: str | None
-    reused: bool
-
-
-class Environment(Schema):
-    repository: str
-    image: str | None
-    setup: list[str]
-    checks: list[str]
-    services: list[str]
-    builds: list[Build]
 
 
 def of_agents(session: Session, wanted: AgentFilter) -> Overview:
@@ -98,44 +79,3 @@ def chart(session: Session, agent_id: str) -> Chart:
         if index % stride == 0 or step in kept or index == len(steps) - 1:
             points.append(Point(step=step, context_tokens=tokens, cost_usd=total and round(total, 6)))
     return Chart(points=points, summaries=summaries)
-
-
-def environments(session: Session, repositories: Collection[str] | None) -> list[Environment]:
-    """As each repository's latest agent found it."""
-    found = []
-    for repository in sorted(queries.repositories(session) if repositories is None else repositories):
-        own = select(Agent).where(at_work([repository])).order_by(col(Agent.created_at).desc())
-        if agent := session.exec(own.limit(1)).first():
-            recipe = Recipe.model_validate(agent.recipe)
-            found.append(
-                Environment(
-                    repository=repository,
-                    image=recipe.image,
-                    setup=list(recipe.setup),
-                    checks=[check.command for check in recipe.checks],
-                    services=[service.name for service in recipe.services],
-                    builds=_builds(session, repository) if recipe.setup else [],
-                )
-            )
-    return found
-
-
-def _builds(session: Session, repository: str) -> list[Build]:
-    """The latest, and those before it in which the commands really ran."""
-    query = select(Run.agent_id, Run.id, Run.created_at, Run.setup).add_columns(
-        col(Run.error_code), col(Run.error_message)
-    )
-    agents = select(Agent.id, Agent.emptied).where(at_work([repository])).order_by(col(Agent.created_at).desc())
-    latest = agents.limit(_AGENTS_SEARCHED).subquery()
-    query = query.join(latest, latest.c.id == Run.agent_id).where(~latest.c.emptied)
-    builds: list[Build] = []
-    for agent_id, run_id, at, setup, code, message in session.execute(query.order_by(col(Run.created_at).desc())):
-        problem, reused = (
-            message if code == "setup_failed" else (setup or {}).get("problem"),
-            (setup or {}).get("reused", False),
-        )
-        if (setup or problem) and not (builds and reused and not problem):
-            builds.append(
-                Build(agent_id=agent_id, run_id=run_id, at=at, problem=problem, reused=reused and not problem)
-            )
-    return builds[:_BUILDS]

@@ -30,7 +30,7 @@ from overnight.store.database import Database
 from overnight.store.tables import Agent, ApiKey, DataKey, ForgeAccess, Identity, Member, Run, SignIn, Snapshot
 
 _RECORDS, _BLOBS = "records.sqlite", "blobs/"
-_REBUILT = ("wakeup", "slot", "setup", "sign_in", "forge_access")
+_REBUILT = ("wakeup", "slot", "setup", "sign_in", "forge_access", "rollup", "stale")
 MAX_BLOB_BYTES = 4 * 1024**3
 _BATCH = 1000
 _TRIES = 5

@@ -17,6 +17,7 @@ from overnight.runs.platform import Platform
 from overnight.runs.search import upkeep
 from overnight.states import RESTING, Phase
 from overnight.store import errands, queries, setups
+from overnight.store.rollups import upkeep as rollups
 from overnight.store.tables import Run, now
 
 _RUN_ID = re.compile(r"run-[0-9a-f-]{36}")
@@ -34,6 +35,7 @@ async def patrol(platform: Platform, ensure_workflow: Callable[[str], Awaitable[
         partial(upkeep.tend, platform),
         partial(weights.tend, platform),
         partial(budgets.tend, platform.database),
+        partial(rollups.tend, platform.database),
         partial(_count, platform),
     )
     while True:

@@ -13,7 +13,7 @@ from overnight.store.tables import Agent, Event, Run
 from overnight.store.words import has_word
 
 UNENDED = [phase for phase in Phase if phase != Phase.DONE]
-_ACTIVE = [phase for phase in Phase if phase not in (Phase.DONE, *RESTING)]
+IS_ACTIVE = col(Run.phase).in_([phase for phase in Phase if phase not in (Phase.DONE, *RESTING)])
 
 T = TypeVar("T")
 
@@ -132,11 +132,13 @@ def runs(
     id_prefix: str | None = None,
     repositories: Collection[str] | None = None,
 ) -> Page[tuple[Agent, Run]]:
-    filters = [col(Agent.id) == col(Run.agent_id), visible(repositories)]
+    filters = [col(Agent.id) == col(Run.agent_id), visible(None)]
+    if repositories is not None:
+        filters.append(col(Run.repository).in_(repositories))
     if agent_id:
         filters.append(col(Run.agent_id) == agent(session, agent_id).id)
     if active:
-        filters.append(col(Run.phase).in_(_ACTIVE))
+        filters.append(IS_ACTIVE)
     if id_prefix:
         starts = [col(column).startswith(id_prefix, autoescape=True) for column in (Run.id, Run.agent_id)]
         filters.append(starts[0] | starts[1])
@@ -153,7 +155,7 @@ def recent_models(session: Session) -> list[str]:
 
 
 def active_run_ids(session: Session) -> Sequence[str]:
-    return session.exec(select(Run.id).where(col(Run.phase).in_(_ACTIVE))).all()
+    return session.exec(select(Run.id).where(IS_ACTIVE)).all()
 
 
 def events(session: Session, run_id: str, after: int, limit: int) -> Sequence[Event]:

@@ -1,10 +1,9 @@
 """The index of set-up results that runs share. Each names an image that nothing alters."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, delete, func, select
 
 from overnight.store import queries
 from overnight.store.tables import Run, Setup, now
@@ -28,15 +27,12 @@ def touch(session: Session, image: str) -> None:
 
 def evict(session: Session) -> set[str]:
     """Returns the images that stay."""
-    active = session.exec(select(Run.setup).where(col(Run.id).in_(queries.active_run_ids(session))))
-    in_use = {setup.get("image") for setup in active if setup}
-    kept: set[str] = set()
-    counts: Counter[str] = Counter()
-    for row in session.exec(select(Setup).order_by(col(Setup.used_at).desc())).all():
-        counts[row.repo_url] += 1
-        allowance = KEPT_FOR if counts[row.repo_url] <= KEPT_FOR_EACH_REPOSITORY else _GRACE
-        if row.image in in_use or now() - row.used_at < allowance:
-            kept.add(row.image)
-        else:
-            session.delete(row)
-    return kept
+    moment, used_at = now(), col(Setup.used_at)
+    place = func.row_number().over(partition_by=col(Setup.repo_url), order_by=used_at.desc())
+    is_wanted = (used_at > moment - _GRACE) | ((used_at > moment - KEPT_FOR) & (place <= KEPT_FOR_EACH_REPOSITORY))
+    images = session.exec(select(Setup.image, is_wanted)).all()
+    if overdue := {image for image, wanted in images if not wanted}:
+        active = session.exec(select(Run.setup).where(queries.IS_ACTIVE))
+        overdue -= {setup.get("image") for setup in active if setup}
+        session.exec(delete(Setup).where(col(Setup.image).in_(overdue)))
+    return {image for image, _ in images} - overdue

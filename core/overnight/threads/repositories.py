@@ -14,7 +14,7 @@ from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.runs.platform import Platform
 from overnight.store import learning, outlays, projects, spending, sweeps, threads
-from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, Triage, now
+from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Run, Spend, Triage, now
 from overnight.threads.hints import Names
 from overnight.workspace.location import locate
 
@@ -130,6 +130,7 @@ async def _rename(platform: Platform, repository: Repository, name: str) -> None
         for agent in session.exec(select(Agent).filter_by(repository=old).with_for_update()):
             agent.repository = new
             agent.repo_url, agent.pr_url = renamed(agent.repo_url), agent.pr_url and renamed(agent.pr_url)
+        session.exec(update(Run).filter_by(repository=old).values(repository=new))
 
     await platform.database.write(record)
 

@@ -1,14 +1,14 @@
 import { ContainerIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
-import { useGet } from "../api/queries";
+import { usePages } from "../api/queries";
 import type { Item } from "../api/types";
 import { LogButton } from "../ui/Log";
 import { Row, Section } from "../ui/Section";
-import { Empty, Loaded } from "../ui/States";
+import { Empty, Loaded, More } from "../ui/States";
 import { Badge, Time } from "../ui/Text";
 
 export function Environments() {
-  const list = useGet(["environments"], () => api.GET("/v1/environments"));
+  const list = usePages(["environments"], (cursor) => api.GET("/v1/environments", { params: { query: { cursor } } }));
   return (
     <Section
       title="Environments"
@@ -19,7 +19,7 @@ export function Environments() {
       }
     >
       <Loaded query={list} what="the environments">
-        {({ items }) =>
+        {(items) =>
           items.length ? (
             items.map((item) => <Environment key={item.repository} {...item} />)
           ) : (
@@ -31,6 +31,7 @@ export function Environments() {
           )
         }
       </Loaded>
+      <More pages={list} />
     </Section>
   );
 }

@@ -7,6 +7,7 @@ from overnight.store.tables.installation import AllowedHost, DataKey, Errand, Ho
 from overnight.store.tables.learning import Cycle, Decision, Episode, Learner, Lesson, Rule, Version
 from overnight.store.tables.projects import Batch, Dependency, Project, ProjectSpend, ProjectTask
 from overnight.store.tables.reviews import Finding, Review, ReviewPiece
+from overnight.store.tables.rollups import Rollup, Stale
 from overnight.store.tables.runs import (
     Agent,
     Artifact,
@@ -84,6 +85,7 @@ __all__ = [
     "Review",
     "ReviewPiece",
     "Rollout",
+    "Rollup",
     "Rule",
     "Run",
     "Schedule",
@@ -93,6 +95,7 @@ __all__ = [
     "Slot",
     "Snapshot",
     "Spend",
+    "Stale",
     "Step",
     "Stored",
     "Sweep",

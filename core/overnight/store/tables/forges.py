@@ -47,8 +47,10 @@ class Repository(SQLModel, table=True):
 class Thread(SQLModel, table=True):
     """An issue or a pull request."""
 
+    __table_args__ = (Index(None, "repository_key", "task_at"),)
+
     id: str = Field(primary_key=True)
-    repository_key: str = Field(foreign_key="repository.key", index=True)
+    repository_key: str = Field(foreign_key="repository.key")
     number: int = Field(sa_type=BigInteger)
     agent_id: str | None = Field(default=None, foreign_key="agent.id", index=True)
     is_open: bool = True
@@ -59,7 +61,7 @@ class Thread(SQLModel, table=True):
 
     head: str | None = Field(default=None, index=True)
     base_branch: str | None = None
-    task_at: datetime | None = Field(default=None, index=True)
+    task_at: datetime | None = None
     """When the work was asked for, if the pull request is ours. It outlasts the agent, for the figures."""
     outcome: str | None = None
     outcome_at: datetime | None = None

@@ -22,7 +22,7 @@ class Learner(SQLModel, table=True):
 class Decision(SQLModel, table=True):
     """Whether to speak of one thing, and what came of it."""
 
-    __table_args__ = (Index(None, "repository", "skill", "created_at"),)
+    __table_args__ = (Index(None, "repository", "skill", "created_at"), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     """The finding's, the proposal's, or the triager's."""
@@ -47,7 +47,7 @@ class Decision(SQLModel, table=True):
 class Episode(SQLModel, table=True):
     """An agent's whole work: what it was given, what that earned, and how it behaved."""
 
-    __table_args__ = (Index(None, "repository", "created_at"),)
+    __table_args__ = (Index(None, "repository", "created_at"), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     """The agent's."""
@@ -86,6 +86,8 @@ class Lesson(SQLModel, table=True):
 
 
 class Rule(SQLModel, table=True):
+    __table_args__ = (Index(None, "created_at", "id"),)
+
     id: str = Field(primary_key=True)
     repository: str = Field(index=True)
     kind: RuleKind = choice(RuleKind.ASK)
@@ -104,7 +106,7 @@ class Rule(SQLModel, table=True):
 
 
 class Version(SQLModel, table=True):
-    __table_args__ = (Index(None, "repository", "skill", "number", unique=True),)
+    __table_args__ = (Index(None, "repository", "skill", "number", unique=True), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     repository: str
@@ -122,7 +124,7 @@ class Version(SQLModel, table=True):
 
 
 class Cycle(SQLModel, table=True):
-    __table_args__ = (Index(None, "repository", "created_at"),)
+    __table_args__ = (Index(None, "repository", "created_at"), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     repository: str

@@ -3,14 +3,20 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Index, column, true
-from sqlmodel import Field, SQLModel
+from sqlalchemy import JSON, BigInteger, Connection, Index, column, event, text, true
+from sqlmodel import Field, SQLModel, select
 
 from overnight.contracts import Intent, Stage
 from overnight.states import SWEEPERS, Group, InputState, Phase, Status, Trade
 from overnight.store.tables.base import choice, now
 
 _DELETED = column("deleted") == true()
+# By its text, because PostgreSQL's JSON operators fail on a document that has an escaped NUL anywhere.
+WAS_BUILT = text(
+    "(error_code = 'setup_failed' OR CAST(setup AS TEXT) LIKE '%\"reused\": false%' "
+    "OR CAST(setup AS TEXT) LIKE '%\"problem\": \"%')"
+)
+"""Of a run: set-up's commands really ran for it."""
 
 
 class Agent(SQLModel, table=True):
@@ -110,10 +116,14 @@ class Run(SQLModel, table=True):
         Index(None, "created_at", "id"),
         Index(None, "agent_id", "created_at", "id"),
         Index(None, "phase"),
+        Index(None, "repository", "created_at", "id"),
+        Index("ix_run_built", "repository", "created_at", postgresql_where=WAS_BUILT, sqlite_where=WAS_BUILT),
     )
 
     id: str = Field(primary_key=True)
     agent_id: str = Field(foreign_key="agent.id")
+    repository: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """Its agent's, copied when it is stored, so that one index finds a repository's latest runs."""
     prompt: str
     started_by: str = ""
     """Whose budget it counts towards."""
@@ -214,6 +224,11 @@ class Run(SQLModel, table=True):
     @property
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens + self.cache_write_tokens + self.cache_read_tokens
+
+
+@event.listens_for(Run, "before_insert")
+def _place(_: object, connection: Connection, run: Run) -> None:
+    run.repository = connection.scalar(select(Agent.repository).where(Agent.id == run.agent_id)) or ""
 
 
 class Conversation(SQLModel, table=True):

@@ -52,7 +52,7 @@ class Schedule(SQLModel, table=True):
 
 
 class Sweep(SQLModel, table=True):
-    __table_args__ = (Index(None, "repository", "state"), Index(None, "schedule_id", "created_at"))
+    __table_args__ = (Index(None, "repository", "state"), Index(None, "schedule_id", "created_at"), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     schedule_id: str

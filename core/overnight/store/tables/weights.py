@@ -43,7 +43,7 @@ class Adapter(SQLModel, table=True):
 class Rollout(SQLModel, table=True):
     """One try at an earlier task, for training or for evaluation."""
 
-    __table_args__ = (Index(None, "repository", "created_at"), Index(None, "repository", "batch"))
+    __table_args__ = (Index(None, "repository", "created_at"), Index(None, "repository", "batch"), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     """The agent's."""
