@@ -22,7 +22,20 @@ from overnight.store.database import Database, migration_config
 from overnight.store.ledger import Transaction
 from overnight.store.rollups import reading, sources, upkeep
 from overnight.store.rollups.sources import Source
-from overnight.store.tables import Agent, DataKey, Finding, Friction, Repository, Review, Rollup, Run, Spend, Stale, Thread, now
+from overnight.store.tables import (
+    Agent,
+    DataKey,
+    Finding,
+    Friction,
+    Repository,
+    Review,
+    Rollup,
+    Run,
+    Spend,
+    Stale,
+    Thread,
+    now,
+)
 from overnight.threads.repositories import _rename
 from tests.store.test_scale import agent, insert_as_it_was
 
@@ -35,7 +48,9 @@ ZONE = "Pacific/Kiritimati"
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
 def database(request, tmp_path):
     is_file = request.param == "SQLite"
-    place = tmp_path / "records.db" if is_file else f"{request.getfixturevalue('database_url')}?options=-cTimeZone={ZONE}"
+    place = (
+        tmp_path / "records.db" if is_file else f"{request.getfixturevalue('database_url')}?options=-cTimeZone={ZONE}"
+    )
     with closing(Database(place)) as database:
         yield database
 
@@ -80,7 +95,11 @@ class Dice(random.Random):
                 "pause_code": one_of("requested", "no_credit", "stuck"),
                 "created_at": self.moment,
             },
-            Friction: {"kind": one_of("reported", "slow_check"), "text": one_of("a", "b\nc"), "created_at": self.moment},
+            Friction: {
+                "kind": one_of("reported", "slow_check"),
+                "text": one_of("a", "b\nc"),
+                "created_at": self.moment,
+            },
             Thread: {
                 "task_at": lambda: self.choice([None, self.moment(), self.moment()]),
                 "outcome": one_of(None, *Outcome, Outcome.MERGED),
@@ -223,7 +242,9 @@ async def test_figures_are_exact_through_an_upgrade_and_every_kind_of_change(dat
     check(database)
     await upkeep.tend(database)
     with Session(database.engine) as session:
-        assert {(each.source, each.day >= reading.open_day()) for each in session.exec(select(Stale))} == {("spend", True)}
+        assert {(each.source, each.day >= reading.open_day()) for each in session.exec(select(Stale))} == {
+            ("spend", True)
+        }
         assert set(session.exec(select(Rollup.source))) == set(Source)
     add(database, [each for number in range(15, 30) for each in dice.records(number)])
 

@@ -9,7 +9,8 @@ from sqlmodel import Session, col, func
 
 from overnight.schema import Schema
 from overnight.store import queries
-from overnight.store.queries import Page, at_work
+from overnight.store.paging import Page
+from overnight.store.queries import at_work
 from overnight.store.tables import Agent, Run
 from overnight.store.tables.runs import WAS_BUILT
 from overnight.workspace.recipe import Recipe

@@ -1,8 +1,5 @@
 """The morning's figures, and one agent's chart."""
 
-from collections.abc import Collection
-from datetime import datetime
-
 from pydantic import Field
 from sqlalchemy import select as select_rows
 from sqlmodel import Session, col, func, select
@@ -10,9 +7,8 @@ from sqlmodel import Session, col, func, select
 from overnight.schema import Schema
 from overnight.states import Group
 from overnight.store import outlays, queries
-from overnight.store.queries import AgentFilter, at_work
-from overnight.store.tables import Agent, Checkpoint, Run, Step
-from overnight.workspace.recipe import Recipe
+from overnight.store.queries import AgentFilter
+from overnight.store.tables import Agent, Checkpoint, Step
 
 MAX_POINTS = 400
 MOST_COUNTED, MOST_FOUND = 1000, 100

@@ -14,7 +14,7 @@ _DELETED = column("deleted") == true()
 # By its text, because PostgreSQL's JSON operators fail on a document that has an escaped NUL anywhere.
 WAS_BUILT = text(
     "(error_code = 'setup_failed' OR CAST(setup AS TEXT) LIKE '%\"reused\": false%' "
-    "OR CAST(setup AS TEXT) LIKE '%\"problem\": \"%')"
+    'OR CAST(setup AS TEXT) LIKE \'%"problem": "%\')'
 )
 """Of a run: set-up's commands really ran for it."""
 

@@ -152,9 +152,13 @@ def _create_triggers(watch: _Watch, is_sqlite: bool) -> None:
         if is_sqlite:
             action += " END"
         else:
-            op.execute(f"CREATE FUNCTION {name}_{kind}() RETURNS trigger AS $$ {action} RETURN NULL; END $$ LANGUAGE plpgsql")
+            op.execute(
+                f"CREATE FUNCTION {name}_{kind}() RETURNS trigger AS $$ {action} RETURN NULL; END $$ LANGUAGE plpgsql"
+            )
             action = f"EXECUTE FUNCTION {name}_{kind}()"
-        op.execute(f"CREATE TRIGGER {name}_{kind} AFTER {event} ON {watch.table} FOR EACH ROW WHEN ({condition}) {action}")
+        op.execute(
+            f"CREATE TRIGGER {name}_{kind} AFTER {event} ON {watch.table} FOR EACH ROW WHEN ({condition}) {action}"
+        )
 
 
 def _mark_all(is_sqlite: bool) -> None:
