@@ -3,6 +3,7 @@
     .venv/bin/python -m benchmarks.large_database [--agents 100000] [--keep FOLDER] [--only PATTERN]
 
 Each database has its own `overnight serve`, and they take turns, so that a busy machine slows both alike.
+Waiting for a core still blurs the clock, so each case is also measured in CPU time.
 """
 
 import argparse
@@ -23,30 +24,39 @@ SMALL = Size(agents=500, working=25, repositories=10, people=10)
 _CROWD = "many streams"
 
 
-def timed(case, side):
-    began = time.perf_counter()
+def timed(case, side, processes):
+    """Milliseconds by the clock, and of the processes' CPU."""
+    used, began = sides.cpu_seconds(processes), time.perf_counter()
     case(side)
-    return 1000 * (time.perf_counter() - began)
+    return 1000 * (time.perf_counter() - began), 1000 * (sides.cpu_seconds(processes) - used)
 
 
 def compare(title, case, both, tries):
+    """Returns the ratios by the clock and by CPU."""
     # This also fills the caches.
     sizes = [case(side) for side in both]
-    rounds = [[timed(case, side) for side in both] for _ in range(tries)]
-    small, large = map(statistics.median, zip(*rounds, strict=True))
+    times, processes = {side: [] for side in both}, {side: side.processes() for side in both}
+    for number in range(tries):
+        for side in both[:: -1 if number % 2 else 1]:
+            times[side].append(timed(case, side, processes[side]))
+    pairs = list(zip(*(map(statistics.median, zip(*each, strict=True)) for each in times.values()), strict=True))
+    figures = "   CPU".join(f"{small:7.1f} {large:7.1f} ms {large / small:5.2f}x" for small, large in pairs)
     answers = f"{sizes[0]:>8,} and {sizes[1]:,} bytes" if sizes[0] else ""
-    print(f"{title:<58} {small:6.1f} ms {large:6.1f} ms {large / small:6.2f}x {answers}", flush=True)
-    return large / small
+    print(f"{title:<58} {figures} {answers}", flush=True)
+    return [large / small for small, large in pairs]
 
 
 def measure(both, only, tries):
     counts = both[1].ask("SELECT (SELECT count(*) FROM agent), (SELECT count(*) FROM event)")[0]
     print("The large database has {:,} agents and {:,} events.".format(*counts))
+    if left_out := cases.left_out(both[0]):
+        raise SystemExit(f"Add these lists to benchmarks/large_database/cases.py: {', '.join(left_out)}")
     for section, found in cases.sections().items():
         chosen = {title: case for title, case in found.items() if re.search(only, f"{section} {title}")}
-        if ratios := [compare(title, case, both, tries) for title, case in chosen.items()]:
+        compared = [compare(title, case, both, tries) for title, case in chosen.items()]
+        for by, ratios in zip(("the clock", "CPU"), zip(*compared, strict=True), strict=False):
             within = f"{sum(ratio <= 2 for ratio in ratios)} of {len(ratios)} within 2x"
-            print(f"{section}: {within}, median {statistics.median(ratios):.2f}x, worst {max(ratios):.2f}x\n")
+            print(f"== {section}, by {by}: {within}, median {statistics.median(ratios):.2f}x, worst {max(ratios):.2f}x")
     if re.search(only, _CROWD):
         asyncio.run(streams.hold(both[1]))
 

@@ -1,5 +1,6 @@
 """What is timed. Each case is a title, and a function that does it once on one side."""
 
+import re
 from datetime import timedelta
 from functools import cache, partial
 
@@ -9,6 +10,7 @@ from benchmarks.large_database.filling import EVENTS, PREFIX
 from overnight.runs import reaper, retention
 from overnight.runs.learning.weights import upkeep
 from overnight.store import setups, spending
+from overnight.store.rollups import upkeep as rollups
 from overnight.store.tables import now
 
 _EVERYONE = ("admin", "member", "quiet")
@@ -44,7 +46,24 @@ _LISTS = {
     "/runs?idPrefix={run:.12}": _BOTH,
     "/runs?idPrefix={agent:.11}": _ADMIN,
     _AGENT: _BOTH,
-    **{f"{_AGENT}/{part}": _BOTH for part in ("runs", "events", "usage", "chart")},
+    **{f"{_AGENT}/{part}": _BOTH for part in ("runs", "events", "usage", "chart", "checkpoints", "artifacts")},
+    "/projects?limit=10": _BOTH,
+    "/projects?limit=10&cursor={project}": _ADMIN,
+    "/projects?needsYou=true&limit=2": _ADMIN,
+    **{f"/projects/{{project}}/{part}": _BOTH for part in ("tasks", "batches", "graph", "progress")},
+    "/triage": _BOTH,
+    "/triage?state=suggested": _ADMIN,
+    "/sweeps": _BOTH,
+    "/proposals": _BOTH,
+    "/proposals?state=proposed": _ADMIN,
+    **{f"/learning/{part}": _BOTH for part in ("cycles", "versions", "decisions", "episodes", "rollouts", "rules")},
+    "/learning/decisions?held=true": _ADMIN,
+    "/environments": _BOTH,
+    "/hosts": _ADMIN,
+    "/webhooks": _ADMIN,
+    "/webhooks/hook/notices": _ADMIN,
+    "/sessions": ("member",),
+    "/models/jobs": _ADMIN,
     "/reviews": _BOTH,
     "/findings": _BOTH,
     "/findings?state=dismissed": _ADMIN,
@@ -60,11 +79,21 @@ _LISTS = {
     "/overview?createdBy={person}": _ADMIN,
     **{f"/overview?q={word}": _ADMIN for word in ("the", "parser", "okapi")},
 }
-# Their answers list every repository, or sum up every run of the period.
-_REPORTS = dict.fromkeys(["/repositories", "/environments", "/insights", "/insights/reviews"], _BOTH)
+_INSIGHTS = {"/insights": _EVERYONE, "/insights?days=366": _ADMIN, "/insights/reviews": _EVERYONE}
+# An admin's answer has an item for every repository or person.
+_WHOLE = dict.fromkeys(["/repositories", "/schedules", "/sweep-budgets", "/triage/backlogs", "/learning"], _BOTH)
+_WHOLE |= dict.fromkeys(["/members", "/keys", "/secrets"], _ADMIN)
+
+
+def _roll_up(session):
+    for source, day in rollups.due(session):
+        rollups.refresh(session, source, day)
+
+
 _CHORES = {
     "runs to revive": reaper.unfinished,
     "set-ups to evict": setups.evict,
+    "roll-ups to store": _roll_up,
     "agents to expire": lambda session: retention._due(session, now() - timedelta(days=30)),
     "traffic to forget": lambda session: retention._forget_traffic(session, now() - timedelta(days=30)),
     "mirrors to keep": retention._living_repositories,
@@ -86,9 +115,19 @@ def sections():
             for title, headers in (("reads a stream", {}), ("resumes a stream", resumed))
             for who in _BOTH
         },
-        "reports": _requests(_REPORTS),
+        "insights": _requests(_INSIGHTS),
+        "whole lists": _requests(_WHOLE),
         "chores": {title: partial(_do, chore) for title, chore in _CHORES.items()},
     }
+
+
+def left_out(side):
+    """The routes that answer with a list and have no case."""
+    covered = [path.partition("?")[0] for path in (*_LISTS, *_WHOLE)]
+    routes = side.clients["admin"].get(side.clients["admin"].base_url.join("/openapi.json")).json()["paths"]
+    lists = [path.removeprefix("/v1") for path, route in routes.items() if "schemas/Items" in str(route.get("get"))]
+    assert lists
+    return [path for path in lists if not any(re.fullmatch(re.sub(r"{\w+}", "[^/]+", path), each) for each in covered)]
 
 
 def _requests(paths):
@@ -101,6 +140,7 @@ def _get(who, path, headers, side):
 
 
 def _do(chore, side):
+    """What it changes is rolled back, so that each try has the same to do."""
     with Session(side.database.engine) as session:
         chore(session)
 
@@ -111,4 +151,5 @@ def _names(side):
     repository = f"{PREFIX}app{side.size.repositories * 2 // 10}"
     own = f"FROM agent WHERE repository = '{repository}' AND trade = 'coder' AND agent.group = 'done'"
     rows = side.ask(f"SELECT id, latest_run_id, created_by, pr_url {own} ORDER BY created_at")
-    return dict(zip(("agent", "run", "person", "pull"), rows[len(rows) // 10], strict=True))
+    (project,), *_ = side.ask(f"SELECT id FROM project WHERE repository = '{repository}' ORDER BY created_at")
+    return dict(zip(("agent", "run", "person", "pull"), rows[len(rows) // 10], strict=True)) | {"project": project}

@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import insert, literal_column, select, text
 
+from benchmarks.large_database import features
 from overnight.store import tables
 from overnight.verify.receipt import CheckResult, Receipt
 from overnight.workspace.recipe import Recipe, ReviewTerms
@@ -36,16 +38,44 @@ class Size:
 
 
 def fill(connection, size):
-    def add(table, source="seed", **columns):
-        """The other columns get their defaults."""
-        rows = select(*(literal_column(str(each)).label(name) for name, each in columns.items()))
-        connection.execute(insert(table).from_select(list(columns), rows.select_from(text(source))))
-
-    # Checking foreign keys row by row would take most of the time.
+    # Checking foreign keys row by row would take most of the time. The roll-ups' triggers must fire all the same.
     connection.execute(text("SET LOCAL session_replication_role = replica; SET LOCAL work_mem = '256MB'"))
+    triggers = "SELECT tgrelid::regclass, tgname FROM pg_trigger WHERE tgname LIKE 'stale%insert'"
+    for table, name in connection.execute(text(triggers)).all():
+        connection.execute(text(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {name}"))
     _seed(connection, size)
-    for part in (_agents, _logs, _forge, _team):
-        part(add)
+    for part in (_agents, _logs, _forge, _team, *features.PARTS):
+        part(partial(_add, connection))
+
+
+def _add(connection, table, source="seed", /, **columns):
+    """The other columns get their defaults."""
+    rows = select(*(literal_column(str(each)).label(name) for name, each in columns.items()))
+    connection.execute(insert(table).from_select(list(columns), rows.select_from(text(source))))
+
+
+def stir(connection):
+    """Leave the roll-ups as far behind as they are just before the reaper's turn, and alter no figure.
+
+    The large team starts two or three agents a minute. Here three runs have ended, three pull requests of earlier
+    days have been merged, and there has been a review with a finding, a verdict on an older finding, and some friction.
+    """
+    ended = "SELECT id FROM run WHERE settled ORDER BY created_at DESC LIMIT 3"
+    merged = " UNION ".join(
+        f"(SELECT id FROM thread WHERE outcome = 'merged' AND task_at < now() - interval '{days} days' "
+        "ORDER BY task_at DESC LIMIT 1)"
+        for days in (0, 1, 5)
+    )
+    newest = "SELECT id FROM {} WHERE created_at < now() - interval '{} days' ORDER BY created_at DESC LIMIT 1"
+    found = f"({newest.format('finding', 0)}) UNION ({newest.format('finding', 2)})"
+    for table, column, chosen in (
+        ("run", "created_at", f"id IN ({ended})"),
+        ("thread", "task_at", f"id IN ({merged})"),
+        ("agent", "created_at", f"id IN ({newest.format('review', 0)})"),
+        ("finding", "created_at", f"id IN ({found})"),
+        ("friction", "created_at", "created_at = (SELECT max(created_at) FROM friction)"),
+    ):
+        connection.execute(text(f"UPDATE {table} SET {column} = {column} + interval '1 microsecond' WHERE {chosen}"))
 
 
 def _seed(connection, size):
@@ -100,6 +130,7 @@ def _agents(add):
     )
     run = {
         "agent_id": "agent",
+        "repository": "repository",
         "prompt": "name || repeat('. Keep the public names, and add a test', 6)",
         "started_by": "person",
         "checks": _json(["pytest"]),

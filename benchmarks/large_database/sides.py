@@ -1,6 +1,9 @@
 """One database, and the replica of the API that serves it."""
 
+import asyncio
+import os
 import secrets
+import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -10,9 +13,10 @@ import psycopg
 from sqlalchemy import text
 from sqlmodel import Session, select
 
-from benchmarks.large_database.filling import PREFIX, Size, fill
+from benchmarks.large_database.filling import PREFIX, Size, fill, stir
 from overnight.states import Role
 from overnight.store.database import Database
+from overnight.store.rollups import upkeep
 from overnight.store.tables import Agent, Member
 from overnight.team import credentials
 from tests.fixtures.servers import free_port
@@ -35,6 +39,16 @@ class Side:
     def ask(self, query):
         with self.database.engine.connect() as connection:
             return connection.execute(text(query)).all()
+
+    def processes(self):
+        """The client, the server, and PostgreSQL's for both."""
+        backends = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND client_port > 0"
+        return [os.getpid(), self.server.pid, *(pid for (pid,) in self.ask(backends))]
+
+
+def cpu_seconds(processes):
+    """By Linux's clock for each process, since `/proc` counts only in steps of 10 ms."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in processes)
 
 
 @contextmanager
@@ -82,11 +96,12 @@ def _prepared(postgres, name, size):
 
 def _fill_once(database, size):
     with database.engine.begin() as connection:
-        if connection.execute(select(Agent.id).limit(1)).first():
-            return
-        fill(connection, size)
+        if is_new := not connection.execute(select(Agent.id).limit(1)).first():
+            fill(connection, size)
+    asyncio.run(upkeep.tend(database))
     with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.execute(text("VACUUM ANALYZE"))
+        connection.execute(text("VACUUM ANALYZE" if is_new else "VACUUM ANALYZE rollup, stale"))
+        stir(connection)
 
 
 def _key(database, repositories):

@@ -197,7 +197,11 @@ def by_reading_everything(session, days, seen):
 
 def by_rollups(session, days, seen):
     work, reviews = outcomes.of_period(session, days, seen), findings.of_period(session, days, seen)
-    assert [each.count for each in work.friction] == sorted((each.count for each in work.friction), reverse=True)
+    few = reading.sums(session, Source.FRICTION, reading.first_day(days), seen, most=2)
+    highest = sorted(((each.number, each.latest, name) for name, each in few.items()), reverse=True)[:2]
+    assert [(number, name) for number, _, name in highest] == [
+        (each.count, f"{each.repository}\n{each.kind}\n{each.text}") for each in work.friction[:2]
+    ]
     return {
         "pulls": (work.opened, work.merged, work.merged_after_edits, work.closed, work.reverted),
         "rate": work.merge_rate,
@@ -261,6 +265,8 @@ async def test_figures_are_exact_through_an_upgrade_and_every_kind_of_change(dat
 
 async def test_figures_and_runs_follow_a_rename_and_a_restore(tmp_path):
     dice, new = Dice(2), "example.com/team/new"
+    for home in ("first", "second"):
+        (tmp_path / home).mkdir()
     async with open_platform(load({"OVERNIGHT_HOME": str(tmp_path / "first")})) as platform:
         database, archive = platform.database, io.BytesIO()
         add(database, [*repositories(), *(each for number in range(30) for each in dice.records(number))])

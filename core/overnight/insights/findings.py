@@ -45,10 +45,11 @@ class ReviewInsights(Schema):
 
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> ReviewInsights:
-    found = reading.sums(session, (Source.REVIEWS, Source.FINDINGS), reading.first_day(days), repositories)
-    priced, unpriced = found[Source.REVIEWS]["priced"], found[Source.REVIEWS]["unpriced"]
+    first = reading.first_day(days)
+    reviews, found = (reading.sums(session, each, first, repositories) for each in (Source.REVIEWS, Source.FINDINGS))
+    priced, unpriced = reviews["priced"], reviews["unpriced"]
     fates: dict[str, Counter[str]] = {"reproduced": Counter(), "reasoned": Counter()}
-    for name, total in found[Source.FINDINGS].items():
+    for name, total in found.items():
         kind, outcome = name.split("\n")
         fates[kind][outcome] = total.number
     both = fates["reproduced"] + fates["reasoned"]

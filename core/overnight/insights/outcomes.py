@@ -73,13 +73,14 @@ class Insights(Schema):
 
 def of_period(session: Session, days: int, repositories: Collection[str] | None) -> Insights:
     first = reading.first_day(days)
-    found = reading.sums(session, (Source.RUNS, Source.FRICTION, Source.SPEND), first, repositories)
     keys = None if repositories is None else _keys(session, repositories)
-    runs, pulls = found[Source.RUNS], reading.sums(session, [Source.PULLS], first, keys)[Source.PULLS]
+    pulls = reading.sums(session, Source.PULLS, first, keys)
+    runs, spent = (reading.sums(session, source, first, repositories) for source in (Source.RUNS, Source.SPEND))
+    friction = reading.sums(session, Source.FRICTION, first, repositories, _MOST)
     opened, unpriced = sum(each.number for each in pulls.values()), runs["unpriced"].number
     merged, hours = _median("".join(each.hours for each in pulls.values()))
     ended = opened - pulls[OPEN].number
-    by_day, by_job = (_spending(found[Source.SPEND], part) for part in (0, 1))
+    by_day, by_job = (_spending(spent, part) for part in (0, 1))
     cost = round(sum(by_day.values()), 6)
     of_work = round(cost - by_job.get(EVALUATION, 0), 6)
     return Insights(
@@ -100,7 +101,7 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
         ],
         verdicts=[Tally(name=name, count=total.number) for name, total in _commonest(runs, "verdict\n")],
         failures=[_failure(*each) for each in _commonest(runs, "failure\n")],
-        friction=[_friction(*each) for each in _commonest(found[Source.FRICTION])],
+        friction=[_friction(*each) for each in _commonest(friction)],
     )
 
 

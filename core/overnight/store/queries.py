@@ -61,22 +61,22 @@ def repositories(session: Session) -> Sequence[str]:
 
 def repository_urls(session: Session, wanted: ColumnElement[bool]) -> Sequence[str]:
     """Those that have such an agent."""
-    urls = _distinct("repo_url").subquery()
+    urls = distinct(Agent.repo_url).subquery()
     # Unlike EXISTS, this cannot be turned into a join with the whole table.
     one = select(Agent.repo_url).where(col(Agent.repo_url) == urls.c.value, wanted).limit(1).scalar_subquery()
     return session.scalars(select(urls.c.value).where(one.is_not(None))).all()
 
 
-def _distinct(name: str) -> Select[str]:
-    """DISTINCT would read every agent. This hops along the column's index from each value to the next."""
-    least = select(func.min(column := getattr(Agent, name)).label("value"))
+def distinct(column: str) -> Select[str]:
+    """DISTINCT would read every row. This hops along the column's index from each value to the next."""
+    least = select(func.min(column).label("value"))
     found = least.cte(recursive=True)
-    following = least.where(column > found.c.value).scalar_subquery()
+    following = least.where(col(column) > found.c.value).scalar_subquery()
     found = found.union_all(select(following).where(found.c.value.is_not(None)))
     return select(found.c.value).where(found.c.value.is_not(None))
 
 
-_REPOSITORIES = _distinct("repository")
+_REPOSITORIES = distinct(Agent.repository)
 
 
 def living_agent(session: Session, agent_id: str) -> Agent:

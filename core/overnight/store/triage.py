@@ -8,7 +8,7 @@ from sqlmodel import Session, col, select
 from overnight.contracts import Intent
 from overnight.errors import NotFoundError
 from overnight.states import Priority, Size, TriageState
-from overnight.store import paging
+from overnight.store import paging, queries
 from overnight.store.paging import Page
 from overnight.store.spending import OVER_BUDGET
 from overnight.store.tables import Run, Thread, Triage, TriageAction
@@ -18,6 +18,7 @@ MAX_ISSUES = 10_000
 """Of a repository's latest, among which duplicates are looked for."""
 OUTSIDERS = "outsiders' issues"
 """In the place of a person, so that a budget can be set for them all."""
+_REPOSITORIES = queries.distinct(Triage.repository)
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def hindrance(session: Session, row: Triage) -> Run | None:
 
 
 def repositories(session: Session) -> Sequence[str]:
-    return session.exec(select(Triage.repository).distinct()).all()
+    return session.scalars(_REPOSITORIES).all()
 
 
 @dataclass(frozen=True)

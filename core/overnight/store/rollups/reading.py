@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date, timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy import ColumnElement, select, true, tuple_
 from sqlmodel import Session, col, func
 
 from overnight.states import Group, Trade
@@ -15,18 +16,13 @@ from overnight.store.tables import Agent, Rollup, Spend, Stale, now
 
 ALL = "*"
 """In the place of a repository: the day's total, so that an admin's figures need no row of each."""
-ADDED_UP = (
-    func.sum(Rollup.number),
-    func.sum(Rollup.usd),
-    func.max(Rollup.latest),
-    # SQLite makes NULL of strings that are all empty.
-    func.coalesce(func.aggregate_strings(col(Rollup.hours), ""), ""),
-)
 # Longer than a transaction takes, and than machines' clocks differ.
 _LATE = timedelta(hours=1)
 
-Sums = dict[Source, dict[str, Sum]]
-Cells = dict[tuple[Source, date], set[str]]
+_MOST_NAMED = 1000
+
+Sums = dict[str, Sum]
+"""By name. Any other name gives an empty one."""
 
 
 def first_day(days: int) -> date:
@@ -39,68 +35,75 @@ def open_day() -> date:
     return (now() - _LATE).date()
 
 
-def is_due(still_open: date) -> ColumnElement[bool]:
-    return (col(Stale.source) != Source.SPEND) | (col(Stale.day) < still_open)
+def added_up(source: Source) -> list[ColumnElement[Any]]:
+    """The columns of a `Sum`. Joining strings makes PostgreSQL sort the rows, so it is done only where there are any."""
+    hours = func.aggregate_strings(col(Rollup.hours), "") if source == Source.PULLS else None
+    return [func.sum(Rollup.number), func.sum(Rollup.usd), func.max(Rollup.latest), func.coalesce(hours, "")]
 
 
-def cells(marks: Iterable[tuple[str, date, str]]) -> Cells:
-    found: Cells = defaultdict(set)
-    for source, day, repository in marks:
-        found[Source(source), day].add(repository)
-    return found
+def sums(
+    session: Session, source: Source, first: date, repositories: Collection[str] | None, most: int | None = None
+) -> Sums:
+    """Its queries must all see one moment, as those of `Database.read` do.
 
-
-def sums(session: Session, wanted: Collection[Source], first: date, repositories: Collection[str] | None) -> Sums:
-    """Its queries must all see one moment, as those of `Database.read` do."""
+    With `most`, it has that many with the highest numbers, and may lack others.
+    """
     still_open, connection = open_day(), session.connection()
-    marks = select(col(Stale.source), col(Stale.day), col(Stale.repository)).distinct()
-    marks = marks.where(col(Stale.source).in_(wanted), col(Stale.day) >= first, is_due(still_open))
-    marks = marks if repositories is None else marks.where(col(Stale.repository).in_(repositories))
-    stale = cells(connection.execute(marks).tuples())
 
-    day, place = tuple_(col(Rollup.source), col(Rollup.day)), col(Rollup.repository)
+    def in_period(table: type[Stale] | type[Rollup]) -> ColumnElement[bool]:
+        own = (col(table.source) == source) & (col(table.day) >= first)
+        return own & (col(table.day) < still_open) if source == Source.SPEND else own
+
+    marks = select(col(Stale.day), col(Stale.repository)).where(in_period(Stale), _among(Stale.repository, repositories))
+    stale: dict[date, set[str]] = defaultdict(set)
+    for day, repository in connection.execute(marks.distinct()).all():
+        stale[day].add(repository)
+    found: Sums = defaultdict(Sum, _unrolled(session, source, first, still_open, repositories))
+    for day, places in stale.items():
+        for name, added in _by_name(sources.entries(session, source, day, places)).items():
+            found[name] = found[name].plus(added)
+
+    on, place = col(Rollup.day), col(Rollup.repository)
     good = place == ALL if repositories is None else place.in_(repositories)
     if stale:
-        is_fresh = tuple_(*day.clauses, place).not_in(marks)
-        parts = day.in_(stale) & (place != ALL) & is_fresh
-        good = (good & day.not_in(stale)) | parts if repositories is None else good & is_fresh
-    query = select(col(Rollup.source), col(Rollup.name), *ADDED_UP).group_by(col(Rollup.source), col(Rollup.name))
-    # A process whose clock is ahead may have rolled up a day that is open here.
-    is_closed = (col(Rollup.source) != Source.SPEND) | (col(Rollup.day) < still_open)
-    query = query.where(col(Rollup.source).in_(wanted), col(Rollup.day) >= first, is_closed, good)
-
-    found: Sums = {source: defaultdict(Sum) for source in wanted}
-    for source, name, number, usd, latest, hours in connection.execute(query).all():
-        found[source][name] = Sum(number, usd, latest, hours)
-    for (source, on), places in stale.items():
-        for name, added in _by_name(sources.entries(session, source, on, places)).items():
-            found[source][name] = found[source][name].plus(added)
-    if Source.SPEND in wanted:
-        found[Source.SPEND] |= _spent_since(session, max(first, still_open), repositories)
-    if Source.REVIEWS in wanted:
-        for name, added in _reviews_at_work(session, first, repositories).items():
-            found[Source.REVIEWS][name] = found[Source.REVIEWS][name].plus(added)
+        is_fresh = tuple_(on, place).not_in(marks)
+        parts = on.in_(stale) & (place != ALL) & is_fresh
+        good = (good & on.not_in(stale)) | parts if repositories is None else good & is_fresh
+    query = select(col(Rollup.name), *added_up(source)).where(in_period(Rollup), good).group_by(col(Rollup.name))
+    if most and len(found) <= _MOST_NAMED:
+        # The records can lift only their own names among the highest.
+        order = (col(Rollup.name).in_(found), func.sum(Rollup.number), func.max(Rollup.latest))
+        query = query.order_by(*(each.desc() for each in order), col(Rollup.name).desc()).limit(most + len(found))
+    for name, *parts_of_sum in connection.execute(query).all():
+        found[name] = found[name].plus(Sum(*parts_of_sum))
     return found
 
 
-def _by_name(entries: sources.Entries) -> dict[str, Sum]:
-    """Apart from the period's sums, whose `hours` are too long to be copied for each record."""
-    found: dict[str, Sum] = defaultdict(Sum)
+def _by_name(entries: sources.Entries) -> Sums:
+    """One day at a time, since `hours` are copied whenever they grow."""
+    found: Sums = defaultdict(Sum)
     for _, name, added in entries:
         found[name] = found[name].plus(added)
     return found
 
 
-def _spent_since(session: Session, first: date, repositories: Collection[str] | None) -> dict[str, Sum]:
-    same = (col(Spend.day), col(Spend.purpose))
-    query = select(*same, func.sum(Spend.usd)).where(col(Spend.day) >= first).group_by(*same)
-    query = query if repositories is None else query.where(col(Spend.repository).in_(repositories))
-    return {f"{day}\n{purpose}": Sum(usd=usd) for day, purpose, usd in session.connection().execute(query)}
+def _unrolled(
+    session: Session, source: Source, first: date, still_open: date, repositories: Collection[str] | None
+) -> Sums:
+    """What steps still change, and so is in no roll-up."""
+    if source == Source.SPEND:
+        same = (col(Spend.day), col(Spend.purpose))
+        spent = select(*same, func.sum(Spend.usd)).group_by(*same)
+        spent = spent.where(col(Spend.day) >= max(first, still_open), _among(Spend.repository, repositories))
+        return {f"{day}\n{purpose}": Sum(usd=usd) for day, purpose, usd in session.connection().execute(spent)}
+    if source == Source.REVIEWS:
+        busy = select(col(Agent.unpriced), func.count(), func.sum(Agent.cost_usd)).group_by(col(Agent.unpriced))
+        busy = busy.filter_by(trade=Trade.REVIEWER, group=Group.WORKING)
+        busy = busy.where(visible(repositories), col(Agent.created_at) >= sources.midnight(first))
+        rows = session.connection().execute(busy)
+        return {"unpriced" if unpriced else "priced": Sum(number, usd) for unpriced, number, usd in rows}
+    return {}
 
 
-def _reviews_at_work(session: Session, first: date, repositories: Collection[str] | None) -> dict[str, Sum]:
-    query = select(col(Agent.unpriced), func.count(), func.sum(Agent.cost_usd)).group_by(col(Agent.unpriced))
-    query = query.filter_by(trade=Trade.REVIEWER, group=Group.WORKING)
-    query = query.where(visible(repositories), col(Agent.created_at) >= sources.midnight(first))
-    rows = session.connection().execute(query)
-    return {"unpriced" if unpriced else "priced": Sum(number, usd) for unpriced, number, usd in rows}
+def _among(repository: str, repositories: Collection[str] | None) -> ColumnElement[bool]:
+    return true() if repositories is None else col(repository).in_(repositories)

@@ -24,7 +24,8 @@ async def tend(database: Database) -> None:
 
 
 def due(session: Session) -> list[tuple[Source, date]]:
-    marks = select(col(Stale.source), col(Stale.day)).where(reading.is_due(reading.open_day())).distinct()
+    is_due = (col(Stale.source) != Source.SPEND) | (col(Stale.day) < reading.open_day())
+    marks = select(col(Stale.source), col(Stale.day)).where(is_due).distinct()
     return [(Source(source), day) for source, day in session.execute(marks.order_by(col(Stale.day).desc()))]
 
 
@@ -40,7 +41,7 @@ def refresh(session: Session, source: Source, day: date) -> None:
     if rows := _rows(session, source, day, repositories):
         connection.execute(insert(Rollup), rows)
     same = (col(Rollup.source), col(Rollup.day), col(Rollup.name))
-    totals = select(*same[:2], literal(ALL), same[2], *reading.ADDED_UP).filter_by(source=source, day=day)
+    totals = select(*same[:2], literal(ALL), same[2], *reading.added_up(source)).filter_by(source=source, day=day)
     connection.execute(insert(Rollup).from_select(_COLUMNS, totals.group_by(*same)))
 
 
