@@ -81,7 +81,9 @@ def sweeps(add):
 def learning(add):
     add(tables.Learner, _REPOSITORIES, repository="repository", enabled="true", since="now() - interval '1 year'")
     add(tables.Episode, **_OWN | {"id": "agent"}, trade="trade", model="'local'", reward=1)
-    add(tables.Decision, every(5), **_OWN, title="name", features=_EMPTY, spoke="shelf = 'done'", held="shelf <> 'done'")
+    add(
+        tables.Decision, every(5), **_OWN, title="name", features=_EMPTY, spoke="shelf = 'done'", held="shelf <> 'done'"
+    )
     add(tables.Cycle, every(10), **_OWN, cause="'schedule'", stage="'done'", finished_at="at")
     rules = {"skill": "'rules'", "content": f"'{json.dumps({'rules': []})}'::json", "state": "'superseded'"}
     add(tables.Version, every(10), **_OWN, **rules, number="n", examples=50)
@@ -94,7 +96,15 @@ def settings(add):
     sealed = {"sealed": "''::bytea"}
     secret = {"repository": "repository", "name": "'TOKEN'", "setup_only": "false", "updated_by": "'admin'"}
     add(tables.Secret, _REPOSITORIES, **secret, **sealed)
-    add(tables.Hook, "(SELECT 1) one", id="'hook'", host="'example.com'", format="'json'", created_by="'admin'", **sealed)
+    add(
+        tables.Hook,
+        "(SELECT 1) one",
+        id="'hook'",
+        host="'example.com'",
+        format="'json'",
+        created_by="'admin'",
+        **sealed,
+    )
     notice = {"hook_id": "'hook'", "event": "'statusChange'", "body": "'{}'", "state": "'delivered'"}
     add(tables.Notice, id="md5(agent)", agent_id="agent", **notice, created_at="at")
     people = "(SELECT DISTINCT person FROM seed) people"

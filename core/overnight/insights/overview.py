@@ -43,8 +43,8 @@ class Chart(Schema):
 def of_agents(session: Session, wanted: AgentFilter) -> Overview:
     most = MOST_FOUND if wanted.words.split() else MOST_COUNTED
     matching = select(Agent.group).where(*wanted.conditions()).limit(most)
-    if wanted.words.split():
-        # An order makes the planner search the group's own agents, and not the whole table from its start.
+    if not wanted.words.isascii():
+        # The groups' own indexes are for ASCII. An order keeps the planner from reading the table from its start.
         matching = matching.order_by(col(Agent.created_at).desc())
     counts = [select(func.count()).select_from(matching.filter_by(group=group).subquery()) for group in Group]
     counted = session.execute(select_rows(*(each.scalar_subquery() for each in counts))).one()

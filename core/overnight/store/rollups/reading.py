@@ -1,7 +1,7 @@
 """A period's sums, from the roll-ups that are good and the records of those that are not."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import date, timedelta
 from typing import Any
 
@@ -36,7 +36,7 @@ def open_day() -> date:
 
 
 def added_up(source: Source) -> list[ColumnElement[Any]]:
-    """The columns of a `Sum`. Joining strings makes PostgreSQL sort the rows, so it is done only where there are any."""
+    """The columns of a `Sum`. Joining strings is slow, so it is done only where there are any."""
     hours = func.aggregate_strings(col(Rollup.hours), "") if source == Source.PULLS else None
     return [func.sum(Rollup.number), func.sum(Rollup.usd), func.max(Rollup.latest), func.coalesce(hours, "")]
 
@@ -54,7 +54,9 @@ def sums(
         own = (col(table.source) == source) & (col(table.day) >= first)
         return own & (col(table.day) < still_open) if source == Source.SPEND else own
 
-    marks = select(col(Stale.day), col(Stale.repository)).where(in_period(Stale), _among(Stale.repository, repositories))
+    marks = select(col(Stale.day), col(Stale.repository)).where(
+        in_period(Stale), _among(Stale.repository, repositories)
+    )
     stale: dict[date, set[str]] = defaultdict(set)
     for day, repository in connection.execute(marks.distinct()).all():
         stale[day].add(repository)

@@ -1,4 +1,4 @@
-"""Roll up each day."""
+"""Roll up each day, and index the lists that were left."""
 
 from typing import NamedTuple
 
@@ -63,7 +63,20 @@ def upgrade() -> None:
         _create_triggers(watch, is_sqlite)
     _mark_all(is_sqlite)
     if not is_sqlite:
-        op.execute("ANALYZE run")
+        _index_groups()
+        op.execute("ANALYZE run, agent")
+
+
+def _index_groups() -> None:
+    """The overview counts a search's matches in each group, and these two hold a small share of them."""
+    if not op.get_bind().scalar(sa.text("SELECT to_regclass('like_agent_ascii')")):
+        return
+    searched = "((name || ' ' || branch || ' ' || repository || ' ' || id) COLLATE \"C\")"
+    for group in ("needs_you", "ready"):
+        op.execute(
+            f"CREATE INDEX like_agent_{group} ON agent USING gin ({searched} gin_trgm_ops) "
+            f"WITH (gin_pending_list_limit = 256) WHERE \"group\" = '{group}' AND trade = 'coder'"
+        )
 
 
 def _cell() -> list[sa.schema.SchemaItem]:
