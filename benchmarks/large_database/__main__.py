@@ -21,6 +21,8 @@ from tests.fixtures.postgres import Postgres
 from tests.fixtures.redis import Redis
 
 SMALL = Size(agents=500, working=25, repositories=10, people=10)
+_ENOUGH_MS = 2000
+"""Of CPU. A case that is this slow needs no more tries."""
 _CROWD = "many streams"
 
 
@@ -39,6 +41,8 @@ def compare(title, case, both, tries):
     for number in range(tries):
         for side in both[:: -1 if number % 2 else 1]:
             times[side].append(timed(case, side, processes[side]))
+        if sum(cpu for _, cpu in times[both[1]]) > _ENOUGH_MS:
+            break
     pairs = list(zip(*(map(statistics.median, zip(*each, strict=True)) for each in times.values()), strict=True))
     figures = "   CPU".join(f"{small:7.1f} {large:7.1f} ms {large / small:5.2f}x" for small, large in pairs)
     answers = f"{sizes[0]:>8,} and {sizes[1]:,} bytes" if sizes[0] else ""

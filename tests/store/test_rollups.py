@@ -24,7 +24,6 @@ from overnight.store.rollups import reading, sources, upkeep
 from overnight.store.rollups.sources import Source
 from overnight.store.tables import (
     Agent,
-    DataKey,
     Finding,
     Friction,
     Repository,
@@ -265,9 +264,13 @@ async def test_figures_are_exact_through_an_upgrade_and_every_kind_of_change(dat
 
 async def test_figures_and_runs_follow_a_rename_and_a_restore(tmp_path):
     dice, new = Dice(2), "example.com/team/new"
-    for home in ("first", "second"):
-        (tmp_path / home).mkdir()
-    async with open_platform(load({"OVERNIGHT_HOME": str(tmp_path / "first")})) as platform:
+
+    def home(name):
+        (tmp_path / name).mkdir()
+        environ = {"OVERNIGHT_HOME": str(tmp_path / name), "OVERNIGHT_SECRET_KEY": "dummy-secret-key-0123456789abcdefg"}
+        return open_platform(load(environ))
+
+    async with home("first") as platform:
         database, archive = platform.database, io.BytesIO()
         add(database, [*repositories(), *(each for number in range(30) for each in dice.records(number))])
         catch_up(database)
@@ -280,8 +283,7 @@ async def test_figures_and_runs_follow_a_rename_and_a_restore(tmp_path):
                 check(database, 5, seen)
             catch_up(database)
         await backup.write(platform, archive)
-    async with open_platform(load({"OVERNIGHT_HOME": str(tmp_path / "second")})) as platform:
-        await platform.database.write(lambda session: session.exec(delete(DataKey)))
+    async with home("second") as platform:
         await backup.read(platform, io.BytesIO(archive.getvalue()))
         check(platform.database, 5, {new})
 
