@@ -63,10 +63,9 @@ def opened(postgres, redis, folder, name, size):
         "OVERNIGHT_RATE_LIMIT": "0",
     }
     cli = Cli(folder / name, environ)
-    cli("migrate")
     with ExitStack() as stack:
         database = stack.enter_context(closing(Database(url)))
-        _fill_once(database, size)
+        _fill_once(database, size, cli)
         log = stack.enter_context((folder / f"{name}.log").open("w"))
         server = stack.enter_context(cli.start("serve", "--port", port, stdout=log, stderr=log))
         stack.callback(server.kill)
@@ -94,9 +93,14 @@ def _prepared(postgres, name, size):
     return postgres.url(name)
 
 
-def _fill_once(database, size):
-    with database.engine.begin() as connection:
-        if is_new := not connection.execute(select(Agent.id).limit(1)).first():
+def _fill_once(database, size, cli):
+    database.migrate()
+    with database.engine.connect() as connection:
+        is_new = not connection.execute(select(Agent.id).limit(1)).first()
+    if is_new:
+        # It makes the data key. Later it would refuse the filling's secrets, which are empty.
+        cli("migrate")
+        with database.engine.begin() as connection:
             fill(connection, size)
     asyncio.run(upkeep.tend(database))
     with database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
