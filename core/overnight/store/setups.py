@@ -32,7 +32,7 @@ def evict(session: Session) -> set[str]:
     is_wanted = (used_at > moment - _GRACE) | ((used_at > moment - KEPT_FOR) & (place <= KEPT_FOR_EACH_REPOSITORY))
     images = session.exec(select(Setup.image, is_wanted)).all()
     if overdue := {image for image, wanted in images if not wanted}:
-        active = session.exec(select(Run.setup).where(queries.IS_ACTIVE))
+        active = session.exec(select(Run.setup).where(col(Run.phase).in_(queries.ACTIVE)))
         overdue -= {setup.get("image") for setup in active if setup}
         session.exec(delete(Setup).where(col(Setup.image).in_(overdue)))
     return {image for image, _ in images} - overdue
