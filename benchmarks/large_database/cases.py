@@ -47,6 +47,7 @@ _LISTS = {
     "/runs?idPrefix={agent:.11}": _ADMIN,
     _AGENT: _BOTH,
     **{f"{_AGENT}/{part}": _BOTH for part in ("runs", "events", "usage", "chart", "checkpoints", "artifacts")},
+    f"{_AGENT}/runs/{{run}}/logs": _BOTH,
     "/projects?limit=10": _BOTH,
     "/projects?limit=10&cursor={project}": _ADMIN,
     "/projects?needsYou=true&limit=2": _ADMIN,
