@@ -12,9 +12,10 @@ from overnight.runs.platform import Platform
 from overnight.runs.triaging import deciding, submission, views
 from overnight.states import Deed, IssueKind, Priority, Size, TriageState
 from overnight.store import triage
-from overnight.store.tables import Backlog, Triage
+from overnight.store.tables import Backlog, Repository, Triage
 from overnight.team import reach
 from overnight.threads.triage import asking, handover
+from overnight.workspace.location import locate
 from overnight_api import auditing
 from overnight_api.auth import TheCaller, ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
@@ -115,12 +116,14 @@ async def triage_backlog(
 async def list_backlogs(
     platform: ThePlatform, principal: ThePrincipal, repository: InRepository = None
 ) -> Items[views.Backlog]:
-    found = await platform.database.read(
-        lambda session: [views.Backlog.of(session, row) for row in session.exec(select(Backlog)).all()]
-    )
-    named = [reach.identity(repository)] if repository else [each.repository for each in found]
+    query = select(Backlog, Repository).where(Backlog.repository_key == Repository.key)
+    rows = await platform.database.read(lambda session: session.exec(query).all())
+    found = sorted(((locate(place.url).identity, row) for row, place in rows), key=lambda each: each[0])
+    named = [reach.identity(repository)] if repository else [name for name, _ in found]
     seen = await principal.reach.among(named, sparingly=True)
-    return Items(items=sorted((each for each in found if each.repository in seen), key=lambda each: each.repository))
+    return await platform.database.read(
+        lambda session: Items(items=[views.Backlog.of(session, row) for name, row in found if name in seen])
+    )
 
 
 @router.get("/triage/{triageId}")

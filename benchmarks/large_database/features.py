@@ -4,7 +4,7 @@ import json
 
 from overnight.store import tables
 
-_PROJECT = "'project-' || md5((n - mod(n, 10))::text)"
+PROJECT = "'project-' || md5((n - mod(n, 10))::text)"
 _NONE, _EMPTY = "'[]'::json", "'{}'::json"
 _REPOSITORIES = "(SELECT DISTINCT repository FROM seed) names"
 _OWN = {"id": "md5(agent)", "repository": "repository", "created_at": "at"}
@@ -21,7 +21,7 @@ def projects(add):
     add(
         tables.Project,
         every(10),
-        **_OWN | {"id": _PROJECT} | texts | commits,
+        **_OWN | {"id": PROJECT} | texts | commits,
         **dict.fromkeys(["width", "attempts", "max_cost_usd", "max_tokens"], 8),
         **dict.fromkeys(["planned", "auto_create_pr"], "true"),
         checks=_NONE,
@@ -32,7 +32,7 @@ def projects(add):
         question="CASE WHEN phase = 'waiting' THEN 'Which one?' END",
         finished_at="CASE WHEN phase = 'done' THEN at + interval '1 hour' END",
     )
-    parts, own = "seed WHERE n >= 10", {"project_id": _PROJECT}
+    parts, own = "seed WHERE n >= 10", {"project_id": PROJECT}
     landed = {"state": "'landed'", "commit": "md5(agent)", "landed_at": "at"}
     add(tables.ProjectTask, parts, **own, **landed, key="'task-' || n", number="n", title="name", body="name")
     add(tables.Dependency, f"{parts} AND mod(n, 10) > 0", **own, key="'task-' || n", after="'task-' || n - 1")

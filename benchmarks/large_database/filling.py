@@ -114,6 +114,7 @@ def _agents(add):
         trade="trade",
         created_by="person",
         model=f"'{_MODEL}'",
+        project_id=f"CASE WHEN phase = 'working' THEN {features.PROJECT} END",
         group="shelf",
         cost_usd=0.16,
         repo_url="'https://' || repository || '.git'",

@@ -8,7 +8,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, func, select, update
 
 from overnight.errors import NotFoundError
-from overnight.states import TaskState
+from overnight.states import Group, TaskState
 from overnight.store import queries
 from overnight.store.database import insert_into
 from overnight.store.tables import Agent, Batch, Dependency, Project, ProjectSpend, ProjectTask, Run, now
@@ -95,8 +95,8 @@ def counts(session: Session, id: str) -> dict[TaskState, int]:
 
 def busy(session: Session, id: str) -> Sequence[tuple[Agent, Run]]:
     """Its agents whose runs have not ended."""
-    # Not by the index of projects: few of a project's thousands of agents are at work.
-    own = col(Agent.project_id).concat("") == id
+    # The groups add no condition, but with them an index finds the few of a project's thousands that are at work.
+    own = (col(Agent.project_id) == id) & col(Agent.group).in_((Group.WORKING, Group.NEEDS_YOU))
     query = select(Agent, Run).where(own, Agent.id == Run.agent_id, col(Run.phase).in_(queries.UNENDED))
     return [(agent, run) for agent, run in session.exec(query)]
 

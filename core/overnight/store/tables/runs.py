@@ -32,6 +32,7 @@ class Agent(SQLModel, table=True):
         Index(None, "repository", "trade", "group", "deleted"),
         Index(None, "created_by", "created_at"),
         Index(None, "repo_url", "expired_at"),
+        Index(None, "project_id", "group"),
         Index(None, "emptied", "created_at"),
         Index("ix_agent_deleted", "created_at", postgresql_where=_DELETED, sqlite_where=_DELETED),
     )
@@ -43,7 +44,7 @@ class Agent(SQLModel, table=True):
     idempotency_key: str | None = Field(default=None, unique=True)
     request_hash: str | None = None
     model: str
-    project_id: str | None = Field(default=None, index=True)
+    project_id: str | None = None
     task: str | None = None
     """The key of its project's task or area."""
 

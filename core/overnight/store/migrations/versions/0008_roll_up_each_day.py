@@ -10,6 +10,7 @@ down_revision = "0007"
 
 _SERIAL = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _INDEXES = (
+    ("agent", "project_id", "group"),
     ("rollup", "repository", "source", "day"),
     ("rollup", "source", "day"),
     ("run", "repository", "created_at", "id"),
@@ -51,6 +52,7 @@ def upgrade() -> None:
     op.create_table("stale", *_cell(), sa.PrimaryKeyConstraint("id", name=op.f("pk_stale")))
     op.add_column("run", sa.Column("repository", sa.String(), server_default="", nullable=False))
     op.execute("UPDATE run SET repository = (SELECT repository FROM agent WHERE agent.id = run.agent_id)")
+    op.drop_index("ix_agent_project_id", "agent")
     op.drop_index("ix_thread_repository_key", "thread")
     op.drop_index("ix_thread_task_at", "thread")
     for table, *columns in _INDEXES:
