@@ -4,14 +4,20 @@ import uuid
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Index, column, true
-from sqlmodel import Field, SQLModel
+from sqlalchemy import JSON, BigInteger, Connection, Index, column, event, text, true
+from sqlmodel import Field, SQLModel, select
 
 from overnight.contracts import Intent, Stage
 from overnight.states import SWEEPERS, Group, InputState, Phase, Status, Trade
 from overnight.store.tables.base import choice, now
 
 _DELETED = column("deleted") == true()
+# By its text, because PostgreSQL's JSON operators fail on a document that has an escaped NUL anywhere.
+WAS_BUILT = text(
+    "(error_code = 'setup_failed' OR CAST(setup AS TEXT) LIKE '%\"reused\": false%' "
+    'OR CAST(setup AS TEXT) LIKE \'%"problem": "%\')'
+)
+"""Of a run: set-up's commands really ran for it."""
 
 
 def _run_id() -> str:
@@ -26,6 +32,7 @@ class Agent(SQLModel, table=True):
         Index(None, "repository", "trade", "group", "deleted"),
         Index(None, "created_by", "created_at"),
         Index(None, "repo_url", "expired_at"),
+        Index(None, "project_id", "group"),
         Index(None, "emptied", "created_at"),
         Index("ix_agent_deleted", "created_at", postgresql_where=_DELETED, sqlite_where=_DELETED),
     )
@@ -37,7 +44,7 @@ class Agent(SQLModel, table=True):
     idempotency_key: str | None = Field(default=None, unique=True)
     request_hash: str | None = None
     model: str
-    project_id: str | None = Field(default=None, index=True)
+    project_id: str | None = None
     task: str | None = None
     """The key of its project's task or area."""
 
@@ -116,10 +123,14 @@ class Run(SQLModel, table=True):
         Index(None, "created_at", "id"),
         Index(None, "agent_id", "created_at", "id"),
         Index(None, "phase"),
+        Index(None, "repository", "created_at", "id"),
+        Index("ix_run_built", "repository", "created_at", postgresql_where=WAS_BUILT, sqlite_where=WAS_BUILT),
     )
 
     id: str = Field(default_factory=_run_id, primary_key=True)
     agent_id: str = Field(foreign_key="agent.id")
+    repository: str = Field(default="", sa_column_kwargs={"server_default": ""})
+    """Its agent's, copied when it is stored, so that one index finds a repository's latest runs."""
     prompt: str
     started_by: str = ""
     """Whose budget it counts towards."""
@@ -220,6 +231,11 @@ class Run(SQLModel, table=True):
     @property
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens + self.cache_write_tokens + self.cache_read_tokens
+
+
+@event.listens_for(Run, "before_insert")
+def _place(_: object, connection: Connection, run: Run) -> None:
+    run.repository = connection.scalar(select(Agent.repository).where(Agent.id == run.agent_id)) or ""
 
 
 class Conversation(SQLModel, table=True):
