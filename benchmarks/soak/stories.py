@@ -8,13 +8,13 @@ import httpx2
 
 from benchmarks.soak.installation import PATIENCE
 from benchmarks.soak.model import PROJECT, STEPS, folder_of
-from benchmarks.sweeps import HEAD
 from tests.fixtures import shop
 from tests.fixtures.repos import commit, git
 from tests.fixtures.stack import wait_for
 from tests.fixtures.team import GitHubTeam
 
-LANES = (("task", "mention"), ("review", "triage", "task", "triage"), ("sweep", "sweep", "project", "sweep"))
+WARM_UP = (("task",), ("review", "triage"), ("sweep",))
+LANES = (("mention", "task"), ("triage", "review", "triage", "task"), ("project", "sweep", "sweep", "sweep"))
 """Each goes round by itself. Stories that would disturb each other are in one lane."""
 _CHECKED = "setup = ['true']\nchecks = ['test -e .overnight.toml']\n"
 _TRIAGED = '[triage]\nmode = "auto"\napply = ["label", "comment"]\nlabels = ["bug"]\n'
@@ -119,7 +119,7 @@ class Stories:
             return next((each for each in listed if each["id"] == sweep["id"] and "finishedAt" in each), None)
 
         path, is_closed = f"debt{(number := job.split()[1])}.py", self._times["sweep"] % 3 == 2
-        team.push("main", {path: f"{HEAD}import os\n\ntech_debt_{number} = {number}\n"})
+        team.push("main", {path: f"# Part {number}.\nimport os\n\nDEBT_{number} = {number}\n"})
         sweep = self._installation.call("POST", f"/v1/schedules/{self._schedule}/run").json()
         ended = wait_for(has_ended, PATIENCE)
         assert pulls(), ended

@@ -1,12 +1,13 @@
 """The Temporal worker, and the relay that carries wake-ups from SQL to it."""
 
 import asyncio
+import logging
 import resource
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
@@ -14,6 +15,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -105,19 +107,27 @@ async def train(platform: Platform, address: str, on_ready: Callable[[], None] =
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
     ):
         on_ready()
-        await training.keep_swept(platform)
+        await training.keep_clearing(platform)
 
 
-async def trainers(client: Client) -> list[str]:
-    """Those that Temporal has heard from in the last few minutes. A busy one still asks for workflows' tasks."""
-    queue, kind = TaskQueue(name=TRAINING_QUEUE), TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+async def serving(client: Client, name: str) -> list[str]:
+    """A queue's workers that were heard from in the last few minutes. A busy one still asks for workflows' tasks."""
+    queue, kind = TaskQueue(name=name), TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
     request = DescribeTaskQueueRequest(namespace=client.namespace, task_queue=queue, task_queue_type=kind)
-    return sorted({each.identity for each in (await client.workflow_service.describe_task_queue(request)).pollers})
+    try:
+        described = await client.workflow_service.describe_task_queue(
+            request, timeout=timedelta(seconds=_CONNECT_SECONDS)
+        )
+    except RPCError as error:
+        message = f"Temporal answers, but cannot hand out work ({error}), so runs stay queued. Read its log."
+        raise InputError("temporal_unreachable", message) from None
+    return sorted({each.identity for each in described.pollers})
 
 
 async def connect(settings: Settings, address: str) -> Client:
     """The other Temporal settings apply only with `OVERNIGHT_TEMPORAL_ADDRESS`."""
     options = _options(settings) if settings.temporal_address else {}
+    options |= {"runtime": _logging_runtime()} if settings.log_format == "json" else {}
     deadline, pause = asyncio.get_running_loop().time() + _CONNECT_SECONDS, 0.05
     while True:
         try:
@@ -129,6 +139,14 @@ async def connect(settings: Settings, address: str) -> Client:
                     f"Temporal at {address} refuses us ({error}). Check OVERNIGHT_TEMPORAL_API_KEY and the namespace."
                 )
                 raise InputError("temporal_refused", message) from None
+            # The embedded server answers a moment before it has made its namespace.
+            if settings.temporal_address and getattr(error, "status", None) == RPCStatusCode.NOT_FOUND:
+                raise InputError(
+                    "temporal_unreachable",
+                    f"Temporal at {address} has no namespace {settings.temporal_namespace}. Make it with "
+                    f"`temporal operator namespace create -n {settings.temporal_namespace}`, "
+                    "or set OVERNIGHT_TEMPORAL_NAMESPACE.",
+                ) from None
             if asyncio.get_running_loop().time() > deadline:
                 raise InputError(
                     "temporal_unreachable",
@@ -148,6 +166,13 @@ def _allow_many_descriptors() -> None:
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):  # macOS refuses more than its kernel's own limit.
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@cache
+def _logging_runtime() -> Runtime:
+    """The usual one writes its warnings to standard output by itself, in colour."""
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(LoggingConfig.default.filter, forwarding)))
 
 
 def _options(settings: Settings) -> dict[str, Any]:

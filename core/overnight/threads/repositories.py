@@ -12,9 +12,10 @@ from overnight.forge import wire
 from overnight.forge.access import NAME_THE_FORGE
 from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
+from overnight.forge.rest import MissingError
 from overnight.runs.platform import Platform
 from overnight.store import learning, outlays, projects, spending, sweeps, threads
-from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Spend, Triage, now
+from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Run, Spend, Triage, now
 from overnight.threads.hints import Names
 from overnight.workspace.location import locate
 
@@ -39,9 +40,7 @@ async def reach(platform: Platform, repository: Repository) -> AsyncIterator[For
         async with closing(forge):
             try:
                 found = await forge.repository()
-            except InputError as error:
-                if error.code != "forge_not_found":
-                    raise
+            except MissingError:
                 continue
             if threads.repository_key(repository.site, found.id) == repository.key:
                 await _rename(platform, repository, found.full_name)
@@ -130,6 +129,7 @@ async def _rename(platform: Platform, repository: Repository, name: str) -> None
         for agent in session.exec(select(Agent).filter_by(repository=old).with_for_update()):
             agent.repository = new
             agent.repo_url, agent.pr_url = renamed(agent.repo_url), agent.pr_url and renamed(agent.pr_url)
+        session.exec(update(Run).filter_by(repository=old).values(repository=new))
 
     await platform.database.write(record)
 

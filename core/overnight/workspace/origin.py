@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from overnight.errors import InputError, OvernightError, TransientError
+from overnight.errors import InputError, OvernightError, TransientError, UnreachableError
 from overnight.workspace.git import GitError, git, git_line
 from overnight.workspace.location import Location
 from overnight.workspace.mirror import Mirror
@@ -18,14 +18,12 @@ _NETWORK_TROUBLE = re.compile(
 )
 _NOT_ALLOWED = re.compile(r"authentication|could not read username|permission|error: 40[13]", re.IGNORECASE)
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-_CREDENTIALS_FIX = "Check GITHUB_TOKEN or GITEA_TOKEN for a forge, else this machine's git credentials."
+_CREDENTIALS_FIX = (
+    "Check that the GitHub App is installed on it, or GITHUB_TOKEN or GITEA_TOKEN, or else git's own credentials."
+)
 
 Authorization = Callable[[], Awaitable[str | None]]
 """Asked before each transfer, because tokens expire."""
-
-
-class UnreachableError(InputError):
-    """A person who is waiting is told at once. For anyone else, it is worth another try."""
 
 
 @dataclass(frozen=True)

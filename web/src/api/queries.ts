@@ -10,6 +10,8 @@ import { api, body, isPassing } from "./client";
 import type { Prompt, Run } from "./types";
 
 export const POLL_MS = 5000;
+/** For a list with filters, which stays up while the next one loads. */
+export const LIVE = { refetchInterval: POLL_MS, keep: true };
 
 export const queries = new QueryClient({
   defaultOptions: {
@@ -60,7 +62,8 @@ export function useAction<Input = void, Output = unknown>(act: (input: Input) =>
 
 export const useInstallation = () =>
   useGet(["installation"], () => api.GET("/v1/installation"), { refetchInterval: 30_000 });
-export const useRepositories = () => useGet(["repositories"], () => api.GET("/v1/repositories"), { staleTime: 60_000 });
+export const useRepositories = (refetchInterval?: number) =>
+  useGet(["repositories"], () => api.GET("/v1/repositories"), { staleTime: 60_000, refetchInterval });
 export const useModels = () => useGet(["models"], () => api.GET("/v1/models"), { staleTime: 60_000 });
 
 export const ofAgent = (agentId: string) => ({ params: { path: { agentId } } });

@@ -1,7 +1,7 @@
 import { MoonIcon, SearchIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, useGet, useInstallation } from "../api/queries";
+import { LIVE, useGet, useInstallation } from "../api/queries";
 import { money, whole } from "../lib/format";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useMe, useTitle } from "../lib/page";
@@ -21,10 +21,7 @@ export function Home() {
   const me = useMe();
   const installation = useInstallation().data;
   const { group, ...query } = useFilters();
-  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), {
-    refetchInterval: POLL_MS,
-    keep: true,
-  });
+  const overview = useGet(["overview", query], () => api.GET("/v1/overview", { params: { query } }), LIVE);
   const needsYou = overview.data?.counts.needsYou;
   const tally = (count = 0) => `${whole(count)}${count === overview.data?.countedTo ? "+" : ""}`;
   useTitle(needsYou ? `(${tally(needsYou)}) Agents` : "Agents");
@@ -77,7 +74,12 @@ export function Home() {
               ) : (
                 <Empty icon={MoonIcon} title="No agents yet">
                   {me.mayWork ? "Describe a task above." : "Agents appear here when a member starts one."}{" "}
-                  {!me.isAdmin && "You see only the repositories that you have access to; an admin can grant more."}
+                  {!me.isAdmin && (
+                    <>
+                      You see only the repositories that an admin granted you, or that a GitHub account linked to{" "}
+                      <Link href="/settings/account">yours</Link> may write to.
+                    </>
+                  )}
                 </Empty>
               );
             }}
