@@ -17,7 +17,7 @@ MAX_KEY_PARTS = 64
 MAX_JSON_VALUES = 8_000_000
 """Three bytes of JSON can take 70 of memory."""
 
-_LONG_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{MAX_KEY_PARTS}}}""")
+_KEY_PART = re.compile(r"""\.(?=([ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*))""")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200b\u202f\u3000]")
 _CHUNK = 1024 * 1024
 
@@ -38,7 +38,7 @@ def read_file(path: str | Path, limit: int, fix: str = "Give a smaller file.") -
 def parse_toml(text: str) -> dict[str, Any]:
     if len(text) > MAX_TOML_CHARACTERS:
         raise ValueError(f"it has over {MAX_TOML_CHARACTERS:,} characters")
-    if _LONG_KEY.search(text):
+    if _has_long_key(text):
         raise ValueError(f"a key has over {MAX_KEY_PARTS} parts")
     try:
         return tomllib.loads(text)
@@ -54,6 +54,17 @@ def parse_toml(text: str) -> dict[str, Any]:
         raise ValueError("it is nested too deeply") from None
     except ValueError:
         raise ValueError("a number is too long") from None
+
+
+def _has_long_key(text: str) -> bool:
+    """Any dot may be a key's first, since only a parser knows which are inside strings."""
+    dots_before: dict[int, int] = {}
+    for part in _KEY_PART.finditer(text):
+        if (dots := dots_before.pop(part.start(), 0) + 1) == MAX_KEY_PARTS:
+            return True
+        if text.startswith(".", end := part.end(1)):
+            dots_before[end] = max(dots, dots_before.get(end, 0))
+    return False
 
 
 def parse_json5(text: str) -> object:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[@-Z\\-_])")
@@ -54,6 +55,21 @@ def headline(text: str, limit: int) -> str:
     if len(line) <= limit:
         return line
     return line[: limit - 1].rsplit(" ", 1)[0] + "…"
+
+
+def enclosed(
+    text: str, opening: str, closing: re.Pattern[str], longest: int, start: int = 0
+) -> Iterator[tuple[int, int]]:
+    """The spans from an opening to the next closing, with at most `longest` characters between the two.
+
+    One pattern for both would read that far again from each opening that is never closed.
+    """
+    while (start := text.find(opening, start)) >= 0 and (end := closing.search(text, start + len(opening))):
+        if start < (earliest := end.start() - longest - len(opening)):
+            start = earliest
+        else:
+            yield start, end.end()
+            start = end.end()
 
 
 def count(number: int, noun: str) -> str:

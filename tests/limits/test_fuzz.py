@@ -12,7 +12,12 @@ from tests.limits.parsers import FILES, PARSERS, sample
 
 STARS = "*a" * 30 + "*b"
 HARD = {
-    "overnight.toml": ["a." * 30_000 + "a = 1", "a = " + "9" * 5000, "[env]\nA = 0x" + "f" * 5000],
+    "overnight.toml": [
+        *("a." * 30_000 + "a = 1", "a = " + "9" * 5000, "[env]\nA = 0x" + "f" * 5000),
+        f'"{" " * 100_000}!" = 1',
+    ],
+    "package.json": ['{"scripts": {"test": "' + "echo a && " * 40 + 'jest"}}'],
+    "others' words": ["<" + " " * 65_000 + "a"],
     "settings.toml": ["a = " + "[" * 5000, f'github_app_private_key = "{"-----BEGIN PRIVATE KEY-----" * 30_000}"'],
     "pyproject.toml": ["a = {" + '"a".' * 100_000 + "a = 1}"],
     "CODEOWNERS": [f"{STARS} @ada", "**/a/" * 20 + "c @ada"],

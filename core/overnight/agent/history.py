@@ -78,13 +78,23 @@ def _text(message: Message) -> str:
 
 def _excerpt(text: str, weights: Mapping[str, float]) -> tuple[float, str]:
     """How well a text matches, and its part around the rarest match."""
-    found = {term: hit for term in weights if (hit := re.search(re.escape(term), text, re.IGNORECASE))}
+    # A pattern that ignores case would compare a term anew at each character.
+    folded = _folded(text)
+    found = {term: place for term in weights if (place := folded.find(_folded(term))) >= 0}
     if not found:
         return 0, ""
-    start = max(found[max(found, key=weights.__getitem__)].start() - EXCERPT_CHARACTERS // 3, 0)
+    start = max(found[max(found, key=weights.__getitem__)] - EXCERPT_CHARACTERS // 3, 0)
     end = start + EXCERPT_CHARACTERS
     excerpt = ("…" if start else "") + text[start:end].strip() + ("…" if end < len(text) else "")
     return sum(weights[term] for term in found), excerpt
+
+
+def _folded(text: str) -> str:
+    """In one case, with every character in its place, though the capital of `ß` is `SS`."""
+    if text.isascii():
+        return text.upper()
+    lower = {ord(each): each.lower()[0] for each in set(text)}
+    return text.translate({code: each.upper() if len(each.upper()) == 1 else each for code, each in lower.items()})
 
 
 def _heading(session: Session, row: tables.Message) -> str:

@@ -12,7 +12,7 @@ _HIDDEN = re.compile(
 _INVISIBLE = re.compile("[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
 _OUR_TAGS = re.compile(
-    r"<(?=\s*/?\s*(?:other_peoples_text|task|message|repository_rules|review_rules|said|log)\b)", re.IGNORECASE
+    r"<(?=\s*(?:/\s*)?(?:other_peoples_text|task|message|repository_rules|review_rules|said|log)\b)", re.IGNORECASE
 )
 
 

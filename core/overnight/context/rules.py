@@ -17,7 +17,7 @@ DEEPEST_IMPORT = 5
 
 _LONGEST_READ = 1024 * 1024
 _GUIDE = re.compile(r"(?P<folder>.*?/)??(agents\.md|(\.claude/)?claude\.md|\.cursorrules)", re.IGNORECASE)
-_CURSOR_RULE = re.compile(r"(?P<folder>.*?/)??\.cursor/rules/.+\.mdc?", re.IGNORECASE)
+_CURSOR_RULE = re.compile(r"(?=.*\.mdc?\Z)(?P<folder>.*?/)??\.cursor/rules/.+\.mdc?", re.IGNORECASE)
 _CODE = re.compile(r"^ *(```|~~~).*?^ *\1|`[^`\n]*`", re.DOTALL | re.MULTILINE)
 _IMPORT = re.compile(r"(?<![^\s(*])@((?:\\ |\S)+)")
 _LISTING = "More rules are in these files. Read each before work that it bears on:"

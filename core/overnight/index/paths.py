@@ -52,8 +52,8 @@ class Part(StrEnum):
 
 
 _PARTS = {
-    Part.TEST: r"/_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots|[^/]+[._-]tests?)_*/|/test[_-][^/]*$"
-    r"|[._-](tests?|spec)\.\w+$|/(conftest|tests)\.\w+$|(?-i:[a-z](Tests?|Spec)\.\w+$)",
+    Part.TEST: r"/_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots)_*/|/[^/]+[._-]tests?_*/"
+    r"|/test[_-][^/]*$|[._-](tests?|spec)\.\w+$|/(conftest|tests)\.\w+$|(?-i:[a-z](Tests?|Spec)\.\w+$)",
     Part.DERIVED: r"/_?(vendor(ed)?|third[_-]?party|node_modules|dist|generated|locales?|[^/]+\.egg-info)/"
     r"|(\.d\.[cm]?ts|\.pyi|_pb2\.py|\.pb\.\w+|[._]generated\.\w+|\.pot?)$",
     Part.PROSE: r"\.(md|mdx|markdown|rst|txt|adoc|org|tex|ipynb)$|/(?-i:[A-Z][A-Z_.-]+)$",

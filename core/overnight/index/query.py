@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from overnight.errors import InputError
 from overnight.index.terms import parts_of, stem, terms_of, words_in
-from overnight.text import storable
+from overnight.text import enclosed, storable
 
 MAX_CHARACTERS = 100_000
 _MAX_TERMS = 300
@@ -26,7 +26,8 @@ FILLER = frozenset(
     out should so some such than that the their them then there these they this those to too us use used using very
     via was we were what when where whether which while who why will with without work works would you your""".split()  # noqa: SIM905
 )
-_TEMPLATE_COMMENT = re.compile(r"<!--.{0,2000}?-->", re.DOTALL)
+_COMMENT_END = re.compile("-->")
+_LONGEST_COMMENT = 2000
 _NAME = re.compile(r"(?<![\w$])(?:[^\W\d]|\$)[\w$]*(?:(?:\.|::|#)(?:[^\W\d]|\$)[\w$]*){0,20}")
 _CODE_SHAPE = re.compile(r"_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]")
 _COMPOUND = re.compile(r"(?<![\w-])[A-Za-z]{2,20}-(?:up|in|out|off|on|down|back)(?![\w-])")
@@ -68,7 +69,7 @@ def check(text: str) -> None:
 def parse(text: str) -> Query:
     check(text)
     text = storable(text).lstrip("\ufeff").replace("\r\n", "\n")
-    text = _TEMPLATE_COMMENT.sub(" ", text).strip() or text.strip()
+    text = _without_comments(text).strip() or text.strip()
     title = text.partition("\n")[0][:_TITLE_CHARACTERS]
     counts = Counter(_terms(text, FILLER)) or Counter(_terms(text, frozenset()))
     in_title = frozenset(_terms(title, frozenset())) & counts.keys()
@@ -87,6 +88,12 @@ def parse(text: str) -> Query:
         min(1, max(0, (len(counts) - _SHORT) / (_LONG - _SHORT))),
         is_name,
     )
+
+
+def _without_comments(text: str) -> str:
+    """An issue's template leaves its instructions in them."""
+    edges = [0, *chain.from_iterable(enclosed(text, "<!--", _COMMENT_END, _LONGEST_COMMENT)), len(text)]
+    return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def _terms(text: str, filler: frozenset[str]) -> Iterator[str]:

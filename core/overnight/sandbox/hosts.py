@@ -82,7 +82,7 @@ def _pattern(text: str) -> tuple[bool, Endpoint]:
     if len(text) > _MAX_TEXT:
         raise ValueError("too long")
     text = text.strip()
-    if address := re.fullmatch(r"[A-Za-z+]+://(?:[^/@]*@)?([^/?#]+)\S*", text):
+    if address := re.fullmatch(r"[A-Za-z+]+://(?:[^/@]*@)?([^/?#]++)\S*", text):
         text = address[1]
     wildcard, endpoint = text.startswith("*."), split(text.removeprefix("*."))
     if wildcard and (":" in endpoint.host or endpoint.host.rpartition(".")[2].isdigit()):

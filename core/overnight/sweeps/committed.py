@@ -7,6 +7,7 @@ from typing import Any
 
 from overnight.sweeps.laboratory import lines_of
 from overnight.sweeps.types import Spot
+from overnight.text import enclosed
 from overnight.workspace.mirror import Mirror
 
 MAX_SECRETS = 500
@@ -16,7 +17,8 @@ _CANDIDATES = (
     r"(?<=[=:])\s*(\S(?:.*[^\s;,])?)",
     r"(?<=:)[^:@/]+(?=@)",
 )
-_KEY = re.compile(r"(?s)-----BEGIN.{0,20000}?-----END[^\n]{0,100}?-----")
+_KEY_START, _KEY_END = "-----BEGIN", re.compile(r"-----END.{0,100}?-----")
+_LONGEST_KEY = 20_000
 _LONGEST_LINE = 20_000
 
 
@@ -26,8 +28,8 @@ async def locate(mirror: Mirror, commit: str, spots: Sequence[Spot]) -> list[lis
     for spot in spots:
         lines = await lines_of(mirror, commit, spot.path)
         start, line = sum(len(each) + 1 for each in lines[: spot.line - 1]), "".join(lines[spot.line - 1 : spot.line])
-        if "-----BEGIN" in line and (key := _KEY.search("\n".join(lines), start)):
-            places.append([spot.path, *key.span()])
+        if _KEY_START in line and (key := _key("\n".join(lines), start)):
+            places.append([spot.path, *key])
         else:
             places += [[spot.path, start + first, start + last] for first, last in _spans(line, spot.key)]
     return places
@@ -37,6 +39,10 @@ async def values(mirror: Mirror, commit: str, places: Sequence[Sequence[Any]]) -
     """By a name for each, as a `Redactor` takes them."""
     texts = {path: "\n".join(await lines_of(mirror, commit, path)) for path in {place[0] for place in places}}
     return {f"COMMITTED_{number}": texts[path][start:end] for number, (path, start, end) in enumerate(places, 1)}
+
+
+def _key(text: str, start: int) -> tuple[int, int] | None:
+    return next(enclosed(text, _KEY_START, _KEY_END, _LONGEST_KEY, start), None)
 
 
 def _spans(line: str, digest: str) -> list[tuple[int, int]]:

@@ -25,7 +25,8 @@ _DEDICATED = re.compile(
 )
 _SCRIPT = re.compile(r"(?m)(?:^|[;&|(]\s*|\b(?:bash|sh|source|python[\d.]*|node)\s+)(?:\./)?(?=([\w./-]+))")
 _RUNNER_NAME = re.compile(
-    r"(?:^|[/._-])(?:run[_-]?tests?|checks?|ci|lint|verify)(?:[._-][^/]*)?$|(?:^|/)tests?$|(?:scripts?|bin|ci)/tests?\.",
+    r"(?:^|/)(?![^/]*/)(?:[^/]*[._-])?(?:run[_-]?tests?|checks?|ci|lint|verify)(?:[._-]|$)"
+    r"|(?:^|/)tests?$|(?:scripts?|bin|ci)/tests?\.",
     re.IGNORECASE,
 )
 # These matter only where a check names the tool.

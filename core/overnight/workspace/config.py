@@ -38,6 +38,8 @@ MAX_SERVICE_SECONDS = 3600
 
 _TABLES = ("env", "services", "review", "triage", "sweeps")
 _KEYS = ("image", "setup", "setup_inputs", "checks", "hosts", "protected", *_TABLES)
+_BEFORE_A_KEY = " \t[\"'"
+_WORD_EDGE = re.compile(r"\b")
 
 
 class _KeyError(Exception):
@@ -106,9 +108,18 @@ def _load(paths: Collection[str], read: Read) -> dict[str, Any]:
     except ValueError as error:
         raise _invalid(f'{name} is not valid TOML: {error}. A line looks like: checks = ["make test"].') from None
     except _KeyError as error:
-        found = re.search(rf"""(?m)^[ \t\["']*{re.escape(error.key)}\b""", text)
-        line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+        line = f", line {number}" if (number := _line_of(error.key, text)) else ""
         raise _invalid(f"{name}{line}: `{headline(error.key, 80)}` {error.problem}") from None
+
+
+def _line_of(key: str, text: str) -> int | None:
+    """The first that starts with the key, which may itself start with what can come before one."""
+    name = key.lstrip(_BEFORE_A_KEY)
+    for number, line in enumerate(text.split("\n"), 1):
+        end = len(line) - len(line.lstrip(_BEFORE_A_KEY)) + len(name)
+        if end <= len(line) and line.endswith(key, 0, end) and _WORD_EDGE.match(line, end):
+            return number
+    return None
 
 
 def _invalid(problem: str) -> InputError:

@@ -19,7 +19,7 @@ _MOST_LINES_COMPARED = 200_000
 _NEAR = 30
 _ALIKE = 0.6
 _NAME = re.compile(r"[^\W\d]\w*")
-_DEFINED = re.compile(r"\b(?:def|class|function|fn|func(?: \([^)]*\))?|struct|impl|interface|module) +(\w+)")
+_DEFINED = re.compile(r"\b(?:def|class|function|fn|func(?: \([^)]{0,200}\))?|struct|impl|interface|module) +(\w+)")
 
 
 class RewriteError(EditError):

@@ -13,7 +13,7 @@ _LINE = re.compile(
     r"|^(?P<status>ok  |FAIL|\?   )\t(?P<package>\S+)(?P<rest>\t[\d.]+s.*|\t\(cached\).*|[\t ]\[.*\])$",
     re.MULTILINE,
 )
-_JSON = re.compile(r'^\{"Time":.*"Action":"output".*\}$', re.MULTILINE)
+_JSON = re.compile(r'^\{"Time":(?=.*"Action":"output").*\}$', re.MULTILINE)
 _OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 
 

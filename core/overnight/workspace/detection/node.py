@@ -14,8 +14,9 @@ _WITHOUT = """{install} || {{
     npm pkg delete {keys} && npm install --no-package-lock
 }}"""
 _FILES_SAMPLED = 50
-_PLACEHOLDER = re.compile(r"\s*(?:(?:echo\b[^&;|]*|true|exit \d+|:)\s*(?:&&|;|\|\||$)\s*)*")
-_TEST_FILE = re.compile(r"(?:^|/)test/.*\.[cm]?js$|[._-]test\.[cm]?js$|^test\.[cm]?js$")
+# An `echo` keeps its last spaces. Were it to give them back, each one in a script would double the time.
+_PLACEHOLDER = re.compile(r"\s*(?:(?:echo\b[^&;|]*+|true|exit \d+|:)\s*(?:&&|;|\|\||$)\s*)*")
+_TEST_FILE = re.compile(r"(?:^|/)test/(?:(?!/test/).)*\.[cm]?js$|[._-]test\.[cm]?js$|^test\.[cm]?js$")
 
 
 def detect(tree: Tree) -> Guess | None:
