@@ -1,4 +1,4 @@
-"""A mirror on a disk that fills up, and after a kill."""
+"""A mirror on a disk that fills up, after a kill, and when an answer is lost."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from overnight.errors import UnavailableError
+from overnight.errors import OvernightError, UnavailableError
 from overnight.workspace.git import git as run_git
 from overnight.workspace.location import locate
 from overnight.workspace.mirror import Mirrors
@@ -67,3 +67,21 @@ async def test_tending_removes_only_what_nothing_is_using_and_packs_the_rest(tmp
 
     assert [path.suffix for path in folder.glob("objects/*/*") if path.suffix not in (".idx", ".rev")] == [".pack"]
     assert len(await origin.mirror.paths(head)) == 241
+
+
+async def test_a_push_that_arrived_counts_though_its_repeat_is_refused(tmp_path, make_repo):
+    """Curl sends a request again when the server hangs up on it, and the server then finds the branch made."""
+    repo = make_repo({"a": "a"})
+    origin = Origin(locate(str(repo)), Mirrors(tmp_path / "mirrors").of(str(repo)))
+    start = (await origin.fetch(None)).commit
+    work = await origin.mirror.commit(f"{start}^{{tree}}", [start], "Work")
+    hook = repo / ".git/hooks/update"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text('#!/bin/sh\ncase $1 in *ours) git update-ref "$1" "$3" ;; *) exit 1 ;; esac\n')
+    hook.chmod(0o755)
+
+    await origin.push(work, "ours")
+
+    assert git(repo, "rev-parse", "ours") == work
+    with pytest.raises(OvernightError, match="was refused"):
+        await origin.push(work, "protected")

@@ -95,7 +95,8 @@ class Origin:
             await self._transfer("push", "--no-follow-tags", *lease, self._location.url, f"{commit}:{ref}")
         except GitError as error:
             self._raise_if_passing(error)
-            if "[rejected]" not in error.output or not await self._has(commit, branch):
+            # Curl sends a push again if its answer is lost, and the server then refuses it because of the first.
+            if "rejected]" not in error.output or not await self._has(commit, branch):
                 fix = f" {_CREDENTIALS_FIX}" if _NOT_ALLOWED.search(error.output) else ""
                 if "[rejected]" in error.output:
                     fix = (
