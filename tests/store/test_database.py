@@ -9,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
+from overnight.contracts import Stage
 from overnight.errors import FencedError, InputError, TransientError, disk_full
 from overnight.runs import failures
 from overnight.store import audit, hosts, outbox, queries, setups
@@ -226,3 +227,7 @@ async def test_an_outage_of_our_own_stores_uses_up_none_of_a_runs_tries(database
     ]
 
     assert (delays, ledger.run.error_code) == ([1, *[15] * 10, 2, 4, 8, 16, 32, 0], other.code)
+
+    await ledger.write(lambda tx: tx.advance(Stage.WORK))
+    paid = [await ledger.write(partial(failures.handle, error=disk_full(), fallbacks=())) for _ in range(10)]
+    assert paid[-3:] == [128, 256, 300]

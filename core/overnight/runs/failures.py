@@ -60,10 +60,12 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     # The next attempt finds the sandbox gone, and builds another.
     passing = isinstance(error, TransientError) or error.code == "sandbox_gone"
     # Our own stores worked when the task was accepted. Their outage must not use up the few tries of other faults.
-    if isinstance(error, UnavailableError) and not at_stake:
+    # Where a try may pay for a reply that cannot be stored, it does count, and the tries grow further apart.
+    is_outage = isinstance(error, UnavailableError)
+    if is_outage and not at_stake and run.stage not in (Stage.WORK, Stage.SUMMARIZE):
         run.failures -= 1
         return _retry(tx, message, OUTAGE_DELAY)
-    is_patient = at_stake and error.code != "internal_error"
+    is_patient = is_outage or (at_stake and error.code != "internal_error")
     tries = TRIES_WITH_WORK_AT_STAKE if is_patient else _FEW_TRIES.get(error.code, TRIES)
     # An agent is told, and can do otherwise. Set-up and checks are the same each time.
     if getattr(error, "exhausted", False) and run.stage != Stage.WORK:
