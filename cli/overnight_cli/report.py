@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 DID_NOT_FINISH = 3
 
-_REVIEW = {"verdict": "reviewed"}
+_NO_RECEIPT = {"verdict": "finished"}
 _RAISE = {
     "step_limit": " --max-steps N",
     "cost_limit": " --max-cost USD",
@@ -33,7 +33,7 @@ def state(run: Json) -> str:
         return str(run["phase"])
     if run["status"] != "FINISHED":
         return str(run["status"].lower())
-    return str(run.get("verification", _REVIEW)["verdict"]) + (", not published" if "error" in run else "")
+    return str(run.get("verification", _NO_RECEIPT)["verdict"]) + (", not published" if "error" in run else "")
 
 
 def cost(run: Json) -> str:
@@ -52,7 +52,7 @@ def money(usd: float | None) -> str:
 def exit_status(run: Json) -> int:
     if run["status"] != "FINISHED" or "error" in run:
         return DID_NOT_FINISH
-    return 1 if run.get("verification", _REVIEW)["verdict"] in ("failed", "flagged") else 0
+    return 1 if run.get("verification", _NO_RECEIPT)["verdict"] in ("failed", "flagged") else 0
 
 
 def show(run: Json, *, as_json: bool) -> None:

@@ -31,7 +31,7 @@ def test_a_killed_cycle_goes_on_unasked_though_temporal_has_lost_it(fresh, make_
         wait_for(lambda: not processes_of(fresh.home))
         assert database.execute("SELECT stage FROM cycle").fetchall() == [("train",)]
         database.execute("DROP TRIGGER stall")
-    # With its file, Temporal would first wait ten seconds for the dead worker's heartbeat.
+    # With its file, Temporal would first wait 15 seconds for the dead worker's heartbeat.
     for path in fresh.home.glob("temporal.db*"):
         path.unlink()
 

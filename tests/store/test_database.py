@@ -226,3 +226,11 @@ async def test_an_outage_of_our_own_stores_uses_up_none_of_a_runs_tries(database
     ]
 
     assert (delays, ledger.run.error_code) == ([1, *[15] * 10, 2, 4, 8, 16, 32, 0], other.code)
+
+
+@pytest.mark.parametrize("place", ["SQLite"], indirect=True)
+async def test_an_outage_that_does_not_end_pauses_the_run(database):
+    ledger = await Ledger.claim(database, "run")
+    await ledger.write(lambda tx: setattr(tx.run, "created_at", now() - failures.LONGEST_OUTAGE))
+    await ledger.write(partial(failures.handle, error=disk_full(), fallbacks=()))
+    assert ledger.run.pause_code == disk_full().code

@@ -4,6 +4,7 @@ import io
 import random
 import statistics
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import timedelta, timezone
 
@@ -36,6 +37,7 @@ from overnight.store.tables import (
     now,
 )
 from overnight.threads.repositories import _rename
+from tests.fixtures.stack import wait_for
 from tests.store.test_scale import agent, insert_as_it_was
 
 BEFORE_ROLLUPS = "0007"
@@ -260,6 +262,26 @@ async def test_figures_are_exact_through_an_upgrade_and_every_kind_of_change(dat
     catch_up(database)
     for seen in (None, set(), {PLACES[0]}, {PLACES[2]}):
         check(database, dice.randint(1, 3), seen)
+
+
+def test_the_earlier_version_works_on_through_the_upgrade(database_url):
+    dice, waiting = Dice(1), text("SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'agent'::regclass")
+    with closing(Database(database_url)) as database, ThreadPoolExecutor() as pool:
+        with database.engine.begin() as connection:
+            command.upgrade(migration_config(connection), BEFORE_ROLLUPS)
+            for record in [*repositories(), *dice.records(0)]:
+                insert_as_it_was(connection, record)
+        with database.engine.begin() as step:
+            step.execute(text("SELECT id FROM agent FOR NO KEY UPDATE"))
+            migrating = pool.submit(database.migrate)
+            wait_for(lambda: step.scalar(waiting))
+            step.execute(text("LOCK TABLE run IN ROW EXCLUSIVE MODE NOWAIT"))
+        migrating.result()
+
+        with database.engine.begin() as connection:
+            connection.execute(text("CREATE TEMP TABLE added AS SELECT * FROM run LIMIT 1"))
+            connection.execute(text("UPDATE added SET id = 'added', repository = ''"))
+            assert connection.scalar(text("INSERT INTO run SELECT * FROM added RETURNING repository")) in PLACES
 
 
 async def test_figures_and_runs_follow_a_rename_and_a_restore(tmp_path):

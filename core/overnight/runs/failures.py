@@ -17,6 +17,7 @@ from overnight.text import clip, storable
 MAX_DELAY = 300
 MAX_RETRY_AFTER = 3600
 OUTAGE_DELAY = 15
+LONGEST_OUTAGE = timedelta(hours=8)
 TRIES = 7
 TRIES_WITH_WORK_AT_STAKE = 100
 """About eight hours."""
@@ -62,7 +63,10 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     # Our own stores worked when the task was accepted. Their outage must not use up the few tries of other faults.
     if isinstance(error, UnavailableError) and not at_stake:
         run.failures -= 1
-        return _retry(tx, message, OUTAGE_DELAY)
+        if now() - run.created_at < LONGEST_OUTAGE:
+            return _retry(tx, message, OUTAGE_DELAY)
+        control.pause(tx, error.code, message)
+        return 0
     is_patient = at_stake and error.code != "internal_error"
     tries = TRIES_WITH_WORK_AT_STAKE if is_patient else _FEW_TRIES.get(error.code, TRIES)
     # An agent is told, and can do otherwise. Set-up and checks are the same each time.

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import re
 import shutil
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from overnight.errors import InputError, OvernightError, disk_full
@@ -26,8 +27,6 @@ _REPOSITORY_VARIABLES = (
     "GIT_NAMESPACE",
 )
 _NO_ROOM = re.compile(rb"(?m)^(fatal|error): .*(: No space left on device|quota exceeded|Out of diskspace)$")
-
-_at_work: list[Path] = []
 
 
 class GitError(OvernightError):
@@ -51,11 +50,8 @@ async def git(
     environ = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     environ |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
     environ |= ({} if as_user else _NO_USER_CONFIG) | dict(env or {})
-    _at_work.append(folder)
-    try:
+    with locked(folder, fcntl.LOCK_SH):
         status, output, complaint = await _run(folder, words, stdin, environ)
-    finally:
-        _at_work.remove(folder)
     if not 0 <= status <= answers:
         # No `GitError`, which callers take for a refusal or an answer. Git does not always say why a write failed.
         if _NO_ROOM.search(complaint) or (complaint and _is_full(folder)):
@@ -91,9 +87,17 @@ async def _run(
     return process.returncode or 0, output, complaint
 
 
-def is_at_work(folder: Path) -> bool:
-    """Whether a git of this process is."""
-    return folder in _at_work
+@contextlib.contextmanager
+def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[bool]:
+    """Whether the lock was had at once. Each of our gits shares it, in whichever process."""
+    with contextlib.ExitStack() as held:
+        try:
+            held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+            is_had = True
+        except OSError:
+            is_had = False
+        yield is_had
 
 
 def _is_full(folder: Path) -> bool:

@@ -17,7 +17,7 @@ from typing import Literal, TypeVar
 
 from overnight.errors import InputError
 from overnight.workspace.authorship import Author
-from overnight.workspace.git import GitError, git, git_line, is_at_work
+from overnight.workspace.git import GitError, git, git_line, locked
 
 T = TypeVar("T")
 Read = Callable[[str], bytes | None]
@@ -255,8 +255,6 @@ class Mirror:
 
 
 class Mirrors:
-    """One process owns the folder."""
-
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._open: dict[str, Mirror] = {}
@@ -275,9 +273,10 @@ class Mirrors:
         for folder in list(self._folder.glob("*.git")):
             stored = await asyncio.to_thread(self._look_through, folder)
             # Git keeps a pack that it could not finish, so each try would leave the disk as full as it found it.
-            for path in [] if is_at_work(folder) else stored:
-                if path.name.startswith(("tmp_", ".tmp-")):
-                    path.unlink(missing_ok=True)
+            with locked(folder) as is_idle:
+                for path in stored if is_idle else ():
+                    if path.name.startswith(("tmp_", ".tmp-")):
+                        path.unlink(missing_ok=True)
             if len(stored) > _UNTIDY:
                 for mirror in [each for each in self._open.values() if each.folder == folder]:
                     with suppress(GitError):  # Only speed and room are at stake.

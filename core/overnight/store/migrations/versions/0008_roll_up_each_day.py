@@ -39,6 +39,10 @@ class _Watch(NamedTuple):
 
 
 def upgrade() -> None:
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    if not is_sqlite:
+        # The earlier version is still at work. Its steps lock an agent and then a run; the other order would deadlock.
+        op.execute("LOCK TABLE agent, thread, run, spend, friction, finding IN ACCESS EXCLUSIVE MODE")
     op.create_table(
         "rollup",
         *_cell(),
@@ -60,13 +64,25 @@ def upgrade() -> None:
     built = ["repository", "created_at"]
     op.create_index("ix_run_built", "run", built, postgresql_where=_WAS_BUILT, sqlite_where=_WAS_BUILT)
 
-    is_sqlite = op.get_bind().dialect.name == "sqlite"
     for watch in _watches(is_sqlite):
         _create_triggers(watch, is_sqlite)
     _mark_all(is_sqlite)
     if not is_sqlite:
         _index_groups()
+        _place_new_runs()
         op.execute("ANALYZE run, agent")
+
+
+def _place_new_runs() -> None:
+    """Until the earlier version's processes are replaced, they add runs without a repository."""
+    op.execute(
+        "CREATE FUNCTION place_run() RETURNS trigger AS $$ BEGIN NEW.repository := "
+        "COALESCE((SELECT repository FROM agent WHERE id = NEW.agent_id), ''); RETURN NEW; END $$ LANGUAGE plpgsql"
+    )
+    op.execute(
+        "CREATE TRIGGER place_run BEFORE INSERT ON run FOR EACH ROW WHEN (NEW.repository = '') "
+        "EXECUTE FUNCTION place_run()"
+    )
 
 
 def _index_groups() -> None:
