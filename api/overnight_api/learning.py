@@ -124,9 +124,13 @@ async def _page(
 
 
 @router.get("/learning")
-async def list_learners(platform: ThePlatform, seen: Seen) -> Items[views.Learner]:
-    """The repositories that have opted in, or once had."""
-    return Items(items=await platform.database.read(lambda s: [views.Learner.of(s, each) for each in sorted(seen)]))
+async def list_learners(
+    platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
+) -> Items[views.Learner]:
+    """The repositories that have opted in, or once had, by name."""
+    page = paging.by_name(seen, limit, cursor)
+    items = await platform.database.read(lambda session: views.Learner.each(session, page.items))
+    return Items(items=items, next_cursor=page.next_cursor)
 
 
 @for_admins.put("/learning")
@@ -165,7 +169,7 @@ async def run_cycles(
 async def list_cycles(
     platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
 ) -> Items[views.Cycle]:
-    """Newest first, as are the other lists."""
+    """Newest first, as are versions, decisions, episodes, rollouts and rules."""
     return await _page(platform, tables.Cycle, lambda _, row: views.Cycle.of(row), seen, limit, cursor)
 
 

@@ -110,16 +110,22 @@ async def put_schedule(body: PutSchedule, request: Request, platform: ThePlatfor
 async def read_schedules(body: ReadSchedules, platform: ThePlatform, caller: TheCaller) -> Items[views.Schedule]:
     """Read a repository's `.overnight.toml` now."""
     found = await schedules.read_file(platform, body.repo, caller)
-    return Items(items=await platform.database.read(lambda session: [views.Schedule.of(session, s) for s in found]))
+    return Items(items=await platform.database.read(lambda session: views.Schedule.each(session, found)))
 
 
 @router.get("/schedules")
-async def list_schedules(platform: ThePlatform, seen: Seen) -> Items[views.Schedule]:
+async def list_schedules(
+    platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
+) -> Items[views.Schedule]:
+    """By repository, and then by name."""
     table = tables.Schedule
-    query = select(table).where(col(table.repository).in_(seen)).order_by(col(table.repository), col(table.name))
-    return Items(
-        items=await platform.database.read(lambda s: [views.Schedule.of(s, row) for row in s.exec(query).all()])
-    )
+    query = select(table).where(col(table.repository).in_(seen))
+
+    def read(session: Session) -> Items[views.Schedule]:
+        page = paging.ordered(session, query, [table.repository, table.name], limit, cursor)
+        return Items(items=views.Schedule.each(session, page.items), next_cursor=page.next_cursor)
+
+    return await platform.database.read(read)
 
 
 @router.get("/schedules/preview")
@@ -155,9 +161,12 @@ async def delete_schedule(id: ScheduleId, platform: ThePlatform) -> views.Schedu
 @router.post(f"{SCHEDULE}/run")
 async def run_schedule(id: ScheduleId, platform: ThePlatform) -> views.Sweep:
     """Begin a sweep now, even if the schedule is paused. If one is under way, that one is returned."""
-    return await platform.database.write(
-        lambda session: views.Sweep.of(schedules.begin(session, schedules.take(session, id), "request"))
-    )
+
+    def begin(session: Session) -> views.Sweep:
+        schedule = schedules.take(session, id)
+        return views.Sweep.of(schedules.begin(session, schedule, "request"), schedule.name)
+
+    return await platform.database.write(begin)
 
 
 @router.get("/sweeps")
@@ -167,8 +176,13 @@ async def list_sweeps(
     """Newest first."""
     table = tables.Sweep
     query = select(table).where(col(table.repository).in_(seen))
-    page = await platform.database.read(lambda session: paging.newest(session, query, table.created_at, limit, cursor))
-    return items_of(page, views.Sweep.of)
+
+    def read(session: Session) -> Items[views.Sweep]:
+        page = paging.newest(session, query, table.created_at, limit, cursor)
+        names = sweeps.schedule_names(session, {row.schedule_id for row in page.items})
+        return items_of(page, lambda row: views.Sweep.of(row, names.get(row.schedule_id)))
+
+    return await platform.database.read(read)
 
 
 @router.get("/proposals")
@@ -200,8 +214,13 @@ async def dismiss_proposal(id: ProposalId, platform: ThePlatform, caller: TheCal
 
 
 @for_admins.get("/sweep-budgets")
-async def list_sweep_budgets(platform: ThePlatform, seen: Seen) -> Items[views.SweepBudget]:
-    return Items(items=await platform.database.read(lambda s: [views.SweepBudget.of(s, each) for each in sorted(seen)]))
+async def list_sweep_budgets(
+    platform: ThePlatform, seen: Seen, limit: PageLimit = 20, cursor: str | None = None
+) -> Items[views.SweepBudget]:
+    """By repository."""
+    page = paging.by_name(seen, limit, cursor)
+    items = await platform.database.read(lambda session: views.SweepBudget.each(session, page.items))
+    return Items(items=items, next_cursor=page.next_cursor)
 
 
 @for_admins.put("/sweep-budgets")
@@ -215,6 +234,6 @@ async def put_sweep_budget(body: PutSweepBudget, request: Request, platform: The
     def change(session: Session) -> views.SweepBudget:
         sweeps.lock(session, repository)
         session.add(sweeps.terms(session, repository).sqlmodel_update(given))
-        return views.SweepBudget.of(session, repository)
+        return views.SweepBudget.each(session, [repository])[0]
 
     return await platform.database.write(change)

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import Field, StrictBool
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from overnight.errors import InputError
 from overnight.runs.platform import Platform
 from overnight.runs.triaging import deciding, submission, views
 from overnight.states import Deed, IssueKind, Priority, Size, TriageState
-from overnight.store import triage
-from overnight.store.tables import Backlog, Repository, Triage
+from overnight.store import paging, triage
+from overnight.store.tables import Triage
 from overnight.team import reach
 from overnight.threads.triage import asking, handover
 from overnight.workspace.location import locate
@@ -107,23 +107,31 @@ async def triage_backlog(
 ) -> views.Backlog:
     """Queue a repository's open issues. Asking again takes the next ones, and those that failed."""
     row = await asking.for_backlog(platform, caller, body.repo, body.limit)
-    view = await platform.database.read(lambda session: views.Backlog.of(session, row))
+    (view,) = await platform.database.read(lambda session: views.Backlog.each(session, [row.repository_key]))
     auditing.note(request, view.repository, limit=body.limit)
     return view
 
 
 @router.get("/triage/backlogs")
 async def list_backlogs(
-    platform: ThePlatform, principal: ThePrincipal, repository: InRepository = None
+    platform: ThePlatform,
+    principal: ThePrincipal,
+    repository: InRepository = None,
+    unfinished: Annotated[bool, Query(description="Only those that are being worked on, or have a problem.")] = False,
+    limit: PageLimit = 20,
+    cursor: str | None = None,
 ) -> Items[views.Backlog]:
-    query = select(Backlog, Repository).where(Backlog.repository_key == Repository.key)
-    rows = await platform.database.read(lambda session: session.exec(query).all())
-    found = sorted(((locate(place.url).identity, row) for row, place in rows), key=lambda each: each[0])
-    named = [reach.identity(repository)] if repository else [name for name, _ in found]
-    seen = await principal.reach.among(named, sparingly=True)
-    return await platform.database.read(
-        lambda session: Items(items=[views.Backlog.of(session, row) for name, row in found if name in seen])
+    """By repository."""
+    addresses = await platform.database.read(lambda session: triage.backlogs(session, unfinished=unfinished))
+    names = {key: locate(address).identity for key, address in addresses.items()}
+    seen = await principal.reach.among([reach.identity(repository)] if repository else names.values(), sparingly=True)
+    # A repository that was deleted and made again has two keys.
+    keys = {f"{name} {key}": key for key, name in names.items() if name in seen}
+    page = paging.by_name(keys, limit, cursor)
+    items = await platform.database.read(
+        lambda session: views.Backlog.each(session, [keys[each] for each in page.items])
     )
+    return Items(items=items, next_cursor=page.next_cursor)
 
 
 @router.get("/triage/{triageId}")

@@ -81,9 +81,10 @@ _LISTS = {
     **{f"/overview?q={word}": _ADMIN for word in ("the", "parser", "okapi")},
 }
 _INSIGHTS = {"/insights": _EVERYONE, "/insights?days=366": _ADMIN, "/insights/reviews": _EVERYONE}
-# An admin's answer has an item for every repository or person.
-_WHOLE = dict.fromkeys(["/repositories", "/schedules", "/sweep-budgets", "/triage/backlogs", "/learning"], _BOTH)
-_WHOLE |= dict.fromkeys(["/members", "/keys", "/secrets"], _ADMIN)
+# These have an item for each repository or person. On the small database an admin's page is about half full.
+_ROSTERS = dict.fromkeys(["/schedules", "/sweep-budgets", "/triage/backlogs", "/learning"], _BOTH)
+_ROSTERS |= dict.fromkeys(["/triage/backlogs?unfinished=true", "/members", "/keys"], _ADMIN)
+_WHOLE = {"/repositories": _BOTH, "/secrets": _ADMIN}
 
 
 def _roll_up(session):
@@ -117,6 +118,7 @@ def sections():
             for who in _BOTH
         },
         "insights": _requests(_INSIGHTS),
+        "rosters": _requests(_ROSTERS),
         "whole lists": _requests(_WHOLE),
         "chores": {title: partial(_do, chore) for title, chore in _CHORES.items()},
     }
@@ -124,7 +126,7 @@ def sections():
 
 def left_out(side):
     """The routes that answer with a list and have no case."""
-    covered = [path.partition("?")[0] for path in (*_LISTS, *_WHOLE)]
+    covered = [path.partition("?")[0] for path in (*_LISTS, *_ROSTERS, *_WHOLE)]
     routes = side.clients["admin"].get(side.clients["admin"].base_url.join("/openapi.json")).json()["paths"]
     lists = [path.removeprefix("/v1") for path, route in routes.items() if "schemas/Items" in str(route.get("get"))]
     assert lists

@@ -16,7 +16,7 @@ from overnight.team.callers import Principal
 from overnight_api import auditing, auth
 from overnight_api.auth import ThePlatform, ThePrincipal
 from overnight_api.routing import new_router
-from overnight_api.schemas import Body, Grants, Identified, Items, Word
+from overnight_api.schemas import Body, Grants, Identified, Items, PageLimit, Word, items_of
 
 router = new_router("account", write=Role.VIEWER)
 
@@ -111,10 +111,12 @@ async def end_session(
 
 
 @router.get("/keys")
-async def list_keys(principal: ThePrincipal, platform: ThePlatform) -> Items[Key]:
-    """One's own. An admin gets everyone's."""
-    rows = await platform.database.read(lambda session: credentials.keys(session, _whose(principal)))
-    return Items(items=[_view(key, member) for key, member in rows])
+async def list_keys(
+    principal: ThePrincipal, platform: ThePlatform, limit: PageLimit = 20, cursor: str | None = None
+) -> Items[Key]:
+    """One's own, newest first. An admin gets everyone's."""
+    page = await platform.database.read(lambda session: credentials.keys(session, _whose(principal), limit, cursor))
+    return items_of(page, lambda row: _view(*row))
 
 
 @router.post("/keys", status_code=201)

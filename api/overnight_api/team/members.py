@@ -15,7 +15,7 @@ from overnight.team import credentials, members
 from overnight_api import auditing, auth
 from overnight_api.auth import ThePlatform, ThePrincipal
 from overnight_api.routing import admin_router
-from overnight_api.schemas import Body, Grants, Identified, Items
+from overnight_api.schemas import Body, Grants, Identified, Items, PageLimit, items_of
 from overnight_api.team.account import LoginLink, refuse_members_key
 
 router = admin_router("members")
@@ -52,8 +52,15 @@ class Change(Body):
 
 
 @router.get("/members")
-async def list_members(platform: ThePlatform) -> Items[Member]:
-    return Items(items=await platform.database.read(lambda s: [_view(s, each) for each in members.listed(s)]))
+async def list_members(platform: ThePlatform, limit: PageLimit = 20, cursor: str | None = None) -> Items[Member]:
+    """By name."""
+
+    def read(session: Session) -> Items[Member]:
+        page = members.page(session, limit, cursor)
+        linked = members.github_accounts(session, page.items)
+        return items_of(page, lambda member: _view(member, linked.get(member.id)))
+
+    return await platform.database.read(read)
 
 
 @router.post("/members", status_code=201)
@@ -63,7 +70,7 @@ async def invite_member(body: Invitation, request: Request, platform: ThePlatfor
     def invite(session: Session) -> Member:
         member = members.invite(session, body.name, body.role)
         member.repositories = body.repositories
-        return _view(session, member)
+        return _view(member, None)
 
     member = await platform.database.write(invite)
     auditing.note(request, member.name, role=body.role, repositories=body.repositories)
@@ -88,7 +95,7 @@ async def change_member(
             session.exec(delete(tables.ForgeAccess).filter_by(member_id=id))
         if body.disabled:
             credentials.end_sessions(session, id)
-        return _view(session, member)
+        return _view(member, members.github_account(session, member))
 
     member = await platform.database.write(change)
     auditing.note(request, member.name, **body.model_dump(mode="json", exclude_defaults=True))
@@ -115,6 +122,5 @@ async def end_member_sessions(id: MemberId, platform: ThePlatform) -> Identified
     return Identified(id=id)
 
 
-def _view(session: Session, member: tables.Member) -> Member:
-    linked = members.github_account(session, member)
+def _view(member: tables.Member, linked: tables.Identity | None) -> Member:
     return Member(**member.model_dump(), github_login=linked.login if linked else None)

@@ -1,5 +1,6 @@
 """Commands for what is learned from use."""
 
+import sys
 import time
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -69,7 +70,10 @@ def run(repo: AnyRepo = None, as_json: AsJson = False) -> None:
 @learn.command()
 def status(repo: AnyRepo = None, as_json: AsJson = False) -> None:
     """Show the rewards, the signs of reward hacking, and the latest cycle."""
-    report.learners(_ask("GET", "/learning", params=only_in(repo))["items"], as_json=as_json)
+    from overnight_cli.client import connected
+
+    with connected() as client:
+        report.learners(list(client.pages("/learning", sys.maxsize, **only_in(repo))), as_json=as_json)
 
 
 @learn.command()

@@ -1,6 +1,7 @@
 """Commands for schedules, proposals and their budget."""
 
 import re
+import sys
 import time
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
@@ -65,7 +66,7 @@ def ls(repo: AnyRepo = None, as_json: AsJson = False) -> None:
     from overnight_cli.client import connected
 
     with connected() as client:
-        _show(client.json("GET", "/schedules", params=only_in(repo))["items"], as_json)
+        _show(list(client.pages("/schedules", sys.maxsize, **only_in(repo))), as_json)
 
 
 @sweep.command()
@@ -180,7 +181,7 @@ def budget(
         if any(value is not None for value in body.values()):
             items = [client.json("PUT", "/sweep-budgets", body | {"repository": address_of(repo or ".")})]
         else:
-            items = client.json("GET", "/sweep-budgets", params=only_in(repo))["items"]
+            items = list(client.pages("/sweep-budgets", sys.maxsize, **only_in(repo)))
     if as_json or not items:
         return say_items(items, (), (), "No repository has sweeps. Try `overnight sweep add`.", as_json=as_json)
     for each in items:
@@ -215,7 +216,7 @@ def _remarks(sweep: "Json") -> str:
 
 
 def _path(client: "Client", which: str) -> str:
-    known = client.json("GET", "/schedules")["items"]
+    known = list(client.pages("/schedules"))
     # Several repositories may have a schedule of that name.
     if len(named := [each for each in known if each["name"] == which]) > 1:
         raise InputError(

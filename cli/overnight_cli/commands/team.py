@@ -37,7 +37,7 @@ def members(
     from overnight_cli.client import connected
 
     with connected() as client:
-        items = client.json("GET", "/members")["items"]
+        items = list(client.pages("/members"))
         if name:
             change = {"role": role, "repositories": _grants(repo), "disabled": disabled, "unlink": unlink}
             change["giteaLogin"] = gitea
@@ -75,7 +75,7 @@ def keys(
             return say_json(made) if as_json else say(made["key"])
         if revoke:
             client.json("DELETE", f"/keys/{quote(revoke, safe='')}")
-        items = client.json("GET", "/keys")["items"]
+        items = list(client.pages("/keys"))
     rows = [(each["id"], each["name"], each["owner"], each["role"], each["expiresAt"][:10]) for each in items]
     return say_items(items, ("ID", "NAME", "OWNER", "ROLE", "EXPIRES"), rows, "There are no keys.", as_json=as_json)
 

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, func
 
 from overnight.schema import Schema
 from overnight.store import queries
-from overnight.store.paging import Page
+from overnight.store.paging import Page, by_name
 from overnight.store.queries import at_work
 from overnight.store.tables import Agent, Run
 from overnight.store.tables.runs import WAS_BUILT
@@ -41,8 +41,8 @@ class Environment(Schema):
 def page(session: Session, repositories: Collection[str] | None, limit: int, cursor: str) -> Page[Environment]:
     """The cursor is the last repository's name. One that has had no agent at work leaves a gap in its page."""
     known = queries.repositories(session) if repositories is None else repositories
-    names = sorted(each for each in known if each > cursor)
-    found = _recipes_and_runs(session, names[:limit]) if names else []
+    names = by_name(known, limit, cursor)
+    found = _recipes_and_runs(session, names.items) if names.items else []
     builds = _builds(session, [id for _, _, run_ids in found for id in run_ids])
     items = [
         Environment(
@@ -55,7 +55,7 @@ def page(session: Session, repositories: Collection[str] | None, limit: int, cur
         )
         for repository, recipe, _ in found
     ]
-    return Page(sorted(items, key=lambda each: each.repository), names[limit - 1] if len(names) > limit else None)
+    return Page(sorted(items, key=lambda each: each.repository), names.next_cursor)
 
 
 def _recipes_and_runs(session: Session, repositories: Sequence[str]) -> list[tuple[str, Recipe, list[str]]]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from sqlalchemy import ColumnElement, exists
 from sqlmodel import Session, col, delete, select, update
 
-from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
+from overnight.states import SPEAKING, CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store import errands
 from overnight.store.database import take_turns
 from overnight.store.errands import Kind
@@ -58,6 +58,13 @@ def version_in(session: Session, repository: str, skill: Skill, state: VersionSt
     return session.exec(select(Version).filter_by(repository=repository, skill=skill, state=state)).first()
 
 
+def live_numbers(session: Session, repositories: Sequence[str]) -> dict[tuple[str, Skill], int]:
+    """Of the speaking policies."""
+    query = select(Version.repository, Version.skill, Version.number).filter_by(state=VersionState.LIVE)
+    rows = session.exec(query.where(col(Version.repository).in_(repositories), col(Version.skill).in_(SPEAKING)))
+    return {(repository, skill): number for repository, skill, number in rows}
+
+
 def versions(session: Session, repository: str, skill: Skill) -> Sequence[Version]:
     """Oldest first."""
     query = select(Version).filter_by(repository=repository, skill=skill)
@@ -71,6 +78,13 @@ def rules_in_use(session: Session, repository: str) -> set[str]:
 
 def under_way(session: Session, repository: str) -> Cycle | None:
     return session.exec(select(Cycle).filter_by(repository=repository).where(Cycle.stage != CycleStage.DONE)).first()
+
+
+def latest_cycles(session: Session, repositories: Sequence[str]) -> dict[str, Cycle]:
+    own = select(Cycle.id).where(Cycle.repository == Learner.repository)
+    newest = own.order_by(col(Cycle.created_at).desc(), col(Cycle.id).desc()).limit(1)
+    ids = select(newest.scalar_subquery()).where(col(Learner.repository).in_(repositories))
+    return {each.repository: each for each in session.exec(select(Cycle).where(col(Cycle.id).in_(ids)))}
 
 
 def withheld(session: Session, ids: Sequence[str]) -> set[str]:

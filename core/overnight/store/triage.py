@@ -11,13 +11,14 @@ from overnight.states import Priority, Size, TriageState
 from overnight.store import paging, queries
 from overnight.store.paging import Page
 from overnight.store.spending import OVER_BUDGET
-from overnight.store.tables import Run, Thread, Triage, TriageAction
+from overnight.store.tables import Backlog, Repository, Run, Thread, Triage, TriageAction
 from overnight.text import storable
 
 MAX_ISSUES = 10_000
 """Of a repository's latest, among which duplicates are looked for."""
 OUTSIDERS = "outsiders' issues"
 """In the place of a person, so that a budget can be set for them all."""
+WAITING = (TriageState.QUEUED, TriageState.RUNNING)
 _REPOSITORIES = queries.distinct(Triage.repository)
 
 
@@ -94,6 +95,17 @@ def hindrance(session: Session, row: Triage) -> Run | None:
 
 def repositories(session: Session) -> Sequence[str]:
     return session.scalars(_REPOSITORIES).all()
+
+
+def backlogs(session: Session, *, unfinished: bool) -> dict[str, str]:
+    """Each one's address, by its repository's key."""
+    query = select(Repository).join(Backlog)
+    if unfinished:
+        pending = select(Triage.id).where(
+            Triage.repository_key == Backlog.repository_key, col(Triage.state).in_(WAITING)
+        )
+        query = query.where(col(Backlog.asked_by).is_not(None) | col(Backlog.problem).is_not(None) | pending.exists())
+    return {each.key: each.url for each in session.exec(query)}
 
 
 @dataclass(frozen=True)

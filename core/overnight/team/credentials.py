@@ -10,6 +10,7 @@ from sqlmodel import Session, col, delete, select
 
 from overnight.errors import InputError, NotFoundError
 from overnight.states import Role
+from overnight.store import paging
 from overnight.store.keys import digest
 from overnight.store.tables import ApiKey, Member, SignIn, now
 from overnight.team import members
@@ -65,7 +66,7 @@ def make_key(
     if role == Role.ADMIN and repositories is not None:
         raise InputError("validation_error", "An admin's key could lift its own limit on repositories. Use `member`.")
     session.exec(delete(ApiKey).where(col(ApiKey.member_id) == member.id, col(ApiKey.expires_at) <= now()))
-    if len(keys(session, member.id)) >= MAX_KEYS:
+    if len(keys(session, member.id, MAX_KEYS, None).items) >= MAX_KEYS:
         raise InputError("validation_error", f"A member may have {MAX_KEYS} keys. Revoke one first.")
     token = KEY_PREFIX + secrets.token_hex(32)
     key = ApiKey(id=f"key-{uuid.uuid4()}", name=name, digest=digest(token), member_id=member.id, role=role)
@@ -74,10 +75,11 @@ def make_key(
     return key, token
 
 
-def keys(session: Session, member_id: str | None) -> list[tuple[ApiKey, Member]]:
+def keys(session: Session, member_id: str | None, limit: int, cursor: str | None) -> paging.Page[tuple[ApiKey, Member]]:
     """None: everyone's."""
-    query = select(ApiKey, Member).join(Member).order_by(col(ApiKey.created_at).desc())
-    return [(key, member) for key, member in session.exec(query.where(Member.id == member_id) if member_id else query)]
+    query = select(ApiKey, Member).join(Member)
+    query = query.where(Member.id == member_id) if member_id else query
+    return paging.newest(session, query, ApiKey.created_at, limit, cursor)
 
 
 def revoke_key(session: Session, id: str, member_id: str | None) -> None:

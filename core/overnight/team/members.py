@@ -11,6 +11,7 @@ from overnight.errors import ConflictError, ForbiddenError, InputError, NotFound
 from overnight.forge.types import Person
 from overnight.settings import Settings
 from overnight.states import Role
+from overnight.store import paging
 from overnight.store.database import take_turns
 from overnight.store.tables import ApiKey, ForgeAccess, Identity, Member, SignIn, now
 from overnight.text import headline
@@ -52,14 +53,18 @@ def named(session: Session, name: str) -> Member | None:
     return session.exec(select(Member).filter_by(name=name)).first()
 
 
-def listed(session: Session) -> Sequence[Member]:
-    return session.exec(select(Member).order_by(col(Member.name))).all()
+def page(session: Session, limit: int, cursor: str | None) -> paging.Page[Member]:
+    return paging.ordered(session, select(Member), [Member.name], limit, cursor)
 
 
 def github_account(session: Session, member: Member) -> Identity | None:
-    return session.exec(
-        select(Identity).where(Identity.member_id == member.id, col(Identity.login).is_not(None))
-    ).first()
+    return github_accounts(session, [member]).get(member.id)
+
+
+def github_accounts(session: Session, members: Sequence[Member]) -> dict[str, Identity]:
+    """By the member's id."""
+    query = select(Identity).where(col(Identity.member_id).in_([each.id for each in members]))
+    return {each.member_id: each for each in session.exec(query.where(col(Identity.login).is_not(None)))}
 
 
 def owner(session: Session) -> Member:

@@ -39,9 +39,20 @@ export function useGet<T>(
   });
 }
 
+type AskPage<T> = (cursor?: string) => Promise<{ data?: { items: T[]; nextCursor?: string | null } }>;
+
+/** Every page of a list, for a field that suggests from all of it. */
+export function useAll<T>(queryKey: QueryKey, ask: AskPage<T>) {
+  async function from(cursor?: string): Promise<T[]> {
+    const { items, nextCursor } = await body(ask(cursor));
+    return nextCursor ? [...items, ...(await from(nextCursor))] : items;
+  }
+  return useQuery({ queryKey, queryFn: () => from() });
+}
+
 export function usePages<T>(
   queryKey: QueryKey,
-  ask: (cursor?: string) => Promise<{ data?: { items: T[]; nextCursor?: string | null } }>,
+  ask: AskPage<T>,
   options: { refetchInterval?: number; keep?: boolean } = {},
 ) {
   return useInfiniteQuery({

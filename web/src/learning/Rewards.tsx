@@ -1,7 +1,7 @@
 import { MortarBoardIcon, TrophyIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { LIVE, useGet, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
 import { count, percent, repositoryName, sentence, signed } from "../lib/format";
 import { useMe } from "../lib/page";
@@ -18,9 +18,9 @@ const setEnabled = (repository: string, enabled: boolean) => api.PUT("/v1/learni
 
 export function Rewards({ repository }: { repository?: string }) {
   const { isAdmin } = useMe();
-  const learners = useGet(
+  const learners = usePages(
     ["learners", repository],
-    () => api.GET("/v1/learning", { params: { query: { repository } } }),
+    (cursor) => api.GET("/v1/learning", { params: { query: { repository, cursor } } }),
     LIVE,
   );
   const optIn = isAdmin && (
@@ -36,12 +36,13 @@ export function Rewards({ repository }: { repository?: string }) {
   );
   return (
     <Loaded query={learners} what="the learning">
-      {({ items }) =>
+      {(items) =>
         items.length ? (
           <>
             {items.map((each) => (
               <Repository key={each.repository} learner={each} />
             ))}
+            <More pages={learners} />
             <div className="row">{optIn}</div>
             <Episodes repository={repository} />
           </>

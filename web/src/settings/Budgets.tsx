@@ -1,7 +1,7 @@
 import { CreditCardIcon } from "@primer/octicons-react";
 import { useState } from "react";
 import { api } from "../api/client";
-import { useGet, useInstallation } from "../api/queries";
+import { useAll, useGet, useInstallation } from "../api/queries";
 import type { Item } from "../api/types";
 import { money } from "../lib/format";
 import { useMe } from "../lib/page";
@@ -67,7 +67,6 @@ export function Budgets() {
 
 function Scope() {
   const [scope, setScope] = useState("installation");
-  const members = useGet(["members"], () => api.GET("/v1/members")).data?.items;
   return (
     <>
       <Choice label="For" name="scope" value={scope} onChange={(event) => setScope(event.target.value)}>
@@ -76,11 +75,14 @@ function Scope() {
         <option value="person">A person</option>
       </Choice>
       {scope === "repository" && <RepositoryField name="key" />}
-      {scope === "person" && (
-        <Field label="Person" name="key" required options={members?.map((member) => member.name)} />
-      )}
+      {scope === "person" && <Person />}
     </>
   );
+}
+
+function Person() {
+  const members = useAll(["all members"], (cursor) => api.GET("/v1/members", { params: { query: { cursor, limit: 100 } } }));
+  return <Field label="Person" name="key" required options={members.data?.map((member) => member.name)} />;
 }
 
 function Spending({ budget: { scope, key, monthlyUsd, spentUsd } }: { budget: Budget }) {

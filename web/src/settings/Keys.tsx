@@ -1,6 +1,6 @@
 import { KeyIcon } from "@primer/octicons-react";
 import { api, body } from "../api/client";
-import { useGet } from "../api/queries";
+import { usePages } from "../api/queries";
 import type { Role } from "../api/types";
 import { sentence } from "../lib/format";
 import type { Fields } from "../lib/forms";
@@ -8,6 +8,7 @@ import { useMe } from "../lib/page";
 import { FormButton, Remove } from "../ui/Dialog";
 import { Field, ShownOnce, TextField } from "../ui/Fields";
 import { Records, Row, Section } from "../ui/Section";
+import { More } from "../ui/States";
 import { Badge, Time } from "../ui/Text";
 import { RoleChoice } from "./RoleChoice";
 
@@ -21,7 +22,7 @@ function create(form: Fields) {
 
 export function Keys() {
   const me = useMe();
-  const keys = useGet(["keys"], () => api.GET("/v1/keys"));
+  const keys = usePages(["keys"], (cursor) => api.GET("/v1/keys", { params: { query: { cursor } } }));
   const action = (
     <FormButton
       label="New key"
@@ -56,6 +57,7 @@ export function Keys() {
         what="API keys"
         icon={KeyIcon}
         hint="Create one, and give it to the command as OVERNIGHT_API_KEY."
+ footer={<More pages={keys} />}
       >
         {({ id, name, owner, role, repositories, expiresAt, usedAt }) => (
           <Row

@@ -1,7 +1,7 @@
 import { KebabHorizontalIcon, PeopleIcon } from "@primer/octicons-react";
 import { useState } from "react";
 import { api, body } from "../api/client";
-import { useGet } from "../api/queries";
+import { usePages } from "../api/queries";
 import type { Item as Listed, Role } from "../api/types";
 import { sentence } from "../lib/format";
 import type { Fields } from "../lib/forms";
@@ -10,6 +10,7 @@ import { FormButton, FormDialog } from "../ui/Dialog";
 import { Check, Field, ShownOnce, TextField } from "../ui/Fields";
 import { Item, Menu } from "../ui/Menu";
 import { Records, Row, Section } from "../ui/Section";
+import { More } from "../ui/States";
 import { Badge, Time } from "../ui/Text";
 import { RoleChoice } from "./RoleChoice";
 
@@ -17,7 +18,7 @@ const GRANTS = "One a line: a URL, or HOST/OWNER/* for all of an owner's. A link
 const rights = (form: Fields) => ({ role: form.text("role") as Role, repositories: form.lines("repositories") });
 
 export function Members() {
-  const members = useGet(["members"], () => api.GET("/v1/members"));
+  const members = usePages(["members"], (cursor) => api.GET("/v1/members", { params: { query: { cursor } } }));
   const action = (
     <FormButton
       label="Add a member"
@@ -34,7 +35,7 @@ export function Members() {
   );
   return (
     <Section title="Members" about="Admins see every repository. Others see those that you grant them." action={action}>
-      <Records query={members} what="members" icon={PeopleIcon} hint="Add the first one.">
+      <Records query={members} what="members" icon={PeopleIcon} hint="Add the first one." footer={<More pages={members} />}>
         {(member) => <Member key={member.id} member={member} />}
       </Records>
     </Section>

@@ -1,7 +1,7 @@
 import { AlertIcon, CalendarIcon, CheckCircleIcon, HistoryIcon } from "@primer/octicons-react";
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { LIVE, useGet, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
 import { repositoryName, sentence } from "../lib/format";
 import { useMe } from "../lib/page";
@@ -22,9 +22,9 @@ const LOOKS: Record<Item<"/v1/sweeps">["state"], Look> = {
 
 export function Schedules({ repository }: { repository?: string }) {
   const { mayWork } = useMe();
-  const schedules = useGet(
+  const schedules = usePages(
     ["schedules", repository],
-    () => api.GET("/v1/schedules", { params: { query: { repository } } }),
+    (cursor) => api.GET("/v1/schedules", { params: { query: { repository, cursor } } }),
     LIVE,
   );
   const sweeps = usePages(
@@ -32,7 +32,6 @@ export function Schedules({ repository }: { repository?: string }) {
     (cursor) => api.GET("/v1/sweeps", { params: { query: { repository, cursor, limit: 10 } } }),
     LIVE,
   );
-  const nameOf = (id: string) => schedules.data?.items.find((each) => each.id === id)?.name ?? "A removed schedule";
   return (
     <>
       <Section title="Schedules" action={mayWork && <ScheduleForm repository={repository} />}>
@@ -41,6 +40,7 @@ export function Schedules({ repository }: { repository?: string }) {
           what="schedules"
           icon={CalendarIcon}
           hint="A schedule looks for work in a repository, and opens a few small, verified pull requests."
+ footer={<More pages={schedules} />}
         >
           {(each) => <ScheduleRow key={each.id} schedule={each} />}
         </Records>
@@ -56,7 +56,7 @@ export function Schedules({ repository }: { repository?: string }) {
           {(each) => (
             <Row
               key={each.id}
-              title={`${nameOf(each.scheduleId)}: ${each.found} found, ${each.published} published`}
+              title={`${each.scheduleName ?? "A removed schedule"}: ${each.found} found, ${each.published} published`}
               note={
                 <>
                   {repositoryName(each.repository)} · <Time at={each.createdAt} />

@@ -1,6 +1,6 @@
 import { CreditCardIcon } from "@primer/octicons-react";
 import { api } from "../api/client";
-import { LIVE, useGet } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import type { Item } from "../api/types";
 import { count, money, repositoryName, sentence } from "../lib/format";
 import type { Fields } from "../lib/forms";
@@ -9,22 +9,25 @@ import { Figure } from "../ui/Chart";
 import { FormButton } from "../ui/Dialog";
 import { Check, Field } from "../ui/Fields";
 import { Meter, Row, Section } from "../ui/Section";
-import { Empty, Loaded } from "../ui/States";
+import { Empty, Loaded, More } from "../ui/States";
 import { Badge } from "../ui/Text";
 
 type Budget = Item<"/v1/sweep-budgets">;
 
 export function Spend({ repository }: { repository?: string }) {
-  const budgets = useGet(
+  const budgets = usePages(
     ["sweep budgets", repository],
-    () => api.GET("/v1/sweep-budgets", { params: { query: { repository } } }),
+    (cursor) => api.GET("/v1/sweep-budgets", { params: { query: { repository, cursor } } }),
     LIVE,
   );
   return (
     <Loaded query={budgets} what="the spending">
-      {({ items }) =>
+      {(items) =>
         items.length ? (
-          items.map((each) => <Spending key={each.repository} budget={each} />)
+          <>
+{items.map((each) => <Spending key={each.repository} budget={each} />)}
+<More pages={budgets} />
+</>
         ) : (
           <Empty icon={CreditCardIcon} title="No repository has sweeps">
             Each gets a budget with its first schedule.

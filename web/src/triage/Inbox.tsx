@@ -1,7 +1,7 @@
 import { InboxIcon } from "@primer/octicons-react";
 import { Link, useLocation } from "wouter";
 import { api, body } from "../api/client";
-import { LIVE, useGet, usePages } from "../api/queries";
+import { LIVE, usePages } from "../api/queries";
 import { count, repositoryName } from "../lib/format";
 import type { Fields } from "../lib/forms";
 import { useMe, useParameter, useTitle } from "../lib/page";
@@ -28,9 +28,9 @@ export default function Inbox() {
     (cursor) => api.GET("/v1/triage", { params: { query: { repository, state, closed: Boolean(closed), cursor } } }),
     LIVE,
   );
-  const backlogs = useGet(
+  const backlogs = usePages(
     ["backlogs", repository],
-    () => api.GET("/v1/triage/backlogs", { params: { query: { repository } } }),
+    (cursor) => api.GET("/v1/triage/backlogs", { params: { query: { repository, unfinished: true, cursor } } }),
     LIVE,
   );
   const filters = (
@@ -57,7 +57,7 @@ export default function Inbox() {
         <RepositoryFilter value={chosen} onChange={setRepository} />
         {mayWork && <NewTriage />}
       </div>
-      {backlogs.data?.items.map(({ repository, listing, waiting, problem }) => {
+      {backlogs.data?.map(({ repository, listing, waiting, problem }) => {
         const name = repositoryName(repository);
         if (problem) return <Problem key={repository} error={{ message: `${name}: ${problem}` }} />;
         return (
@@ -68,6 +68,7 @@ export default function Inbox() {
           )
         );
       })}
+      <More pages={backlogs} />
       <Section title="Inbox" action={filters}>
         <Records
           query={issues}

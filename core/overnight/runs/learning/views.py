@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from statistics import fmean
 from typing import Literal, Self
 
 from pydantic import Field
-from sqlmodel import Session, select
+from sqlalchemy import Text, cast
+from sqlmodel import Session, col, func, select
 
 from overnight.learning import conduct, rewards
 from overnight.learning.gates import Gate
 from overnight.schema import Schema
 from overnight.states import SPEAKING, CycleStage, RuleKind, Skill, Trade, VersionState
-from overnight.store import learning, paging, tables
+from overnight.store import learning, tables
 from overnight.store.tables import now
 
 PERIOD = timedelta(days=30)
@@ -74,16 +74,22 @@ class Learner(Schema):
 
     @classmethod
     def of(cls, session: Session, repository: str) -> Self:
-        cycles = select(tables.Cycle).filter_by(repository=repository)
-        latest = paging.newest(session, cycles, tables.Cycle.created_at, 1, None).items
-        episodes = learning.rows(session, tables.Episode, repository, tables.Episode.created_at > now() - PERIOD)
-        return cls(
-            repository=repository,
-            enabled=learning.learner(session, repository) is not None,
-            speaking=[_speaking(session, repository, skill) for skill in SPEAKING],
-            conduct=_conduct(episodes),
-            latest_cycle=Cycle.of(latest[0]) if latest else None,
-        )
+        return cls.each(session, [repository])[0]
+
+    @classmethod
+    def each(cls, session: Session, repositories: Sequence[str]) -> list[Self]:
+        enabled, latest = learning.repositories(session, enabled=True), learning.latest_cycles(session, repositories)
+        speaking, behaviour = _speaking(session, repositories), _conduct(session, repositories)
+        return [
+            cls(
+                repository=each,
+                enabled=each in enabled,
+                speaking=[speaking[each, skill] for skill in SPEAKING],
+                conduct=behaviour[each],
+                latest_cycle=Cycle.of(latest[each]) if each in latest else None,
+            )
+            for each in repositories
+        ]
 
 
 class Adapter(Schema):
@@ -221,28 +227,37 @@ class Rule(Schema):
         return cls.model_validate(row.model_dump() | derived)
 
 
-def _speaking(session: Session, repository: str, skill: Skill) -> Speaking:
-    table = tables.Decision
-    made = learning.rows(session, table, repository, table.skill == skill, table.created_at > now() - PERIOD)
-    live, answers = learning.version_in(session, repository, skill, VersionState.LIVE), [each.signal for each in made]
-    return Speaking(
-        skill=skill,
-        version=live.number if live else 0,
-        shown=sum(not each.held for each in made),
-        held=sum(each.held for each in made),
-        accepted=(accepted := sum(each in rewards.ACCEPTED for each in answers)),
-        rejected=sum(map(bool, answers)) - accepted,
-        reward=round(sum(each.reward or 0 for each in made), 4),
-    )
+def _speaking(session: Session, repositories: Sequence[str]) -> dict[tuple[str, Skill], Speaking]:
+    table, live = tables.Decision, learning.live_numbers(session, repositories)
+    by, is_accepted = (col(table.repository), col(table.skill)), col(table.signal).in_(rewards.ACCEPTED)
+    figures = {
+        "shown": func.count().filter(~col(table.held)),
+        "held": func.count().filter(col(table.held)),
+        "accepted": func.count().filter(is_accepted),
+        "rejected": func.count().filter(~is_accepted),
+        "reward": func.coalesce(func.sum(table.reward), 0),
+    }
+    query = select(*by, *figures.values()).where(by[0].in_(repositories), table.created_at > now() - PERIOD)
+    sums = {(repository, skill): rest for repository, skill, *rest in session.exec(query.group_by(*by))}
+
+    def view(repository: str, skill: Skill) -> Speaking:
+        own = dict(zip(figures, sums.get((repository, skill), [0] * len(figures)), strict=True))
+        return Speaking(
+            skill=skill, version=live.get((repository, skill), 0), **own | {"reward": round(own["reward"], 4)}
+        )
+
+    return {(each, skill): view(each, skill) for each in repositories for skill in SPEAKING}
 
 
-def _conduct(episodes: Sequence[tables.Episode]) -> list[Conduct]:
-    groups, found = defaultdict[tuple[Trade, str, int, int | None], list[tables.Episode]](list), []
-    for each in filter(lambda each: each.conduct, episodes):
-        groups[each.trade, each.model, each.version, each.adapter].append(each)
-    for (trade, model, version, adapter), group in sorted(groups.items(), key=lambda e: (e[0][:3], e[0][3] or 0)):
-        earned = [each.reward for each in group if each.reward is not None]
-        facts = {"trade": trade, "model": model, "version": version, "adapter": adapter, "agents": len(group)}
-        rates = conduct.rates([each.conduct for each in group])
-        found.append(Conduct.model_validate(facts | rates | {"reward": fmean(earned) if earned else None}))
+def _conduct(session: Session, repositories: Sequence[str]) -> defaultdict[str, list[Conduct]]:
+    table = tables.Episode
+    by = [col(each) for each in (table.repository, table.trade, table.model, table.version, table.adapter)]
+    habits = {habit: col(table.conduct)[habit].as_float() for habit in conduct.HABITS}
+    means = [func.avg(each).label(name) for name, each in (habits | {"reward": col(table.reward)}).items()]
+    query = select(*by, func.count().label("agents"), *means).group_by(*by)
+    query = query.where(by[0].in_(repositories), table.created_at > now() - PERIOD, cast(table.conduct, Text) != "{}")
+    found = defaultdict[str, list[Conduct]](list)
+    for row in sorted(session.exec(query), key=lambda row: (row.trade, row.model, row.version, row.adapter or 0)):
+        figures = row._asdict()
+        found[figures.pop("repository")].append(Conduct(**figures))
     return found

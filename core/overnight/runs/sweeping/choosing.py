@@ -4,7 +4,7 @@ import calendar
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session
 
 from overnight.context.foreign import inert, visible
 from overnight.errors import TransientError
@@ -17,10 +17,10 @@ from overnight.runs.sweeping import proposals, schedules, scouts
 from overnight.runs.sweeping.confirming import MAX_LINES
 from overnight.states import ProposalState as State
 from overnight.states import Share
-from overnight.store import spending, sweeps
+from overnight.store import sweeps
 from overnight.store.inbox import Enclosure
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Proposal, Schedule, Spend, Sweep, SweepTerms, now
+from overnight.store.tables import Proposal, Schedule, Sweep, SweepTerms, now
 from overnight.sweeps import caps
 from overnight.sweeps.split import Purse
 from overnight.text import count
@@ -59,16 +59,13 @@ class Books:
 
     @classmethod
     def read(cls, session: Session, repository: str) -> "Books":
-        query = select(Spend.person, func.sum(Spend.usd)).filter_by(repository=repository)
-        by_name = dict(session.exec(query.where(Spend.day >= spending.month()).group_by(col(Spend.person))).all())
-        spent = {share: by_name.get(share.spender, 0.0) for share in Share}
+        spent = sweeps.spent(session, [repository])[repository]
         surveyed = sweeps.last_surveyed(session, repository)
         return cls(sweeps.terms(session, repository), sweeps.ledger(session, repository), spent, surveyed)
 
     @property
     def startable(self) -> list[Proposal]:
-        states = (State.APPROVED,) if self.terms.approval else (State.APPROVED, State.PROPOSED)
-        return [each for each in self.ledger if each.state in states]
+        return [each for each in self.ledger if each.state in sweeps.startable(self.terms)]
 
     @property
     def purse(self) -> Purse:
@@ -85,7 +82,7 @@ class Books:
 
     @property
     def open(self) -> int:
-        return sum(each.state in (State.OPEN, State.WORKING) for each in self.ledger)
+        return sum(each.state in sweeps.OPEN for each in self.ledger)
 
     @property
     def pace(self) -> caps.Pace:

@@ -1,5 +1,6 @@
 """Schedules, sweeps, proposals and spending, as the API shows them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Self
@@ -9,11 +10,12 @@ from sqlmodel import Session
 
 from overnight import cron
 from overnight.runs.sweeping import proposals
-from overnight.runs.sweeping.choosing import Books
 from overnight.schema import Schema
 from overnight.states import ProposalState, Share, SweepState
 from overnight.store import sweeps, tables
 from overnight.store.tables import now
+from overnight.sweeps import caps
+from overnight.sweeps.split import Purse
 
 PREVIEWED = 5
 
@@ -25,6 +27,7 @@ def next_times(line: str, timezone: str) -> list[datetime]:
 class Sweep(Schema):
     id: str
     schedule_id: str
+    schedule_name: str | None = Field(description="Absent if the schedule has been removed.")
     repository: str
     cause: str = Field(description="`schedule`, `request` or `approval`.")
     state: SweepState
@@ -39,8 +42,8 @@ class Sweep(Schema):
     finished_at: datetime | None
 
     @classmethod
-    def of(cls, row: tables.Sweep) -> Self:
-        return cls(**row.model_dump())
+    def of(cls, row: tables.Sweep, schedule_name: str | None) -> Self:
+        return cls(**row.model_dump(), schedule_name=schedule_name)
 
 
 class Schedule(Schema):
@@ -62,8 +65,19 @@ class Schedule(Schema):
 
     @classmethod
     def of(cls, session: Session, row: tables.Schedule) -> Self:
-        times, latest = [] if row.paused else next_times(row.cron, row.timezone), sweeps.latest(session, row.id)
-        return cls(**row.model_dump(), next_times=times, latest_sweep=Sweep.of(latest) if latest else None)
+        return cls.each(session, [row])[0]
+
+    @classmethod
+    def each(cls, session: Session, rows: Sequence[tables.Schedule]) -> list[Self]:
+        latest = sweeps.latest_of_each(session, [row.id for row in rows])
+        return [
+            cls(
+                **row.model_dump(),
+                next_times=[] if row.paused else next_times(row.cron, row.timezone),
+                latest_sweep=Sweep.of(latest[row.id], row.name) if row.id in latest else None,
+            )
+            for row in rows
+        ]
 
 
 class Proposal(Schema):
@@ -116,19 +130,31 @@ class SweepBudget(Schema):
     pace: str = Field(description="`maxPerDay`, or less while few are merged.")
 
     @classmethod
-    def of(cls, session: Session, repository: str) -> Self:
-        books = Books.read(session, repository)
-        purse = books.purse
-        shares = [
-            ShareSpend(
-                share=share,
-                percent=purse.percents[share],
-                allotted_usd=purse.allotted(share),
-                spent_usd=purse.spent[share],
-                borrowed_usd=purse.borrowed(share),
-                waiting=sum(each.share == share for each in books.startable),
+    def each(cls, session: Session, repositories: Sequence[str]) -> list[Self]:
+        spent, tallies = sweeps.spent(session, repositories), sweeps.tallies(session, repositories)
+        merges = sweeps.latest_merges(session, repositories, caps.RECENT)
+
+        def budget(terms: tables.SweepTerms) -> Self:
+            name, percents = terms.repository, {Share(share): percent for share, percent in terms.split.items()}
+            # Who is busy, and how late it is, matter only to what could still be lent.
+            purse = Purse(terms.monthly_usd, percents, spent[name], busy=(), elapsed=0)
+            shares = [
+                ShareSpend(
+                    share=share,
+                    percent=percents[share],
+                    allotted_usd=purse.allotted(share),
+                    spent_usd=purse.spent[share],
+                    borrowed_usd=purse.borrowed(share),
+                    waiting=sum(tallies[name, state, share] for state in sweeps.startable(terms)),
+                )
+                for share in Share
+            ]
+            return cls(
+                **terms.model_dump(),
+                spent_usd=sum(purse.spent.values()),
+                shares=shares,
+                open=sum(tallies[name, state, share] for state in sweeps.OPEN for share in Share),
+                pace=str(caps.pace(terms.max_per_day, merges[name])),
             )
-            for share in Share
-        ]
-        spent = sum(purse.spent.values())
-        return cls(**books.terms.model_dump(), spent_usd=spent, shares=shares, open=books.open, pace=str(books.pace))
+
+        return list(map(budget, sweeps.terms_of_each(session, repositories)))

@@ -1,6 +1,7 @@
 """Triage as the API shows it."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import Field
@@ -90,23 +91,32 @@ class Backlog(Schema):
     problem: str | None
 
     @classmethod
-    def of(cls, session: Session, row: tables.Backlog) -> "Backlog":
-        own = select(tables.Triage).filter_by(repository_key=row.repository_key)
-        query = select(tables.Triage.state, func.count()).filter_by(repository_key=row.repository_key, is_open=True)
-        counts = dict(session.exec(query.group_by(col(tables.Triage.state))).all())
-        pauses = (_pause(session, each) for each in session.exec(own.filter_by(state=TriageState.RUNNING)).all())
+    def each(cls, session: Session, keys: Sequence[str]) -> list["Backlog"]:
+        """`keys`: their repositories'."""
+        by = (col(tables.Triage.repository_key), col(tables.Triage.state))
+        query = select(*by, func.count()).where(by[0].in_(keys), col(tables.Triage.is_open)).group_by(*by)
+        counts = Counter({(key, state): count for key, state, count in session.exec(query)})
+        running = session.exec(select(tables.Triage).where(by[0].in_(keys), by[1] == TriageState.RUNNING)).all()
+        places = select(tables.Backlog, tables.Repository).join(tables.Repository)
+        found = {
+            place.key: (row, place) for row, place in session.exec(places.where(col(tables.Repository.key).in_(keys)))
+        }
 
-        def among(states: Collection[str]) -> int:
-            return sum(counts.get(TriageState(state), 0) for state in states)
+        def view(row: tables.Backlog, place: tables.Repository) -> "Backlog":
+            def among(*states: TriageState) -> int:
+                return sum(counts[place.key, state] for state in states)
 
-        return cls(
-            repository=locate(session.get_one(tables.Repository, row.repository_key).url).identity,
-            listing=row.asked_by is not None,
-            waiting=among(("queued", "running")),
-            triaged=among(("suggested", "accepted", "dismissed")),
-            failed=among(("failed",)),
-            problem=row.problem or next(filter(None, pauses), None),
-        )
+            pauses = (_pause(session, each) for each in running if each.repository_key == place.key)
+            return cls(
+                repository=locate(place.url).identity,
+                listing=row.asked_by is not None,
+                waiting=among(*triage.WAITING),
+                triaged=among(TriageState.SUGGESTED, TriageState.ACCEPTED, TriageState.DISMISSED),
+                failed=among(TriageState.FAILED),
+                problem=row.problem or next(filter(None, pauses), None),
+            )
+
+        return [view(*found[key]) for key in keys if key in found]
 
 
 def _pause(session: Session, row: tables.Triage) -> str | None:
