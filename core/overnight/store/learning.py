@@ -62,7 +62,7 @@ def live_numbers(session: Session, repositories: Sequence[str]) -> dict[tuple[st
     """Of the speaking policies."""
     query = select(Version.repository, Version.skill, Version.number).filter_by(state=VersionState.LIVE)
     rows = session.exec(query.where(col(Version.repository).in_(repositories), col(Version.skill).in_(SPEAKING)))
-    return {(repository, skill): number for repository, skill, number in rows}
+    return {(repository, Skill(skill)): number for repository, skill, number in rows}
 
 
 def versions(session: Session, repository: str, skill: Skill) -> Sequence[Version]:

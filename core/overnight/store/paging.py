@@ -51,7 +51,7 @@ def ordered(
 ) -> Page[T]:
     """`by` are columns of one of the query's tables, whose ids are the cursors."""
     table = inspect(col(by[0]), raiseerr=True).class_
-    order = [col(each) for each in (*by, table.id)]
+    order: list[Any] = [col(each) for each in (*by, table.id)]
     if cursor:
         if not (last := session.exec(select(*order).where(table.id == storable(cursor))).first()):
             raise unknown_cursor()

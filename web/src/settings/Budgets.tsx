@@ -81,7 +81,9 @@ function Scope() {
 }
 
 function Person() {
-  const members = useAll(["all members"], (cursor) => api.GET("/v1/members", { params: { query: { cursor, limit: 100 } } }));
+  const members = useAll(["all members"], (cursor) =>
+    api.GET("/v1/members", { params: { query: { cursor, limit: 100 } } }),
+  );
   return <Field label="Person" name="key" required options={members.data?.map((member) => member.name)} />;
 }
 

@@ -57,7 +57,7 @@ export function Keys() {
         what="API keys"
         icon={KeyIcon}
         hint="Create one, and give it to the command as OVERNIGHT_API_KEY."
- footer={<More pages={keys} />}
+        footer={<More pages={keys} />}
       >
         {({ id, name, owner, role, repositories, expiresAt, usedAt }) => (
           <Row

@@ -35,7 +35,13 @@ export function Members() {
   );
   return (
     <Section title="Members" about="Admins see every repository. Others see those that you grant them." action={action}>
-      <Records query={members} what="members" icon={PeopleIcon} hint="Add the first one." footer={<More pages={members} />}>
+      <Records
+        query={members}
+        what="members"
+        icon={PeopleIcon}
+        hint="Add the first one."
+        footer={<More pages={members} />}
+      >
         {(member) => <Member key={member.id} member={member} />}
       </Records>
     </Section>

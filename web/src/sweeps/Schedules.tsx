@@ -40,7 +40,7 @@ export function Schedules({ repository }: { repository?: string }) {
           what="schedules"
           icon={CalendarIcon}
           hint="A schedule looks for work in a repository, and opens a few small, verified pull requests."
- footer={<More pages={schedules} />}
+          footer={<More pages={schedules} />}
         >
           {(each) => <ScheduleRow key={each.id} schedule={each} />}
         </Records>

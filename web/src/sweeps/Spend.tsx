@@ -25,9 +25,11 @@ export function Spend({ repository }: { repository?: string }) {
       {(items) =>
         items.length ? (
           <>
-{items.map((each) => <Spending key={each.repository} budget={each} />)}
-<More pages={budgets} />
-</>
+            {items.map((each) => (
+              <Spending key={each.repository} budget={each} />
+            ))}
+            <More pages={budgets} />
+          </>
         ) : (
           <Empty icon={CreditCardIcon} title="No repository has sweeps">
             Each gets a budget with its first schedule.

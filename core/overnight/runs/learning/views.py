@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import product
 from typing import Literal, Self
 
 from pydantic import Field
-from sqlalchemy import Text, cast
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, select
 
-from overnight.learning import conduct, rewards
 from overnight.learning.gates import Gate
+from overnight.runs.learning import figures
 from overnight.schema import Schema
 from overnight.states import SPEAKING, CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store import learning, tables
@@ -228,36 +228,15 @@ class Rule(Schema):
 
 
 def _speaking(session: Session, repositories: Sequence[str]) -> dict[tuple[str, Skill], Speaking]:
-    table, live = tables.Decision, learning.live_numbers(session, repositories)
-    by, is_accepted = (col(table.repository), col(table.skill)), col(table.signal).in_(rewards.ACCEPTED)
-    figures = {
-        "shown": func.count().filter(~col(table.held)),
-        "held": func.count().filter(col(table.held)),
-        "accepted": func.count().filter(is_accepted),
-        "rejected": func.count().filter(~is_accepted),
-        "reward": func.coalesce(func.sum(table.reward), 0),
+    live, sums = learning.live_numbers(session, repositories), figures.speaking(session, repositories, now() - PERIOD)
+    return {
+        key: Speaking(skill=key[1], version=live.get(key, 0), **sums[key]._asdict())
+        for key in product(repositories, SPEAKING)
     }
-    query = select(*by, *figures.values()).where(by[0].in_(repositories), table.created_at > now() - PERIOD)
-    sums = {(repository, skill): rest for repository, skill, *rest in session.exec(query.group_by(*by))}
-
-    def view(repository: str, skill: Skill) -> Speaking:
-        own = dict(zip(figures, sums.get((repository, skill), [0] * len(figures)), strict=True))
-        return Speaking(
-            skill=skill, version=live.get((repository, skill), 0), **own | {"reward": round(own["reward"], 4)}
-        )
-
-    return {(each, skill): view(each, skill) for each in repositories for skill in SPEAKING}
 
 
 def _conduct(session: Session, repositories: Sequence[str]) -> defaultdict[str, list[Conduct]]:
-    table = tables.Episode
-    by = [col(each) for each in (table.repository, table.trade, table.model, table.version, table.adapter)]
-    habits = {habit: col(table.conduct)[habit].as_float() for habit in conduct.HABITS}
-    means = [func.avg(each).label(name) for name, each in (habits | {"reward": col(table.reward)}).items()]
-    query = select(*by, func.count().label("agents"), *means).group_by(*by)
-    query = query.where(by[0].in_(repositories), table.created_at > now() - PERIOD, cast(table.conduct, Text) != "{}")
-    found = defaultdict[str, list[Conduct]](list)
-    for row in sorted(session.exec(query), key=lambda row: (row.trade, row.model, row.version, row.adapter or 0)):
-        figures = row._asdict()
-        found[figures.pop("repository")].append(Conduct(**figures))
+    found, rows = defaultdict[str, list[Conduct]](list), figures.conduct(session, repositories, now() - PERIOD)
+    for row in sorted(rows, key=lambda row: (row["trade"], row["model"], row["version"], row["adapter"] or 0)):
+        found[row.pop("repository")].append(Conduct(**row))
     return found

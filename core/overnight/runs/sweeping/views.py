@@ -130,11 +130,11 @@ class SweepBudget(Schema):
     pace: str = Field(description="`maxPerDay`, or less while few are merged.")
 
     @classmethod
-    def each(cls, session: Session, repositories: Sequence[str]) -> list[Self]:
+    def each(cls, session: Session, repositories: Sequence[str]) -> list["SweepBudget"]:
         spent, tallies = sweeps.spent(session, repositories), sweeps.tallies(session, repositories)
         merges = sweeps.latest_merges(session, repositories, caps.RECENT)
 
-        def budget(terms: tables.SweepTerms) -> Self:
+        def budget(terms: tables.SweepTerms) -> SweepBudget:
             name, percents = terms.repository, {Share(share): percent for share, percent in terms.split.items()}
             # Who is busy, and how late it is, matter only to what could still be lent.
             purse = Purse(terms.monthly_usd, percents, spent[name], busy=(), elapsed=0)

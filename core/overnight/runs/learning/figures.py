@@ -1,0 +1,53 @@
+"""Sums over the decisions and episodes of several repositories, which the database works out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import JSON, Integer, Text, cast, select
+from sqlmodel import Session, col, func
+
+from overnight.learning.conduct import HABITS
+from overnight.learning.rewards import ACCEPTED
+from overnight.states import Skill
+from overnight.store.tables import Decision, Episode
+
+_GROUP = ("repository", "trade", "model", "version", "adapter")
+
+
+class Answers(NamedTuple):
+    shown: int = 0
+    held: int = 0
+    accepted: int = 0
+    rejected: int = 0
+    reward: float = 0
+
+
+def speaking(session: Session, repositories: Sequence[str], since: datetime) -> defaultdict[tuple[str, Skill], Answers]:
+    by = (col(Decision.repository), col(Decision.skill))
+    is_held, is_accepted = col(Decision.held), col(Decision.signal).in_(ACCEPTED)
+    # Without a signal, one is neither accepted nor rejected.
+    counts = [func.count().filter(each) for each in (~is_held, is_held, is_accepted, ~is_accepted)]
+    query = select(*by, func.sum(Decision.reward), *counts).group_by(*by)
+    query = query.where(by[0].in_(repositories), col(Decision.created_at) > since)
+    found = defaultdict[tuple[str, Skill], Answers](Answers)
+    for repository, skill, reward, shown, held, accepted, rejected in session.connection().execute(query):
+        found[repository, skill] = Answers(shown, held, accepted, rejected, round(reward or 0, 4))
+    return found
+
+
+def conduct(session: Session, repositories: Sequence[str], since: datetime) -> list[dict[str, Any]]:
+    """For each group of agents: how many there are, and the means of their rewards and habits."""
+    # Parsing JSON costs the most, and most agents behave alike. So each text is parsed once.
+    by, text = [getattr(Episode, name) for name in _GROUP], cast(Episode.conduct, Text)
+    rewards = (func.sum(Episode.reward).label("earned"), func.count(col(Episode.reward)).label("rewarded"))
+    query = select(*by, text.label("conduct"), func.count().label("agents"), *rewards).group_by(*by, text)
+    alike = query.where(by[0].in_(repositories), col(Episode.created_at) > since, text != "{}").subquery().c
+    # SQLite reads JSON from text, and a cast to it would make a number.
+    habits, agents = cast(alike.conduct, JSON().with_variant(Text(), "sqlite")), func.sum(alike.agents)
+    means = [(func.sum(alike.agents * habits[each].as_float()) / agents).label(each) for each in HABITS]
+    reward = func.sum(alike.earned) / func.nullif(func.sum(alike.rewarded), 0)
+    groups = [alike[name] for name in _GROUP]
+    totals = select(*groups, cast(agents, Integer).label("agents"), reward.label("reward"), *means).group_by(*groups)
+    return [row._asdict() for row in session.connection().execute(totals)]
