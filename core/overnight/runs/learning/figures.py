@@ -32,8 +32,8 @@ def speaking(session: Session, repositories: Sequence[str], since: datetime) -> 
     query = select(*by, func.sum(Decision.reward), *counts).group_by(*by)
     query = query.where(by[0].in_(repositories), col(Decision.created_at) > since)
     found = defaultdict[tuple[str, Skill], Answers](Answers)
-    for repository, skill, reward, shown, held, accepted, rejected in session.connection().execute(query):
-        found[repository, skill] = Answers(shown, held, accepted, rejected, round(reward or 0, 4))
+    for repository, skill, reward, *counted in session.connection().execute(query):
+        found[repository, skill] = Answers(*counted)._replace(reward=round(reward or 0, 4))
     return found
 
 
