@@ -231,3 +231,11 @@ async def test_an_outage_of_our_own_stores_uses_up_none_of_a_runs_tries(database
     await ledger.write(lambda tx: tx.advance(Stage.WORK))
     paid = [await ledger.write(partial(failures.handle, error=disk_full(), fallbacks=())) for _ in range(10)]
     assert paid[-3:] == [128, 256, 300]
+
+
+@pytest.mark.parametrize("place", ["SQLite"], indirect=True)
+async def test_an_outage_that_does_not_end_pauses_the_run(database):
+    ledger = await Ledger.claim(database, "run")
+    await ledger.write(lambda tx: setattr(tx.run, "created_at", now() - failures.LONGEST_OUTAGE))
+    await ledger.write(partial(failures.handle, error=disk_full(), fallbacks=()))
+    assert ledger.run.pause_code == disk_full().code

@@ -17,6 +17,7 @@ from overnight.text import clip, storable
 MAX_DELAY = 300
 MAX_RETRY_AFTER = 3600
 OUTAGE_DELAY = 15
+LONGEST_OUTAGE = timedelta(hours=8)
 TRIES = 7
 TRIES_WITH_WORK_AT_STAKE = 100
 """About eight hours."""
@@ -64,7 +65,10 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     is_outage = isinstance(error, UnavailableError)
     if is_outage and not at_stake and run.stage not in (Stage.WORK, Stage.SUMMARIZE):
         run.failures -= 1
-        return _retry(tx, message, OUTAGE_DELAY)
+        if now() - run.created_at < LONGEST_OUTAGE:
+            return _retry(tx, message, OUTAGE_DELAY)
+        control.pause(tx, error.code, message)
+        return 0
     is_patient = is_outage or (at_stake and error.code != "internal_error")
     tries = TRIES_WITH_WORK_AT_STAKE if is_patient else _FEW_TRIES.get(error.code, TRIES)
     # An agent is told, and can do otherwise. Set-up and checks are the same each time.
@@ -78,7 +82,7 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
         delay = min(getattr(error, "retry_after", None) or min(2.0 ** (run.failures - 1), MAX_DELAY), MAX_RETRY_AFTER)
         return _retry(tx, message, delay)
     # The model was accepted with the task, so its settings were lent to a stack that has since restarted.
-    if error.code == "invalid_model" or (at_stake and (passing or error.code in _MENDABLE)):
+    if error.code == "invalid_model" or is_outage or (at_stake and (passing or error.code in _MENDABLE)):
         control.pause(tx, error.code, message)
     else:
         run.error_code, run.error_message = error.code, message
