@@ -10,6 +10,7 @@ import boto3
 import psutil
 from temporalio.client import Client
 
+from overnight.index.shelf import MAX_SMALL_PACKS
 from overnight.sandbox.kubernetes import pods
 from tests.fixtures.stack import wait_for
 
@@ -17,7 +18,8 @@ SPARED = ("server", "proxy", "first worker")
 # Pools of threads and connections fill to their bounds only when there is call for it. All else must return exactly.
 _SLACK = {"threads": 12, "open files": 12}
 _MEMORY = 1.15
-_CONNECTIONS = 10
+_BOUNDS = {"database connections": 10, "index packs": 6 * (MAX_SMALL_PACKS + 1)}
+"""The product's own. The index of each of the six repositories keeps its packs open."""
 _MIRRORS = 3
 _SETTLING_SECONDS = 330
 """More than the longest back-off."""
@@ -39,9 +41,11 @@ def measure(installation, forge_folder):
     for name in SPARED:
         process = psutil.Process(installation.ours[name].process.pid)
         links = [each for each in process.net_connections() if each.raddr]
+        packs = sum("/indexes/" in each.path for each in process.open_files())
         levels[name] = {
             "memory, MB": round(process.memory_info().rss / 1e6),
-            "open files": process.num_fds(),
+            "open files": process.num_fds() - packs,
+            "index packs": packs,
             "threads": process.num_threads(),
             "children": len(process.children(recursive=True)),
             "database connections": sum(each.raddr.port == installation.postgres.port for each in links),
@@ -66,7 +70,7 @@ def faults(before, after):
     for part in (*SPARED, "all"):
         for name, now in after[part].items():
             then = before[part][name]
-            most = {"memory, MB": then * _MEMORY, "database connections": _CONNECTIONS}
+            most = _BOUNDS | {"memory, MB": then * _MEMORY}
             if now > most.get(name, then + _SLACK.get(name, 0)):
                 yield f"{part}: {name} went from {then} to {now}"
     # A mirror is a copy of a repository, and those have grown.
