@@ -233,6 +233,18 @@ def test_an_open_finding_of_bugbot_is_proposed_once_its_code_is_merged(priced, m
     assert (proposal["title"], shop.SKIPS in checks[1]["command"]) == ("Fix: The first price is skipped", True)
 
 
+def test_a_new_finding_is_not_taken_for_one_whose_merge_was_never_delivered(priced, make_repo):
+    repo = make_repo(PASSING | {"a.py": "A = 1\neval(input())\n"})
+    sweeper = Sweeper(priced, repo, scouts=["security"])
+    priced.model.script(turn(write("a.py", "A = 1\n"), finish()))
+    sweeper.sweep()
+    git(repo, "merge", "-q", git(repo, "branch", "--list", "overnight/*"))
+    commit(repo, {"b.py": "B = 2\neval(input())\n"})
+    sweeper.set(approval=True)
+
+    assert sweeper.sweep()["found"] == 1
+
+
 def test_a_model_without_a_price_spends_nothing_of_a_budget(ear, make_repo):
     sweeper = Sweeper(ear, make_repo(PASSING | {"a.py": "eval(input())\n"}), scouts=["security"])
 

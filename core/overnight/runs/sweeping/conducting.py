@@ -121,6 +121,9 @@ async def _send_scout(platform: Platform, schedule: Schedule, sweep: Sweep, book
     settings, caller = platform.settings, schedules.caller_of(schedule, sweep.share)
     location = await submission.permitted(platform, settings, schedule.repo_url, caller)
     footing = await starting.find(platform, settings, location, Source(auto_create_pr=None))
+    # One that is merged but passes for open would be looked for, and a new finding that is like it taken for it.
+    if any(each.state == State.OPEN for each in books.ledger):
+        await outcomes.refresh(platform, sweep.repository, schedule.repo_url)
     recipe = await platform.mirrors.of(location.url).examine(footing.base, load_recipe)
     borrower = Borrower(platform, settings, location, None, caller.may_use)
     await submission.fetch_submodules(borrower, footing)
