@@ -45,7 +45,9 @@ async def test_a_large_download_passes_through_the_runners_connection(sandboxes,
     listed_hosts.add(address)
     sandbox = await sandboxes.create("test", egress=Egress(), env={"no_proxy": "", "NO_PROXY": ""})
     fetch = f"import hashlib, urllib.request as u; print(hashlib.md5(u.urlopen('http://{address}').read()).hexdigest())"
-    assert (await output(sandbox, f'for _ in 1 2 3; do python3 -c "{fetch}" & done; wait')).split() == [digest] * 3
+    # The three may write at the same moment, so their line ends can be anywhere.
+    printed = await output(sandbox, f'for _ in 1 2 3; do python3 -c "{fetch}" & done; wait')
+    assert "".join(printed.split()) == digest * 3
 
 
 @pytest.fixture
