@@ -34,7 +34,9 @@ def say_json(value: object) -> None:
 
 def say_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(heading, *rows, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows)))
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (heading, *rows))
+    # Importing the console would be a sixth of a short command.
+    print(printable("\n".join(lines)), flush=True)
 
 
 def say_items(

@@ -90,10 +90,13 @@ class Supervisor:
 
     async def _work(self, platform: Platform) -> None:
         # A provider's library takes a second or two to import, which can pass while Temporal starts.
-        threading.Thread(target=preload, args=[model_for(self._settings, Purpose.CODE)], daemon=True).start()
+        loading = threading.Thread(target=preload, args=[model_for(self._settings, Purpose.CODE)], daemon=True)
+        loading.start()
         if not self._state.exits_when_idle:
             self._update(progress="Checking the sandbox")
             await platform.check_sandbox()
+            # Once a server says that it is ready, its first run should not have to wait.
+            await asyncio.gather(asyncio.to_thread(loading.join), platform.library())
         if address := self._settings.temporal_address:
             return await self._run_worker(platform, address)
         program = await programs.provide(
