@@ -4,6 +4,7 @@ import asyncio
 import logging
 import resource
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -49,6 +50,7 @@ from overnight_workflows.schedule import ScheduleWorkflow
 # The contracts hold no state, and would otherwise be imported anew for every workflow.
 _WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("overnight.contracts"))
 _CONNECT_SECONDS = 30
+_TURN_SECONDS = 0.0005
 _DESCRIPTORS = 65_536
 _TRAINING_HOURS = 168
 """The most that OVERNIGHT_WEIGHTS_HOURS allows. The trainer enforces that."""
@@ -60,6 +62,8 @@ async def work(
     """Until cancelled. `alone`: no other worker uses this Temporal. `listens`: it takes up work unasked."""
     settings = platform.settings
     _allow_many_descriptors()
+    # A transaction gives up the interpreter's lock for each statement, and by default waits 5 ms to get it back.
+    sys.setswitchinterval(_TURN_SECONDS)
     client = await connect(settings, address)
     worker = Worker(
         client,
