@@ -43,14 +43,16 @@ async def test_temporal_starts_where_its_loader_cannot_be_run(tmp_path, monkeypa
 async def test_a_library_that_loads_late_is_left_out_of_collections_once(monkeypatch):
     monkeypatch.setattr(memory, "_SECONDS", 0)
     calls = []
-    watched = types.SimpleNamespace(collect=lambda: calls.append("collect"), freeze=lambda: calls.append("freeze"))
+    watched = types.SimpleNamespace(
+        collect=lambda: calls.append("collect"), freeze=lambda: calls.append("freeze"), enable=gc.enable
+    )
     monkeypatch.setattr(memory, "gc", watched)
     tidying = asyncio.create_task(memory.keep_tidy())
-    while len(calls) < 3:
+    while len(calls) < 3 and not tidying.done():
         await asyncio.sleep(0)
     for number in range(100):
         monkeypatch.setitem(sys.modules, f"late_library_{number}", gc)
-    while len(calls) < 7:
+    while len(calls) < 7 and not tidying.done():
         await asyncio.sleep(0)
     tidying.cancel()
 

@@ -192,11 +192,13 @@ def test_an_api_that_starts_asks_for_the_deliveries_that_it_missed(fresh, tmp_pa
     cli = fresh.with_env(stores, keys, github.create_app(), OVERNIGHT_BLOB_URL=(tmp_path / "blobs").as_uri())
     cli("migrate")
 
-    with psycopg.connect(database_url, autocommit=True) as database, cli.start("serve", "--port", port) as api:
+    with psycopg.connect(database_url, autocommit=True) as database:
+        api = cli.start("serve", "--port", port)
         try:
             wait_for(lambda: ("recover:github",) in database.execute("select name from errand").fetchall())
         finally:
             api.kill()
+            api.communicate()
 
 
 def test_a_process_that_lacks_its_settings_names_them_all(fresh):
