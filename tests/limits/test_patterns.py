@@ -29,7 +29,7 @@ REPEATS = {
     "runner's name": (lambda: harness._RUNNER_NAME.search("-ci" * 30_000 + "/a"), None),
     "rule's path": (lambda: rules._recognize(".cursor/rules/" * 30_000), None),
     "node's tests": (lambda: node._TEST_FILE.search("test/" * 60_000), None),
-    "path's part": (lambda: paths.part_of("_" * 40_000 + ".py"), paths.Part.SOURCE),
+    "path's kind": (lambda: paths.kind_of("_" * 40_000 + ".py"), paths.FileKind.SOURCE),
 }
 
 

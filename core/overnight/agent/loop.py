@@ -7,7 +7,7 @@ from overnight import metrics, tracing
 from overnight.agent import budget, narration, repetition
 from overnight.agent.budget import OverBudget
 from overnight.agent.moves import FINISH, Ask, Call, Finish, GiveUp, Remind, next_move
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.transcript import Entry, Transcript
 from overnight.agent.window import Window
@@ -50,7 +50,7 @@ Ending = Finish | GiveUp | OverBudget | Full | Waiting
 
 @dataclass
 class Loop:
-    role: Role
+    role: AgentRole
     model: Model
     window: Window
     sandbox: Sandbox | None

@@ -7,7 +7,7 @@ from overnight.agent.tools.base import Tool
 
 
 @dataclass(frozen=True)
-class Role:
+class AgentRole:
     system: str
     tools: tuple[Tool[Any], ...]
     """One is named `finish`; its arguments are the role's result."""

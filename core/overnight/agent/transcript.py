@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from sqlmodel import Session, col, select
 
 from overnight.agent.repetition import Footprint
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.context.parts import Prompt, tokens_in
 from overnight.models.types import TOKENS_IN_A_PICTURE, Message, Reply, Request, ToolSpec, UserMessage, pictures_in
 from overnight.store import database, tables
@@ -74,7 +74,7 @@ class Transcript:
         messages = [entry.message for entry in self.entries]
         return Request(self.conversation.system, self._tools, messages, cache_key=self._ledger.agent.id)
 
-    def offers(self, role: Role) -> bool:
+    def offers(self, role: AgentRole) -> bool:
         """Whether the conversation began with tools of the same names."""
         return {tool.name for tool in self._tools} == {tool.name for tool in role.tools}
 
@@ -92,7 +92,9 @@ class Transcript:
         self.tokens += entry.tokens
 
 
-def begin(tx: Transaction, role: Role, opening: Prompt, summary: str = "", earlier: Sequence[Footprint] = ()) -> None:
+def begin(
+    tx: Transaction, role: AgentRole, opening: Prompt, summary: str = "", earlier: Sequence[Footprint] = ()
+) -> None:
     """Start the agent's next conversation. This is the only moment at which its prompt and tools can change."""
     last = latest_conversation(tx.session, tx.agent.id)
     conversation = tables.Conversation(

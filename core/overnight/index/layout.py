@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from overnight.index.packs import Array
-from overnight.index.paths import Part, module_of, part_of
+from overnight.index.paths import FileKind, kind_of, module_of
 from overnight.index.terms import parts_of, terms_of, words_in
 
 _PRIVATE = re.compile(r"(^|/)(_[^_]|internal/)")
@@ -29,12 +29,12 @@ class Layout:
         self.folders = _by_term(groups)
         self.name_lengths = np.array([_length(module[-1]) for module in self._modules])
 
-        parts = np.array([part_of(path).value for path in paths])
-        self.parts = {part: parts == part.value for part in Part}
+        kinds = np.array([kind_of(path).value for path in paths])
+        self.kinds = {kind: kinds == kind.value for kind in FileKind}
         self.superseded = np.zeros(len(paths), bool)
         private = np.array([bool(_PRIVATE.search(path)) for path in paths])
         # Where nearly everything is under `internal`, that says nothing.
-        is_source = self.parts[Part.SOURCE]
+        is_source = self.kinds[FileKind.SOURCE]
         self.private = private & (private[is_source].sum() < _MOSTLY * is_source.sum())
         self.neighbourhoods = np.zeros(len(paths), np.intp)
         """The same for the files of a folder and of its tests."""

@@ -1,4 +1,4 @@
-"""What a path says about its file: the language, the part that it plays, and whether it stays out."""
+"""What a path says about its file: its language, its kind, and whether it stays out."""
 
 import re
 from enum import StrEnum
@@ -40,7 +40,7 @@ _GRAMMARS = {suffix: grammar for grammar, suffixes in _SUFFIXES.items() for suff
 _OTHER_CODE = re.compile(r"vue|svelte|astro|sql|erl|clj[sc]?|f9\d|nix|ps1|vim|el|rkt|scm|nim|cr|fs|vb|graphql")
 
 
-class Part(StrEnum):
+class FileKind(StrEnum):
     SOURCE = "source"
     TEST = "test"
     PROSE = "prose"
@@ -51,16 +51,16 @@ class Part(StrEnum):
     DATA = "data"
 
 
-_PARTS = {
-    Part.TEST: r"/_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots)_*/|/[^/]+[._-]tests?_*/"
+_KINDS = {
+    FileKind.TEST: r"/_*(tests?|specs?|e2e|fixtures?|testdata|mocks?|snapshots)_*/|/[^/]+[._-]tests?_*/"
     r"|/test[_-][^/]*$|[._-](tests?|spec)\.\w+$|/(conftest|tests)\.\w+$|(?-i:[a-z](Tests?|Spec)\.\w+$)",
-    Part.DERIVED: r"/_?(vendor(ed)?|third[_-]?party|node_modules|dist|generated|locales?|[^/]+\.egg-info)/"
+    FileKind.DERIVED: r"/_?(vendor(ed)?|third[_-]?party|node_modules|dist|generated|locales?|[^/]+\.egg-info)/"
     r"|(\.d\.[cm]?ts|\.pyi|_pb2\.py|\.pb\.\w+|[._]generated\.\w+|\.pot?)$",
-    Part.PROSE: r"\.(md|mdx|markdown|rst|txt|adoc|org|tex|ipynb)$|/(?-i:[A-Z][A-Z_.-]+)$",
-    Part.EXAMPLE: r"/_*(examples?|samples?|demos?|bench(marks?|es)?|docs?(_src)?|tutorials?)_*/",
-    Part.LEGACY: r"/_*(deprecated|legacy|compat|obsolete)_*[/.]",
+    FileKind.PROSE: r"\.(md|mdx|markdown|rst|txt|adoc|org|tex|ipynb)$|/(?-i:[A-Z][A-Z_.-]+)$",
+    FileKind.EXAMPLE: r"/_*(examples?|samples?|demos?|bench(marks?|es)?|docs?(_src)?|tutorials?)_*/",
+    FileKind.LEGACY: r"/_*(deprecated|legacy|compat|obsolete)_*[/.]",
 }
-_PART_PATTERNS = {part: re.compile(pattern, re.IGNORECASE) for part, pattern in _PARTS.items()}
+_KIND_PATTERNS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _KINDS.items()}
 
 _SECRET = re.compile(
     r"/(\.env([._-](?!(example|sample|template|dist)$)[^/]*)?|[^/]+\.env|\.envrc|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
@@ -86,14 +86,14 @@ def _suffix(path: str) -> str:
 
 def grammar_of(path: str) -> str:
     """Empty for a file that is cut by its layout. That is enough for tests, and saves a third of all parsing."""
-    return "" if part_of(path) == Part.TEST else _GRAMMARS.get(_suffix(path), "")
+    return "" if kind_of(path) == FileKind.TEST else _GRAMMARS.get(_suffix(path), "")
 
 
 @lru_cache(_REMEMBERED)
-def part_of(path: str) -> Part:
-    if part := next((part for part, pattern in _PART_PATTERNS.items() if pattern.search(f"/{path}")), None):
-        return part
-    return Part.SOURCE if _suffix(path) in _GRAMMARS or _OTHER_CODE.fullmatch(_suffix(path)) else Part.DATA
+def kind_of(path: str) -> FileKind:
+    if kind := next((kind for kind, pattern in _KIND_PATTERNS.items() if pattern.search(f"/{path}")), None):
+        return kind
+    return FileKind.SOURCE if _suffix(path) in _GRAMMARS or _OTHER_CODE.fullmatch(_suffix(path)) else FileKind.DATA
 
 
 @lru_cache(_REMEMBERED)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from overnight.index.packs import Array
-from overnight.index.paths import Part, module_of
+from overnight.index.paths import FileKind, module_of
 from overnight.index.query import Query
 from overnight.index.terms import Field, likeness, stem, terms_of
 from overnight.index.vectors import Nearness
@@ -23,12 +23,12 @@ _SHORTEST_ABBREVIATION = 3
 _VOTING_TESTS = 10
 _TEST_MARK = re.compile(r"^test[_-]|[._-](tests?|spec)$|(?<=[a-z])(Tests?|Spec)$")
 _ASKING_FOR = {
-    Part.TEST: "test spec fixture mock",
-    Part.PROSE: "doc documentation readme guide tutorial changelog manual license contributing",
-    Part.EXAMPLE: "example sample demo benchmark tutorial",
-    Part.LEGACY: "deprecated legacy compat compatibility",
-    Part.DERIVED: "vendor generated stub declaration locale translation",
-    Part.DATA: "json yaml yml toml css html template style stylesheet workflow dockerfile makefile ci",
+    FileKind.TEST: "test spec fixture mock",
+    FileKind.PROSE: "doc documentation readme guide tutorial changelog manual license contributing",
+    FileKind.EXAMPLE: "example sample demo benchmark tutorial",
+    FileKind.LEGACY: "deprecated legacy compat compatibility",
+    FileKind.DERIVED: "vendor generated stub declaration locale translation",
+    FileKind.DATA: "json yaml yml toml css html template style stylesheet workflow dockerfile makefile ci",
 }
 
 
@@ -126,7 +126,7 @@ def _definitions(view: View, query: Query, signals: Signals) -> None:
     strongest = np.zeros(len(pairs))
     np.maximum.at(strongest, which, strengths)
     rivals = np.bincount(
-        pair_names, strongest * np.where(view.layout.parts[Part.SOURCE][files], 1, 0.2), len(query.names)
+        pair_names, strongest * np.where(view.layout.kinds[FileKind.SOURCE][files], 1, 0.2), len(query.names)
     )
     weights = np.array(list(query.names.values())) / np.sqrt(np.maximum(rivals, 1))
     signals.files["definitions"] = np.log1p(np.bincount(files, strongest * weights[pair_names], len(view.paths)))
@@ -194,11 +194,11 @@ def _company(view: View, signals: Signals) -> None:
     signals.files["neighbours"] = _scaled(np.sqrt(np.bincount(layout.neighbourhoods, lexical**6)))[
         layout.neighbourhoods
     ]
-    tests, votes = _scaled(lexical * layout.parts[Part.TEST]), np.zeros(len(view.paths))
+    tests, votes = _scaled(lexical * layout.kinds[FileKind.TEST]), np.zeros(len(view.paths))
     for test in np.argsort(-tests, kind="stable")[: min(_VOTING_TESTS, np.count_nonzero(tests))]:
         *folders, name = module_of(view.paths[test])
         files, _ = layout.matching([*(each for each in folders if "test" not in each), _TEST_MARK.sub("", name)])
-        if files := [file for file in files if not layout.parts[Part.TEST][file]]:
+        if files := [file for file in files if not layout.kinds[FileKind.TEST][file]]:
             votes[files] = np.maximum(votes[files], tests[test] ** 2 / len(files))
     signals.files["tested"] = votes
 
@@ -206,10 +206,10 @@ def _company(view: View, signals: Signals) -> None:
 def _standing(view: View, query: Query, signals: Signals) -> None:
     """What counts for or against a file whatever the query, unless the query asks for that kind of file."""
     layout = view.layout
-    for part, words in _ASKING_FOR.items():
+    for kind, words in _ASKING_FOR.items():
         # An issue that says "test" or "doc" is seldom about one.
         is_asked = not set(query.title_terms).isdisjoint(map(stem, words.split()))
-        signals.files[part] = layout.parts[part] * (query.length if is_asked else 1.0)
+        signals.files[kind] = layout.kinds[kind] * (query.length if is_asked else 1.0)
     old = layout.superseded.astype(float)
     for version in re.findall(r"\bv\d+\b", query.text.lower())[:10]:
         old[layout.folders.get(terms_of(version)[-1], [])] = 0

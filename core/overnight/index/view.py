@@ -7,7 +7,7 @@ import numpy as np
 
 from overnight.index.layout import Layout, layout_of
 from overnight.index.packs import Array, Pack, find, spans
-from overnight.index.paths import Part, part_of
+from overnight.index.paths import FileKind, kind_of
 from overnight.index.terms import Field, key_of
 
 
@@ -90,4 +90,4 @@ class View:
 
 
 def _likelihood(path: str) -> tuple[bool, int, str]:
-    return part_of(path) != Part.SOURCE, len(path), path
+    return kind_of(path) != FileKind.SOURCE, len(path), path

@@ -25,7 +25,7 @@ from overnight.models.jobs import Line
 from overnight.models.prices import Prices
 from overnight.models.providers.base import BLANK, CallPart, Provider
 from overnight.models.replies import repaired_parts
-from overnight.models.transcript import CHARACTERS_PER_TOKEN, Prompt, Transcript
+from overnight.models.transcript import CHARACTERS_PER_TOKEN, EncodedPrompt, EncodedTranscript
 from overnight.models.types import Message, OnDelta, Reply, Request, Usage
 from overnight.settings import Settings
 from overnight.text import storable
@@ -44,8 +44,8 @@ class HostedModel:
         self.line = line
         self._provider = provider
         self._prices = Prices(provider.price_list, provider.model.model_name, settings)
-        self._transcript: Transcript | None = None
-        self._unfinished: tuple[StreamedResponse, Prompt] | None = None
+        self._transcript: EncodedTranscript | None = None
+        self._unfinished: tuple[StreamedResponse, EncodedPrompt] | None = None
         self.context_window = settings.context_window or provider.model.context_window
         self.sees_images = provider.sees_images if settings.model_sees_images is None else settings.model_sees_images
         # Requested output can count against the window.
@@ -59,7 +59,7 @@ class HostedModel:
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
         self._unfinished = None
         if not (self._transcript and self._transcript.leads_to(request)):
-            self._transcript = Transcript(self._provider, request, self.sees_images)
+            self._transcript = EncodedTranscript(self._provider, request, self.sees_images)
         transcript = self._transcript
         prompt = transcript.prompt(request)
         with sending(prompt.encoded):
@@ -93,7 +93,7 @@ class HostedModel:
     async def close(self) -> None:
         await self._provider.connection.aclose()
 
-    async def _stream(self, prompt: Prompt, cache_key: str, on_delta: OnDelta) -> ModelResponse:
+    async def _stream(self, prompt: EncodedPrompt, cache_key: str, on_delta: OnDelta) -> ModelResponse:
         events_left = self._output_tokens * EVENTS_PER_TOKEN
         in_listener = False
         try:
@@ -128,7 +128,7 @@ class HostedModel:
             raise failures.unavailable(self._provider, "the reply broke off before its end")
         return "complete"
 
-    def _check_all_was_read(self, reported: int, prompt: Prompt, messages: Sequence[Message]) -> None:
+    def _check_all_was_read(self, reported: int, prompt: EncodedPrompt, messages: Sequence[Message]) -> None:
         """Some servers drop what does not fit and answer as if nothing were missing."""
         if not SMALLEST_WINDOW <= reported < prompt.cautious_tokens * TRUNCATED_BELOW:
             return
@@ -141,7 +141,7 @@ class HostedModel:
             "For Ollama, raise OLLAMA_CONTEXT_LENGTH.",
         )
 
-    def _usage(self, response: ModelResponse, prompt: Prompt, native: str) -> Usage:
+    def _usage(self, response: ModelResponse, prompt: EncodedPrompt, native: str) -> Usage:
         """A count that the server leaves out is estimated, so that caps still bind."""
         counted = response.usage
         cached = counted.cache_write_tokens + counted.cache_read_tokens

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 
-from overnight.models.providers.base import CallPart, Part
+from overnight.models.providers.base import CallPart, ReplyPart
 from overnight.models.types import ToolCall
 from overnight.text import rejoined, storable
 
@@ -17,8 +17,8 @@ MAX_NAME_LENGTH = 128
 MAX_ARGUMENT_DEPTH = 32
 
 
-def repaired_parts(response: ModelResponse, earlier_ids: Collection[str]) -> list[Part]:
-    parts: list[Part] = []
+def repaired_parts(response: ModelResponse, earlier_ids: Collection[str]) -> list[ReplyPart]:
+    parts: list[ReplyPart] = []
     ids: set[str] = set()
     for part in response.parts:
         if isinstance(part, TextPart):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from pydantic_ai.messages import TextPart, ThinkingPart
 
-from overnight.models.providers.base import BLANK, CallPart, Item, Part, Provider
+from overnight.models.providers.base import BLANK, CallPart, Item, Provider, ReplyPart
 from overnight.models.types import TOKENS_IN_A_PICTURE, Message, Reply, Request, ToolResult, UserMessage, pictures_in
 from overnight.text import storable
 
@@ -20,7 +20,7 @@ _FILLER = re.compile(r"\s+|([\W_])\1+")
 
 
 @dataclass(frozen=True)
-class Prompt:
+class EncodedPrompt:
     encoded: bytes
     origin: str
     likely_tokens: int
@@ -28,7 +28,7 @@ class Prompt:
     """Seldom above the true count."""
 
 
-class Transcript:
+class EncodedTranscript:
     """The same messages always give the same bytes, in this process or the next, so caches and signatures hold."""
 
     def __init__(self, provider: Provider, request: Request, sees_images: bool = False) -> None:
@@ -54,7 +54,7 @@ class Transcript:
         same_frame = request.system == self._system and tuple(request.tools) == self._tools
         return same_frame and list(request.messages[: len(self._settled)]) == self._settled
 
-    def prompt(self, request: Request) -> Prompt:
+    def prompt(self, request: Request) -> EncodedPrompt:
         waiting: list[UserMessage | ToolResult] = []
         for message in request.messages[len(self._settled) :]:
             if isinstance(message, Reply):
@@ -73,14 +73,14 @@ class Transcript:
         characters = len(encoded) - sum(len(picture.base64) for picture in pictures)
         if request.draft and (fields := self._provider.drafted(request.draft)):
             encoded += b"," + _encode(fields)
-        return Prompt(
+        return EncodedPrompt(
             encoded,
             origin=self._origin(_encode(user_turn)),
             likely_tokens=characters // CHARACTERS_PER_TOKEN + len(pictures) * TOKENS_IN_A_PICTURE,
             cautious_tokens=dense // CHARACTERS_PER_TOKEN,
         )
 
-    def native(self, prompt: Prompt, parts: Sequence[Part]) -> str:
+    def native(self, prompt: EncodedPrompt, parts: Sequence[ReplyPart]) -> str:
         """The value of `Reply.native` for the reply that `prompt` led to."""
         return _encode([{"origin": prompt.origin, "items": self._model_turn(parts)}]).decode()
 
@@ -124,7 +124,7 @@ class Transcript:
             texts, pictures = [*texts, _UNSEEN], []
         return self._provider.user_turn(results, texts if texts or results else [BLANK], pictures)
 
-    def _model_turn(self, parts: Sequence[Part]) -> list[Item]:
+    def _model_turn(self, parts: Sequence[ReplyPart]) -> list[Item]:
         kept = [part for part in parts if not isinstance(part, TextPart) or part.content.strip()]
         if all(isinstance(part, ThinkingPart) for part in kept):
             kept.append(TextPart(BLANK))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from overnight.agent.coder.role import UNATTENDED
 from overnight.agent.mcp.toolbox import Offered, Toolbox, tools_for_listing
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.closing import closing
 from overnight.runs.job import Job
 from overnight.runs.trades import TRAITS
@@ -32,14 +32,14 @@ async def discover(job: Job, sandbox: Sandbox) -> None:
     job.toolset = await job.ledger.write(record)
 
 
-def listed_role(job: Job) -> Role:
+def listed_role(job: Job) -> AgentRole:
     """For opening a conversation."""
     role = _role(job)
     return replace(role, tools=(*role.tools, *tools_for_listing(_offered(job))))
 
 
 @asynccontextmanager
-async def working_role(job: Job, sandbox: Sandbox) -> AsyncIterator[Role]:
+async def working_role(job: Job, sandbox: Sandbox) -> AsyncIterator[AgentRole]:
     if not (offered := _offered(job)):
         yield listed_role(job)
         return
@@ -48,7 +48,7 @@ async def working_role(job: Job, sandbox: Sandbox) -> AsyncIterator[Role]:
         yield replace(role, tools=(*role.tools, *toolbox.tools(offered)))
 
 
-def _role(job: Job) -> Role:
+def _role(job: Job) -> AgentRole:
     return UNATTENDED if job.agent.is_swept else TRAITS[job.agent.trade].role
 
 

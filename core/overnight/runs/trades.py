@@ -6,7 +6,7 @@ from overnight.agent.coder.role import CODER, UNATTENDED
 from overnight.agent.judge.role import JUDGE
 from overnight.agent.planner.role import PLANNER
 from overnight.agent.referee.role import REFEREE
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.models.jobs import Purpose
 from overnight.states import Trade
 
@@ -15,7 +15,7 @@ from overnight.states import Trade
 class Traits:
     purpose: Purpose = Purpose.CODE
     """Decides its model's fallbacks and its cost line."""
-    role: Role = CODER
+    role: AgentRole = CODER
     """For a trade that keeps the coder's `prepare` and `summarize`."""
     falls_back: bool = True
     """Not where another model's work would count as this one's."""

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.ask import ASK
 from overnight.agent.tools.base import Tool, accept
 from overnight.agent.tools.bash import BASH
@@ -45,12 +45,12 @@ class Conclusion(BaseModel):
     replies: dict[str, str] | None = Field(default=None, description="To review comments, by number.")
 
 
-CODER = Role(
+CODER = AgentRole(
     _SYSTEM,
     (
         *(BASH, SEARCH, READ, WRITE, EDIT, SKETCH, PLAN, NOTE, RECALL, ASK),
         Tool(FINISH, "Submit your work for checking and review.", Conclusion, accept),
     ),
 )
-UNATTENDED = Role(_SYSTEM, tuple(tool for tool in CODER.tools if tool is not ASK))
+UNATTENDED = AgentRole(_SYSTEM, tuple(tool for tool in CODER.tools if tool is not ASK))
 """Nobody would answer a sweep's agent, and a project asks people through its judge."""

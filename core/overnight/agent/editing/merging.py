@@ -14,7 +14,7 @@ from overnight.agent.editing.replacing import EditError
 from overnight.agent.editing.sketches import (
     MOST_REMOVED,
     Code,
-    Part,
+    SketchPart,
     has_dots,
     looks_like_marker,
     shared_start,
@@ -31,7 +31,7 @@ _MOST_ALIKE = 5000
 class UnclearError(EditError):
     """A reader who understands the code might still place it."""
 
-    def __init__(self, part: Part, reason: str) -> None:
+    def __init__(self, part: SketchPart, reason: str) -> None:
         super().__init__("unclear", f"The part that starts with `{headline(part.code.keys[0], 80)}` {reason}.")
 
 
@@ -39,12 +39,12 @@ class UnclearError(EditError):
 class _Places:
     """Where a part may start and end, counted in lines that are not blank. An end is one past the last line."""
 
-    part: Part
+    part: SketchPart
     starts: list[int]
     ends: list[int]
 
 
-def merge(file: Code, parts: Sequence[Part]) -> list[Splice]:
+def merge(file: Code, parts: Sequence[SketchPart]) -> list[Splice]:
     where = defaultdict(list)
     for index, key in enumerate(file.keys):
         where[key].append(index)
@@ -66,7 +66,7 @@ def merge(file: Code, parts: Sequence[Part]) -> list[Splice]:
     return splices
 
 
-def _places(file: list[str], where: dict[str, list[int]], part: Part) -> _Places:
+def _places(file: list[str], where: dict[str, list[int]], part: SketchPart) -> _Places:
     keys = part.code.keys
     if max(len(where.get(key, ())) for key in (keys[0], keys[-1])) > _MOST_ALIKE:
         raise UnclearError(part, f"starts or ends with a line that the file has over {_MOST_ALIKE:,} times")
@@ -117,7 +117,7 @@ def _keep_those_in_order(places: Sequence[_Places]) -> None:
         ceiling = each.starts[-1]
 
 
-def _check_removal(part: Part, passage: list[str], known: set[str]) -> None:
+def _check_removal(part: SketchPart, passage: list[str], known: set[str]) -> None:
     keys = part.code.keys
     if len(passage) - len(keys) > MOST_REMOVED:
         raise UnclearError(part, f"would remove over {MOST_REMOVED} lines, as if a marker were missing")
@@ -127,7 +127,7 @@ def _check_removal(part: Part, passage: list[str], known: set[str]) -> None:
         raise UnclearError(part, f"has `{headline(doubtful, 80)}`, which may be a marker or new text")
 
 
-def _check_edges(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
+def _check_edges(part: SketchPart, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
     """What looks like a quotation may be new or moved lines that equal some of the file's."""
     keys, passage = part.code.keys, file[chosen.start : chosen.stop]
     edges = [(keys[0], shared_start(keys, passage))] if part.after_marker else []
@@ -148,7 +148,7 @@ def _is_telling(key: str, where: dict[str, list[int]]) -> bool:
     return len(where[key]) == 1 and _has_weight([key])
 
 
-def _check_rivals(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
+def _check_rivals(part: SketchPart, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
     """With one line quoted at each end, might it mean a passage that it changes less, or removes far less from?"""
     keys, wanted = part.code.keys, Counter(part.code.keys)
 
@@ -172,7 +172,7 @@ def _check_rivals(part: Part, file: list[str], where: dict[str, list[int]], chos
             raise UnclearError(part, "fits more than one passage")
 
 
-def _check_twins(part: Part, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
+def _check_twins(part: SketchPart, file: list[str], where: dict[str, list[int]], chosen: range, room: range) -> None:
     """A change that makes one passage like another quotes that other one best, so a fair match elsewhere counts."""
     keys, (starts, ends) = part.code.keys, _outermost(part, len(file), where, room)
     for weight, slack in ((1, CONTEXT), (2, MOST_REMOVED)):
@@ -184,7 +184,7 @@ def _check_twins(part: Part, file: list[str], where: dict[str, list[int]], chose
                 raise UnclearError(part, "fits more than one passage")
 
 
-def _outermost(part: Part, size: int, where: dict[str, list[int]], room: range) -> tuple[list[int], list[int]]:
+def _outermost(part: SketchPart, size: int, where: dict[str, list[int]], room: range) -> tuple[list[int], list[int]]:
     """Every start and end that the part's first and last line allow."""
     first, last = part.code.keys[0], part.code.keys[-1]
     starts = [at for at in where.get(first, ()) if at in room] if part.after_marker else [0]

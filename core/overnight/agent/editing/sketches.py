@@ -47,33 +47,33 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Part:
+class SketchPart:
     code: Code
     after_marker: bool
     next_marker: str | None
     """The indentation of the marker that follows."""
 
 
-def parse(text: str, file: Code, *, lenient: bool = False) -> list[Part]:
+def parse(text: str, file: Code, *, lenient: bool = False) -> list[SketchPart]:
     """With `lenient`, a new line that only looks like a marker is one."""
     if len(text) > LONGEST_SKETCH or max(map(text.count, "\r\n")) > MOST_LINES:
         limit = f"{LONGEST_SKETCH:,} characters and {MOST_LINES:,} lines"
         raise EditError("too_large", f"A sketch has at most {limit}. Send it in several calls.")
     known = {key.strip() for key in file.keys}
-    parts: list[Part] = []
+    parts: list[SketchPart] = []
     lines: list[str] = []
     after_marker = False
     for line in Code.of(text.removeprefix("\ufeff")).lines:
         if is_marker(line) and line.strip() in known:
             raise EditError("marker_in_file", "The file itself has a line like your marker. Use edit for this file.")
         if is_marker(line) or (lenient and looks_like_marker(line, known)):
-            parts.append(Part(Code(lines), after_marker, indent_of(line)))
+            parts.append(SketchPart(Code(lines), after_marker, indent_of(line)))
             lines, after_marker = [], True
         elif _MARKER_WITHIN.search(line) and line.strip() not in known:
             raise EditError("marker_within", "Put each marker on a line of its own. To write those words, use edit.")
         else:
             lines.append(line)
-    parts = [part for part in (*parts, Part(Code(lines), after_marker, None)) if part.code.keys]
+    parts = [part for part in (*parts, SketchPart(Code(lines), after_marker, None)) if part.code.keys]
     if not parts:
         raise EditError("no_change", "The sketch has no code. Put the changed lines between the markers.")
     if len(parts) > MOST_PARTS:

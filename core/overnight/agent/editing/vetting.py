@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from overnight.agent.editing.lines import indent_of
 from overnight.agent.editing.replacing import EditError
-from overnight.agent.editing.sketches import MOST_REMOVED, Code, Part, shared_start, stand_in
+from overnight.agent.editing.sketches import MOST_REMOVED, Code, SketchPart, shared_start, stand_in
 from overnight.agent.editing.splicing import Splice
 
 _MOST_LINES_COMPARED = 200_000
@@ -38,7 +38,7 @@ class _Kept:
     size: int
 
 
-def vet(file: Code, parts: Sequence[Part], result: Code) -> list[Splice]:
+def vet(file: Code, parts: Sequence[SketchPart], result: Code) -> list[Splice]:
     """Raises unless the rewrite makes the sketch's changes and no others."""
     runs = _Reader(file, result).runs(parts)
     # A passage that the model only indented, as for a new block around it, is the model's to write.
@@ -65,7 +65,7 @@ class _Reader:
         self._uses = Counter(name for key in file.keys for name in set(_NAME.findall(key)))
         self._compared = 0
 
-    def runs(self, parts: Sequence[Part]) -> list[_Kept]:
+    def runs(self, parts: Sequence[SketchPart]) -> list[_Kept]:
         """The kept lines before, between and after the parts."""
         spots = [self._spots(part) for part in parts]
         if not all(spots):
@@ -87,13 +87,13 @@ class _Reader:
         if self._compared > _MOST_LINES_COMPARED:
             raise RewriteError("cannot be checked, because so many lines are alike")
 
-    def _spots(self, part: Part) -> list[int]:
+    def _spots(self, part: SketchPart) -> list[int]:
         keys, result = _plain(part.code.keys), self._plain_result
         found = [at for at, key in enumerate(result) if key == keys[0] and result[at : at + len(keys)] == keys]
         self._count(len(found) * len(keys))
         return [at for at in found if _is_shifted(part.code.keys, self._result[at : at + len(keys)])]
 
-    def _runs_after(self, part: Part, start: int, at: int, following: list[int] | None) -> Iterator[_Kept]:
+    def _runs_after(self, part: SketchPart, start: int, at: int, following: list[int] | None) -> Iterator[_Kept]:
         """Each way to go on from a part whose passage begins at `start`, and that ends at `at` in the result."""
         file, result = self._plain_file, self._plain_result
         written = self._result[at - len(part.code.keys) : at]
@@ -187,7 +187,7 @@ def _follows_marker(ours: list[str], theirs: list[str], marker: str | None) -> b
     return _is_shifted(ours, theirs) and _depth(ours[0]) != _depth(theirs[0]) == _depth(f"{marker or ''}#")
 
 
-def _is_fitted(part: Part, written: list[str], old: list[str]) -> bool:
+def _is_fitted(part: SketchPart, written: list[str], old: list[str]) -> bool:
     """A part may be moved to another depth only if that is where the file has its lines."""
     return written == part.code.keys or len({*written} & {*old}) > len({*part.code.keys} & {*old})
 

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
 from overnight.agent.planner.tools import GRAPH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
@@ -42,4 +42,4 @@ async def _finish(context: ToolContext, judgement: Judgement) -> ToolOutput:
     return ToolOutput("Submitted.")
 
 
-JUDGE = Role(_SYSTEM, (BASH, READ, SEARCH, GRAPH, RECALL, Tool(FINISH, "Decide.", Judgement, _finish)))
+JUDGE = AgentRole(_SYSTEM, (BASH, READ, SEARCH, GRAPH, RECALL, Tool(FINISH, "Decide.", Judgement, _finish)))

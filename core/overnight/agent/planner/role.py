@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
 from overnight.agent.planner.tools import DROP, GRAPH, PLAN
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.note import NOTE
@@ -38,7 +38,7 @@ class Conclusion(BaseModel):
     summary: str = Field(description="The plan, or what you changed in it, in a few sentences.")
 
 
-PLANNER = Role(
+PLANNER = AgentRole(
     _SYSTEM,
     (
         BASH,

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
@@ -38,4 +38,4 @@ async def _finish(context: ToolContext, given: Ranking) -> ToolOutput:
     return ToolOutput("Submitted.")
 
 
-REFEREE = Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool(FINISH, "Rank the attempts.", Ranking, _finish)))
+REFEREE = AgentRole(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool(FINISH, "Rank the attempts.", Ranking, _finish)))

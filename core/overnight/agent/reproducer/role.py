@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
@@ -30,5 +30,5 @@ class Attempt(BaseModel):
     reproduction: str | None = Field(default=None, max_length=MAX_SCRIPT_CHARACTERS, pattern=r"^[^\x00]*$")
 
 
-def reproducer(finish: Callable[[ToolContext, Attempt], Awaitable[ToolOutput]]) -> Role:
-    return Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool(FINISH, "End the attempt.", Attempt, finish)))
+def reproducer(finish: Callable[[ToolContext, Attempt], Awaitable[ToolOutput]]) -> AgentRole:
+    return AgentRole(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool(FINISH, "End the attempt.", Attempt, finish)))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
@@ -39,7 +39,7 @@ class Conclusion(BaseModel):
     )
 
 
-def reviewer(report: Callable[[ToolContext, Claim], Awaitable[ToolOutput]]) -> Role:
+def reviewer(report: Callable[[ToolContext, Claim], Awaitable[ToolOutput]]) -> AgentRole:
     about = "Report one bug. To amend a report, send it again with the same path, line and title."
     finish = Tool(FINISH, "End the review.", Conclusion, accept)
-    return Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool("report", about, Claim, report), finish))
+    return AgentRole(_SYSTEM, (BASH, READ, SEARCH, RECALL, Tool("report", about, Claim, report), finish))

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from pydantic import BaseModel, Field
 
 from overnight.agent.moves import FINISH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput, accept
 from overnight.agent.tools.bash import BASH
 from overnight.agent.tools.read import READ
@@ -40,6 +40,6 @@ class Conclusion(BaseModel):
     summary: str = Field(description="What you looked at, in two or three sentences.")
 
 
-def scout(propose: Callable[[ToolContext, Idea], Awaitable[ToolOutput]]) -> Role:
+def scout(propose: Callable[[ToolContext, Idea], Awaitable[ToolOutput]]) -> AgentRole:
     own = Tool("propose", "Propose one piece of work.", Idea, propose), Tool(FINISH, "End.", Conclusion, accept)
-    return Role(_SYSTEM, (BASH, READ, SEARCH, RECALL, *own))
+    return AgentRole(_SYSTEM, (BASH, READ, SEARCH, RECALL, *own))

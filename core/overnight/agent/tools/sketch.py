@@ -12,7 +12,7 @@ from overnight.agent.editing.decoding import Document
 from overnight.agent.editing.merging import UnclearError, merge
 from overnight.agent.editing.replacing import EditError
 from overnight.agent.editing.rewriting import LONGEST_REWRITTEN, file_in, request_for
-from overnight.agent.editing.sketches import Code, Part, parse
+from overnight.agent.editing.sketches import Code, SketchPart, parse
 from overnight.agent.editing.splicing import Splice, describe, narrowed, splice
 from overnight.agent.editing.syntax import introduced_error
 from overnight.agent.editing.vetting import RewriteError, vet
@@ -83,7 +83,7 @@ async def _rewrite(
         raise EditError(error.code, f"{unclear.message} {error.message} {_ADVICE}") from None
 
 
-def accept_rewrite(path: str, before: Document, file: Code, parts: Sequence[Part], reply: Reply) -> Merged:
+def accept_rewrite(path: str, before: Document, file: Code, parts: Sequence[SketchPart], reply: Reply) -> Merged:
     return _checked(path, before, file, vet(file, parts, file_in(reply, file)))
 
 

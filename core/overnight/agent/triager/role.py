@@ -6,7 +6,7 @@ from functools import partial
 
 from overnight.agent.editing.lines import LONGEST_SHOWN, numbered
 from overnight.agent.moves import FINISH
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput, accept
 from overnight.agent.tools.read import ReadArguments
 from overnight.agent.tools.search import SEARCH
@@ -59,7 +59,7 @@ async def _read(mirror: Mirror, commit: str, context: ToolContext, arguments: Re
 CONCLUDE = Tool(FINISH, "End the triage.", Assessment, accept)
 
 
-def triager(mirror: Mirror, commit: str) -> Role:
+def triager(mirror: Mirror, commit: str) -> AgentRole:
     read = Tool("read", "Show a text file, or list a folder.", ReadArguments, partial(_read, mirror, commit))
     search = replace(SEARCH, description="Find the code that matters most for a question, a name or an error.")
-    return Role(SYSTEM, (read, search, CONCLUDE))
+    return AgentRole(SYSTEM, (read, search, CONCLUDE))

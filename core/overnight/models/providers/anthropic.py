@@ -8,7 +8,7 @@ from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from overnight.models.connection import Connection
-from overnight.models.providers.base import UNUSED_KEY, CallPart, Item, Part, Provider, identifier
+from overnight.models.providers.base import UNUSED_KEY, CallPart, Item, Provider, ReplyPart, identifier
 from overnight.models.types import Picture, ToolResult, ToolSpec
 from overnight.settings import Settings
 
@@ -50,7 +50,7 @@ class Anthropic(Provider):
         blocks += map(_image, pictures)
         return [{"role": "user", "content": blocks + [{"type": "text", "text": text} for text in texts]}]
 
-    def model_turn(self, parts: Sequence[Part]) -> list[Item]:
+    def model_turn(self, parts: Sequence[ReplyPart]) -> list[Item]:
         blocks = [block for part in parts if (block := _block(part))]
         while blocks[-1]["type"] in ("thinking", "redacted_thinking"):  # A turn may not end with one.
             blocks.pop()
@@ -69,7 +69,7 @@ def _image(picture: Picture) -> Item:
     return {"type": "image", "source": {"type": "base64", "media_type": picture.media_type, "data": picture.base64}}
 
 
-def _block(part: Part) -> Item | None:
+def _block(part: ReplyPart) -> Item | None:
     if isinstance(part, TextPart):
         return {"type": "text", "text": part.content}
     if isinstance(part, CallPart):

@@ -33,7 +33,7 @@ class CallPart:
     details: dict[str, Any] | None = None
 
 
-Part = TextPart | ThinkingPart | CallPart
+ReplyPart = TextPart | ThinkingPart | CallPart
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Provider(ABC):
     ) -> list[Item]: ...
 
     @abstractmethod
-    def model_turn(self, parts: Sequence[Part]) -> list[Item]:
+    def model_turn(self, parts: Sequence[ReplyPart]) -> list[Item]:
         """`parts` has a call or a text, and no blank text."""
 
     def system(self, text: str) -> tuple[Item, list[Item]]:

@@ -22,8 +22,8 @@ from overnight.models.providers.base import (
     UNUSED_KEY,
     CallPart,
     Item,
-    Part,
     Provider,
+    ReplyPart,
     arguments_text,
     bearer,
     identifier,
@@ -72,7 +72,7 @@ class Chat(Provider):
             return [*items, {"role": "user", "content": [{"type": "text", "text": words}, *shown]}]
         return items + ([{"role": "user", "content": "\n\n".join(texts)}] if texts else [])
 
-    def model_turn(self, parts: Sequence[Part]) -> list[Item]:
+    def model_turn(self, parts: Sequence[ReplyPart]) -> list[Item]:
         text = "\n\n".join(part.content for part in parts if isinstance(part, TextPart))
         message: Item = {"role": "assistant", "content": text or None}
         for part in parts:

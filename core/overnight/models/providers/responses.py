@@ -16,8 +16,8 @@ from overnight.models.providers.base import (
     UNUSED_KEY,
     CallPart,
     Item,
-    Part,
     Provider,
+    ReplyPart,
     arguments_text,
     bearer,
     identifier,
@@ -55,7 +55,7 @@ class Responses(Provider):
             return [*items, {"role": "user", "content": [{"type": "input_text", "text": words}, *shown]}]
         return items + ([{"role": "user", "content": words}] if texts else [])
 
-    def model_turn(self, parts: Sequence[Part]) -> list[Item]:
+    def model_turn(self, parts: Sequence[ReplyPart]) -> list[Item]:
         # Reasoning is refused without the item that followed it, and an item's id without its reasoning.
         thoughts = [part for part in parts if isinstance(part, ThinkingPart)]
         sealed = {part.id: part.signature for part in thoughts if part.signature}
@@ -81,7 +81,7 @@ def _result(result: ToolResult) -> str | list[Item]:
     return [{"type": "input_text", "text": result.text}, {"type": "input_image", "image_url": result.picture.url}]
 
 
-def _item_id(part: Part) -> str | None:
+def _item_id(part: ReplyPart) -> str | None:
     return part.item_id if isinstance(part, CallPart) else part.id
 
 

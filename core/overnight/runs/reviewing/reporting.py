@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from overnight.agent.reviewer.role import reviewer
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.errors import InputError
 from overnight.review import identity, scope
@@ -20,7 +20,7 @@ _ADVICE = {
 }
 
 
-def role_for(desk: Desk) -> Role:
+def role_for(desk: Desk) -> AgentRole:
     return reviewer(partial(_report, desk))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from overnight.agent import moves, summary, transcript
 from overnight.agent.budget import OverBudget
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.transcript import Transcript
 from overnight.agent.window import Window
 from overnight.closing import closing
@@ -26,7 +26,7 @@ async def summarize(job: Job) -> None:
 
 
 async def start_afresh(
-    job: Job, role: Role, compose: Callable[[Window, str, int], Awaitable[Prompt]]
+    job: Job, role: AgentRole, compose: Callable[[Window, str, int], Awaitable[Prompt]]
 ) -> OverBudget | None:
     """`compose` takes the summary, and how many there have been."""
     ending = await Transcript.load(job.ledger)

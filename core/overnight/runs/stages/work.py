@@ -7,7 +7,7 @@ from overnight.agent.budget import OverBudget
 from overnight.agent.coder.role import Conclusion
 from overnight.agent.loop import Full, Loop, Waiting
 from overnight.agent.moves import Finish, GiveUp
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.summary import TOO_LONG
 from overnight.agent.transcript import Transcript
 from overnight.closing import closing
@@ -53,7 +53,7 @@ async def work(job: Job) -> None:
                 await job.ledger.write(lambda tx: control.run_out(tx, code, message))
 
 
-async def shift(job: Job, sandbox: Sandbox | None, role: Role) -> Finish | GiveUp | OverBudget | None:
+async def shift(job: Job, sandbox: Sandbox | None, role: AgentRole) -> Finish | GiveUp | OverBudget | None:
     """Returns the endings whose meaning depends on the role."""
     async with closing(await job.open_model()) as model:
         # Finding the sandbox gone adds to the transcript, so that is read only now.

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlmodel import Session, select
 
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.scout.role import Idea, scout
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.window import Window
@@ -33,7 +33,7 @@ _MOST_SHOWN = 200
 _ALIKE = 0.75
 
 
-def role_for(job: Job, sweep: Sweep) -> Role:
+def role_for(job: Job, sweep: Sweep) -> AgentRole:
     return scout(partial(_propose, job, sweep))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from overnight.agent import transcript
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.window import Window
 from overnight.context.briefing import context_part, progress_part
 from overnight.context.parts import Part, Prompt, fit
@@ -18,7 +18,7 @@ Background = Callable[[Job], Awaitable[list[Part]]]
 """What a trade is told before the issue and its task."""
 
 
-async def begin(job: Job, role: Role, background: Background) -> None:
+async def begin(job: Job, role: AgentRole, background: Background) -> None:
     await job.ledger.write(lambda tx: inbox.mark_read(tx, inbox.unread(tx.session, tx.agent.id)))
     prompt = await _compose(job, background, await job.open_window(), "")
 
@@ -29,7 +29,7 @@ async def begin(job: Job, role: Role, background: Background) -> None:
     await job.ledger.write(record)
 
 
-async def summarize(job: Job, role: Role, background: Background) -> None:
+async def summarize(job: Job, role: AgentRole, background: Background) -> None:
     if over := await start_afresh(job, role, lambda window, summary, _: _compose(job, background, window, summary)):
         await endings.cut_short(job, over)
 

@@ -6,7 +6,7 @@ from sqlmodel import select
 
 from overnight.agent.moves import Finish
 from overnight.agent.reproducer.role import Attempt, reproducer
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.context.parts import Part
 from overnight.context.rules import load_rules
@@ -53,7 +53,7 @@ async def summarize(job: Job) -> None:
     await conversations.summarize(job, _role(job), _background)
 
 
-def _role(job: Job) -> Role:
+def _role(job: Job) -> AgentRole:
     return reproducer(partial(_try, job))
 
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from sqlmodel import Session, col, select
 
 from overnight.agent.moves import Finish, GiveUp
-from overnight.agent.role import Role
+from overnight.agent.role import AgentRole
 from overnight.agent.triager.role import EARLIER, triager
 from overnight.closing import closing
 from overnight.context.foreign import inert, visible
@@ -71,7 +71,7 @@ async def summarize(job: Job) -> None:
     await conversations.summarize(job, _role(job), _background)
 
 
-def _role(job: Job) -> Role:
+def _role(job: Job) -> AgentRole:
     return triager(job.mirror, job.agent.base_commit)
 
 
