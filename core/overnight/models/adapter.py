@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     ModelRequest,
     ModelResponse,
@@ -17,7 +16,7 @@ from pydantic_ai.messages import (
     ThinkingPartDelta,
     ToolCallPart,
 )
-from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models import ModelRequestParameters, StreamedResponse
 
 from overnight.models import failures
 from overnight.models.connection import sending
@@ -97,11 +96,10 @@ class HostedModel:
         events_left = self._output_tokens * EVENTS_PER_TOKEN
         in_listener = False
         try:
-            async with model_request_stream(
-                self._provider.model,
+            async with self._provider.model.request_stream(
                 [ModelRequest.user_text_prompt(BLANK)],  # The connection puts the prompt in its place.
-                model_settings=self._provider.options(self._output_tokens, cache_key),
-                instrument=False,
+                self._provider.options(self._output_tokens, cache_key),
+                ModelRequestParameters(),
             ) as stream:
                 async for event in stream:
                     self._unfinished, in_listener = (stream, prompt), True

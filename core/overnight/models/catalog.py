@@ -5,6 +5,7 @@ import importlib
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from overnight import lazy_packages
 from overnight.errors import InputError
 from overnight.models.jobs import CONVERSATIONS, Line, Purpose, model_for, setting_of
 from overnight.models.recorded import Recording, read_recording
@@ -15,6 +16,12 @@ from overnight.text import headline
 MAX_NAME_LENGTH = 200
 
 _RECORDED = "recorded"
+
+# Anthropic's SDK imports nearly all of its types by itself, so it would gain nothing.
+lazy_packages.defer(
+    *("pydantic_ai", "pydantic_ai.capabilities", "pydantic_ai.durable_exec", "pydantic_ai.workspaces"),
+    *("pydantic_graph", "openai.types*"),
+)
 
 
 class _Provider(NamedTuple):
