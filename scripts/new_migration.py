@@ -7,7 +7,8 @@ from pathlib import Path
 from alembic import command
 from alembic.script import ScriptDirectory
 
-from overnight.store.database import Database, migration_config
+from overnight.store.database import Database
+from overnight.store.migrating import migration_config
 
 with tempfile.TemporaryDirectory() as folder:
     database = Database(Path(folder, "scratch.db"))

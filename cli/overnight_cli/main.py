@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Annotated, NoReturn
 
@@ -80,6 +81,8 @@ def main() -> NoReturn:
     # Imports make many objects and little garbage. Looking for it, then and at exit, takes a fifth of a short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # To find its plugins, which we do not use, pydantic reads every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         status = app(prog_name="overnight", standalone_mode=False)
     except typer.TyperException as error:

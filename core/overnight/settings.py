@@ -68,7 +68,7 @@ Models = Annotated[tuple[str, ...], Field(max_length=MAX_MODELS_FOR_A_JOB), AT_C
 class ModelFacts(BaseModel):
     """Where one model is, and what no list says about it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     base_url: WebAddress | None = None
     api_key: Key | None = None
@@ -83,7 +83,7 @@ class ModelFacts(BaseModel):
 class Connections(BaseModel):
     """Where models and forges are, and their keys. These variables also work without the prefix."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     anthropic_api_key: Key | None = None
     anthropic_base_url: WebAddress | None = None
@@ -255,6 +255,10 @@ class Settings(RunSettings):
         if value >= info.data.get(above, math.inf):
             raise ValueError(f"must be less than {variable(above)}")
         return value
+
+    @property
+    def database_file(self) -> Path:
+        return self.home / "overnight.db"
 
     def require(self, purpose: str, *keys: str) -> None:
         if missing := [variable(key) for key in keys if not getattr(self, key)]:

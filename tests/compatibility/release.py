@@ -12,8 +12,9 @@ from pathlib import Path
 from alembic import command
 from sqlalchemy import MetaData
 
-from overnight.store.database import Database, migration_config
+from overnight.store.database import Database
 from overnight.store.keyring import KEY_FILE
+from overnight.store.migrating import migration_config
 from tests.fixtures.repos import git
 
 RELEASES = Path(__file__).with_name("releases")

@@ -19,8 +19,9 @@ from overnight.runs.platform import open_platform
 from overnight.settings import load
 from overnight.states import STILL_MERGED, FindingOutcome, Group, Outcome, Phase, Trade
 from overnight.store import queries, spending
-from overnight.store.database import Database, migration_config
+from overnight.store.database import Database
 from overnight.store.ledger import Transaction
+from overnight.store.migrating import migration_config
 from overnight.store.rollups import reading, sources, upkeep
 from overnight.store.rollups.sources import Source
 from overnight.store.tables import (

@@ -11,7 +11,8 @@ from sqlmodel import Session, col, select
 from overnight.insights import environments, overview
 from overnight.states import Group, Trade
 from overnight.store import outlays, queries, spending
-from overnight.store.database import Database, migration_config
+from overnight.store.database import Database
+from overnight.store.migrating import migration_config
 from overnight.store.queries import AgentFilter
 from overnight.store.tables import Agent, Outlay, Run, Spend, Step, now
 from overnight.store.words import has_word

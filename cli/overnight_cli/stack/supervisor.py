@@ -2,24 +2,23 @@
 
 import asyncio
 import contextlib
-import os
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, BinaryIO
 
 import structlog
 from starlette.types import ASGIApp
 
-from overnight import logs, programs, tracing
-from overnight.errors import InputError, UnavailableError
+from overnight import logs, tracing
+from overnight.errors import UnavailableError
 from overnight.models.catalog import preload
 from overnight.models.jobs import Purpose, model_for
 from overnight.runs import views
 from overnight.runs.platform import Platform, open_platform
 from overnight.runs.submission import Task
-from overnight.settings import Settings, load
+from overnight.settings import Settings
 from overnight.store import errands, keys, queries
 from overnight.team import credentials, members
 from overnight_api import frame
@@ -27,7 +26,7 @@ from overnight_cli import sample_repo
 from overnight_cli.stack import listing, serving, worker
 from overnight_cli.stack.home import Home, State
 from overnight_cli.stack.serving import listen, serve_http, until_one_ends
-from overnight_cli.stack.temporal import DevServer
+from overnight_cli.stack.temporal import DevServer, start_in
 
 _IDLE_CHECK_SECONDS = 0.1
 
@@ -35,7 +34,16 @@ log = structlog.get_logger("overnight_cli.supervisor")
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, home: Home, state: State, on_change: Callable[[State], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        home: Home,
+        state: State,
+        on_change: Callable[[State], None],
+        temporal: Awaitable[DevServer] | None = None,
+    ) -> None:
+        """`temporal`: the home's server, if it is already starting."""
+        self._temporal = temporal
         self._settings = settings
         self._home = home
         self._state = state
@@ -99,14 +107,11 @@ class Supervisor:
             await asyncio.gather(asyncio.to_thread(loading.join), platform.library())
         if address := self._settings.temporal_address:
             return await self._run_worker(platform, address)
-        program = await programs.provide(
-            programs.TEMPORAL, self._settings.cache, lambda text: self._update(progress=text)
+        temporal = await (
+            self._temporal or start_in(self._home, self._settings, lambda text: self._update(progress=text))
         )
-        self._update(progress="Starting Temporal")
-        temporal = DevServer(program, self._home.folder / "temporal.db", self._home.log.with_name("temporal.log"))
         try:
-            address = await temporal.start()
-            await until_one_ends([self._run_worker(platform, address), temporal.keep_alive()])
+            await until_one_ends([self._run_worker(platform, temporal.address), temporal.keep_alive()])
         finally:
             await temporal.stop()
 
@@ -156,20 +161,3 @@ def _url(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def run_in_background(lock: int) -> None:
-    os.set_inheritable(lock, False)
-    settings = load()
-    home = Home(settings.home)
-    # Holding the user's folder would keep it from being unmounted, and break us if it were deleted.
-    os.chdir(home.folder)
-    state = State(os.getpid(), exits_when_idle=True)
-    supervisor = Supervisor(settings, home, state, lambda _: None)
-    try:
-        asyncio.run(supervisor.serve())
-    except InputError as error:
-        state.error = (error.code, error.message)
-        home.publish(state)
-    # Everything is closed. A client is waiting for us to go, and unloading the libraries takes most of a second.
-    os._exit(1 if state.error else 0)

@@ -13,12 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from alembic.util import CommandError
-from sqlalchemy import Connection, Insert, func, insert, select
+from sqlalchemy import Connection, Insert, func, insert, inspect, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DatabaseError, DataError, OperationalError
 from sqlalchemy.orm import class_mapper
@@ -62,19 +57,21 @@ class Database:
             from overnight.store.redis_bus import RedisBus
 
             bus = RedisBus(settings.redis_url.get_secret_value())
-        return cls(url.get_secret_value() if url else settings.home / "overnight.db", bus)
+        return cls(url.get_secret_value() if url else settings.database_file, bus)
 
     def migrate(self) -> None:
         with self._explained(), self.engine.begin() as connection:
             take_turns(connection, "migration")
-            command.upgrade(migration_config(connection), "head")
+            if not _has_newest_revision(connection):
+                from overnight.store import migrating
+
+                migrating.upgrade(connection, self.name)
 
     def is_migrated(self) -> bool:
+        from overnight.store import migrating
+
         with self._explained(), self.engine.connect() as connection:
-            scripts = ScriptDirectory.from_config(migration_config(connection))
-            current = MigrationContext.configure(connection).get_current_revision()
-            # This raises for a revision that only a newer version knows.
-            return current is not None and scripts.get_revision(current).is_head
+            return migrating.is_at_head(connection, self.name)
 
     async def read(self, query: Callable[[Session], T]) -> T:
         deadline = time.monotonic() + RESTART_SECONDS
@@ -136,10 +133,6 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except CommandError as error:
-            raise InputError(
-                "database_too_new", f"{self.name} was written by a newer Overnight ({error}). Upgrade Overnight."
-            ) from None
         except DatabaseError as error:
             fix = "Restore it, or set OVERNIGHT_HOME to another folder"
             fix = fix if self._is_file else "Check OVERNIGHT_DATABASE_URL; its user must be able to create tables"
@@ -180,10 +173,12 @@ def upsert(session: Session, row: SQLModel) -> None:
     session.exec(insert_into(session, type(row)).values(values).on_conflict_do_update(index_elements=keys, set_=values))
 
 
-def migration_config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "overnight.store:migrations")
-    return config
+def _has_newest_revision(connection: Connection) -> bool:
+    """A migration's file starts with its revision."""
+    newest = max(path.name for path in Path(__file__).parent.glob("migrations/versions/[0-9]*.py")).partition("_")[0]
+    if not inspect(connection).has_table("alembic_version"):
+        return False
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() == newest
 
 
 def _reason(error: DatabaseError) -> str:
