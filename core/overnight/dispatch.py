@@ -7,7 +7,7 @@ import structlog
 from sqlmodel import Session, update
 
 from overnight import metrics
-from overnight.errors import FORGE_DENIALS, OvernightError, TransientError
+from overnight.errors import FORGE_DENIALS, FencedError, OvernightError, TransientError
 from overnight.runs import failures
 from overnight.runs.learning import cycle
 from overnight.runs.learning.weights import training
@@ -18,8 +18,10 @@ from overnight.runs.search import upkeep
 from overnight.runs.sweeping import conducting, files
 from overnight.states import DeliveryState
 from overnight.store import errands
+from overnight.store.database import fenced
 from overnight.store.errands import Kind
-from overnight.store.tables import Delivery, Errand, Repository
+from overnight.store.tables import Delivery, Repository
+from overnight.store.turns import Turn
 from overnight.threads import deliveries, looking, polling, reporting, repositories
 from overnight.threads.bugbot import posting
 from overnight.threads.triage import posting as triaging
@@ -28,6 +30,7 @@ from overnight.threads.triage import queue
 TRIES = 300
 """About a day."""
 _TRIES_AFTER_OUR_OWN_FAULT = 3
+_SECONDS_AFTER_A_TAKEOVER = 1
 _ON_THREADS = (Kind.LOOK, Kind.REPORT, Kind.REVIEW, Kind.TRIAGE)
 _NOTHING = "Nothing has changed."
 _HANDLERS: dict[Kind, Callable[[Platform, str], Awaitable[list[str] | None]]] = {
@@ -51,15 +54,27 @@ log = structlog.get_logger(__name__)
 
 async def perform(platform: Platform, name: str) -> float | None:
     """Returns the seconds after which to do it again."""
-    errand, asked = await platform.database.read(
-        lambda session: (session.get(Errand, name), deliveries.waiting_for(session, name))
+    turn, asked = await platform.database.write(
+        lambda session: (Turn.claim(session, name), deliveries.waiting_for(session, name))
     )
-    if not errand:
+    if not turn:
         return None
-    tries = 0
+    try:
+        with fenced(turn.check):
+            return await _take(platform, turn, asked)
+    except FencedError:
+        log.info("errand taken over", errand=name)
+        # Temporal ignores the answer of an attempt that it gave up. But that one may have been the later to claim.
+        return _SECONDS_AFTER_A_TAKEOVER
+
+
+async def _take(platform: Platform, turn: Turn, asked: Sequence[Delivery]) -> float | None:
+    errand, name, tries = turn.errand, turn.errand.name, 0
     try:
         with structlog.contextvars.bound_contextvars(errand=name):
             delay = await _do(platform, name, asked)
+    except FencedError:
+        raise
     except Exception as error:
         failure, tries = failures.explain(error), errand.failures + 1
         metrics.FAILURES.labels(failure.code).inc()
@@ -69,10 +84,15 @@ async def perform(platform: Platform, name: str) -> float | None:
         if delay is None or waits:
             log.warning("errand failed", errand=name, reason=failure.message)
             await platform.database.write(partial(_record, name=name, asked=asked, failure=failure))
-    if delay is None:
-        await platform.database.write(lambda session: errands.finish(session, errand))
-    else:
-        await platform.database.write(lambda session: errands.put_off(session, errand, tries))
+
+    def end(session: Session) -> None:
+        if delay is None:
+            errands.finish(session, errand)
+        else:
+            errands.put_off(session, errand, tries)
+        turn.end(session)
+
+    await platform.database.write(end)
     return delay
 
 

@@ -1,8 +1,6 @@
 """Triage when budgets run out, workers die, forges refuse, and people change their minds."""
 
-import os
 import time
-from contextlib import AsyncExitStack
 
 import pytest
 from sqlmodel import select
@@ -10,38 +8,18 @@ from sqlmodel import select
 from overnight.errors import ConflictError, ForbiddenError
 from overnight.forge.github import GitHub
 from overnight.runs import budgets
-from overnight.runs.platform import open_platform
 from overnight.runs.submission import Caller
 from overnight.runs.triaging import deciding, submission
-from overnight.settings import load
 from overnight.states import Deed
 from overnight.store import triage
 from overnight.store.tables import Triage
 from overnight.threads.triage import asking, handover
 from tests.fakes.github.records import timestamp
 from tests.fakes.model import failure
-from tests.fixtures.team import GitHubTeam
 from tests.fixtures.team.base import MAINTAINER, OUTSIDER
 from tests.fixtures.triage import verdict
-from tests.threads.test_triage import EVERYTHING, REPORT, files
-from tests.triage.desk import ANN, Desk, Killed
-
-
-@pytest.fixture
-async def open_desk(github, model_server, make_repo, tmp_path):
-    async with AsyncExitStack() as stack:
-
-        async def start(terms=EVERYTHING, **settings):
-            team, github.page_size = GitHubTeam(github, make_repo(files(terms))), 100
-            team.make_labels("bug", "area/shop", "area/till")
-            own = {"home": tmp_path / "home", "github_write_seconds": 0, "input_price": 1, "output_price": 1}
-            own["github_webhook_secret"] = "so that it listens to threads"
-            own = {f"OVERNIGHT_{name.upper()}": str(value) for name, value in (own | settings).items()}
-            (tmp_path / "home").mkdir()
-            platform = open_platform(load(os.environ | github.environ() | model_server.environ() | own))
-            return Desk(await stack.enter_async_context(platform), team, model_server)
-
-        yield start
+from tests.threads.test_triage import REPORT
+from tests.triage.desk import ANN, Killed
 
 
 def kill_once(monkeypatch, owner, name, *, after):

@@ -135,7 +135,8 @@ class Forges:
 
     def _paced(self, site: Site) -> Api:
         seconds = self._settings.github_write_seconds if site.kind == "github" else 0
-        return replace(site.api, pace=Pace(self._database, site.api.url, seconds))
+        pace = Pace(self._database, site.api.url, seconds)
+        return replace(site.api, pace=pace, before_write=self._database.check_fence)
 
 
 async def check_token(site: Site) -> None:

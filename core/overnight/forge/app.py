@@ -189,8 +189,9 @@ class _InstallationToken(Token):
         """It would expire by itself, so a failure is no matter."""
         if value := self.value:
             self.value, self._renew_at = "", 0
+            api = replace(self._api, token=Token(value), pace=None, before_write=None)
             with suppress(OvernightError):
-                async with closing(Client(replace(self._api, token=Token(value), pace=None), "")) as client:
+                async with closing(Client(api, "")) as client:
                     await client.send("DELETE", "/installation/token")
         await self._app.close()
 

@@ -5,7 +5,7 @@ import json
 import re
 import ssl
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -62,6 +62,8 @@ class Api:
     links_pages: bool = True
     """Gitea leaves `Link` out of some lists, and may shorten a page, so only an empty one is the end."""
     pace: Pace | None = None
+    before_write: Callable[[], Awaitable[None]] | None = None
+    """Raises if whoever is asking has lost the right to."""
 
 
 class RefusedError(OvernightError):
@@ -187,6 +189,9 @@ class Client:
         for _ in range(MAX_REDIRECTS + 1):
             if origin(url) != origin(httpx2.URL(self._api.url)):
                 raise self._misconfigured(f"redirects to {url.scheme}://{url.netloc.decode()}, where no token is sent")
+            # As late as can be: the pace and a new token may each have taken many seconds.
+            if method != "GET" and self._api.before_write:
+                await self._api.before_write()
             try:
                 response = await http.request(method, url, content=content, headers=headers)
             except answers.TooLargeError as error:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -37,6 +38,7 @@ RESTART_SECONDS = 15
 _READERS = 4
 _POSTGRESQL_WRITERS = 6
 _TOPICS = "topics"
+_FENCE: ContextVar[Callable[[Session], None] | None] = ContextVar("fence", default=None)
 
 
 class Database:
@@ -90,12 +92,14 @@ class Database:
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def write(self, change: Callable[[Session], T]) -> T:
-        loop, deadline = asyncio.get_running_loop(), time.monotonic() + RESTART_SECONDS
+        loop, deadline, fence = asyncio.get_running_loop(), time.monotonic() + RESTART_SECONDS, _FENCE.get()
 
         def run() -> T:
             with self._connection(deadline) as connection:
                 connection.execution_options(**{engines.WRITES: True})
                 with Session(connection, expire_on_commit=False) as session:
+                    if fence:
+                        fence(session)
                     result = change(session)
                     session.commit()
             for topic in session.info.get(_TOPICS, ()):
@@ -103,6 +107,11 @@ class Database:
             return result
 
         return await loop.run_in_executor(self._writers, run)
+
+    async def check_fence(self) -> None:
+        """Before a change to something other than the database."""
+        if _FENCE.get():
+            await self.write(lambda _: None)
 
     def close(self) -> None:
         self._closed.set()
@@ -144,6 +153,16 @@ class Database:
             fix = "Restore it, or set OVERNIGHT_HOME to another folder"
             fix = fix if self._is_file else "Check OVERNIGHT_DATABASE_URL; its user must be able to create tables"
             raise InputError("database_unusable", f"{self.name} cannot be used: {_reason(error)}. {fix}.") from None
+
+
+@contextmanager
+def fenced(check: Callable[[Session], None]) -> Iterator[None]:
+    """Begin each write of this task, and of the tasks that it starts, with a check that may raise."""
+    token = _FENCE.set(check)
+    try:
+        yield
+    finally:
+        _FENCE.reset(token)
 
 
 def notify(session: Session, topic: str) -> None:
