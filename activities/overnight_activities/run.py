@@ -18,8 +18,15 @@ def run_activities(platform: Platform) -> list[Activity]:
     return [
         _activity(READ_ORDERS, partial(attempts.read_orders, platform)),
         _activity(HOLD, partial(attempts.hold, platform)),
-        *(_activity(stage.value, partial(attempts.perform, platform, stage=stage)) for stage in stages),
+        *(stage_activity(platform, stage) for stage in stages),
     ]
+
+
+def stage_activity(platform: Platform, stage: Stage) -> Activity:
+    async def perform(run_id: str) -> Orders:
+        return await attempts.perform(platform, run_id, stage, is_repeat=activity.info().attempt > 1)
+
+    return _activity(stage.value, perform)
 
 
 def _activity(name: str, call: Callable[[str], Awaitable[Orders]]) -> Activity:

@@ -9,17 +9,21 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlmodel import SQLModel, select
 
+from overnight.agent import transcript
 from overnight.contracts import Stage
-from overnight.errors import FencedError, InputError, TransientError, disk_full
+from overnight.errors import FencedError, InputError, TransientError, UnavailableError, disk_full
 from overnight.runs import failures
 from overnight.store import audit, hosts, outbox, queries, setups
 from overnight.store.database import Database
 from overnight.store.ledger import Ledger, Transaction
-from overnight.store.tables import Agent, Audit, Run, Setup, Wakeup, now
+from overnight.store.tables import Agent, Audit, Message, Run, Setup, Wakeup, now
+from tests.fixtures.disks import fill
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
 def place(request, tmp_path):
+    if request.param == "a small disk":
+        return request.getfixturevalue("small_disk") / "overnight.db"
     return tmp_path / "odd ?name%.db" if request.param == "SQLite" else request.getfixturevalue("database_url")
 
 
@@ -239,3 +243,18 @@ async def test_an_outage_that_does_not_end_pauses_the_run(database):
     await ledger.write(lambda tx: setattr(tx.run, "created_at", now() - failures.LONGEST_OUTAGE))
     await ledger.write(partial(failures.handle, error=disk_full(), fallbacks=()))
     assert ledger.run.pause_code == disk_full().code
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("place", ["a small disk"], indirect=True)
+async def test_sqlite_with_room_for_a_small_change_is_found_to_have_none_for_a_reply(database, small_disk):
+    ledger = await Ledger.claim(database, "run")
+    fill(small_disk, 128 * 1024)
+
+    await ledger.progress("This fits.")
+    with pytest.raises(UnavailableError, match="disk is full"):
+        await ledger.write(transcript.require_room)
+
+    (small_disk / "ballast").unlink()
+    await ledger.write(transcript.require_room)
+    assert await database.read(lambda session: session.exec(select(Message)).all()) == []

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import subprocess
 
 import pytest
 
@@ -11,15 +10,8 @@ from overnight.workspace.git import git as run_git
 from overnight.workspace.location import locate
 from overnight.workspace.mirror import Mirrors
 from overnight.workspace.origin import Origin
+from tests.fixtures.disks import fill
 from tests.fixtures.repos import commit, git
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], check=True)
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 @pytest.mark.root
@@ -32,7 +24,7 @@ async def test_a_full_disk_is_an_outage_and_the_failed_fetch_keeps_no_room(small
     def free():
         return (usage := os.statvfs(small_disk)).f_bavail * usage.f_frsize
 
-    (small_disk / "ballast").write_bytes(bytes(free() - room))
+    fill(small_disk, room)
     before = free()
     with pytest.raises(UnavailableError, match="disk is full"):
         await origin.fetch(None)

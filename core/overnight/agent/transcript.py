@@ -1,11 +1,12 @@
 """A conversation as it is stored: append-only, so that providers' caches hit and signed reasoning stays valid."""
 
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Annotated
 
 from pydantic import Field, TypeAdapter
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, delete, select
 
 from overnight.agent.repetition import Footprint
 from overnight.agent.role import Role
@@ -15,6 +16,7 @@ from overnight.store import database, tables
 from overnight.store.ledger import Ledger, Transaction
 
 _TOKENS_AROUND_A_MESSAGE = 4
+_LONG_REPLY_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,14 @@ def begin(tx: Transaction, role: Role, opening: Prompt, summary: str = "", earli
     )
     tx.session.add(conversation)
     _store(tx, conversation, 0, Entry(UserMessage(opening.text, pictures=opening.pictures)))
+
+
+def require_room(tx: Transaction) -> None:
+    """Fail now if a reply could not be stored. A database on a full disk still takes small changes."""
+    # Conversations are numbered from 1. The body is random, or PostgreSQL would compress it to nothing.
+    place = {"agent_id": tx.agent.id, "conversation": 0, "position": 0}
+    database.append(tx.session, tables.Message, **place, body=secrets.token_hex(_LONG_REPLY_BYTES // 2))
+    tx.session.exec(delete(tables.Message).filter_by(**place))
 
 
 def latest_conversation(session: Session, agent_id: str) -> tables.Conversation | None:

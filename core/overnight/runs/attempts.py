@@ -8,6 +8,7 @@ from functools import partial
 import structlog
 
 from overnight import logs, metrics, tracing
+from overnight.agent import transcript
 from overnight.contracts import Intent, Orders, Stage
 from overnight.errors import FencedError
 from overnight.runs import admission, control, failures
@@ -95,8 +96,11 @@ async def hold(platform: Platform, run_id: str) -> Orders:
     return await read_orders(platform, run_id)
 
 
-async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
-    """Does nothing if the record has moved on, as when an attempt finished but Temporal never heard of it."""
+async def perform(platform: Platform, run_id: str, stage: Stage, *, is_repeat: bool = False) -> Orders:
+    """Does nothing if the record has moved on, as when an attempt finished but Temporal never heard of it.
+
+    `is_repeat`: the attempt before ended without an answer, perhaps because it could not even record its failure.
+    """
     delay = 0.0
     async with _claimed(platform, run_id) as job:
         run = job.run
@@ -110,7 +114,7 @@ async def perform(platform: Platform, run_id: str, stage: Stage) -> Orders:
                 metrics.ATTEMPTS.track_inprogress(),
                 metrics.STAGES.labels(stage.value).time(),
             ):
-                delay = await _attempt(job, stage)
+                delay = await _attempt(job, stage, is_retry=is_repeat or run.failures > 0)
     return await read_orders(platform, run_id, delay)
 
 
@@ -134,7 +138,7 @@ async def _put_down(job: Job, how: Callable[[Job], Awaitable[None]]) -> None:
         raise failure from None
 
 
-async def _attempt(job: Job, stage: Stage) -> float:
+async def _attempt(job: Job, stage: Stage, *, is_retry: bool) -> float:
     trade = job.agent.trade
     do = (_IN_A_SWEEP if trade == Trade.CODER and job.agent.is_swept else _STAGES[trade])[stage]
     phase = Phase.VERIFYING if do is examining.mark else _PHASES[stage]
@@ -146,6 +150,8 @@ async def _attempt(job: Job, stage: Stage) -> float:
             return 0
         if stage != Stage.PUBLISH and not admission.admit(tx, job.settings):
             return admission.RECHECK_SECONDS
+        if is_retry and stage in failures.ASKING_THE_MODEL:
+            transcript.require_room(tx)
         tx.run.status = Status.RUNNING
         tx.enter(phase)
         return None

@@ -24,6 +24,7 @@ TRIES_WITH_WORK_AT_STAKE = 100
 TRIES_BEFORE_FALLBACK = 2
 TRIES_WHEN_EXHAUSTED = 2
 FALLBACK_PERIOD = timedelta(minutes=15)
+ASKING_THE_MODEL = (Stage.WORK, Stage.SUMMARIZE)
 # More likely a wrong address, or our own bug, than an outage.
 _FEW_TRIES = {"model_unreachable": 4, "internal_error": 3}
 _OUTAGES = ("model_unavailable", "model_unreachable")
@@ -63,7 +64,7 @@ def handle(tx: Transaction, error: OvernightError, fallbacks: Sequence[str]) -> 
     # Our own stores worked when the task was accepted. Their outage must not use up the few tries of other faults.
     # Where a try may pay for a reply that cannot be stored, it does count, and the tries grow further apart.
     is_outage = isinstance(error, UnavailableError)
-    if is_outage and not at_stake and run.stage not in (Stage.WORK, Stage.SUMMARIZE):
+    if is_outage and not at_stake and run.stage not in ASKING_THE_MODEL:
         run.failures -= 1
         if now() - run.created_at < LONGEST_OUTAGE:
             return _retry(tx, message, OUTAGE_DELAY)
