@@ -5,8 +5,9 @@ from datetime import datetime
 
 from fastapi import Request, Response
 
-from overnight.errors import NotFoundError
+from overnight.errors import InputError, NotFoundError
 from overnight.runs import artifacts
+from overnight.sandbox.types import MAX_PATH_CHARACTERS
 from overnight.schema import Schema
 from overnight.store import queries, tables
 from overnight_api import auth
@@ -41,6 +42,9 @@ async def list_artifacts(agent_id: AgentId, platform: ThePlatform) -> Items[Arti
 @router.get("/agents/{agentId}/artifacts/download")
 async def download_artifact(agent_id: AgentId, path: str, request: Request, platform: ThePlatform) -> Download:
     """A link that works for 15 minutes, without a key."""
+    if len(path) > MAX_PATH_CHARACTERS:
+        message = f"`path` is over {MAX_PATH_CHARACTERS:,} characters. Give one from the agent's list of artifacts."
+        raise InputError("validation_error", message)
     rows = await _listed(platform, agent_id)
     if not (found := next((row for row in rows if row.path == path), None)):
         raise NotFoundError("artifact_not_found", "The agent has no such artifact. Give a `path` from its list.")

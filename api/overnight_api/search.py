@@ -6,6 +6,7 @@ from fastapi import Query
 
 from overnight.index import hits
 from overnight.runs.search import people
+from overnight.sandbox.types import MAX_PATH_CHARACTERS
 from overnight.schema import Schema
 from overnight.states import Role
 from overnight.text import storable
@@ -42,7 +43,7 @@ async def search_code(
     repository: Annotated[str, Query(max_length=4096, description="Its URL, or a path on the embedded stack.")],
     q: Annotated[str, Query(max_length=MAX_QUERY_CHARACTERS, description="A name, a question or an error.")],
     ref: Annotated[str | None, Query(max_length=255, pattern=r"^[^\x00-\x20]+$")] = None,
-    path: Annotated[str, Query(max_length=4096, description="Only in this folder or file.")] = "",
+    path: Annotated[str, Query(max_length=MAX_PATH_CHARACTERS, description="Only in this folder or file.")] = "",
     limit: Annotated[int, Query(ge=1, le=hits.MAX_RESULTS)] = 10,
 ) -> SearchResults:
     """Best first, on the default branch unless `ref` names another, a tag or a commit."""

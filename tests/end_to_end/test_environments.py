@@ -137,9 +137,10 @@ def test_artifacts_are_kept_out_of_the_change_and_served_inert(overnight, stack,
     assert [item["path"] for item in listed] == ["artifacts/a/b c.png", "artifacts/x.html"]
     assert (tmp_path / "saved/artifacts/a/b c.png").read_bytes() == png((8, 9))
     assert "such as big" in notices(overnight)["artifacts_left_out"]
-    link = stack.api.get(f"/v1/agents/{run['agentId']}/artifacts/download", params={"path": "artifacts/x.html"}).json()[
-        "url"
-    ]
+    download = f"/v1/agents/{run['agentId']}/artifacts/download"
+    refused = stack.api.get(download, params={"path": "a" * 4097})
+    assert (refused.status_code, "over 4,096 characters" in refused.text) == (400, True)
+    link = stack.api.get(download, params={"path": "artifacts/x.html"}).json()["url"]
     page = stack.api.get(link, headers={"Authorization": ""})
     assert (page.text, page.headers["content-type"]) == ("<script>\n", "application/octet-stream")
     start, _, name = link.rsplit("/", 2)

@@ -25,3 +25,9 @@ def failed(reason, **status):
 def test_a_pod_that_its_node_ended_while_it_started_is_no_fault_of_its_image(pod, code, said):
     error = explain_ending("test", pod, "a")
     assert (error.code, said in error.message, getattr(error, "exhausted", False)) == (code, True, False)
+
+
+def test_a_last_message_that_the_sandbox_wrote_is_clipped():
+    ended = {"state": {"terminated": {"exitCode": 1, "message": "Mine. " * 680}}}
+    ending = Pod({"metadata": {}, "status": {"phase": "Failed", "containerStatuses": [ended]}}).ending
+    assert ("Mine. Mine." in ending, len(ending) < 700) == (True, True)

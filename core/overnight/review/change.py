@@ -11,7 +11,7 @@ from overnight.errors import InputError
 from overnight.review import diff
 from overnight.review.diff import FileDiff
 from overnight.review.types import Report
-from overnight.sandbox.types import WORKSPACE
+from overnight.sandbox.types import MAX_PATH_CHARACTERS, WORKSPACE
 from overnight.states import Severity
 from overnight.text import clip, headline, storable
 from overnight.workspace.mirror import Mirror
@@ -31,7 +31,7 @@ def _severity(word: object) -> str:
 
 # A docstring would be shown to the model.
 class Claim(BaseModel):
-    path: str = Field(max_length=4096)
+    path: str = Field(max_length=MAX_PATH_CHARACTERS)
     line: int = Field(ge=1, description="The line to change, as numbered on the head. For a deletion, the next.")
     title: str = Field(pattern=r"\S", description="What goes wrong, in one line.")
     body: str = Field(description="The input that triggers it, what happens, and what should. A few sentences.")

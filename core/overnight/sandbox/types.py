@@ -15,6 +15,10 @@ STATE = "/var/overnight"
 """The platform's own files. Like the two above, it is writable and is kept by `Sandboxes.freeze`."""
 JOURNAL = "/var/log/overnight"
 ARTIFACTS = "/tmp/artifacts"
+MAX_PATH_CHARACTERS = 4096
+"""Linux opens none that is longer."""
+MAX_COMPLAINT_BYTES = 16 * 1024
+"""Of what a sandbox's first process, and the program that starts it, write to standard error."""
 
 Progress = Callable[[str], Awaitable[None]]
 

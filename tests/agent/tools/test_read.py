@@ -80,6 +80,6 @@ async def test_what_cannot_be_read_says_what_to_try(use, command, advice):
     assert advice in output.text
 
 
-@pytest.mark.parametrize("path", ["", "a\0b"])
+@pytest.mark.parametrize("path", ["", "a\0b", pytest.param("a/" * 2048 + "b", id="too long")])
 async def test_an_impossible_path_is_refused(use, path):
     assert "such as src/app.py" in (await use(READ, path=path)).text

@@ -38,3 +38,9 @@ async def test_a_path_that_cannot_be_a_file_is_refused(use):
     await use(BASH, command="mkdir folder; touch file")
     for path in ("folder", "other/", "file/below", "/usr/file"):
         assert (await use(WRITE, path=path, content="x")).is_error, path
+
+
+async def test_a_path_within_the_limit_that_linux_refuses_is_explained(use):
+    for path in ("a" * 256, "é/" * 2047 + "é"):
+        output = await use(WRITE, path=path, content="x")
+        assert (output.is_error, "too long" in output.text) == (True, True)

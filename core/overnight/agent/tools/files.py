@@ -15,7 +15,7 @@ from overnight.agent.editing.replacing import LARGEST_FILE, EditError
 from overnight.agent.editing.syntax import introduced_error
 from overnight.agent.tools.base import ToolContext, ToolOutput
 from overnight.agent.tools.output import within
-from overnight.sandbox.types import HOME, FileError, Sandbox
+from overnight.sandbox.types import HOME, MAX_PATH_CHARACTERS, FileError, Sandbox
 
 # Any constraint makes pydantic refuse lone surrogates, which no file can hold.
 Text = Annotated[str, Field(strict=True, min_length=0, json_schema_extra={"minLength": None})]
@@ -29,8 +29,8 @@ class FileArguments(BaseModel):
     @field_validator("path")
     @classmethod
     def _usable(cls, path: str) -> str:
-        if not path.strip() or "\0" in path or len(path) > 4096:
-            raise ValueError("give a path of 1 to 4,096 characters without NUL, such as src/app.py")
+        if not path.strip() or "\0" in path or len(path) > MAX_PATH_CHARACTERS:
+            raise ValueError(f"give a path of 1 to {MAX_PATH_CHARACTERS:,} characters without NUL, such as src/app.py")
         return HOME + path[1:] if path == "~" or path.startswith("~/") else path
 
 

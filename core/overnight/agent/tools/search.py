@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from overnight.agent.tools.base import Tool, ToolContext, ToolOutput
 from overnight.errors import FencedError, OvernightError
 from overnight.index.hits import listing
-from overnight.sandbox.types import WORKSPACE, SandboxGoneError
+from overnight.sandbox.types import MAX_PATH_CHARACTERS, WORKSPACE, SandboxGoneError
 
 MAX_QUERY_CHARACTERS = 10_000
 _MOST_CHARACTERS = 8000
@@ -15,7 +15,7 @@ _INSTEAD = "Use `grep -rn` through bash instead."
 
 class SearchArguments(BaseModel):
     query: str = Field(pattern=r"\S", max_length=MAX_QUERY_CHARACTERS)
-    path: str = Field(default="", max_length=4096, description="Only in this folder or file.")
+    path: str = Field(default="", max_length=MAX_PATH_CHARACTERS, description="Only in this folder or file.")
     limit: int = Field(default=8, ge=1, le=30)
 
 

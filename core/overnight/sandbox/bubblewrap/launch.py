@@ -16,6 +16,7 @@ from overnight.sandbox import runner
 from overnight.sandbox.bubblewrap.folders import WRITABLE, Folder
 from overnight.sandbox.bubblewrap.view import PLATFORM, View, interpreter
 from overnight.sandbox.client import Connection
+from overnight.sandbox.types import MAX_COMPLAINT_BYTES
 from overnight.text import clip, from_output
 
 PROXY_SOCKET = f"{PLATFORM}/proxy.sock"
@@ -131,7 +132,8 @@ def unusable(complaint: str) -> InputError:
 
 
 def complaint(folder: Folder, bwrap: Path) -> str:
-    return clip(from_output(folder.log.read_bytes()), 1000).strip() or f"{bwrap} ended without a word"
+    with folder.log.open("rb") as log:
+        return clip(from_output(log.read(MAX_COMPLAINT_BYTES)), 1000).strip() or f"{bwrap} ended without a word"
 
 
 def advice(complaint: str, root: Path) -> str:

@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import hashlib
+import os
+import signal
 import socket
 import tarfile
-import tempfile
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 from overnight.errors import InputError, OvernightError
 from overnight.sandbox import environment
@@ -16,7 +18,7 @@ from overnight.sandbox.client import Connection, unreachable
 from overnight.sandbox.containers import furnishing, kit, layout
 from overnight.sandbox.containers.archives import Archives
 from overnight.sandbox.containers.furnishing import Furnishing
-from overnight.sandbox.docker.engine import Engine, EngineError, is_missing, without_warnings
+from overnight.sandbox.docker.engine import Engine, EngineError, first_words, is_missing, without_warnings
 from overnight.sandbox.docker.relay import relay
 from overnight.sandbox.hosts import check_listed
 from overnight.sandbox.owned import OwnedSandboxes, Record, Running
@@ -185,40 +187,41 @@ class Docker(OwnedSandboxes):
     async def _launch(self, name: str, record: Record, proxy: Proxy) -> Running:
         container = f"{self._prefix}{name}"
         ours, theirs = socket.socketpair()
-        with theirs, tempfile.TemporaryFile() as log:
+        with theirs:
             words = (self._engine.program, "start", "--attach", "--interactive", container)
             client = await asyncio.create_subprocess_exec(
                 *words,
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
-                stderr=log,
+                stderr=asyncio.subprocess.PIPE,
                 env=self._environ,
                 start_new_session=True,
             )
-            theirs.close()
-            connection = Connection(*await asyncio.open_connection(sock=ours))
-            relaying = asyncio.create_task(asyncio.sleep(0))
+        # This carries all that the container writes to its standard error, for as long as it lives.
+        complaint = asyncio.create_task(first_words(cast(asyncio.StreamReader, client.stderr)))
+        connection = Connection(*await asyncio.open_connection(sock=ours))
+        relaying = asyncio.create_task(asyncio.sleep(0))
 
-            async def end(failure: OvernightError) -> None:
-                connection.close(failure)
-                relaying.cancel()
-                try:
-                    await asyncio.wait_for(client.wait(), _EXIT_SECONDS)
-                except TimeoutError:
-                    with contextlib.suppress(OvernightError):
-                        await self._engine("kill", container)
-                    with contextlib.suppress(ProcessLookupError):
-                        client.kill()
-                    await client.wait()
-
+        async def end(failure: OvernightError) -> None:
+            connection.close(failure)
+            relaying.cancel()
             try:
-                await self._configure(connection, record)
-            except BaseException as error:
-                await end(unreachable("it did not start"))
-                log.seek(0)
-                if isinstance(error, SandboxUnreachableError):
-                    raise _why(name, record, without_warnings(log.read(16_000))) from None
-                raise
+                await asyncio.wait_for(client.wait(), _EXIT_SECONDS)
+            except TimeoutError:
+                with contextlib.suppress(OvernightError):
+                    await self._engine("kill", container)
+                with contextlib.suppress(ProcessLookupError):
+                    # A wrapper's children would keep the pipe open, and so this waiting.
+                    os.killpg(client.pid, signal.SIGKILL)
+                await client.wait()
+
+        try:
+            await self._configure(connection, record)
+        except BaseException as error:
+            await end(unreachable("it did not start"))
+            if isinstance(error, SandboxUnreachableError):
+                raise _why(name, record, without_warnings(await complaint)) from None
+            raise
         relaying = asyncio.create_task(relay(connection, proxy))
         return Running(record, connection, proxy, end)
 

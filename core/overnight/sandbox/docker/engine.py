@@ -8,6 +8,7 @@ from pathlib import Path
 
 from overnight.errors import InputError, OvernightError
 from overnight.sandbox.client import unreachable
+from overnight.sandbox.types import MAX_COMPLAINT_BYTES
 from overnight.text import clip, from_output
 
 _SECONDS, _PULL_SECONDS = 300, 3600
@@ -53,6 +54,14 @@ class Engine:
         if "cannot connect to" in said.lower() or "failed to connect to the docker" in said.lower():
             raise unreachable(said.rstrip(".?"))
         raise EngineError(said)
+
+
+async def first_words(stream: asyncio.StreamReader) -> bytes:
+    """Reads to the end, so that the writer is never held up, and keeps only the beginning."""
+    kept = b""
+    while more := await stream.read(MAX_COMPLAINT_BYTES):
+        kept += more[: MAX_COMPLAINT_BYTES - len(kept)]
+    return kept
 
 
 def without_warnings(complaint: bytes) -> str:

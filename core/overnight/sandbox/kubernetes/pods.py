@@ -15,6 +15,8 @@ from overnight.settings import Settings
 from overnight.text import headline
 
 PORT = 7070
+MAX_STATUS_CHARACTERS = 600
+"""A sandbox can write its own last message, which the kubelet has already cut to 4 KB."""
 KIT = "/opt/overnight/kit"
 """Where the platform's image has the kit."""
 OURS = "app.kubernetes.io/name=overnight-sandbox"
@@ -149,7 +151,8 @@ class Pod:
 
 
 def _said(status: dict[str, Any]) -> str:
-    return headline(status.get("message") or status.get("reason") or "no reason given", 600).rstrip(". ")
+    said = status.get("message") or status.get("reason") or "no reason given"
+    return headline(said, MAX_STATUS_CHARACTERS).rstrip(". ")
 
 
 def token(key: bytes, pod_name: str) -> bytes:
