@@ -4,39 +4,8 @@ import re
 from enum import StrEnum
 from functools import lru_cache
 
-_SUFFIXES = {
-    "bash": "sh bash zsh",
-    "c": "c",
-    "cpp": "cc cpp cxx h hh hpp cu cuh",
-    "csharp": "cs",
-    "dart": "dart",
-    "elixir": "ex exs",
-    "go": "go",
-    "groovy": "groovy gradle",
-    "haskell": "hs",
-    "hcl": "hcl tf",
-    "java": "java",
-    "javascript": "js cjs mjs jsx",
-    "julia": "jl",
-    "kotlin": "kt kts",
-    "lua": "lua",
-    "objc": "m mm",
-    "ocaml": "ml",
-    "perl": "pl pm",
-    "php": "php",
-    "proto": "proto",
-    "python": "py pyi pyx bzl",
-    "r": "r",
-    "ruby": "rb rake",
-    "rust": "rs",
-    "scala": "scala",
-    "solidity": "sol",
-    "swift": "swift",
-    "tsx": "tsx",
-    "typescript": "ts cts mts",
-    "zig": "zig",
-}
-_GRAMMARS = {suffix: grammar for grammar, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+from overnight.index.grammars import FOR_CHUNKING
+
 _OTHER_CODE = re.compile(r"vue|svelte|astro|sql|erl|clj[sc]?|f9\d|nix|ps1|vim|el|rkt|scm|nim|cr|fs|vb|graphql")
 
 
@@ -86,14 +55,14 @@ def _suffix(path: str) -> str:
 
 def grammar_of(path: str) -> str:
     """Empty for a file that is cut by its layout. That is enough for tests, and saves a third of all parsing."""
-    return "" if kind_of(path) == FileKind.TEST else _GRAMMARS.get(_suffix(path), "")
+    return "" if kind_of(path) == FileKind.TEST else FOR_CHUNKING.get(_suffix(path), "")
 
 
 @lru_cache(_REMEMBERED)
 def kind_of(path: str) -> FileKind:
     if kind := next((kind for kind, pattern in _KIND_PATTERNS.items() if pattern.search(f"/{path}")), None):
         return kind
-    return FileKind.SOURCE if _suffix(path) in _GRAMMARS or _OTHER_CODE.fullmatch(_suffix(path)) else FileKind.DATA
+    return FileKind.SOURCE if _suffix(path) in FOR_CHUNKING or _OTHER_CODE.fullmatch(_suffix(path)) else FileKind.DATA
 
 
 @lru_cache(_REMEMBERED)

@@ -17,6 +17,7 @@ import httpx2
 
 from overnight import answers
 
+OPENAI_URL = "https://api.openai.com/v1"
 CONNECT_SECONDS = 10
 # Long enough for most commands, and below the minute after which load balancers drop an idle connection.
 KEEP_ALIVE_SECONDS = 50

@@ -13,40 +13,11 @@ from pathlib import Path, PurePosixPath
 import structlog
 
 from overnight.index.chunks import parser_environ
+from overnight.index.grammars import FOR_CHECKING
 from overnight.text import headline, storable
 
 LONGEST_CHECKED = 2_000_000
 
-_SUFFIXES = {
-    "bash": ".sh .bash",
-    "c": ".c",
-    "cpp": ".cc .cpp .cxx .h .hh .hpp",
-    "csharp": ".cs",
-    "css": ".css",
-    "dart": ".dart",
-    "elixir": ".ex .exs",
-    "go": ".go",
-    "hcl": ".hcl .tf",
-    "java": ".java",
-    "javascript": ".js .cjs .mjs .jsx",
-    "json": ".json .ipynb",
-    "jsonc": ".jsonc",
-    "kotlin": ".kt .kts",
-    "lua": ".lua",
-    "php": ".php",
-    "python": ".py .pyi",
-    "ruby": ".rb",
-    "rust": ".rs",
-    "scala": ".scala",
-    "swift": ".swift",
-    "toml": ".toml",
-    "tsx": ".tsx",
-    "typescript": ".ts .cts .mts",
-    "xml": ".xml .csproj .svg",
-    "yaml": ".yaml .yml",
-    "zig": ".zig",
-}
-_LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _JSON_WITH_COMMENTS = re.compile(
     r"(^|/)([jt]sconfig[^/]*|\.vscode/[^/]*|\.?devcontainer|\.eslintrc|\.babelrc|deno|turbo|appsettings[^/]*)\.json$"
 )
@@ -86,5 +57,5 @@ def introduced_error(path: str, before: str, after: str, *, timeout: float = 10)
 def _language(path: str, text: str) -> str | None:
     if _JSON_WITH_COMMENTS.search(path):
         return "jsonc"
-    language = _LANGUAGES.get(PurePosixPath(path).suffix)
+    language = FOR_CHECKING.get(PurePosixPath(path).suffix.removeprefix("."))
     return None if language == "yaml" and _TEMPLATE.search(text) else language

@@ -10,7 +10,7 @@ import numpy as np
 from overnight import answers
 from overnight.errors import OvernightError, TransientError
 from overnight.index.packs import Array
-from overnight.models.connection import CONNECT_SECONDS, NEVER_PROXIED
+from overnight.models.connection import CONNECT_SECONDS, NEVER_PROXIED, OPENAI_URL
 from overnight.models.jobs import Line, Purpose
 from overnight.models.metering import Meter
 from overnight.models.prices import Prices
@@ -19,7 +19,6 @@ from overnight.retry_after import requested_wait
 from overnight.settings import Settings
 from overnight.text import headline
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _BATCH = 32
 """Text Embeddings Inference takes no more."""
 _MIN_BYTES, _MAX_BYTES = 250, 6000
@@ -36,7 +35,7 @@ class EndpointEmbedder:
 
     def __init__(self, name: str, settings: Settings) -> None:
         provider, _, self._model = name.partition(":")
-        self._url = f"{settings.openai_base_url or _OPENAI_URL}/embeddings"
+        self._url = f"{settings.openai_base_url or OPENAI_URL}/embeddings"
         self.name, self.identity = name, f"{name} {self._url}"
         self._key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else ""
         self._prices = Prices("openai" if provider == "openai" else None, self._model, settings)

@@ -15,7 +15,6 @@ from pydantic_ai.settings import ModelSettings
 from overnight.models.connection import Connection
 from overnight.models.types import Picture, ToolCall, ToolResult, ToolSpec
 
-OPENAI_URL = "https://api.openai.com/v1"
 BLANK = "(empty)"
 """Stands for text that says nothing: providers refuse a blank block, and some refuse a missing turn."""
 UNUSED_KEY = "unused"

@@ -16,9 +16,8 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 from pydantic_ai.settings import ModelSettings
 
-from overnight.models.connection import Connection
+from overnight.models.connection import OPENAI_URL, Connection
 from overnight.models.providers.base import (
-    OPENAI_URL,
     UNUSED_KEY,
     CallPart,
     Item,

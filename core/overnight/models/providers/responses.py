@@ -10,9 +10,8 @@ from pydantic_ai.messages import TextPart, ThinkingPart
 from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from overnight.models.connection import Connection
+from overnight.models.connection import OPENAI_URL, Connection
 from overnight.models.providers.base import (
-    OPENAI_URL,
     UNUSED_KEY,
     CallPart,
     Item,
