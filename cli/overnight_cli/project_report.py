@@ -65,7 +65,8 @@ def show(client: Client, project: Json, *, as_json: bool) -> None:
     if question := project.get("question"):
         say(f'\n{question}\nAnswer with: overnight project tell {id} "…"', "yellow")
     if pause := project.get("pause"):
-        more = " --budget USD, or --max-tokens N" if pause["code"] == "project_budget" else ""
+        at_limit = pause["code"] in ("project_budget", "project_tokens", "project_unpriced")
+        more = " --budget USD, or --max-tokens N" if at_limit else ""
         say(f"\n{pause['message']}\nGo on with: overnight project resume {id}{more}", "yellow")
     return None
 

@@ -146,7 +146,7 @@ async def test_a_budget_in_dollars_alone_stops_a_model_without_a_price(start, ca
         await site.resume(max_cost_usd=5)
 
     paused = await site.advance()
-    assert (paused.pause_code, len(cast.heard)) == ("project_budget", 0)
+    assert (paused.pause_code, len(cast.heard)) == ("project_unpriced", 0)
     assert "price is unknown" in paused.pause_message
 
     await site.resume(max_tokens=1_000_000)

@@ -2,13 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from sqlmodel import col, update
 
 from overnight import metrics
 from overnight.agent import allowance
+from overnight.agent.allowance import OverBudget
 from overnight.errors import FencedError
 from overnight.models.jobs import Line
 from overnight.models.types import TOKENS_IN_A_PICTURE, Model, Reply, Request, Usage, pictures_in
@@ -23,12 +23,6 @@ from overnight.text import count
 _BYTES_PER_TOKEN = 2
 
 
-@dataclass(frozen=True)
-class OverBudget:
-    code: str
-    message: str
-
-
 async def check(
     ledger: Ledger, model: Model, request: Request, times: int = 1, *, within_step: bool = False
 ) -> OverBudget | None:
@@ -37,8 +31,7 @@ async def check(
     ceiling = (each := model.cost_ceiling(tokens)) and each * times
     if over := _check_caps(ledger.run, 0 if within_step else times, tokens * times, ceiling):
         return over
-    refusal = await allowance.reserve(ledger, ceiling, tokens * times)
-    return OverBudget(*refusal) if refusal else None
+    return await allowance.reserve(ledger, ceiling, tokens * times)
 
 
 def _check_caps(run: Run, steps: int, tokens: int, ceiling: float | None) -> OverBudget | None:

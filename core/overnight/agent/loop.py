@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from overnight import metrics, tracing
 from overnight.agent import budget, narration, repetition
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.moves import FINISH, Ask, Call, Finish, GiveUp, Remind, next_move
 from overnight.agent.role import AgentRole
 from overnight.agent.tools.base import ToolContext, ToolOutput
@@ -106,8 +106,8 @@ class Loop:
     async def _ask(self) -> OverBudget | None:
         run, request = self.ledger.run, self.transcript.request()
         if (stalled := run.steps - run.progress_step) >= self.settings.stall_steps:
-            message = f"For {stalled:,} steps the agent has changed no file and finished no step of its plan."
-            return OverBudget("no_progress", f"{message} Send it a message, or resume it as it is.")
+            cause = f"For {stalled:,} steps the agent has changed no file and finished no step of its plan."
+            return OverBudget("no_progress", cause, "Send it a message, or resume it as it is.")
         if over := await budget.check(self.ledger, self.model, request):
             return over
         live = narration.LiveText(self.ledger)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from overnight.agent import budget
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.history import describe
 from overnight.agent.transcript import Entry, Transcript, encode
 from overnight.agent.window import Window

@@ -19,10 +19,13 @@ SWEEPS = "sweeps"
 PROJECT = "project"
 """The scope of one project's budget, which is for its whole life."""
 PAUSE_MARK = "paused"
-OVER_BUDGET, OVER_PROJECT_BUDGET, ALL_PAUSED = "budget_limit", "project_budget", "all_paused"
+OVER_BUDGET, ALL_PAUSED = "budget_limit", "all_paused"
+OVER_PROJECT_BUDGET, OVER_PROJECT_TOKENS, PROJECT_UNPRICED = "project_budget", "project_tokens", "project_unpriced"
+PROJECT_LIMITS = (OVER_PROJECT_BUDGET, OVER_PROJECT_TOKENS, PROJECT_UNPRICED)
 EVALUATION = "evaluation"
 """The purpose of all that exams spend."""
-PAUSED_MESSAGE = "An admin has paused all work. The run goes on when they lift that."
+PAUSED_CAUSE, PAUSED_ADVICE = "An admin has paused all work.", "The run goes on when they lift that."
+PAUSED_MESSAGE = f"{PAUSED_CAUSE} {PAUSED_ADVICE}"
 _FIGURES = ("requests", "total_tokens", "cost_usd")
 # Built once, because every step runs them.
 _PAUSED = select(Mark.name).where(Mark.name == PAUSE_MARK)

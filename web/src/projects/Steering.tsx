@@ -120,6 +120,15 @@ function Answer({ project }: Props) {
   );
 }
 
+type Cap = "maxCostUsd" | "maxTokens";
+
+const CAP_TO_RAISE: Record<string, Cap> = {
+  project_budget: "maxCostUsd",
+  project_tokens: "maxTokens",
+  // A model without a price goes on once it is given a cap in tokens.
+  project_unpriced: "maxTokens",
+};
+
 function Resume({ project }: Props) {
   const code = project.pause?.code;
   // These two end when an admin lifts them.
@@ -131,7 +140,8 @@ function Resume({ project }: Props) {
       </Link>
     );
   }
-  if (code === "project_budget") return <Terms project={project} label="Raise the budget" submit="Resume" spent />;
+  const hit = CAP_TO_RAISE[code ?? ""];
+  if (hit) return <Terms project={project} label="Raise the budget" submit="Resume" hit={hit} />;
   return (
     <>
       <ActionButton look="primary" act={() => api.POST(RESUME, ofProject(project.id))}>
@@ -142,10 +152,8 @@ function Resume({ project }: Props) {
   );
 }
 
-function Terms({ project, label, submit, spent }: Props & { label: string; submit: string; spent?: boolean }) {
-  // The cap that was hit is offered doubled. Both have one code, and only the message tells them apart.
-  const byTokens = Boolean(project.pause?.message.includes("tokens"));
-  const raised = (cap: number, hit: boolean) => (spent && hit ? cap * 2 : cap);
+function Terms({ project, label, submit, hit }: Props & { label: string; submit: string; hit?: Cap }) {
+  const offered = (cap: Cap) => project[cap] * (cap === hit ? 2 : 1);
   function save(form: Fields) {
     // Whoever sets a budget pays from then on, so what was left as it is must not be sent.
     const changed = <T,>(now: T, before: T) => (JSON.stringify(now) === JSON.stringify(before) ? undefined : now);
@@ -161,22 +169,15 @@ function Terms({ project, label, submit, spent }: Props & { label: string; submi
   return (
     <FormButton
       label={label}
-      look={spent ? "primary" : ""}
+      look={hit ? "primary" : ""}
       title="The project's terms"
       about="The budget is for the project's whole life, with what it has spent."
       submit={submit}
       act={save}
     >
       <div className="pairs">
-        <BudgetField required defaultValue={raised(project.maxCostUsd, !byTokens)} />
-        <Field
-          label="Tokens"
-          name="tokens"
-          type="number"
-          min={1}
-          required
-          defaultValue={raised(project.maxTokens, byTokens)}
-        />
+        <BudgetField required defaultValue={offered("maxCostUsd")} />
+        <Field label="Tokens" name="tokens" type="number" min={1} required defaultValue={offered("maxTokens")} />
         <WidthField required defaultValue={project.width} />
       </div>
       <ChecksField defaultValue={project.checks.join("\n")} />

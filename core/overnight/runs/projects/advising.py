@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.judge.role import Judgement
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.planner.role import Conclusion
@@ -34,8 +34,8 @@ async def work(job: Job) -> None:
             await job.ledger.write(lambda tx: _conclude(tx, tx.redactor.within(arguments)))
         case GiveUp(_, reason):
             await job.ledger.write(lambda tx: control.cut_short(tx, f"The agent was stopped: {reason}."))
-        case OverBudget(code, message):
-            await job.ledger.write(lambda tx: control.run_out(tx, code, message))
+        case OverBudget() as over:
+            await job.ledger.write(lambda tx: control.run_out(tx, over.code, over.message))
 
 
 async def _lay_out_attempts(job: Job, sandbox: Sandbox) -> None:

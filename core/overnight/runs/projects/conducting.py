@@ -126,7 +126,7 @@ def _is_accepting(crew: Crew) -> bool:
 
 def _lets_queue_on(crew: Crew) -> bool:
     """It costs nothing, and lands what has been paid for."""
-    return crew.project.pause_code == spending.OVER_PROJECT_BUDGET
+    return crew.project.pause_code in spending.PROJECT_LIMITS
 
 
 def _pause_all(crew: Crew) -> None:

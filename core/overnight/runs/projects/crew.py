@@ -102,7 +102,8 @@ class Crew:
 
     def pause(self, code: str, message: str) -> None:
         """The first cause stands, unless it is the one that lets the queue go on."""
-        if self.project.pause_code != code and self.project.pause_code in (None, spending.OVER_PROJECT_BUDGET):
+        first = self.project.pause_code
+        if first is None or (first in spending.PROJECT_LIMITS and code not in spending.PROJECT_LIMITS):
             self.project.pause_code, self.project.pause_message = code, message
             if code != "requested":
                 news.of_project(self.session, self.project, "needsPerson", self.settings)

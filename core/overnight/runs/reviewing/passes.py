@@ -7,7 +7,7 @@ from functools import partial
 from sqlmodel import col, select
 
 from overnight.agent import budget
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.moves import GiveUp
 from overnight.agent.window import Window
 from overnight.closing import closing

@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from overnight.agent import transcript
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.reviewer.role import Conclusion
 from overnight.agent.window import Window

@@ -26,8 +26,8 @@ class RunMeter(Meter):
         run = self.ledger.run
         if ceiling and run.cost_usd + ceiling > run.max_cost_usd:
             raise OvernightError("cost_limit", "It could pass the run's cap on cost.")
-        if refusal := await allowance.reserve(self.ledger, ceiling):
-            raise OvernightError(*refusal)
+        if over := await allowance.reserve(self.ledger, ceiling):
+            raise OvernightError(over.code, over.message)
 
     async def pay(self, line: Line, usage: Usage) -> None:
         await budget.pay(self.ledger, line, usage)
@@ -55,12 +55,9 @@ class TeamMeter(Meter):
     def _refusal(self, session: Session, ceiling: float | None) -> tuple[str, str] | None:
         if spending.is_paused(session):
             return spending.ALL_PAUSED, "An admin has paused all work, so search asks no model."
-        for each in spending.applying(session, self.repository, self.person) if ceiling != 0 else ():
-            name = f"the monthly budget of {each.key or 'the installation'}"
-            if ceiling is None:
-                fix = "Give its `input_price` in OVERNIGHT_MODELS, as 0 if it is free"
-                return spending.OVER_BUDGET, f"The model's price is unknown, so {name} cannot be kept. {fix}."
-            taken = spending.held(session, each.scope, each.key) + spending.spent(session, each.scope, each.key)
-            if taken + ceiling > each.monthly_usd:
-                return spending.OVER_BUDGET, f"Asking the model would pass {name}. An admin can raise it."
-        return None
+        if not (shortfall := next(allowance.shortfalls(session, self.repository, self.person, ceiling), None)):
+            return None
+        if ceiling is None:
+            fix = "Give its `input_price` in OVERNIGHT_MODELS, as 0 if it is free"
+            return spending.OVER_BUDGET, f"The model's price is unknown, so {shortfall.name} cannot be kept. {fix}."
+        return spending.OVER_BUDGET, f"Asking the model would pass {shortfall.name}. An admin can raise it."

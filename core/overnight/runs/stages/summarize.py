@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from overnight.agent import moves, summary, transcript
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.role import AgentRole
 from overnight.agent.transcript import Transcript
 from overnight.agent.window import Window

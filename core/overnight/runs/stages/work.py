@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.coder.role import Conclusion
 from overnight.agent.loop import Full, Loop, Waiting
 from overnight.agent.moves import Finish, GiveUp
@@ -32,7 +32,6 @@ MAX_REPLY_CHARACTERS = 4000
 MAX_OVERFLOWS = 2
 """Without a reply in between."""
 _SMALLEST_LIKELY_WINDOW = 3000
-_ADVICE = re.compile(" Send it| The run goes on")
 
 
 async def work(job: Job) -> None:
@@ -49,8 +48,8 @@ async def work(job: Job) -> None:
                     advice = "It had changed nothing. Try a clearer task or another model."
                     raise OvernightError(code, f"{stopped} {advice}")
                 await job.ledger.write(lambda tx: _give_up(tx, code, stopped))
-            case OverBudget(code, message):
-                await job.ledger.write(lambda tx: control.run_out(tx, code, message))
+            case OverBudget() as over:
+                await job.ledger.write(lambda tx: control.run_out(tx, over.code, over.message))
 
 
 async def shift(job: Job, sandbox: Sandbox | None, role: AgentRole) -> Finish | GiveUp | OverBudget | None:
@@ -78,9 +77,9 @@ async def shift(job: Job, sandbox: Sandbox | None, role: AgentRole) -> Finish | 
     return None
 
 
-def why_stopped(who: str, cause: GiveUp | OverBudget) -> str:
+def why_stopped(who: str, ending: GiveUp | OverBudget) -> str:
     """For a run that ends there, so without a cap's advice on how to go on."""
-    return f"The {who} was stopped: {cause.reason}." if isinstance(cause, GiveUp) else _ADVICE.split(cause.message)[0]
+    return f"The {who} was stopped: {ending.reason}." if isinstance(ending, GiveUp) else ending.cause
 
 
 def _a_summary_may_help(error: OvernightError, run: Run, transcript: Transcript) -> bool:

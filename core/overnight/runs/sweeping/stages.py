@@ -1,7 +1,7 @@
 """A scout's stages: the analysers, and then the one loop if the schedule has a prompt."""
 
 from overnight.agent import transcript
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.moves import Finish, GiveUp
 from overnight.agent.scout.role import Conclusion
 from overnight.agent.window import Window

@@ -2,7 +2,7 @@
 
 from sqlmodel import Session, select
 
-from overnight.agent.budget import OverBudget
+from overnight.agent.allowance import OverBudget
 from overnight.agent.moves import GiveUp
 from overnight.contracts import Stage
 from overnight.runs import control
