@@ -36,7 +36,7 @@ from overnight.store.tables import (
     Thread,
     now,
 )
-from overnight.threads.repositories import _rename
+from overnight.threads.renaming import rename
 from tests.fixtures.stack import wait_for
 from tests.store.test_scale import agent, insert_as_it_was
 
@@ -297,7 +297,7 @@ async def test_figures_and_runs_follow_a_rename_and_a_restore(tmp_path):
         add(database, [*repositories(), *(each for number in range(30) for each in dice.records(number))])
         catch_up(database)
         before = await database.read(lambda session: queries.runs(session, 99, None, repositories=PLACES[:1]))
-        await _rename(platform, repositories()[0], "team/new")
+        await rename(platform, repositories()[0], "team/new")
         after = await database.read(lambda session: queries.runs(session, 99, None, repositories=[new]))
         assert [run.id for _, run in after.items] == [run.id for _, run in before.items] != []
         for _ in range(2):

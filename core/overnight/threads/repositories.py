@@ -1,10 +1,9 @@
-"""The repositories that an installation hears from: which they are, and what they are called now."""
+"""The repositories that an installation hears from, and reaching each on its forge."""
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from sqlmodel import Session, col, delete, select, update
+from sqlmodel import Session, col, select
 
 from overnight.closing import closing
 from overnight.errors import InputError, NotFoundError
@@ -14,9 +13,10 @@ from overnight.forge.base import Forge
 from overnight.forge.hosts import Site, hosted
 from overnight.forge.rest import MissingError
 from overnight.runs.platform import Platform
-from overnight.store import learning, outlays, projects, spending, sweeps, threads
-from overnight.store.tables import Agent, ApiKey, Budget, Member, Repository, Run, Spend, Triage, now
+from overnight.store import threads
+from overnight.store.tables import Repository, now
 from overnight.threads.hints import Names
+from overnight.threads.renaming import rename
 from overnight.workspace.location import locate
 
 
@@ -43,7 +43,7 @@ async def reach(platform: Platform, repository: Repository) -> AsyncIterator[For
             except MissingError:
                 continue
             if threads.repository_key(repository.site, found.id) == repository.key:
-                await _rename(platform, repository, found.full_name)
+                await rename(platform, repository, found.full_name)
                 yield forge
                 return
     fix = "Check that it exists, and that the GitHub App is installed on it or the token can see it"
@@ -68,7 +68,7 @@ async def sync(platform: Platform, kind: str) -> list[str]:
 
     changes, rows = await platform.database.write(record)
     for row, each in zip(rows, given, strict=True):
-        await _rename(platform, row, each.full_name)
+        await rename(platform, row, each.full_name)
     return changes
 
 
@@ -87,7 +87,7 @@ async def watch(platform: Platform, url: str) -> Repository:
         return repository
 
     repository = await platform.database.write(record)
-    await _rename(platform, repository, found.full_name)
+    await rename(platform, repository, found.full_name)
     return repository
 
 
@@ -104,46 +104,3 @@ def unwatch(session: Session, url: str) -> Repository:
 def known(session: Session) -> list[Repository]:
     wanted = col(Repository.installed) | col(Repository.watched) | col(Repository.hooked)
     return list(session.exec(select(Repository).where(wanted).order_by(col(Repository.name))))
-
-
-async def _rename(platform: Platform, repository: Repository, name: str) -> None:
-    """Its agents, secrets, grants and budget go with it."""
-    if name == (old_name := repository.name):
-        return
-    old, repository.name = locate(repository.url).identity, name
-    move_secrets = await platform.vault.moving(old, new := locate(repository.url).identity)
-
-    def renamed(url: str) -> str:
-        return re.sub(rf"(?i)(?<=[/:]){re.escape(old_name)}(?=(\.git)?(/pulls?/\d+)?$)", lambda _: name, url)
-
-    def record(session: Session) -> None:
-        same = update(Repository).filter_by(key=repository.key, name=old_name)
-        if not session.exec(same.values(name=name, rumoured_name=None)).rowcount:
-            return
-        move_secrets(session)
-        _move_terms(session, old, new)
-        session.exec(update(Triage).filter_by(repository_key=repository.key).values(repository=new))
-        sweeps.move(session, old, new, renamed)
-        projects.move(session, old, new, renamed)
-        learning.move(session, old, new)
-        for agent in session.exec(select(Agent).filter_by(repository=old).with_for_update()):
-            agent.repository = new
-            agent.repo_url, agent.pr_url = renamed(agent.repo_url), agent.pr_url and renamed(agent.pr_url)
-        session.exec(update(Run).filter_by(repository=old).values(repository=new))
-
-    await platform.database.write(record)
-
-
-def _move_terms(session: Session, old: str, new: str) -> None:
-    if old == new:
-        return
-    for holder in (*session.exec(select(Member)), *session.exec(select(ApiKey))):
-        if isinstance(holder, Member | ApiKey) and holder.repositories and old in holder.repositories:
-            holder.repositories = [new if each == old else each for each in holder.repositories]
-    if session.get(Budget, ("repository", old)):
-        session.exec(delete(Budget).filter_by(scope="repository", key=new))
-        session.exec(update(Budget).filter_by(scope="repository", key=old).values(key=new))
-    outlays.move(session, old, new)
-    for spent in session.exec(select(Spend).filter_by(repository=old)).all():
-        spending.add(session, new, spent.person, spent.usd, spent.day, spent.purpose)
-        session.delete(spent)
