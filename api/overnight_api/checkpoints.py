@@ -3,12 +3,9 @@
 from typing import Annotated
 
 from fastapi import Path, Query, Request
-from sqlmodel import Session
 
-from overnight.agent import transcript
-from overnight.errors import NotFoundError
 from overnight.runs import checkpoints, forking, views
-from overnight.store import queries, tables
+from overnight.store import tables
 from overnight.store.inbox import NOTHING
 from overnight_api import auth
 from overnight_api.auth import TheCaller, ThePlatform
@@ -72,19 +69,7 @@ async def get_context(
     conversation: Annotated[int | None, Query(ge=1, le=_LARGEST, description="Default: the latest.")] = None,
 ) -> views.Context:
     """The prompt that a conversation starts from, and which of its parts were kept or dropped."""
-
-    def read(session: Session) -> views.Context:
-        queries.living_agent(session, agent_id)
-        if conversation:
-            found = session.get(tables.Conversation, (agent_id, conversation))
-        else:
-            found = transcript.latest_conversation(session, agent_id)
-        if not found:
-            raise NotFoundError("conversation_not_found", "The agent has not begun that conversation.")
-        opening = session.get_one(tables.Message, (agent_id, found.number, 0))
-        return views.Context.model_validate(found.model_dump() | {"text": transcript.decode(opening.body).message.text})
-
-    return await platform.database.read(read)
+    return await platform.database.read(lambda session: checkpoints.context(session, agent_id, conversation))
 
 
 def _view(checkpoint: tables.Checkpoint) -> views.Checkpoint:

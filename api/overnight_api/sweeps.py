@@ -232,8 +232,7 @@ async def put_sweep_budget(body: PutSweepBudget, request: Request, platform: The
     auditing.note(request, repository, **given)
 
     def change(session: Session) -> views.SweepBudget:
-        sweeps.lock(session, repository)
-        session.add(sweeps.terms(session, repository).sqlmodel_update(given))
+        sweeps.set_terms(session, repository, given)
         return views.SweepBudget.each(session, [repository])[0]
 
     return await platform.database.write(change)

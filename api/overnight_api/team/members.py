@@ -5,13 +5,12 @@ from typing import Annotated
 
 from fastapi import Path, Request
 from pydantic import Field, StrictBool
-from sqlmodel import Session, delete
+from sqlmodel import Session
 
-from overnight.errors import ConflictError
 from overnight.schema import Schema
 from overnight.states import Role
 from overnight.store import tables
-from overnight.team import credentials, members
+from overnight.team import amending, credentials, members
 from overnight_api import auditing, auth
 from overnight_api.auth import ThePlatform, ThePrincipal
 from overnight_api.routing import admin_router
@@ -82,19 +81,7 @@ async def change_member(
     id: MemberId, body: Change, request: Request, principal: ThePrincipal, platform: ThePlatform
 ) -> Member:
     def change(session: Session) -> Member:
-        member = members.get(session, id)
-        if member.name == principal.name and (body.disabled or body.role not in (None, Role.ADMIN)):
-            raise ConflictError("last_resort", "You cannot take your own rights away. Ask another admin to.")
-        if body.role and (body.role != member.role or not members.is_active(member)):
-            member.admitted_by = members.BY_ADMIN
-        member.sqlmodel_update(body.model_dump(exclude={"unlink"}, exclude_none=True, by_alias=False))
-        if body.unlink:
-            members.unlink(session, id)
-        if body.gitea_login is not None:
-            member.gitea_login = body.gitea_login.lower() or None
-            session.exec(delete(tables.ForgeAccess).filter_by(member_id=id))
-        if body.disabled:
-            credentials.end_sessions(session, id)
+        member = amending.amend(session, id, amending.Amendment(**dict(body)), by=principal.name)
         return _view(member, members.github_account(session, member))
 
     member = await platform.database.write(change)

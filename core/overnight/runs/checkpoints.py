@@ -1,13 +1,13 @@
-"""Checkpoints: making, reading and correcting them."""
+"""Checkpoints: making, reading and correcting them; and the prompts that conversations start from."""
 
 from sqlmodel import Session, col, func, select
 
-from overnight.agent.transcript import Transcript, latest_conversation
+from overnight.agent.transcript import Transcript, decode, latest_conversation
 from overnight.errors import NotFoundError
-from overnight.runs import control
+from overnight.runs import control, views
 from overnight.store import inbox, paging, queries
 from overnight.store.ledger import Transaction
-from overnight.store.tables import Checkpoint
+from overnight.store.tables import Checkpoint, Conversation, Message
 from overnight.text import storable
 
 END = "end"
@@ -75,3 +75,13 @@ def correct(session: Session, agent_id: str, number: int, summary: str, author: 
         tx.tell_model(f"A person corrected your account of the earlier work. Trust this one instead:\n\n{text}")
     tx.emit("notice", code="checkpoint_corrected", message=f"{author} corrected checkpoint {number}.")
     return checkpoint
+
+
+def context(session: Session, agent_id: str, number: int | None) -> views.Context:
+    """How the conversation with that number began, or else the latest."""
+    queries.living_agent(session, agent_id)
+    found = session.get(Conversation, (agent_id, number)) if number else latest_conversation(session, agent_id)
+    if not found:
+        raise NotFoundError("conversation_not_found", "The agent has not begun that conversation.")
+    opening = decode(session.get_one(Message, (agent_id, found.number, 0)).body)
+    return views.Context.model_validate(found.model_dump() | {"text": opening.message.text})

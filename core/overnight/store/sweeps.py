@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from sqlmodel import Session, col, delete, func, select, update
 
@@ -27,6 +28,12 @@ def lock(session: Session, repository: str) -> None:
 
 def terms(session: Session, repository: str) -> SweepTerms:
     return session.get(SweepTerms, repository) or SweepTerms(repository=repository)
+
+
+def set_terms(session: Session, repository: str, changes: dict[str, Any]) -> None:
+    """What is left out stays as it is."""
+    lock(session, repository)
+    session.add(terms(session, repository).sqlmodel_update(changes))
 
 
 def terms_of_each(session: Session, repositories: Sequence[str]) -> list[SweepTerms]:
