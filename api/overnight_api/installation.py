@@ -51,6 +51,7 @@ class Installation(Schema):
     has_agents: bool
     has_tasks: bool = Field(description="Whether an agent other than the demo exists.")
     demo_available: bool
+    accepts_paths: bool = Field(description="Whether a repository may be a folder on the server.")
     paused: bool
 
 
@@ -110,6 +111,7 @@ async def get_installation(request: Request, platform: ThePlatform, principal: T
         has_agents=has_agents,
         has_tasks=has_tasks,
         demo_available=request.app.state.demo is not None and principal.role == Role.ADMIN,
+        accepts_paths=platform.embedded,
         paused=paused,
     )
 
@@ -122,7 +124,8 @@ async def list_models(platform: ThePlatform, caller: TheCaller) -> Items[ModelIn
     named = [(model_for(settings, Purpose.CODE), "The default.")]
     named += [(model_for(settings, purpose), f"The {purpose} model.") for purpose in CONVERSATIONS]
     named += [(name, "The fallback.") for name in fallbacks_for(settings, Purpose.CODE)]
-    named += [(_DEMO_MODEL, "Recorded replies for the demo."), *((name, "Used lately.") for name in used)]
+    named += [(_DEMO_MODEL, "Recorded replies for the demo.")] if platform.embedded else []
+    named += [(name, "Used lately.") for name in used]
     items: dict[str, ModelInfo] = {}
     for name, description in named:
         with suppress(InputError):

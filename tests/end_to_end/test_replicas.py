@@ -121,6 +121,10 @@ def test_a_run_passes_between_workers_while_redis_comes_and_goes(
     api.wait_until(200)
     client = api.cli.with_env(OVERNIGHT_URL=f"http://127.0.0.1:{port}")
     assert "Give the repository's URL" in client("run", "Fix add", "--repo", calculator, status=2).stderr
+    http = {"auth": (ADMIN_KEY, ""), "trust_env": False}
+    assert httpx2.get(f"http://127.0.0.1:{port}/v1/installation", **http).json()["acceptsPaths"] is False
+    models = httpx2.get(f"http://127.0.0.1:{port}/v1/models", **http).json()["items"]
+    assert [model["description"] for model in models] == ["The default."]
     following = client.start("run", "Fix add", "--repo", url, "--json")
 
     # Told to stop, a worker waits for the reply that it has paid for. The stream is silent meanwhile.

@@ -1,6 +1,6 @@
 import { CheckIcon, CopyIcon } from "@primer/octicons-react";
 import { type ComponentProps, type ReactNode, useId, useRef, useState } from "react";
-import { useAction, useModels, useRepositories } from "../api/queries";
+import { useAction, useInstallation, useModels, useRepositories } from "../api/queries";
 import { repositoryName } from "../lib/format";
 import { submitOnModEnter } from "../lib/keyboard";
 import { Problem } from "./States";
@@ -69,11 +69,12 @@ export function Check({ label, ...input }: { label: string } & ComponentProps<"i
 
 export function RepositoryField(input: Partial<InputProps>) {
   const options = useRepositories().data?.items.map((item) => item.url) ?? [];
+  const placeholder = useInstallation().data?.acceptsPaths ? "A git URL, or a path" : "A git URL";
   return (
     <Field
       label="Repository"
       name="repository"
-      placeholder="A git URL, or a path"
+      placeholder={placeholder}
       required
       options={options}
       {...input}
