@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from fastapi import Depends, Path, Request
 from pydantic import Field, StrictBool, model_validator
@@ -60,6 +60,12 @@ class PutSweepBudget(Body):
         if self.split is not None and (total := sum(self.split.values())) != 100:
             raise ValueError(f"the split adds up to {total}. Make it 100")
         return self
+
+    def changes(self) -> dict[str, Any]:
+        given = self.model_dump(by_alias=False, exclude_none=True, exclude={"repository", "split"})
+        if self.split is not None:
+            given["split"] = {share.value: self.split.get(share, 0) for share in Share}
+        return given
 
 
 async def _seen(principal: ThePrincipal, platform: ThePlatform, repository: InRepository = None) -> set[str]:
@@ -226,9 +232,7 @@ async def list_sweep_budgets(
 @for_admins.put("/sweep-budgets")
 async def put_sweep_budget(body: PutSweepBudget, request: Request, platform: ThePlatform) -> views.SweepBudget:
     repository = reach.identity(body.repository)
-    given = body.model_dump(by_alias=False, exclude_none=True, exclude={"repository", "split"})
-    if body.split is not None:
-        given["split"] = {share.value: body.split.get(share, 0) for share in Share}
+    given = body.changes()
     auditing.note(request, repository, **given)
 
     def change(session: Session) -> views.SweepBudget:
