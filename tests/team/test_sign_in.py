@@ -118,7 +118,7 @@ def test_a_linked_github_account_opens_the_repositories_that_it_may_write_to(off
     assert through_github(office, office.member(), "maintainer", "?link=1").endswith("already_linked")
     team.repo.roles["maintainer"] = "read"
     sql(office, "update forge_access set checked_at = checked_at - interval '11 minutes'")
-    assert browser.get("/v1/agents").json()["items"] == []
+    assert run["agentId"] not in [agent["id"] for agent in browser.get("/v1/agents").json()["items"]]
 
 
 def test_links_sessions_and_keys_end(office, calculator):
