@@ -138,6 +138,11 @@ async def test_whoever_last_set_the_budget_pays_for_the_runs_that_start_afterwar
     assert {each.person for each in await site.all(Spend)} == {"ann", "bob"}
 
 
+async def test_a_cap_on_tokens_pauses_with_a_code_of_its_own(start, cast):
+    site = await start(max_tokens=10)
+    assert ((await site.advance()).pause_code, len(cast.heard)) == ("project_tokens", 0)
+
+
 @pytest.mark.parametrize("is_given_later", [False, True])
 async def test_a_budget_in_dollars_alone_stops_a_model_without_a_price(start, cast, is_given_later):
     cast["planner"] = [plan(task("a"))]
