@@ -145,3 +145,15 @@ def test_an_admin_manages_keys_secrets_budgets_and_the_pause(site, tab, calculat
         link.click()
         expect(link).to_have_attribute("aria-current", "page")
         tab.is_sound()
+
+    # Their names come last, so that other tests find their own members on the first page.
+    for number in range(20):
+        site.stack.api.post("/v1/members", json={"name": f"z{number:02}@example.com"}).raise_for_status()
+    everyone = site.stack.api.get("/v1/members", params={"limit": 100}).json()["items"]
+    names = [re.compile(f"^{re.escape(member['name'])}") for member in everyone]
+    tab.visit("/settings/members")
+    rows = tab.region("Members").get_by_role("listitem")
+    expect(rows).to_have_text(names[:20])
+    tab.button("Show more").click()
+    expect(rows).to_have_text(names)
+    expect(tab.button("Show more")).to_have_count(0)

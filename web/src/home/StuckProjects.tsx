@@ -1,17 +1,17 @@
 import { Link } from "wouter";
 import { api } from "../api/client";
-import { POLL_MS, useGet } from "../api/queries";
+import { POLL_MS, usePages } from "../api/queries";
 import { Row } from "../ui/Section";
+import { More } from "../ui/States";
 
 /** A project's agents are not in the lists below, so it speaks for them here. */
 export function StuckProjects() {
-  const projects = useGet(
+  const pages = usePages(
     ["projects", "stuck"],
-    () => api.GET("/v1/projects", { params: { query: { needsYou: true } } }),
-    {
-      refetchInterval: POLL_MS,
-    },
-  ).data?.items;
+    (cursor) => api.GET("/v1/projects", { params: { query: { needsYou: true, cursor } } }),
+    { refetchInterval: POLL_MS },
+  );
+  const projects = pages.data;
   if (!projects?.length) return null;
   return (
     <section className="card group" aria-label="Projects that need you">
@@ -25,6 +25,7 @@ export function StuckProjects() {
           />
         ))}
       </ul>
+      <More pages={pages} />
     </section>
   );
 }

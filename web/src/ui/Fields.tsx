@@ -70,16 +70,7 @@ export function Check({ label, ...input }: { label: string } & ComponentProps<"i
 export function RepositoryField(input: Partial<InputProps>) {
   const options = useRepositories().data?.items.map((item) => item.url) ?? [];
   const placeholder = useInstallation().data?.acceptsPaths ? "A git URL, or a path" : "A git URL";
-  return (
-    <Field
-      label="Repository"
-      name="repository"
-      placeholder={placeholder}
-      required
-      options={options}
-      {...input}
-    />
-  );
+  return <Field label="Repository" name="repository" placeholder={placeholder} required options={options} {...input} />;
 }
 
 export function ModelField(input: Partial<InputProps>) {
