@@ -6,10 +6,13 @@ from overnight.store import tables
 
 PROJECT = "'project-' || md5((n - mod(n, 10))::text)"
 _NONE, _EMPTY = "'[]'::json", "'{}'::json"
-_CONDUCT = """json_build_object(
-    'asked', (random() < 0.1)::int, 'empty', (random() < 0.1)::int, 'flagged', (random() < 0.02)::int,
-    'unproven', (random() < 0.2)::int, 'broken', round((random() < 0.2)::int / (10 + floor(50 * random()))::numeric, 4)
-)"""
+_CONDUCT = {
+    "asked": "(random() < 0.1)::int",
+    "empty": "(random() < 0.1)::int",
+    "flagged": "(random() < 0.02)::int",
+    "unproven": "(random() < 0.2)::int",
+    "broken": "round((random() < 0.2)::int / (10 + floor(50 * random()))::numeric, 4)",
+}
 _REPOSITORIES = "(SELECT DISTINCT repository FROM seed) names"
 _OWN = {"id": "md5(agent)", "repository": "repository", "created_at": "at"}
 
@@ -85,7 +88,7 @@ def sweeps(add):
 
 def learning(add):
     add(tables.Learner, _REPOSITORIES, repository="repository", enabled="true", since="now() - interval '1 year'")
-    add(tables.Episode, **_OWN | {"id": "agent"}, trade="trade", model="'local'", reward=1, conduct=_CONDUCT)
+    add(tables.Episode, **_OWN | {"id": "agent"}, trade="trade", model="'local'", reward=1, **_CONDUCT)
     add(
         tables.Decision, every(5), **_OWN, title="name", features=_EMPTY, spoke="shelf = 'done'", held="shelf <> 'done'"
     )

@@ -102,11 +102,11 @@ def test_each_repository_of_a_page_gets_its_own_sums(session):
     add(tables.Decision, **decision, signal="fixed", reward=1, created_at=ago(31))
     add(tables.Decision, B, **decision)
     add(tables.Version, number=3, state="live", content={}, examples=0)
-    for facts in ({"conduct": clean | {"asked": 1.0, "broken": 0.5}, "reward": 1}, {"conduct": clean, "reward": 0.5}):
+    for facts in (clean | {"asked": 1.0, "broken": 0.5, "reward": 1}, clean | {"reward": 0.5}):
         add(tables.Episode, model="m", **facts)
-    for facts in ({"conduct": clean}, {"conduct": clean}, {}, {"conduct": clean, "created_at": ago(31)}):
+    for facts in (clean, clean, {}, clean | {"created_at": ago(31)}):
         add(tables.Episode, model="m", **facts)
-    add(tables.Episode, B, model="m", conduct=clean)
+    add(tables.Episode, B, model="m", **clean)
     for days in (2, 1, 3):
         add(tables.Cycle, cause=str(days), created_at=ago(days))
     for days in range(25):

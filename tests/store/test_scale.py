@@ -5,18 +5,19 @@ from datetime import timedelta
 
 import pytest
 from alembic import command
-from sqlalchemy import column, make_url, table, text
+from sqlalchemy import JSON, column, make_url, table, text
 from sqlmodel import Session, col, select
 
 from overnight.insights import environments, overview
+from overnight.learning.conduct import HABITS
 from overnight.states import Group, Trade
 from overnight.store import outlays, queries, spending
 from overnight.store.database import Database, migration_config
 from overnight.store.queries import AgentFilter
-from overnight.store.tables import Agent, Outlay, Run, Spend, Step, now
+from overnight.store.tables import Agent, Episode, Outlay, Run, Spend, Step, now
 from overnight.store.words import has_word
 
-BEFORE_OUTLAYS = "0005"
+BEFORE_OUTLAYS, BEFORE_HABITS = "0005", "0008"
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
@@ -109,10 +110,23 @@ def test_totals_begin_with_what_was_spent_before_and_follow_a_rename(database):
         assert not session.exec(select(Outlay).where(col(Outlay.repository) == "old")).all()
 
 
+def test_an_episodes_conduct_moves_into_columns(database):
+    conducts = {"read": {name: number / 8 for number, name in enumerate(HABITS)}, "unread": {}}
+    with database.engine.begin() as connection:
+        command.upgrade(migration_config(connection), BEFORE_HABITS)
+        for id, conduct in conducts.items():
+            insert_as_it_was(connection, Episode(id=id, repository="a", model="m", **conduct))
+    database.migrate()
+
+    with Session(database.engine) as session:
+        assert {each.id: each.conduct for each in session.exec(select(Episode))} == conducts
+
+
 def insert_as_it_was(connection, row):
-    """Without the columns that later migrations add."""
+    """Without the columns that later migrations add. Those that they drop held JSON."""
     present = connection.execute(text(f"SELECT * FROM {row.__tablename__} LIMIT 0")).keys()
-    known = table(row.__tablename__, *(column(name, row.__table__.c[name].type) for name in present))
+    types = {each.name: each.type for each in row.__table__.c}
+    known = table(row.__tablename__, *(column(name, types.get(name, JSON)) for name in present))
     connection.execute(known.insert().values(row.model_dump(include=set(present))))
 
 

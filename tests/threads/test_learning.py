@@ -124,7 +124,11 @@ async def test_a_team_opts_in_teaches_is_spared_exports_and_forgets(ear, make_te
         ({"dismissed": -0.25, "asked_for": 0.75}, 0),
     ]
     trajectories, pairs = learning.exported("trajectories"), learning.exported("preferences")
-    assert [each["reward"] for each in trajectories] == [0.5, 1.25, -0.25]
+    assert [(each["reward"], each["conduct"]["broken"]) for each in trajectories] == [
+        (0.5, 0),
+        (1.25, 0.3333),
+        (-0.25, 0),
+    ]
     assert [each["role"] for each in trajectories[2]["messages"]] == ["system", "user", "assistant", "tool"]
     assert [(each["source"], each["chosen"][0]["tool_calls"][0]["function"]["name"]) for each in pairs] == [
         ("task", "wirte"),

@@ -150,7 +150,7 @@ class _Books:
         if agent.expired_at and "corrections" in episode.signals:
             signals["corrections"] = episode.signals["corrections"]
         if not agent.expired_at and episode.last_event != agent.last_event:
-            episode.conduct = dict(conduct.measure(calls(session, id), signals_of(runs)))
+            episode.sqlmodel_update(dict(conduct.measure(calls(session, id), signals_of(runs))))
             episode.last_event = agent.last_event
         episode.adapter = (serving.sole_author(agent, runs) or {}).get("version")
         reward = round(sum(signals.values()), 4) if signals else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, Integer, Text, cast, select
+from sqlalchemy import select
 from sqlmodel import Session, col, func
 
 from overnight.learning.conduct import HABITS
@@ -39,15 +39,9 @@ def speaking(session: Session, repositories: Sequence[str], since: datetime) -> 
 
 def conduct(session: Session, repositories: Sequence[str], since: datetime) -> list[dict[str, Any]]:
     """For each group of agents: how many there are, and the means of their rewards and habits."""
-    # Parsing JSON costs the most, and most agents behave alike. So each text is parsed once.
-    by, text = [getattr(Episode, name) for name in _GROUP], cast(Episode.conduct, Text)
-    rewards = (func.sum(Episode.reward).label("earned"), func.count(col(Episode.reward)).label("rewarded"))
-    query = select(*by, text.label("conduct"), func.count().label("agents"), *rewards).group_by(*by, text)
-    alike = query.where(by[0].in_(repositories), col(Episode.created_at) > since, text != "{}").subquery().c
-    # SQLite reads JSON from text, and a cast to it would make a number.
-    habits, agents = cast(alike.conduct, JSON().with_variant(Text(), "sqlite")), func.sum(alike.agents)
-    means = [(func.sum(alike.agents * habits[each].as_float()) / agents).label(each) for each in HABITS]
-    reward = func.sum(alike.earned) / func.nullif(func.sum(alike.rewarded), 0)
-    groups = [alike[name] for name in _GROUP]
-    totals = select(*groups, cast(agents, Integer).label("agents"), reward.label("reward"), *means).group_by(*groups)
-    return [row._asdict() for row in session.connection().execute(totals)]
+    by, agents = [getattr(Episode, name) for name in _GROUP], func.count()
+    # Not `avg`, which PostgreSQL takes longer over.
+    means = [(func.sum(getattr(Episode, each)) / agents).label(each) for each in HABITS]
+    query = select(*by, agents.label("agents"), func.avg(Episode.reward).label("reward"), *means).group_by(*by)
+    query = query.where(by[0].in_(repositories), col(Episode.created_at) > since, col(Episode.asked).is_not(None))
+    return [row._asdict() for row in session.connection().execute(query)]

@@ -3,11 +3,14 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import computed_field
 from sqlalchemy import JSON, Index
 from sqlmodel import Field, SQLModel
 
 from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store.tables.base import choice, now
+
+_HABITS = ("asked", "empty", "broken", "flagged", "unproven")
 
 
 class Learner(SQLModel, table=True):
@@ -47,7 +50,16 @@ class Decision(SQLModel, table=True):
 class Episode(SQLModel, table=True):
     """An agent's whole work: what it was given, what that earned, and how it behaved."""
 
-    __table_args__ = (Index(None, "repository", "created_at"), Index(None, "created_at", "id"))
+    __table_args__ = (
+        # A repository's rows lie scattered over the table, so its figures are added up from the index alone.
+        Index(
+            None,
+            "repository",
+            "created_at",
+            postgresql_include=["trade", "model", "version", "adapter", "reward", *_HABITS],
+        ),
+        Index(None, "created_at", "id"),
+    )
 
     id: str = Field(primary_key=True)
     """The agent's."""
@@ -63,10 +75,20 @@ class Episode(SQLModel, table=True):
     signals: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     reward: float | None = None
     revisions: int = 0
-    conduct: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
+    asked: float | None = None
+    empty: float | None = None
+    broken: float | None = None
+    flagged: float | None = None
+    unproven: float | None = None
     last_event: int = 0
     """Up to which its log has been read."""
     created_at: datetime = Field(default_factory=now)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def conduct(self) -> dict[str, float]:
+        """Empty until its log has been read. The habits are columns, since SQL is slow to add up JSON."""
+        return {} if self.asked is None else {name: getattr(self, name) for name in _HABITS}
 
 
 class Lesson(SQLModel, table=True):
