@@ -9,7 +9,7 @@ from sqlmodel import Session
 from benchmarks.large_database.filling import EVENTS, PREFIX
 from overnight.runs import reaper, retention
 from overnight.runs.learning.weights import upkeep
-from overnight.store import setups, spending
+from overnight.store import paging, setups, spending, tables
 from overnight.store.rollups import upkeep as rollups
 from overnight.store.tables import now
 
@@ -21,13 +21,13 @@ _STREAM = f"{_AGENT}/runs/{{run}}/stream"
 # `okapi` is in 25 names, `parser` in one of 25, `the` in all, and `zebra` in none.
 _LISTS = {
     "/agents": _EVERYONE,
-    "/agents?cursor={agent}": _BOTH,
+    "/agents?cursor={after_agent}": _BOTH,
     "/agents?includeArchived=false": _ADMIN,
     "/agents?group=needs_you&limit=10": _EVERYONE,
     "/agents?group=working&limit=10": _EVERYONE,
     "/agents?group=ready&limit=10": _BOTH,
     "/agents?group=done&limit=10": _EVERYONE,
-    "/agents?group=done&cursor={agent}": _BOTH,
+    "/agents?group=done&cursor={after_agent}": _BOTH,
     f"/agents?repository={PREFIX}app0": _ADMIN,
     f"/agents?repository={PREFIX}quiet": _ADMIN,
     "/agents?createdBy={person}": _BOTH,
@@ -41,7 +41,7 @@ _LISTS = {
     "/agents?q=parser&group=ready&limit=10": _ADMIN,
     "/agents?q={agent}": _ADMIN,
     "/runs": _EVERYONE,
-    "/runs?cursor={run}": _BOTH,
+    "/runs?cursor={after_run}": _BOTH,
     "/runs?active=true": _BOTH,
     "/runs?idPrefix={run:.12}": _BOTH,
     "/runs?idPrefix={agent:.11}": _ADMIN,
@@ -49,7 +49,7 @@ _LISTS = {
     **{f"{_AGENT}/{part}": _BOTH for part in ("runs", "events", "usage", "chart", "checkpoints", "artifacts")},
     f"{_AGENT}/runs/{{run}}/logs": _BOTH,
     "/projects?limit=10": _BOTH,
-    "/projects?limit=10&cursor={project}": _ADMIN,
+    "/projects?limit=10&cursor={after_project}": _ADMIN,
     "/projects?needsYou=true&limit=2": _ADMIN,
     **{f"/projects/{{project}}/{part}": _BOTH for part in ("tasks", "batches", "graph", "progress")},
     "/triage": _BOTH,
@@ -155,4 +155,9 @@ def _names(side):
     own = f"FROM agent WHERE repository = '{repository}' AND trade = 'coder' AND agent.group = 'done'"
     rows = side.ask(f"SELECT id, latest_run_id, created_by, pr_url {own} ORDER BY created_at")
     (project,), *_ = side.ask(f"SELECT id FROM project WHERE repository = '{repository}' ORDER BY created_at")
-    return dict(zip(("agent", "run", "person", "pull"), rows[len(rows) // 10], strict=True)) | {"project": project}
+    names = dict(zip(("agent", "run", "person", "pull"), rows[len(rows) // 10], strict=True)) | {"project": project}
+    with Session(side.database.engine) as session:
+        for name, table in (("agent", tables.Agent), ("run", tables.Run), ("project", tables.Project)):
+            row = session.get_one(table, names[name])
+            names[f"after_{name}"] = paging.cursor_at(table, row.created_at, row.id)
+    return names

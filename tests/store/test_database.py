@@ -12,10 +12,10 @@ from sqlmodel import SQLModel, select
 from overnight.contracts import Stage
 from overnight.errors import FencedError, InputError, TransientError, disk_full
 from overnight.runs import failures
-from overnight.store import audit, hosts, outbox, queries, setups
+from overnight.store import hosts, outbox, paging, queries, setups
 from overnight.store.database import Database
 from overnight.store.ledger import Ledger, Transaction
-from overnight.store.tables import Agent, Audit, Run, Setup, Wakeup, now
+from overnight.store.tables import Agent, Audit, Cycle, Run, Setup, Wakeup, now
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
@@ -203,18 +203,26 @@ def test_a_wrong_password_is_named_and_not_shown(postgres, database_url):
     assert "hunter2" not in caught.value.message
 
 
-async def test_pages_hold_each_row_once_though_times_tie_and_rows_are_added(database):
+async def test_pages_hold_each_row_once_though_times_tie_and_rows_come_and_go(database):
     def add(session, ids, at):
-        session.add_all(Audit(id=id, at=at, actor="x", via="x", action="x") for id in ids)
+        session.add_all(Cycle(id=id, created_at=at, repository="x", cause="x") for id in ids)
+
+    def page(cursor):
+        return database.read(lambda session: paging.newest(session, select(Cycle), Cycle.created_at, 2, cursor))
 
     await database.write(partial(add, ids="abcd", at=now()))
-    first = await database.read(lambda session: audit.page(session, 2, None))
+    first = await page(None)
     await database.write(partial(add, ids="e", at=now()))
-    last = await database.read(lambda session: audit.page(session, 2, first.next_cursor))
+    await database.write(lambda session: session.delete(session.get(Cycle, "c")))
+    last = await page(first.next_cursor)
 
     assert ([row.id for row in (*first.items, *last.items)], last.next_cursor) == (list("dcba"), None)
-    with pytest.raises(InputError, match="`cursor` is not from this list"):
-        await database.read(lambda session: audit.page(session, 2, "unknown\0"))
+    assert not (await page(paging.cursor_at(Cycle, "0001-01-02T00:00:00Z", "\0"))).items
+    places = [("a",), ("soon", "a"), (now(), 1), (now(), "a", "b"), ("0001-01-01T00:00:00+12:00", "a")]
+    unfit = [paging.cursor_at(Audit, now(), "a"), *(paging.cursor_at(Cycle, *each) for each in places)]
+    for cursor in ("unknown\0", "Zürich", "MQ", *unfit):
+        with pytest.raises(InputError, match="`cursor` is not from this list"):
+            await page(cursor)
 
 
 @pytest.mark.parametrize("place", ["SQLite"], indirect=True)

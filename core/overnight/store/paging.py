@@ -1,16 +1,17 @@
-"""Lists, a page at a time. A cursor names the last item, so rows that are added meanwhile shift nothing."""
+"""Lists, a page at a time. A cursor holds the last item's place, so rows that come or go meanwhile shift nothing."""
 
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import inspect, tuple_
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col
 from sqlmodel.sql.expression import Select, SelectOfScalar
 
 from overnight.errors import InputError
-from overnight.text import storable
 
 T = TypeVar("T")
 Join = Select[*tuple[Any, ...]]
@@ -36,7 +37,7 @@ def by_name(names: Iterable[str], limit: int, cursor: str | None) -> Page[str]:
 
 
 def newest(session: Session, query: SelectOfScalar[T] | Join, by: datetime, limit: int, cursor: str | None) -> Page[T]:
-    """`by` is a column of one of the query's tables, whose ids are the cursors."""
+    """`by` is a column of one of the query's tables, whose ids break ties."""
     return ordered(session, query, [by], limit, cursor, descending=True)
 
 
@@ -49,18 +50,37 @@ def ordered(
     *,
     descending: bool = False,
 ) -> Page[T]:
-    """`by` are columns of one of the query's tables, whose ids are the cursors."""
+    """`by` are text or time columns of one of the query's tables, whose ids break ties."""
     table = inspect(col(by[0]), raiseerr=True).class_
     order: list[Any] = [col(each) for each in (*by, table.id)]
     if cursor:
-        if not (last := session.exec(select(*order).where(table.id == storable(cursor))).first()):
-            raise unknown_cursor()
-        query = query.where(tuple_(*order) < tuple(last) if descending else tuple_(*order) > tuple(last))
+        last = _place(cursor, table, order)
+        query = query.where(tuple_(*order) < last if descending else tuple_(*order) > last)
 
-    def id_of(row: Any) -> object:
-        return row.id if isinstance(row, table) else getattr(row, table.__name__).id
+    def cursor_of(row: Any) -> str:
+        own = row if isinstance(row, table) else getattr(row, table.__name__)
+        return cursor_at(table, *(getattr(own, each.key) for each in order))
 
-    return first(session, query.order_by(*(each.desc() if descending else each for each in order)), limit, id_of)
+    return first(session, query.order_by(*(each.desc() if descending else each for each in order)), limit, cursor_of)
+
+
+def cursor_at(table: type, *place: str | datetime) -> str:
+    """An id alone would lead nowhere once its row was deleted."""
+    return urlsafe_b64encode(to_json([table.__name__, *place])).decode().rstrip("=")
+
+
+def _place(cursor: str, table: Any, order: Sequence[Any]) -> tuple[str | datetime, ...]:
+    try:
+        name, *texts = from_json(urlsafe_b64decode(f"{cursor}=="))
+        if name == table.__name__ and all(isinstance(each, str) for each in texts):
+            kinds = (table.model_fields[each.key].annotation for each in order)
+            return tuple(
+                datetime.fromisoformat(text).astimezone(UTC) if kind is datetime else text
+                for kind, text in zip(kinds, texts, strict=True)
+            )
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise unknown_cursor()
 
 
 def unknown_cursor() -> InputError:
