@@ -19,7 +19,7 @@ from overnight.learning.exports import Talk
 from overnight.learning.scrubbing import Scrubber
 from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
 from overnight.runs import backup, shelving
-from overnight.runs.learning import collecting, consent, versions, views
+from overnight.runs.learning import exporting, collecting, consent, versions, views
 from overnight.runs.learning.weights import archives, course, samples, serving, tasks, training, upkeep, usage
 from overnight.settings import load
 from overnight.states import SWEEPERS
@@ -78,6 +78,8 @@ async def test_a_try_is_compared_with_its_group_and_a_real_run_with_the_others(g
     assert set(real) == {f"bc-{number}" for number in range(8)} - HELD_OUT
     assert {each.source for each in tried} < set(real)
     assert (await gym.get(Agent, tried[3].id)).stopped
+    exported = await gym.read(lambda session: exporting._as_episode(session, tried[3]))
+    assert exported.conduct == tried[3].conduct != {}
 
     await gym.write(lambda session: shelving.delete(session, tried[0].source))
     await upkeep.tend(gym.platform)

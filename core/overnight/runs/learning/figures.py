@@ -41,7 +41,8 @@ def conduct(session: Session, repositories: Sequence[str], since: datetime) -> l
     """For each group of agents: how many there are, and the means of their rewards and habits."""
     by, agents = [getattr(Episode, name) for name in _GROUP], func.count()
     # Not `avg`, which PostgreSQL takes longer over.
+    reward = func.sum(Episode.reward) / func.nullif(func.count(col(Episode.reward)), 0)
     means = [(func.sum(getattr(Episode, each)) / agents).label(each) for each in HABITS]
-    query = select(*by, agents.label("agents"), func.avg(Episode.reward).label("reward"), *means).group_by(*by)
+    query = select(*by, agents.label("agents"), reward.label("reward"), *means).group_by(*by)
     query = query.where(by[0].in_(repositories), col(Episode.created_at) > since, col(Episode.asked).is_not(None))
     return [row._asdict() for row in session.connection().execute(query)]
