@@ -99,13 +99,14 @@ def repositories(session: Session) -> Sequence[str]:
 
 def backlogs(session: Session, *, unfinished: bool) -> dict[str, str]:
     """Each one's address, by its repository's key."""
-    query = select(Repository).join(Backlog)
+    query = select(Repository.key, Repository.site, Repository.name).join(Backlog)
     if unfinished:
         pending = select(Triage.id).where(
             Triage.repository_key == Backlog.repository_key, col(Triage.state).in_(WAITING)
         )
         query = query.where(col(Backlog.asked_by).is_not(None) | col(Backlog.problem).is_not(None) | pending.exists())
-    return {each.key: each.url for each in session.exec(query)}
+    # Every page reads them all, and whole rows are slow to build.
+    return {key: f"{site}/{name}.git" for key, site, name in session.exec(query)}
 
 
 @dataclass(frozen=True)
