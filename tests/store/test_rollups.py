@@ -14,7 +14,9 @@ from sqlalchemy import text
 from sqlmodel import Session, delete, select, update
 
 from overnight.insights import findings, outcomes
+from overnight.learning.conduct import HABITS
 from overnight.runs import backup
+from overnight.runs.learning import figures
 from overnight.runs.platform import open_platform
 from overnight.settings import load
 from overnight.states import STILL_MERGED, FindingOutcome, Group, Outcome, Phase, Trade
@@ -25,6 +27,7 @@ from overnight.store.rollups import reading, sources, upkeep
 from overnight.store.rollups.sources import Source
 from overnight.store.tables import (
     Agent,
+    Episode,
     Finding,
     Friction,
     Repository,
@@ -250,7 +253,7 @@ async def test_figures_are_exact_through_an_upgrade_and_every_kind_of_change(dat
         assert {(each.source, each.day >= reading.open_day()) for each in session.exec(select(Stale))} == {
             ("spend", True)
         }
-        assert set(session.exec(select(Rollup.source))) == set(Source)
+        assert set(session.exec(select(Rollup.source))) == set(Source) - {Source.CONDUCT}
     add(database, [each for number in range(15, 30) for each in dice.records(number)])
 
     # One change at a time, or another's mark would hide that it leaves none.
@@ -262,6 +265,50 @@ async def test_figures_are_exact_through_an_upgrade_and_every_kind_of_change(dat
     catch_up(database)
     for seen in (None, set(), {PLACES[0]}, {PLACES[2]}):
         check(database, dice.randint(1, 3), seen)
+
+
+def test_conduct_is_exact_from_any_moment_through_an_upgrade_and_every_kind_of_change(database):
+    dice = Dice(4)
+    draws = dict.fromkeys(HABITS, (0, 0.25, 1)) | {"reward": (None, -0.25, 1), "adapter": (None, 0), "version": (0, 1)}
+    draws |= {"repository": PLACES, "trade": (Trade.CODER, Trade.REVIEWER), "model": ("a", 'b\n"')}
+
+    def episodes(numbers):
+        for number in numbers:
+            facts = {name: dice.choice(each) for name, each in draws.items() if number % 5 or name not in HABITS}
+            yield Episode(id=f"agent-{number}", created_at=dice.moment(), **facts)
+
+    def check(since, seen=PLACES):
+        with Session(database.engine) as session:
+            found, groups = figures.conduct(session, seen, since), {}
+            for each in session.exec(select(Episode)):
+                if each.conduct and each.created_at >= since and each.repository in seen:
+                    groups.setdefault(tuple(getattr(each, name) for name in sources.ALIKE), []).append(each)
+        assert {tuple(each.pop(name) for name in sources.ALIKE): each for each in found} == {
+            alike: {"agents": len(group), "reward": statistics.fmean(rewards) if rewards else None}
+            | {name: statistics.fmean(each.conduct[name] for each in group) for name in HABITS}
+            for alike, group in groups.items()
+            for rewards in [[each.reward for each in group if each.reward is not None]]
+        }
+
+    with database.engine.begin() as connection:
+        command.upgrade(migration_config(connection), BEFORE_ROLLUPS)
+        for each in (old := list(episodes(range(20)))):
+            insert_as_it_was(connection, each)
+    database.migrate()
+    with Session(database.engine) as session:
+        assert [session.get(Episode, each.id).conduct for each in old] == [each.conduct for each in old]
+    catch_up(database)
+    check(long_ago := now() - timedelta(days=9))
+    add(database, episodes(range(20, 30)))
+    check(long_ago)
+    changes = [{name: each[-1]} for name, each in draws.items() if name != "asked"]
+    changes += [{"created_at": dice.moment()}, {"asked": None}, dict.fromkeys(HABITS, 1)]
+    for change in (*(update(Episode).values(each) for each in changes), delete(Episode)):
+        catch_up(database)
+        with writing(database) as session:
+            session.exec(change.where(dice.some(Episode)))
+        check(long_ago)
+        check(dice.moment(), PLACES[:2])
 
 
 def test_the_earlier_version_works_on_through_the_upgrade(database_url):

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import httpx2
 import pytest
-from sqlmodel import Session, SQLModel
+from sqlmodel import Session
 
 from overnight.learning.conduct import HABITS
 from overnight.runs.learning.views import Learner
@@ -82,7 +82,7 @@ async def test_pages_hold_every_item_once_and_in_order(tmp_path):
 def session(request, tmp_path):
     place = tmp_path / "records.db" if request.param == "SQLite" else request.getfixturevalue("database_url")
     with closing(Database(place)) as database:
-        SQLModel.metadata.create_all(database.engine)
+        database.migrate()
         with Session(database.engine) as session:
             yield session
 

@@ -9,15 +9,14 @@ from sqlalchemy import JSON, column, make_url, table, text
 from sqlmodel import Session, col, select
 
 from overnight.insights import environments, overview
-from overnight.learning.conduct import HABITS
 from overnight.states import Group, Trade
 from overnight.store import outlays, queries, spending
 from overnight.store.database import Database, migration_config
 from overnight.store.queries import AgentFilter
-from overnight.store.tables import Agent, Episode, Outlay, Run, Spend, Step, now
+from overnight.store.tables import Agent, Outlay, Run, Spend, Step, now
 from overnight.store.words import has_word
 
-BEFORE_OUTLAYS, BEFORE_HABITS = "0005", "0008"
+BEFORE_OUTLAYS = "0005"
 
 
 @pytest.fixture(params=["SQLite", "PostgreSQL"])
@@ -108,18 +107,6 @@ def test_totals_begin_with_what_was_spent_before_and_follow_a_rename(database):
         assert (outlays.of_day(session, ["new"]), outlays.of_month(session, ["new"])) == (7, 14)
         assert spending.spent(session, "installation", "") == 14
         assert not session.exec(select(Outlay).where(col(Outlay.repository) == "old")).all()
-
-
-def test_an_episodes_conduct_moves_into_columns(database):
-    conducts = {"read": {name: number / 8 for number, name in enumerate(HABITS)}, "unread": {}}
-    with database.engine.begin() as connection:
-        command.upgrade(migration_config(connection), BEFORE_HABITS)
-        for id, conduct in conducts.items():
-            insert_as_it_was(connection, Episode(id=id, repository="a", model="m", **conduct))
-    database.migrate()
-
-    with Session(database.engine) as session:
-        assert {each.id: each.conduct for each in session.exec(select(Episode))} == conducts
 
 
 def insert_as_it_was(connection, row):

@@ -19,7 +19,7 @@ from overnight.learning.exports import Talk
 from overnight.learning.scrubbing import Scrubber
 from overnight.models.types import Reply, ToolCall, ToolResult, UserMessage
 from overnight.runs import backup, shelving
-from overnight.runs.learning import exporting, collecting, consent, versions, views
+from overnight.runs.learning import collecting, consent, exporting, versions, views
 from overnight.runs.learning.weights import archives, course, samples, serving, tasks, training, upkeep, usage
 from overnight.settings import load
 from overnight.states import SWEEPERS

@@ -78,7 +78,7 @@ def of_period(session: Session, days: int, repositories: Collection[str] | None)
     runs, spent = (reading.sums(session, source, first, repositories) for source in (Source.RUNS, Source.SPEND))
     friction = reading.sums(session, Source.FRICTION, first, repositories, _MOST)
     opened, unpriced = sum(each.number for each in pulls.values()), runs["unpriced"].number
-    merged, hours = _median("".join(each.hours for each in pulls.values()))
+    merged, hours = _median("".join(each.packed for each in pulls.values()))
     ended = opened - pulls[OPEN].number
     by_day, by_job = (_spending(spent, part) for part in (0, 1))
     cost = round(sum(by_day.values()), 6)

@@ -53,7 +53,8 @@ def _rewarded(session: Session, repository: str) -> Sequence[Episode]:
 
 
 def _as_episode(session: Session, rollout: Rollout) -> Episode:
-    facts = rollout.model_dump(include={"id", "repository", "reward"}) | rollout.conduct
+    facts = rollout.model_dump(include={"id", "repository", "reward"})
+    facts.update(rollout.conduct)
     facts |= {"trade": Trade.APPRENTICE, "signals": {rollout.signal: rollout.reward}}
     return Episode(**facts, model=session.get_one(Agent, rollout.id).model)
 

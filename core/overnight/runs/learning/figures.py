@@ -1,5 +1,6 @@
-"""Sums over the decisions and episodes of several repositories, which the database works out."""
+"""Sums over the decisions and episodes of several repositories."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,12 +9,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import select
 from sqlmodel import Session, col, func
 
-from overnight.learning.conduct import HABITS
 from overnight.learning.rewards import ACCEPTED
 from overnight.states import Skill
-from overnight.store.tables import Decision, Episode
-
-_GROUP = ("repository", "trade", "model", "version", "adapter")
+from overnight.store.rollups import reading
+from overnight.store.rollups.sources import ALIKE, CONDUCT, Source
+from overnight.store.tables import Decision
+from overnight.store.tables.learning import HABITS
 
 
 class Answers(NamedTuple):
@@ -39,10 +40,10 @@ def speaking(session: Session, repositories: Sequence[str], since: datetime) -> 
 
 def conduct(session: Session, repositories: Sequence[str], since: datetime) -> list[dict[str, Any]]:
     """For each group of agents: how many there are, and the means of their rewards and habits."""
-    by, agents = [getattr(Episode, name) for name in _GROUP], func.count()
-    # Not `avg`, which PostgreSQL takes longer over.
-    reward = func.sum(Episode.reward) / func.nullif(func.count(col(Episode.reward)), 0)
-    means = [(func.sum(getattr(Episode, each)) / agents).label(each) for each in HABITS]
-    query = select(*by, agents.label("agents"), reward.label("reward"), *means).group_by(*by)
-    query = query.where(by[0].in_(repositories), col(Episode.created_at) > since, col(Episode.asked).is_not(None))
-    return [row._asdict() for row in session.connection().execute(query)]
+    found = []
+    for name, total in reading.sums_since(session, Source.CONDUCT, since, repositories).items():
+        rewarded, earned, *habits = map(sum, zip(*CONDUCT.iter_unpack(bytes.fromhex(total.packed)), strict=True))
+        means = {habit: each / total.number for habit, each in zip(HABITS, habits, strict=True)}
+        alike = dict(zip(ALIKE, json.loads(name), strict=True))
+        found.append(alike | {"agents": total.number, "reward": earned / rewarded if rewarded else None} | means)
+    return found

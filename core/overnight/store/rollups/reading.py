@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, select, true, tuple_
@@ -37,8 +37,8 @@ def open_day() -> date:
 
 def added_up(source: Source) -> list[ColumnElement[Any]]:
     """The columns of a `Sum`. Joining strings is slow, so it is done only where there are any."""
-    hours = func.aggregate_strings(col(Rollup.hours), "") if source == Source.PULLS else None
-    return [func.sum(Rollup.number), func.sum(Rollup.usd), func.max(Rollup.latest), func.coalesce(hours, "")]
+    packed = func.aggregate_strings(col(Rollup.packed), "") if source in (Source.PULLS, Source.CONDUCT) else None
+    return [func.sum(Rollup.number), func.sum(Rollup.usd), func.max(Rollup.latest), func.coalesce(packed, "")]
 
 
 def sums(
@@ -81,8 +81,17 @@ def sums(
     return found
 
 
+def sums_since(session: Session, source: Source, moment: datetime, repositories: Collection[str]) -> Sums:
+    """For a period that begins within a day, whose rest is read from the records. Spending has no time of day."""
+    day = moment.astimezone(UTC).date()
+    found = sums(session, source, day + timedelta(days=1), repositories)
+    for _, name, added in sources.entries(session, source, day, repositories, moment):
+        found[name] = found[name].plus(added)
+    return found
+
+
 def _by_name(entries: sources.Entries) -> Sums:
-    """One day at a time, since `hours` are copied whenever they grow."""
+    """One day at a time, since `packed` is copied whenever it grows."""
     found: Sums = defaultdict(Sum)
     for _, name, added in entries:
         found[name] = found[name].plus(added)

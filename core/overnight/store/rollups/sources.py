@@ -4,6 +4,7 @@ A column that a source reads must be watched by its triggers, so a change here n
 and marks the source's cells stale.
 """
 
+import json
 import struct
 from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, date, datetime, time, timedelta
@@ -16,10 +17,15 @@ from sqlmodel import Session, col, func
 from overnight.states import STILL_MERGED, Group, Phase, Trade
 from overnight.store.queries import at_work, visible
 from overnight.store.spending import ALL_PAUSED
-from overnight.store.tables import Agent, Finding, Friction, Run, Spend, Thread
+from overnight.store.tables import Agent, Episode, Finding, Friction, Run, Spend, Thread
+from overnight.store.tables.learning import HABITS
 from overnight.text import headline
 
 HOURS = struct.Struct("<d")
+CONDUCT = struct.Struct(f"<{2 + len(HABITS)}d")
+"""Of some episodes: how many have a reward, the sum of those, and the sum of each habit."""
+ALIKE = ("repository", "trade", "model", "version", "adapter")
+"""What the episodes of one sum share. Its name is a JSON list of these."""
 OPEN = "open"
 """The name of pull requests that have no outcome yet."""
 _MESSAGE_CHARACTERS = 300
@@ -33,6 +39,7 @@ class Source(StrEnum):
     SPEND = "spend"
     REVIEWS = "reviews"
     FINDINGS = "findings"
+    CONDUCT = "conduct"
 
 
 class Sum(NamedTuple):
@@ -42,12 +49,12 @@ class Sum(NamedTuple):
     usd: float = 0
     latest: str = ""
     """The newest record's time, its agent and any message, a line each."""
-    hours: str = ""
-    """Each record's `HOURS` in hex, since a median needs them all."""
+    packed: str = ""
+    """In hex, one after another: each merge's `HOURS`, since a median needs them all, or each cell's `CONDUCT`."""
 
     def plus(self, other: "Sum") -> "Sum":
         latest = max(self.latest, other.latest)
-        return Sum(self.number + other.number, self.usd + other.usd, latest, self.hours + other.hours)
+        return Sum(self.number + other.number, self.usd + other.usd, latest, self.packed + other.packed)
 
 
 Query = Select[*tuple[Any, ...]]
@@ -56,10 +63,13 @@ Entries = Iterator[tuple[str, str, Sum]]
 """A repository, a name, and what to add under it. A name's parts are a line each."""
 
 
-def entries(session: Session, source: Source, day: date, repositories: Collection[str]) -> Entries:
+def entries(
+    session: Session, source: Source, day: date, repositories: Collection[str], since: datetime | None = None
+) -> Entries:
+    """`since` leaves out the day's earlier records."""
     query, read = _SOURCES[source]
-    start = midnight(day)
-    cells = {"day": day, "start": start, "end": start + timedelta(days=1), "repositories": list(repositories)}
+    start, end = since or midnight(day), midnight(day + timedelta(days=1))
+    cells = {"day": day, "start": start, "end": end, "repositories": list(repositories)}
     return read(session.connection().execute(query, cells))
 
 
@@ -128,7 +138,7 @@ _PULLS = _columns(Thread.repository_key, Thread.task_at, Thread.outcome, Thread.
 def _pulls(rows: Rows) -> Entries:
     for key, began, outcome, at in rows:
         hours = HOURS.pack((at - began).total_seconds() / 3600).hex() if at and outcome in STILL_MERGED else ""
-        yield key, outcome or OPEN, Sum(1, hours=hours)
+        yield key, outcome or OPEN, Sum(1, packed=hours)
 
 
 _SPEND = _columns(Spend.repository, Spend.day, Spend.purpose, Spend.usd).where(
@@ -163,6 +173,23 @@ def _findings(rows: Rows) -> Entries:
         yield repository, f"{'reproduced' if reproduced else 'reasoned'}\n{(posted and outcome) or ''}", Sum(1)
 
 
+_ALIKE = [getattr(Episode, name) for name in ALIKE]
+_SUMMED = [func.sum(getattr(Episode, name)) for name in ("reward", *HABITS)]
+_CONDUCT = (
+    _columns(*_ALIKE, func.count(), func.count(col(Episode.reward)), *_SUMMED)
+    .where(col(Episode.asked).is_not(None), *_in_cells(Episode.repository, Episode.created_at))
+    .group_by(*_ALIKE)
+)
+
+
+def _conduct(rows: Rows) -> Entries:
+    """A name for each figure would make almost as many rows as there are episodes."""
+    for row in rows:
+        alike, (agents, *figures) = row[: len(ALIKE)], row[len(ALIKE) :]
+        packed = CONDUCT.pack(*(each or 0 for each in figures)).hex()
+        yield row.repository, json.dumps(alike), Sum(agents, packed=packed)
+
+
 _SOURCES: dict[Source, tuple[Query, Callable[[Rows], Entries]]] = {
     Source.RUNS: (_RUNS, _runs),
     Source.FRICTION: (_FRICTION, _friction),
@@ -170,4 +197,5 @@ _SOURCES: dict[Source, tuple[Query, Callable[[Rows], Entries]]] = {
     Source.SPEND: (_SPEND, _spend),
     Source.REVIEWS: (_REVIEWS, _reviews),
     Source.FINDINGS: (_FINDINGS, _findings),
+    Source.CONDUCT: (_CONDUCT, _conduct),
 }

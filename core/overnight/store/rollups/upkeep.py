@@ -14,7 +14,7 @@ from overnight.store.rollups.reading import ALL
 from overnight.store.rollups.sources import Source, Sum
 from overnight.store.tables import Rollup, Stale
 
-_COLUMNS = ("source", "day", "repository", "name", "number", "usd", "latest", "hours")
+_COLUMNS = ("source", "day", "repository", "name", "number", "usd", "latest", "packed")
 
 
 async def tend(database: Database) -> None:

@@ -10,7 +10,8 @@ from sqlmodel import Field, SQLModel
 from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store.tables.base import choice, now
 
-_HABITS = ("asked", "empty", "broken", "flagged", "unproven")
+HABITS = ("asked", "empty", "broken", "flagged", "unproven")
+"""The columns of an episode's conduct."""
 
 
 class Learner(SQLModel, table=True):
@@ -50,16 +51,7 @@ class Decision(SQLModel, table=True):
 class Episode(SQLModel, table=True):
     """An agent's whole work: what it was given, what that earned, and how it behaved."""
 
-    __table_args__ = (
-        # A repository's rows lie scattered over the table, so its figures are added up from the index alone.
-        Index(
-            None,
-            "repository",
-            "created_at",
-            postgresql_include=["trade", "model", "version", "adapter", "reward", *_HABITS],
-        ),
-        Index(None, "created_at", "id"),
-    )
+    __table_args__ = (Index(None, "repository", "created_at"), Index(None, "created_at", "id"))
 
     id: str = Field(primary_key=True)
     """The agent's."""
@@ -88,7 +80,7 @@ class Episode(SQLModel, table=True):
     @property
     def conduct(self) -> dict[str, float]:
         """Empty until its log has been read. The habits are columns, since SQL is slow to add up JSON."""
-        return {} if self.asked is None else {name: getattr(self, name) for name in _HABITS}
+        return {} if self.asked is None else {name: getattr(self, name) for name in HABITS}
 
 
 class Lesson(SQLModel, table=True):

@@ -23,7 +23,7 @@ class Rollup(SQLModel, table=True):
     number: int
     usd: float
     latest: str = Field(sa_type=_BY_BYTES)
-    hours: str
+    packed: str
 
 
 class Stale(SQLModel, table=True):
