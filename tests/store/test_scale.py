@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 from alembic import command
-from sqlalchemy import column, make_url, table, text
+from sqlalchemy import JSON, column, make_url, table, text
 from sqlmodel import Session, col, select
 
 from overnight.insights import environments, overview
@@ -111,9 +111,10 @@ def test_totals_begin_with_what_was_spent_before_and_follow_a_rename(database):
 
 
 def insert_as_it_was(connection, row):
-    """Without the columns that later migrations add."""
+    """Without the columns that later migrations add. Those that they drop held JSON."""
     present = connection.execute(text(f"SELECT * FROM {row.__tablename__} LIMIT 0")).keys()
-    known = table(row.__tablename__, *(column(name, row.__table__.c[name].type) for name in present))
+    types = {each.name: each.type for each in row.__table__.c}
+    known = table(row.__tablename__, *(column(name, types.get(name, JSON)) for name in present))
     connection.execute(known.insert().values(row.model_dump(include=set(present))))
 
 

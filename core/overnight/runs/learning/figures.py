@@ -1,19 +1,20 @@
-"""Sums over the decisions and episodes of several repositories, which the database works out."""
+"""Sums over the decisions and episodes of several repositories."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, Integer, Text, cast, select
+from sqlalchemy import select
 from sqlmodel import Session, col, func
 
-from overnight.learning.conduct import HABITS
 from overnight.learning.rewards import ACCEPTED
 from overnight.states import Skill
-from overnight.store.tables import Decision, Episode
-
-_GROUP = ("repository", "trade", "model", "version", "adapter")
+from overnight.store.rollups import reading
+from overnight.store.rollups.sources import ALIKE, CONDUCT, Source
+from overnight.store.tables import Decision
+from overnight.store.tables.learning import HABITS
 
 
 class Answers(NamedTuple):
@@ -39,15 +40,10 @@ def speaking(session: Session, repositories: Sequence[str], since: datetime) -> 
 
 def conduct(session: Session, repositories: Sequence[str], since: datetime) -> list[dict[str, Any]]:
     """For each group of agents: how many there are, and the means of their rewards and habits."""
-    # Parsing JSON costs the most, and most agents behave alike. So each text is parsed once.
-    by, text = [getattr(Episode, name) for name in _GROUP], cast(Episode.conduct, Text)
-    rewards = (func.sum(Episode.reward).label("earned"), func.count(col(Episode.reward)).label("rewarded"))
-    query = select(*by, text.label("conduct"), func.count().label("agents"), *rewards).group_by(*by, text)
-    alike = query.where(by[0].in_(repositories), col(Episode.created_at) > since, text != "{}").subquery().c
-    # SQLite reads JSON from text, and a cast to it would make a number.
-    habits, agents = cast(alike.conduct, JSON().with_variant(Text(), "sqlite")), func.sum(alike.agents)
-    means = [(func.sum(alike.agents * habits[each].as_float()) / agents).label(each) for each in HABITS]
-    reward = func.sum(alike.earned) / func.nullif(func.sum(alike.rewarded), 0)
-    groups = [alike[name] for name in _GROUP]
-    totals = select(*groups, cast(agents, Integer).label("agents"), reward.label("reward"), *means).group_by(*groups)
-    return [row._asdict() for row in session.connection().execute(totals)]
+    found = []
+    for name, total in reading.sums_since(session, Source.CONDUCT, since, repositories).items():
+        rewarded, earned, *habits = map(sum, zip(*CONDUCT.iter_unpack(bytes.fromhex(total.packed)), strict=True))
+        means = {habit: each / total.number for habit, each in zip(HABITS, habits, strict=True)}
+        alike = dict(zip(ALIKE, json.loads(name), strict=True))
+        found.append(alike | {"agents": total.number, "reward": earned / rewarded if rewarded else None} | means)
+    return found

@@ -3,11 +3,15 @@
 from datetime import datetime
 from typing import Any
 
+from pydantic import computed_field
 from sqlalchemy import JSON, Index
 from sqlmodel import Field, SQLModel
 
 from overnight.states import CycleStage, RuleKind, Skill, Trade, VersionState
 from overnight.store.tables.base import choice, now
+
+HABITS = ("asked", "empty", "broken", "flagged", "unproven")
+"""The columns of an episode's conduct."""
 
 
 class Learner(SQLModel, table=True):
@@ -63,10 +67,20 @@ class Episode(SQLModel, table=True):
     signals: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
     reward: float | None = None
     revisions: int = 0
-    conduct: dict[str, float] = Field(default_factory=dict, sa_type=JSON)
+    asked: float | None = None
+    empty: float | None = None
+    broken: float | None = None
+    flagged: float | None = None
+    unproven: float | None = None
     last_event: int = 0
     """Up to which its log has been read."""
     created_at: datetime = Field(default_factory=now)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def conduct(self) -> dict[str, float]:
+        """Empty until its log has been read. The habits are columns, since SQL is slow to add up JSON."""
+        return {} if self.asked is None else {name: getattr(self, name) for name in HABITS}
 
 
 class Lesson(SQLModel, table=True):
