@@ -1,10 +1,12 @@
 import importlib
+import os
 import subprocess
 import sys
 
 import pytest
 
 from overnight import lazy_packages
+from tests.fakes.model import call
 
 PACKAGE = {
     "__init__.py": "from .cheap import Cheap as Renamed\nfrom .costly import Costly\nBOTH = (Renamed, Costly)\n",
@@ -14,11 +16,14 @@ PACKAGE = {
 }
 # Each name is taken lazily. Then each package runs as it was written, and must bind the same objects.
 COMPARISON = """
-import importlib.machinery, sys
-from overnight import lazy_packages
-from overnight.models import catalog
+import asyncio, sys
+from overnight import lazy_packages, settings
+from overnight.models import catalog, probe
 
-catalog.preload(sys.argv[1])
+async def ask():
+    return await probe.probe(await catalog.open_model(settings.load().model, settings.load()))
+
+assert asyncio.run(ask()) is None
 assert "pydantic_ai.agent" not in sys.modules and "openai.types.batch" not in sys.modules
 lazy = [each for each in list(sys.modules.values()) if type(vars(each).get("__loader__")) is lazy_packages._Loader]
 compared = 0
@@ -64,7 +69,8 @@ def test_a_name_of_the_packages_own_runs_all_of_it(shop):
     assert not hasattr(shop, "missing")
 
 
-def test_a_providers_library_loads_without_its_agents_and_has_the_same_classes():
-    command = [sys.executable, "-c", COMPARISON, "openai:any"]
+def test_a_provider_answers_without_its_librarys_agents_and_has_the_same_classes(model_server, tmp_path):
+    model_server.script(call("ready", word="lantern"))
+    environ = os.environ | model_server.environ() | {"OVERNIGHT_HOME": str(tmp_path)}
 
-    assert int(subprocess.check_output(command)) > 500
+    assert int(subprocess.check_output([sys.executable, "-c", COMPARISON], env=environ)) > 500

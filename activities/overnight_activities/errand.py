@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 
 from temporalio import activity
 
-from overnight import dispatch
 from overnight.contracts import DO_ERRAND, ErrandRef
 from overnight.runs.platform import Platform
 from overnight_activities.guarding import guarded
@@ -18,6 +17,9 @@ def errand_activity(platform: Platform) -> Callable[[ErrandRef], Awaitable[float
     room = asyncio.Semaphore(AT_ONCE)
 
     async def in_turn(name: str) -> float | None:
+        # It brings in every feature, and a stack that is started for one run may need none.
+        from overnight import dispatch
+
         async with room:
             return await dispatch.perform(platform, name)
 

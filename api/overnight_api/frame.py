@@ -37,7 +37,7 @@ def runs_first(platform: Platform, is_ready: Callable[[], bool], demo: Callable[
     first, whole = without_routes(platform), None
     first.router.routes.clear()
     for routes in (agents, runs, stream):
-        first.include_router(routes.router, prefix="/v1", responses=errors.RESPONSES)
+        first.include_router(routes.router, prefix="/v1")
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         nonlocal whole

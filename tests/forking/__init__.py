@@ -19,7 +19,7 @@ _SERVER = (
     *("overnight_cli.main", "overnight_cli.stack.supervisor", "overnight_cli.stack.production"),
     *("overnight.models.adapter", "overnight.models.providers.chat", "overnight.sandbox.bubblewrap.backend"),
     *("sqlalchemy.dialects.sqlite", "sqlalchemy.dialects.postgresql", "psycopg", "rich.console", "httpcore2"),
-    "overnight.store.migrating",
+    *("overnight.store.migrating", "overnight.dispatch", "overnight.threads.listening", "overnight_api.app"),
 )
 _SERVING = ("up", "serve", "worker", "migrate", "backup", "restore", "doctor")
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ")

@@ -37,12 +37,11 @@ from overnight.runs.learning.weights import training
 from overnight.runs.platform import Platform
 from overnight.settings import Settings
 from overnight.store import errands, outbox
-from overnight.threads import listening
 from overnight_activities.errand import errand_activity
 from overnight_activities.guarding import HEARTBEAT_SECONDS
 from overnight_activities.run import run_activities
 from overnight_activities.schedule import schedule_activity
-from overnight_cli.stack import memory, schedules
+from overnight_cli.stack import memory
 from overnight_workflows.errand import ErrandWorkflow
 from overnight_workflows.run import RunWorkflow
 from overnight_workflows.schedule import ScheduleWorkflow
@@ -90,12 +89,20 @@ async def work(
         try:
             await asyncio.gather(
                 memory.keep_tidy(),
-                *([listening.listen(platform), schedules.keep(platform, client)] if listens else []),
+                *([_listen(platform, client)] if listens else []),
                 outbox.relay(platform.database, partial(_wake, client)),
                 reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
             )
         finally:
             platform.draining = True
+
+
+async def _listen(platform: Platform, client: Client) -> None:
+    # A stack that a command started never gets here, and a person waits for its imports.
+    from overnight.threads import listening
+    from overnight_cli.stack import schedules
+
+    await asyncio.gather(listening.listen(platform), schedules.keep(platform, client))
 
 
 async def train(platform: Platform, address: str, on_ready: Callable[[], None] = lambda: None) -> None:

@@ -17,7 +17,9 @@ from pydantic_ai.messages import (
     ToolCallPart,
 )
 from pydantic_ai.models import ModelRequestParameters, StreamedResponse
+from pydantic_ai.settings import ModelSettings
 
+from overnight import __version__
 from overnight.models import failures
 from overnight.models.connection import sending
 from overnight.models.jobs import Line
@@ -36,6 +38,8 @@ TRUNCATED_BELOW = 0.4
 """The share of a cautious estimate under which a server cannot have read the whole request."""
 EVENTS_PER_TOKEN = 8
 """A stream with more events than this for each token allowed will never end by itself."""
+# The library would name itself, and loads all of its agents to learn its own version.
+_INTRODUCTION = ModelSettings(extra_headers={"User-Agent": f"overnight/{__version__}"})
 
 
 class HostedModel:
@@ -98,7 +102,7 @@ class HostedModel:
         try:
             async with self._provider.model.request_stream(
                 [ModelRequest.user_text_prompt(BLANK)],  # The connection puts the prompt in its place.
-                self._provider.options(self._output_tokens, cache_key),
+                self._provider.options(self._output_tokens, cache_key) | _INTRODUCTION,
                 ModelRequestParameters(),
             ) as stream:
                 async for event in stream:
