@@ -149,7 +149,7 @@ class Database:
 
 
 @contextmanager
-def fenced(check: Callable[[Session], None]) -> Iterator[None]:
+def fenced(check: Callable[[Session], None] | None) -> Iterator[None]:
     """Begin each write of this task, and of the tasks that it starts, with a check that may raise."""
     token = _FENCE.set(check)
     try:

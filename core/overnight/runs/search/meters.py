@@ -11,7 +11,7 @@ from overnight.models.jobs import Line
 from overnight.models.metering import Meter
 from overnight.models.types import Usage
 from overnight.store import spending
-from overnight.store.database import Database
+from overnight.store.database import Database, fenced
 from overnight.store.ledger import Ledger
 
 UPKEEP = "search index"
@@ -48,9 +48,11 @@ class TeamMeter(Meter):
     async def pay(self, line: Line, usage: Usage) -> None:
         if cost := usage.cost_usd:
             metrics.COST.inc(cost)
-            await self.database.write(
-                lambda session: spending.add(session, self.repository, self.person, cost, purpose=line.purpose)
-            )
+            # The money is spent, even if the errand that asked has been taken over since.
+            with fenced(None):
+                await self.database.write(
+                    lambda session: spending.add(session, self.repository, self.person, cost, purpose=line.purpose)
+                )
 
     def _refusal(self, session: Session, ceiling: float | None) -> tuple[str, str] | None:
         if spending.is_paused(session):

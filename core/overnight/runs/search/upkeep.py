@@ -67,6 +67,7 @@ async def refresh(platform: Platform, url: str) -> list[str] | float:
                 updated = await index.update(await trees.of_commit(mirror.folder, commit), encoders)
         except TimeoutError:
             updated = None
+        await platform.database.check_fence()
         await sharing.push(platform.blobs, index.shelf)
     if not updated:
         return 2 * _RETRY_SECONDS

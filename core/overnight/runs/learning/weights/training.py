@@ -19,7 +19,7 @@ import structlog
 from sqlmodel import Session
 
 import overnight
-from overnight.errors import InputError, OvernightError, UnavailableError
+from overnight.errors import FencedError, InputError, OvernightError, UnavailableError
 from overnight.learning import policy
 from overnight.learning.exports import Talk
 from overnight.runs import failures
@@ -66,8 +66,9 @@ async def perform(platform: Platform, id: str) -> None:
             if not await _train(platform, id, folder):
                 return
             report = json.loads((folder / orders.REPORT).read_bytes()) | {"masked": masked}
+            await platform.database.check_fence()
             await archives.store(platform.blobs, id, folder / orders.ADAPTER)
-    except UnavailableError:
+    except (UnavailableError, FencedError):
         raise
     except Exception as error:
         problem = failures.explain(error).message
