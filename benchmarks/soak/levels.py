@@ -71,7 +71,7 @@ def faults(before, after):
         for name, now in after[part].items():
             then = before[part][name]
             most = _BOUNDS | {"memory, MB": then * _MEMORY}
-            if now > most.get(name, then + _SLACK.get(name, 0)):
+            if now > most.get(name, then + _SLACK.get(name, 0)) or (name == "pods" and now < then):
                 yield f"{part}: {name} went from {then} to {now}"
     # A mirror is a copy of a repository, and those have grown.
     home, forge = (after["disk"][name] - before["disk"][name] for name in after["disk"])

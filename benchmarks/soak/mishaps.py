@@ -1,16 +1,17 @@
 """What goes wrong. The first worker and the proxy are never killed, since a restart would hide a leak."""
 
 import random
-import threading
+import signal
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from overnight.sandbox.kubernetes import pods
 
 _KILLS = ("worker", "server", "temporal", "redis", "postgres")
-MISHAPS = (*_KILLS, "pod", "all-pods", "full-homes", "full-blobs", "full-database")
-_GAP, _DOWN, _FULL = (5, 30), (0, 25), (15, 90)
+MISHAPS = (*_KILLS, "frozen-worker", "pod", "all-pods", "full-homes", "full-blobs", "full-database")
+_GAP, _DOWN, _LONG = (5, 30), (0, 25), (15, 90)
 """Seconds."""
 SERVER_AT_RISK = 0.4
 """The part of the soak, from its start, in which the server may be killed."""
@@ -24,16 +25,16 @@ class Mishaps:
     def befall(self, kinds, seconds, seed):
         """Returns when the time is up and the last is over. Pods go at their own pace, so they overlap the rest."""
         apart = [kind for kind in kinds if "pod" in kind]
-        others = threading.Thread(target=self._keep_on, args=(apart, seconds, random.Random(seed + 0.5), 8))
-        others.start()
-        self._keep_on([kind for kind in kinds if kind not in apart], seconds, random.Random(seed), 1)
-        others.join()
+        with ThreadPoolExecutor(1) as pool:
+            others = pool.submit(self._keep_on, apart, seconds, random.Random(seed + 0.5), 8)
+            self._keep_on([kind for kind in kinds if kind not in apart], seconds, random.Random(seed), 1)
+        others.result()
 
     def _keep_on(self, kinds, seconds, chance, slowness):
         began = time.monotonic()
         while kinds:
             for kind in chance.sample(kinds, len(kinds)):
-                gap, length = slowness * chance.uniform(*_GAP), chance.uniform(*_FULL if "full" in kind else _DOWN)
+                gap, length = slowness * chance.uniform(*_GAP), chance.uniform(*_DOWN if kind in _KILLS else _LONG)
                 if (due := time.monotonic() - began + gap) > seconds:
                     kinds = ()
                     break
@@ -46,6 +47,8 @@ class Mishaps:
     def _way(self, kind, chance):
         if kind in _KILLS:
             return partial(self._kill, kind)
+        if kind == "frozen-worker":
+            return self._freeze
         if "pod" in kind:
             return lambda _: self._delete_pods(chance.random() if kind == "pod" else None)
         return partial(self._fill, kind.removeprefix("full-"))
@@ -57,6 +60,14 @@ class Mishaps:
         self.tally[f"kills of {kind}"] += 1
         time.sleep(seconds)
         part.start()
+
+    def _freeze(self, seconds):
+        """Temporal gives its work to the other, and it wakes believing that the work is still its own."""
+        process = self._installation.ours["second worker"].process
+        process.send_signal(signal.SIGSTOP)
+        self.tally["freezes of a worker"] += 1
+        time.sleep(seconds)
+        process.send_signal(signal.SIGCONT)
 
     def _delete_pods(self, which):
         found = [each["metadata"] for each in self._installation.cluster("pods")]
