@@ -26,6 +26,7 @@ async def ask():
 assert asyncio.run(ask()) is None
 assert "pydantic_ai.agent" not in sys.modules and "openai.types.batch" not in sys.modules
 lazy = [each for each in list(sys.modules.values()) if type(vars(each).get("__loader__")) is lazy_packages._Loader]
+from pydantic_ai import Agent
 compared = 0
 for module in lazy:
     written = {"__name__": module.__name__, "__package__": module.__name__}
@@ -45,6 +46,7 @@ def shop(tmp_path, monkeypatch):
         (tmp_path / "lazy_shop" / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    lazy_packages.defer.cache_clear()
     lazy_packages.defer("lazy_shop")
     yield importlib.import_module("lazy_shop")
     for name in ("lazy_shop", *(f"lazy_shop.{name}" for name in loaded())):
@@ -66,7 +68,7 @@ def test_a_name_of_the_packages_own_runs_all_of_it(shop):
     earlier = shop.Renamed
 
     assert (earlier, sys.modules["lazy_shop"].Costly) == shop.BOTH
-    assert not hasattr(shop, "missing")
+    assert not hasattr(shop, "Cheap")
 
 
 def test_a_provider_answers_without_its_librarys_agents_and_has_the_same_classes(model_server, tmp_path):

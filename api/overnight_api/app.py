@@ -71,4 +71,7 @@ def create_app(platform: Platform, is_ready: Callable[[], bool], demo: installat
             return JSONResponse({"status": "ok"})
         return errors.respond(503, "starting", "The server is starting or stopping. Try again in a moment.")
 
+    # FastAPI builds a route when it first tries it, which would add a third of a second to someone's request.
+    for route in app.routes:
+        route.matches({"type": "http", "method": "GET", "path": "/", "headers": []})
     return app

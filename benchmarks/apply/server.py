@@ -100,7 +100,7 @@ async def main() -> None:
     parser.add_argument("--files", type=int, default=3)
     parser.add_argument("--only", action="append", help="A path that `benchmarks.apply.drafts` could copy.")
     arguments, ratios = parser.parse_args(), []
-    preload(MODEL)
+    preload(load({"OVERNIGHT_MODEL": MODEL, "OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}))
     with tempfile.TemporaryDirectory() as folder:
         for change, sketch in cases(arguments.releases):
             if len(ratios) == arguments.files or (arguments.only and str(change.path) not in arguments.only):

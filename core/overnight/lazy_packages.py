@@ -7,13 +7,16 @@ of which we use a few dozen. A name that the file binds in any other way runs al
 import ast
 import importlib
 import sys
+import threading
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
 
+@cache
 def defer(*patterns: str) -> None:
     """Only for packages whose `__init__.py` changes nothing outside itself. Those loaded already stay as they are."""
     sys.meta_path.insert(0, _Finder(patterns))
@@ -35,7 +38,7 @@ class _Finder:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        source = self.get_data(self.path)
+        source, runners = self.get_data(self.path), set[int]()
         origins = {
             alias.asname or alias.name: ("." * statement.level + statement.module, alias.name)
             for statement in ast.parse(source).body
@@ -50,8 +53,9 @@ class _Loader(SourceFileLoader):
             elif PathFinder.find_spec(f"{self.name}.{name}", module.__path__):
                 return importlib.import_module(f"{self.name}.{name}")
             # Tools ask modules for names that they may not have, and that should load nothing.
-            elif name.encode() in source:
-                vars(module).pop("__getattr__", None)
+            elif name.encode() in source and threading.get_ident() not in runners:
+                # Two threads may both run it, which is harmless. A lock could deadlock with those of imports.
+                runners.add(threading.get_ident())
                 SourceFileLoader.exec_module(self, module)
             else:
                 raise AttributeError(f"module {self.name!r} has no attribute {name!r}")

@@ -59,8 +59,9 @@ def test_only_the_provider_in_use_is_imported_and_only_on_demand():
     program = """
 import sys
 from overnight.models.catalog import preload
-for name in (None, "wrong", "openai-compatible:x"):
-    preload(name)
+from overnight.settings import load
+for name in ("", "wrong", "openai-compatible:x"):
+    preload(load({"OVERNIGHT_MODEL": name, "OPENAI_BASE_URL": "http://127.0.0.1:9/v1"}))
     print(sorted({"anthropic", "openai", "pydantic_ai"} & sys.modules.keys()))
 """
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout

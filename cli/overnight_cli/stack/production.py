@@ -81,7 +81,6 @@ class Process:
 
     async def worker(self) -> None:
         from overnight.models.catalog import preload
-        from overnight.models.jobs import Purpose, model_for
         from overnight_cli.stack import worker
 
         settings = self._settings
@@ -95,7 +94,7 @@ class Process:
                     await platform.sandboxes.check()
                 await _until_usable(platform)
                 await _patiently(partial(worker.connect, settings, address))
-                await asyncio.to_thread(preload, model_for(settings, Purpose.CODE))
+                await asyncio.to_thread(preload, settings)
                 await worker.work(platform, address, self._become_ready, alone=False)
 
         await self.run(body)

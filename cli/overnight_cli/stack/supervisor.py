@@ -14,7 +14,6 @@ from starlette.types import ASGIApp
 from overnight import logs, tracing
 from overnight.errors import UnavailableError
 from overnight.models.catalog import preload
-from overnight.models.jobs import Purpose, model_for
 from overnight.runs import views
 from overnight.runs.platform import Platform, open_platform
 from overnight.runs.submission import Task
@@ -98,7 +97,7 @@ class Supervisor:
 
     async def _work(self, platform: Platform) -> None:
         # A provider's library takes a second or two to import, which can pass while Temporal starts.
-        loading = threading.Thread(target=preload, args=[model_for(self._settings, Purpose.CODE)], daemon=True)
+        loading = threading.Thread(target=preload, args=[self._settings], daemon=True)
         loading.start()
         if not self._state.exits_when_idle:
             self._update(progress="Checking the sandbox")

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -18,7 +19,7 @@ MAX_NAME_LENGTH = 200
 _RECORDED = "recorded"
 
 # Anthropic's SDK imports nearly all of its types by itself, so it would gain nothing.
-lazy_packages.defer(
+_LAZY_PACKAGES = (
     *("pydantic_ai", "pydantic_ai.capabilities", "pydantic_ai.durable_exec", "pydantic_ai.workspaces"),
     *("pydantic_graph", "openai.types*"),
 )
@@ -93,11 +94,11 @@ async def open_model(name: str | None, settings: Settings, purpose: Purpose = Pu
     return await asyncio.to_thread(_open, name, settings, purpose)
 
 
-def preload(name: str | None) -> None:
-    """Import what `open_model` will need. Blocks. A wrong name is left for `check_model` to explain."""
-    if provider := _PROVIDERS.get(_normal_prefix((name or "").partition(":")[0])):
-        importlib.import_module("overnight.models.adapter")
-        importlib.import_module(provider.module)
+def preload(settings: Settings) -> None:
+    """Load what the first `open_model` would: libraries, prices and authorities. Blocks, and touches no network."""
+    # A run explains a wrong name.
+    with suppress(InputError):
+        _open(model_for(settings, Purpose.CODE), settings, Purpose.CODE)
 
 
 def _open(name: str | None, settings: Settings, purpose: Purpose) -> Model:
@@ -105,6 +106,8 @@ def _open(name: str | None, settings: Settings, purpose: Purpose) -> Model:
     prefix, model = _split(line.model)
     if prefix == _RECORDED:
         return Recording(read_recording(model), line)
+    # Only now, since the library's modules import each other in circles that hold in the adapter's order.
+    lazy_packages.defer(*_LAZY_PACKAGES)
     from overnight.models.adapter import HostedModel
 
     settings = _with_own_facts(line.model, settings)

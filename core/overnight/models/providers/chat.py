@@ -6,9 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
 import httpx2
-
-# The SDK would import this on first use; here, `preload` covers it.
-import openai.resources.chat
+import openai
 from openai.types.chat import ChatCompletionChunk
 from pydantic_ai.messages import TextPart, ThinkingPart
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse

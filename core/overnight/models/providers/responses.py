@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 
-# The SDK would import this on first use; here, `preload` covers it.
-import openai.resources.responses
+import openai
 from pydantic_ai.messages import TextPart, ThinkingPart
 from pydantic_ai.models.openai import OpenAIResponsesModel, OpenAIResponsesModelSettings
 from pydantic_ai.providers.openai import OpenAIProvider
