@@ -1,13 +1,11 @@
-"""The supervisor that a command starts. A person is waiting, so other processes work while its libraries load."""
+"""The supervisor that a command starts. A person waits, so a new home's tables are made while its libraries load."""
 
 import asyncio
-import importlib
 import os
 from typing import NoReturn
 
 from overnight.errors import InputError
 from overnight.settings import Settings, load
-from overnight_cli.stack import temporal
 from overnight_cli.stack.home import Home, State
 
 
@@ -17,9 +15,14 @@ def run(lock: int) -> NoReturn:
     home = Home(settings.home)
     # Holding the user's folder would keep it from being unmounted, and break us if it were deleted.
     os.chdir(home.folder)
+    migration = _begin_database(settings)
+    from overnight_cli.stack.supervisor import Supervisor
+
+    if migration:
+        os.waitpid(migration, 0)
     state = State(os.getpid(), exits_when_idle=True)
     try:
-        asyncio.run(_serve(settings, home, state, _begin_database(settings)))
+        asyncio.run(Supervisor(settings, home, state, lambda _: None).serve())
     except InputError as error:
         state.error = (error.code, error.message)
         home.publish(state)
@@ -42,15 +45,3 @@ def _begin_database(settings: Settings) -> int | None:
     finally:
         # What went wrong here goes wrong again in the supervisor, which explains it.
         os._exit(0)
-
-
-async def _serve(settings: Settings, home: Home, state: State, migration: int | None) -> None:
-    def on_progress(text: str) -> None:
-        state.progress = text
-        home.publish(state)
-
-    begun = None if settings.temporal_address else asyncio.create_task(temporal.start_in(home, settings, on_progress))
-    module = await asyncio.to_thread(importlib.import_module, "overnight_cli.stack.supervisor")
-    if migration:
-        await asyncio.to_thread(os.waitpid, migration, 0)
-    await module.Supervisor(settings, home, state, lambda _: None, begun).serve()

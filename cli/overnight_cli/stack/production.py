@@ -81,6 +81,7 @@ class Process:
 
     async def worker(self) -> None:
         from overnight.models.catalog import preload
+        from overnight.runs.search.agents import preload_hints
         from overnight_cli.stack import worker
 
         settings = self._settings
@@ -94,7 +95,7 @@ class Process:
                     await platform.sandboxes.check()
                 await _until_usable(platform)
                 await _patiently(partial(worker.connect, settings, address))
-                await asyncio.to_thread(preload, settings)
+                await asyncio.gather(asyncio.to_thread(preload, settings), preload_hints(platform))
                 await worker.work(platform, address, self._become_ready, alone=False)
 
         await self.run(body)

@@ -4,18 +4,19 @@ import asyncio
 import contextlib
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any, BinaryIO
 
 import structlog
 from starlette.types import ASGIApp
 
-from overnight import logs, tracing
+from overnight import logs, programs, tracing
 from overnight.errors import UnavailableError
 from overnight.models.catalog import preload
 from overnight.runs import views
 from overnight.runs.platform import Platform, open_platform
+from overnight.runs.search.agents import preload_hints
 from overnight.runs.submission import Task
 from overnight.settings import Settings
 from overnight.store import errands, keys, queries
@@ -25,7 +26,7 @@ from overnight_cli import sample_repo
 from overnight_cli.stack import listing, serving, worker
 from overnight_cli.stack.home import Home, State
 from overnight_cli.stack.serving import listen, serve_http, until_one_ends
-from overnight_cli.stack.temporal import DevServer, start_in
+from overnight_cli.stack.temporal import DevServer
 
 _IDLE_CHECK_SECONDS = 0.1
 
@@ -33,16 +34,7 @@ log = structlog.get_logger("overnight_cli.supervisor")
 
 
 class Supervisor:
-    def __init__(
-        self,
-        settings: Settings,
-        home: Home,
-        state: State,
-        on_change: Callable[[State], None],
-        temporal: Awaitable[DevServer] | None = None,
-    ) -> None:
-        """`temporal`: the home's server, if it is already starting."""
-        self._temporal = temporal
+    def __init__(self, settings: Settings, home: Home, state: State, on_change: Callable[[State], None]) -> None:
         self._settings = settings
         self._home = home
         self._state = state
@@ -103,14 +95,17 @@ class Supervisor:
             self._update(progress="Checking the sandbox")
             await platform.check_sandbox()
             # Once a server says that it is ready, its first run should not have to wait.
-            await asyncio.gather(asyncio.to_thread(loading.join), platform.library())
+            await asyncio.gather(asyncio.to_thread(loading.join), preload_hints(platform))
         if address := self._settings.temporal_address:
             return await self._run_worker(platform, address)
-        temporal = await (
-            self._temporal or start_in(self._home, self._settings, lambda text: self._update(progress=text))
+        program = await programs.provide(
+            programs.TEMPORAL, self._settings.cache, lambda text: self._update(progress=text)
         )
+        self._update(progress="Starting Temporal")
+        temporal = DevServer(program, self._home.folder / "temporal.db", self._home.log.with_name("temporal.log"))
         try:
-            await until_one_ends([self._run_worker(platform, temporal.address), temporal.keep_alive()])
+            address = await temporal.start()
+            await until_one_ends([self._run_worker(platform, address), temporal.keep_alive()])
         finally:
             await temporal.stop()
 

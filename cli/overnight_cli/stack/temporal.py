@@ -6,15 +6,12 @@ import os
 import signal
 import socket
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import structlog
 
-from overnight import programs
 from overnight.errors import InputError
-from overnight.settings import Settings
-from overnight_cli.stack.home import Home
 
 _START_SECONDS = 120
 _TRIES = 3
@@ -48,10 +45,6 @@ class DevServer:
         self._process: asyncio.subprocess.Process | None = None
         self._port = 0
 
-    @property
-    def address(self) -> str:
-        return f"127.0.0.1:{self._port}"
-
     async def start(self) -> str:
         """Returns its address."""
         self._command = through_its_loader(self._program, self._database.with_name("bin"))
@@ -59,7 +52,7 @@ class DevServer:
             # Someone may take the port between our choosing it and the server's binding it.
             self._port = _free_port()
             if await self._launch():
-                return self.address
+                return f"127.0.0.1:{self._port}"
             # What stands in for the loader on some systems cannot be run by itself.
             self._command = [self._program]
         raise InputError(
@@ -102,18 +95,6 @@ class DevServer:
                         return True
                     await asyncio.sleep(0.02)
         return False
-
-
-async def start_in(home: Home, settings: Settings, on_progress: Callable[[str], None]) -> DevServer:
-    program = await programs.provide(programs.TEMPORAL, settings.cache, on_progress)
-    on_progress("Starting Temporal")
-    server = DevServer(program, home.folder / "temporal.db", home.log.with_name("temporal.log"))
-    try:
-        await server.start()
-    except BaseException:
-        await server.stop()
-        raise
-    return server
 
 
 def through_its_loader(program: Path, folder: Path) -> list[Path]:

@@ -49,6 +49,8 @@ from overnight_workflows.schedule import ScheduleWorkflow
 # The contracts hold no state, and would otherwise be imported anew for every workflow.
 _WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("overnight.contracts"))
 _CONNECT_SECONDS = 30
+_FIRST_REQUEST_SECONDS = 1.5
+"""A stack that a command started does no chores until its run is under way."""
 _TURN_SECONDS = 0.0005
 _DESCRIPTORS = 65_536
 _TRAINING_HOURS = 168
@@ -91,10 +93,15 @@ async def work(
                 memory.keep_tidy(),
                 *([_listen(platform, client)] if listens else []),
                 outbox.relay(platform.database, partial(_wake, client)),
-                reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING)),
+                _patrol(platform, client, after=0 if listens else _FIRST_REQUEST_SECONDS),
             )
         finally:
             platform.draining = True
+
+
+async def _patrol(platform: Platform, client: Client, after: float) -> None:
+    await asyncio.sleep(after)
+    await reaper.patrol(platform, partial(_start, client, if_running=WorkflowIDConflictPolicy.USE_EXISTING))
 
 
 async def _listen(platform: Platform, client: Client) -> None:

@@ -9,7 +9,9 @@ import structlog
 
 from overnight.errors import InputError, OvernightError
 from overnight.index.hits import Found, listing
+from overnight.models.metering import Meter
 from overnight.runs.job import Job
+from overnight.runs.platform import Platform
 from overnight.runs.search.meters import RunMeter, TeamMeter
 from overnight.sandbox.types import Sandbox
 from overnight.store import inbox, indexed
@@ -49,6 +51,21 @@ async def search(job: Job, sandbox: Sandbox | None, query: str, under: str, limi
     # The errand embeds with the server's model, and not with one that the run's shell named.
     await _note_use(job, is_behind=found.is_behind and job.settings.embed_model == job.platform.settings.embed_model)
     return found
+
+
+async def preload_hints(platform: Platform) -> None:
+    """Load what a server's first run would wait for. Downloads nothing, and asks no model that costs money."""
+    if not platform.settings.search_hints:
+        return
+    await platform.library()
+    from overnight.index.encoders.choice import encoders_for
+    from overnight.index.encoders.static import StaticEmbedder
+
+    # The first search meets the same fault, and reports it.
+    with suppress(OvernightError):
+        for embedder in encoders_for(platform.settings).embedders[:1]:
+            if isinstance(embedder, StaticEmbedder) and embedder.is_ready():
+                await embedder.embed(["word"], Meter())
 
 
 def begin_hints(job: Job) -> asyncio.Task[str] | None:
