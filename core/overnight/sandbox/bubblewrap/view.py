@@ -71,8 +71,10 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
     shown = _outermost([*SYSTEM, *allowed])
     # Containers keep their application in /usr/src, and a service's home can be anywhere.
     private = [path for path in (settings.home, home, Path("/usr/src")) if path.is_dir() and path not in SYSTEM]
-    hidden = _outermost(alias for path in private for alias in _aliases(path, shown))
+    real = {root: root.resolve() for root in shown}
+    hidden = _outermost(alias for path in private for alias in _aliases(path, real))
     shown += _outermost(path for path in allowed if _is_within(path, hidden))
+    real |= {root: root.resolve() for root in shown if root not in real}
 
     search = [entry for entry in toolchains.search_path(environ) if _is_within(entry, shown)]
     provided = ripgrep.parents[1] if ripgrep.is_relative_to(settings.cache) else None
@@ -81,7 +83,7 @@ def survey(settings: Settings, environ: Mapping[str, str], ripgrep: Path, user: 
     variables = environment.VARIABLES | toolchains.variables(environ, home) | authorities | configured.variables
 
     prefixes = {*shown, Path("/usr/local"), *(entry.parent for entry in search), *map(Path, _folders(variables))}
-    files = _blanks(prefixes, shown) | _identity(user) | environment.settings_files(configured)
+    files = _blanks(prefixes, real) | _identity(user) | environment.settings_files(configured)
     home_files = {".m2/settings.xml": environment.maven_settings(configured)}
     if "ASDF_DATA_DIR" in variables and (home / ".tool-versions").is_file():
         home_files[".tool-versions"] = (home / ".tool-versions").read_text(errors="replace")
@@ -128,17 +130,17 @@ def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(kept)
 
 
-def _aliases(path: Path, shown: Iterable[Path]) -> list[Path]:
-    """Everywhere that a sandbox would see something of the host's."""
+def _aliases(path: Path, shown: Mapping[Path, Path]) -> list[Path]:
+    """Everywhere that a sandbox would see something of the host's. `shown` says where each folder really is."""
     real = path.resolve()
-    return [root / real.relative_to(root.resolve()) for root in shown if real.is_relative_to(root.resolve())]
+    return [root / real.relative_to(target) for root, target in shown.items() if _is_within(real, [target])]
 
 
 def _folders(variables: Mapping[str, str]) -> list[str]:
     return [value for name, value in variables.items() if name.endswith(("_HOME", "_ROOT", "_DIR"))]
 
 
-def _blanks(prefixes: Iterable[Path], shown: tuple[Path, ...]) -> dict[str, str]:
+def _blanks(prefixes: Iterable[Path], shown: Mapping[Path, Path]) -> dict[str, str]:
     """Empty stand-ins for the files in which toolchains keep credentials."""
     candidates = [prefix / name for prefix in prefixes for name in (*_CREDENTIALS, *_HOOKS)]
     found = [path for path in candidates if os.access(path, os.F_OK) and path.is_file()]
