@@ -5,6 +5,7 @@ import json
 import re
 import tarfile
 
+import pytest
 from PIL import Image
 
 from tests.fakes.model import call, turn
@@ -40,6 +41,7 @@ def test_the_platform_image_has_the_dashboard_and_nothing_that_built_it(cluster)
     assert [name for name in names if re.search(r"/(node_modules|bin/node|\.npm)$", name)] == []
 
 
+@pytest.mark.repeat
 def test_an_agent_looks_at_a_web_app_and_its_screenshot_is_in_the_pull_request(
     cluster, docker_environ, fresh, model_server, make_repo, gitea
 ):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tomllib
 
 import pytest
@@ -125,6 +126,19 @@ def test_a_model_that_may_be_blind_is_told_and_sent_no_picture(overnight, model_
     overnight("run", "Look", "--repo", make_repo(FILES | {"a.png": png((8, 9))}))
     assert "8x9. This model is not set up to see images" in model_server.requests[1].last_results[0]
     assert "image_url" not in json.dumps(model_server.requests[1].body)
+
+
+def test_a_screenshot_is_shown_in_the_pull_request(fresh, model_server, github, make_repo):
+    url = github.create_repo(make_repo(FILES | {"shot.png": png((8, 9))}))
+    model_server.script(turn(FIX, call("bash", command="mkdir -p /tmp/artifacts; cp shot.png /tmp/artifacts")), FINISH)
+    public = {"OVERNIGHT_PUBLIC_URL": "https://overnight.example"}
+
+    with fresh.with_env(model_server.environ(), github.environ(), public).up() as stack:
+        stack("run", "Fix add", "--repo", url)
+        link = re.search(r"!\[Screenshot\]\(https://overnight\.example([^)]+)", github.pulls[0].body)[1]
+        served = stack.api.get(link, headers={"Authorization": ""})
+
+    assert (served.headers["content-type"], served.content) == ("image/png", png((8, 9)))
 
 
 def test_artifacts_are_kept_out_of_the_change_and_served_inert(overnight, stack, model_server, make_repo, tmp_path):

@@ -7,10 +7,9 @@ from overnight.store.keyring import Keyring
 
 
 @pytest.fixture
-def forges(tmp_path):
+def forges(tmp_path, furnish):
     """Makes an installation's `Forges` from its variables. All share one database."""
-    database = Database(tmp_path / "overnight.db")
-    database.migrate()
+    database = Database(furnish(tmp_path))
 
     def make(environ):
         settings = load({"OVERNIGHT_HOME": str(tmp_path / "home"), "OVERNIGHT_GITHUB_WRITE_SECONDS": "0"} | environ)

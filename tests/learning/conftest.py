@@ -9,7 +9,8 @@ from tests.learning.school import REPOSITORY, School
 
 
 @pytest.fixture
-async def school(tmp_path):
+async def school(tmp_path, furnish):
+    furnish(tmp_path)
     async with open_platform(load(os.environ | {"OVERNIGHT_HOME": str(tmp_path)})) as platform:
         await platform.database.write(lambda session: consent.set_enabled(session, REPOSITORY, True))
         yield School(platform)

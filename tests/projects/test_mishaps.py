@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from contextlib import AsyncExitStack
 from datetime import timedelta
 
@@ -18,7 +17,6 @@ from overnight.runs.submission import Caller
 from overnight.settings import load
 from overnight.states import RESTING
 from overnight.store import errands, projects
-from overnight.store.database import Database
 from overnight.store.tables import Agent, Batch, Budget, Hook, Notice, Project, Run, Spend, now
 from tests.fakes.model import call
 from tests.fixtures.calculator import FINISH
@@ -57,18 +55,9 @@ class Site:
         return [(each.event, json.loads(each.body)["pause"]["code"]) for each in await self.all(Notice)]
 
 
-@pytest.fixture(scope="module")
-def migrated(tmp_path_factory):
-    home = tmp_path_factory.mktemp("migrated")
-    database = Database.of(load({"OVERNIGHT_HOME": str(home)}))
-    database.migrate()
-    database.close()
-    return home
-
-
 @pytest.fixture
-async def start(tmp_path, migrated, model_server, make_repo):
-    shutil.copytree(migrated, tmp_path / "home")
+async def start(tmp_path, furnish, model_server, make_repo):
+    furnish(tmp_path / "home")
     async with AsyncExitStack() as stack:
 
         async def begin(environ=(), checks=(), **wish):

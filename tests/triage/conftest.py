@@ -11,7 +11,7 @@ from tests.triage.desk import Desk
 
 
 @pytest.fixture
-async def open_desk(github, model_server, make_repo, tmp_path):
+async def open_desk(furnish, github, model_server, make_repo, tmp_path):
     async with AsyncExitStack() as stack:
 
         async def start(terms=EVERYTHING, **settings):
@@ -20,7 +20,7 @@ async def open_desk(github, model_server, make_repo, tmp_path):
             own = {"home": tmp_path / "home", "github_write_seconds": 0, "input_price": 1, "output_price": 1}
             own["github_webhook_secret"] = "so that it listens to threads"
             own = {f"OVERNIGHT_{name.upper()}": str(value) for name, value in (own | settings).items()}
-            (tmp_path / "home").mkdir()
+            furnish(tmp_path / "home")
             platform = open_platform(load(os.environ | github.environ() | model_server.environ() | own))
             return Desk(await stack.enter_async_context(platform), team, model_server)
 

@@ -17,7 +17,8 @@ def vllm():
 
 
 @pytest.fixture
-async def gym(tmp_path, vllm):
+async def gym(tmp_path, vllm, furnish):
+    furnish(tmp_path)
     (tmp_path / "served").mkdir()
     (python := tmp_path / "python").write_text(NOT_A_TRAINER % "kill -9 $$")
     python.chmod(0o755)

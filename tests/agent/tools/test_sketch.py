@@ -21,10 +21,9 @@ SMALL, SPARE = "openai-compatible:small", "openai:gpt-4.1-mini"
 
 
 @pytest.fixture
-async def ledger(tmp_path):
+async def ledger(tmp_path, furnish):
     """Of a run that is in its last step."""
-    database = Database(tmp_path / "records.db")
-    database.migrate()
+    database = Database(furnish(tmp_path))
     names = dict.fromkeys(["name", "created_by", "model", "repo_url", "base_commit", "branch"], "x")
     caps = {"max_steps": 1, "steps": 1, "max_cost_usd": 1, "max_tokens": 10**6, "max_hours": 1}
     for record in (
