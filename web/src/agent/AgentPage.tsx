@@ -1,7 +1,7 @@
 import { lazy, Suspense } from "react";
 import { Redirect, useLocation } from "wouter";
 import { ApiError, api } from "../api/client";
-import { ofAgent, POLL_MS, useGet } from "../api/queries";
+import { ofAgent, POLL_MS, useAll, useGet } from "../api/queries";
 import type { Agent } from "../api/types";
 import { focus, useShortcuts } from "../lib/keyboard";
 import { useIsVisible, useTitle } from "../lib/page";
@@ -41,12 +41,13 @@ export function AgentPage({ id, tab }: { id: string; tab: string }) {
   const [, navigate] = useLocation();
   const poll = { refetchInterval: POLL_MS };
   const found = useGet(["agent", id], () => api.GET("/v1/agents/{agentId}", ofAgent(id)), poll);
-  const listed = useGet(
+  const listed = useAll(
     ["agent", id, "runs"],
-    () => api.GET("/v1/agents/{agentId}/runs", { params: { path: { agentId: id }, query: { limit: 100 } } }),
+    (cursor) =>
+      api.GET("/v1/agents/{agentId}/runs", { params: { path: { agentId: id }, query: { cursor, limit: 100 } } }),
     poll,
   );
-  const [agent, runs] = [found.data, listed.data?.items];
+  const [agent, runs] = [found.data, listed.data];
   const run = runs?.[0];
   // Over HTTP/1 a browser opens six connections to a server, so streams in hidden tabs would starve this one.
   const isVisible = useIsVisible();

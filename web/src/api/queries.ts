@@ -41,13 +41,13 @@ export function useGet<T>(
 
 type AskPage<T> = (cursor?: string) => Promise<{ data?: { items: T[]; nextCursor?: string | null } }>;
 
-/** Every page of a list, for a field that suggests from all of it. */
-export function useAll<T>(queryKey: QueryKey, ask: AskPage<T>) {
+/** Every page of a list, for a view that needs all of it. */
+export function useAll<T>(queryKey: QueryKey, ask: AskPage<T>, options: { refetchInterval?: number } = {}) {
   async function from(cursor?: string): Promise<T[]> {
     const { items, nextCursor } = await body(ask(cursor));
     return nextCursor ? [...items, ...(await from(nextCursor))] : items;
   }
-  return useQuery({ queryKey, queryFn: () => from() });
+  return useQuery({ queryKey, queryFn: () => from(), refetchInterval: onceLoaded(options.refetchInterval) });
 }
 
 export function usePages<T>(
