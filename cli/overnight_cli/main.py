@@ -86,7 +86,8 @@ def main() -> NoReturn:
     try:
         status = app(prog_name="overnight", standalone_mode=False)
     except typer.TyperException as error:
-        _fail(InputError("usage_error", f"{error.format_message()} See `overnight --help`."))
+        command = context.command_path if (context := getattr(error, "ctx", None)) else "overnight"
+        _fail(InputError("usage_error", f"{error.format_message()} See `{command} --help`."))
     except OvernightError as error:
         _fail(error)
     sys.exit(status)

@@ -36,6 +36,7 @@ def refused(overnight, model_server):
         (["Fix", "--max-cost", "-1"], "greater than 0"),
         (["Fix", "--max-steps", "many"], "--max-steps"),
         (["Fix", "--frobnicate"], "--frobnicate"),
+        (["Fix", "twice"], "See `overnight run --help`."),
     ],
 )
 def test_wrong_arguments(refused, calculator, words, expected):
