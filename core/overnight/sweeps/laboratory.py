@@ -23,6 +23,7 @@ MAX_REPORT_BYTES = 32 * 1024 * 1024
 MAX_FINDINGS = 5000
 _FOREIGN = ("node_modules/", "vendor/", "_vendor/", "third_party/", "dist/", "build/", "*.min.js", "*_pb2.py")
 _PATH = f"export PATH={TOOLS}/bin:{TOOLS}/node_modules/.bin:$PATH\n"
+_BROKEN_CONNECTION = re.compile(rb"after connection broken by (.{1,500})")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Laboratory:
                     await sandboxes.freeze(name, image, epoch=self.environment.epoch)
                     return image, container
                 # An installer that is refused its mirror says only that the package does not exist.
-                said = result.refusals[0].message if result.refusals else _last_words(result.head + result.tail)
+                said = result.refusals[0].message if result.refusals else _why_not_installed(result.head + result.tail)
         raise _KitError(f"{said}\nThe sandbox needs the installer, and a way to its registry, for `{kit.install}`.")
 
     async def _create(self, name: str, egress: Egress, container: str | None, image: str | None = None) -> Sandbox:
@@ -144,6 +145,12 @@ async def placed(mirror: Mirror, commit: str, spots: Sequence[Spot], hide: Calla
 
 async def lines_of(mirror: Mirror, commit: str, path: str) -> list[str]:
     return from_document(await mirror.read(commit, path) or b"").split("\n")
+
+
+def _why_not_installed(output: bytes) -> str:
+    """pip names a bad certificate or a dead mirror only in its warnings, and then says that no such package exists."""
+    broken = _BROKEN_CONNECTION.findall(output)
+    return _last_words(output) + (f" Its connection was broken by {from_output(broken[-1])}" if broken else "")
 
 
 def _last_words(output: bytes) -> str:
