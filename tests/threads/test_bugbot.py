@@ -286,14 +286,17 @@ def test_a_fork_is_reviewed_only_on_request_and_gets_no_secrets(ear, make_team):
 
 def test_a_silent_review_is_recorded_and_writes_nothing_until_someone_asks(ear, make_team):
     team = make_team("github", with_review('mode = "silent"\nautofix = true'))
-    ear.model.script(turn(TOTAL, DONE), DONE)
+    ear.model.script(turn(TOTAL, DONE), DONE, finish("I cannot."))
     writes = len(ear.github.writes)
     number, _ = open_buggy(team)
     review = ear.after_reviews(team, 1)
 
     assert [(each["reproduced"], each["posted"]) for each in review["findings"]] == [(True, False)]
     assert [each for each in ear.github.writes[writes:] if not each.operation.startswith("apps/")] == []
+    assert ear.runs(team) == []
 
     ear.api.post("/v1/reviews", json={"prUrl": team.pulls()[0].url, "post": True}).raise_for_status()
     ear.after_reviews(team, 2)
+    # Once the finding is posted, autofix has its try.
+    ear.after_runs(team, 1)
     assert [each.line for each in team.inline(number)] == [7]
