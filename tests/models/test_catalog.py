@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from overnight.errors import InputError
+from overnight.models import catalog
 from overnight.models.catalog import check_model
 from overnight.settings import load
 
@@ -53,6 +54,13 @@ def test_an_unusable_model_is_refused_with_the_fix(check, name, environ, words):
     with pytest.raises(InputError, match=words) as raised:
         check(name, environ)
     assert raised.value.code == "invalid_model"
+
+
+def test_preloading_leaves_a_broken_connection_for_a_run_to_report(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    given = {"OVERNIGHT_HOME": str(tmp_path), "OVERNIGHT_MODEL": "openai:any", "OPENAI_API_KEY": "dummy"}
+
+    assert catalog.preload(load(given)) is None
 
 
 def test_only_the_provider_in_use_is_imported_and_only_on_demand():

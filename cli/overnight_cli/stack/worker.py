@@ -50,7 +50,7 @@ from overnight_workflows.schedule import ScheduleWorkflow
 _WORKFLOW_RUNNER = SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules("overnight.contracts"))
 _CONNECT_SECONDS = 30
 _FIRST_REQUEST_SECONDS = 1.5
-"""A stack that a command started does no chores until its run is under way."""
+"""A stack that a command started puts its chores off this long, so that they do not delay its run's first request."""
 _TURN_SECONDS = 0.0005
 _DESCRIPTORS = 65_536
 _TRAINING_HOURS = 168

@@ -96,8 +96,8 @@ async def open_model(name: str | None, settings: Settings, purpose: Purpose = Pu
 
 def preload(settings: Settings) -> None:
     """Load what the first `open_model` would: libraries, prices and authorities. Blocks, and touches no network."""
-    # A run explains a wrong name.
-    with suppress(InputError):
+    # A run meets the same fault and reports it. It must not keep a server from starting.
+    with suppress(Exception):
         _open(model_for(settings, Purpose.CODE), settings, Purpose.CODE)
 
 
